@@ -1,0 +1,1 @@
+"""The `cran-opt` command: one module for each subcommand."""

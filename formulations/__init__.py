@@ -1,0 +1,1 @@
+"""The beamforming subproblem. It knows nothing of time or learning."""

@@ -1,0 +1,256 @@
+"""The data of one subproblem: a network at one instant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from formulations.arrays import Bools, Complexes, Floats, Ints, numbers, one_each, require
+from formulations.errors import InputError, suggest
+
+MAX_RRHS = 64
+MAX_ANTENNAS = 4096  # over all RRHs
+MAX_TERMINALS = 256  # of both kinds together
+MAX_CONSTRAINTS = 512
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Constraint:
+    """A user's constraint `tr(matrix · R) ≤ bound`, where `R` is all that is radiated.
+
+    `matrix` is Hermitian, L × L. The name appears in messages.
+    """
+
+    matrix: Complexes
+    bound: float
+    name: str
+
+    def __init__(self, matrix: ArrayLike, bound: float, name: str = "user constraint") -> None:
+        array = numbers(f"The matrix of {name!r}", matrix, complex)
+        if array.ndim != 2 or array.shape[0] != array.shape[1] or array.size == 0:
+            raise InputError(f"The matrix of {name!r} must be square, not {array.shape}.")
+        if np.abs(array - array.conj().T).max() > 1e-9 * np.abs(array).max():
+            raise InputError(f"The matrix of {name!r} must be Hermitian. Use (M + Mᴴ) / 2.")
+        limit = one_each(f"The bound of {name!r}", bound, 1, "constraint")
+        vars(self).update(matrix=array, bound=float(limit[0]), name=str(name))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Constraint) and _same_fields(self, other)
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Case:
+    """Problem (16) for given purchases, in watts and linear ratios. Arrays are read-only.
+
+    N RRHs with L antennas in all serve I information and K energy terminals. A row of `channel`
+    (I × L) or `energy_channel` (K × L) is `h`, and the terminal receives `hᴴw`. Wherever a value
+    is needed for each RRH or terminal, one number stands for all. `None` for the fronthaul or
+    the grid cap means no limit, and is stored as infinity.
+    """
+
+    antennas: Ints
+    channel: Complexes
+    noise_w: Floats
+    sinr: Floats
+    energy_channel: Complexes
+    min_harvest_w: Floats
+    harvest_efficiency: Floats
+    circuit_w: Floats
+    max_transmit_w: Floats
+    renewable_w: Floats
+    ahead_w: Floats
+    amplifier_efficiency: Floats
+    fronthaul_bps_hz: Floats
+    price_renewable: Floats
+    price_ahead: Floats
+    price_spot: Floats
+    price_sell: Floats
+    grid_cap_w: float
+    allowed_links: Bools
+    constraints: tuple[Constraint, ...]
+
+    def __init__(
+        self,
+        *,
+        antennas: ArrayLike,
+        channel: ArrayLike,
+        noise_w: ArrayLike,
+        sinr: ArrayLike,
+        max_transmit_w: ArrayLike,
+        price_ahead: ArrayLike,
+        price_spot: ArrayLike,
+        price_sell: ArrayLike,
+        price_renewable: ArrayLike = 0.0,
+        energy_channel: ArrayLike | None = None,
+        min_harvest_w: ArrayLike | None = None,
+        harvest_efficiency: ArrayLike = 1.0,
+        circuit_w: ArrayLike = 0.0,
+        renewable_w: ArrayLike = 0.0,
+        ahead_w: ArrayLike = 0.0,
+        amplifier_efficiency: ArrayLike = 1.0,
+        fronthaul_bps_hz: ArrayLike | None = None,
+        grid_cap_w: float | None = None,
+        allowed_links: ArrayLike | None = None,
+        constraints: Sequence[Constraint] = (),
+    ) -> None:
+        counts = _antenna_counts(antennas)
+        rrhs, total = len(counts), int(counts.sum())
+        information = _channel("channel", channel, total)
+        energy = _channel("energy_channel", [] if energy_channel is None else energy_channel, total)
+        if len(information) + len(energy) > MAX_TERMINALS:
+            raise InputError(
+                f"channel and energy_channel have {len(information) + len(energy)} terminals. "
+                f"The limit is {MAX_TERMINALS}."
+            )
+        if min_harvest_w is None and len(energy):
+            raise InputError("energy_channel needs min_harvest_w. Give both, or neither.")
+        state = vars(self)
+        state.update(antennas=counts, channel=information, energy_channel=energy)
+
+        def keep(count: int, owner: str, infinite: bool = False, **values: Any) -> None:
+            for name, value in values.items():
+                state[name] = one_each(name, value, count, owner, infinite)
+
+        keep(len(information), "information terminal", noise_w=noise_w, sinr=sinr)
+        keep(
+            len(energy),
+            "energy terminal",
+            min_harvest_w=0.0 if min_harvest_w is None else min_harvest_w,
+            harvest_efficiency=harvest_efficiency,
+        )
+        keep(
+            rrhs,
+            "RRH",
+            circuit_w=circuit_w,
+            max_transmit_w=max_transmit_w,
+            renewable_w=renewable_w,
+            ahead_w=ahead_w,
+            amplifier_efficiency=amplifier_efficiency,
+            price_renewable=price_renewable,
+            price_ahead=price_ahead,
+            price_spot=price_spot,
+            price_sell=price_sell,
+        )
+        fronthaul = np.inf if fronthaul_bps_hz is None else fronthaul_bps_hz
+        keep(rrhs, "RRH", infinite=True, fronthaul_bps_hz=fronthaul)
+        cap = np.inf if grid_cap_w is None else grid_cap_w
+        state["grid_cap_w"] = float(one_each("grid_cap_w", cap, 1, "network", infinite=True)[0])
+        state["allowed_links"] = _link_mask(allowed_links, rrhs, len(information))
+        state["constraints"] = _constraints(constraints, total)
+        self._check_ranges()
+
+    def _check_ranges(self) -> None:
+        state = vars(self)
+        for name in ("noise_w", "sinr", "max_transmit_w", "price_spot"):
+            require(name, state[name], state[name] > 0, "above 0")
+        for name in (
+            "min_harvest_w",
+            "circuit_w",
+            "renewable_w",
+            "ahead_w",
+            "fronthaul_bps_hz",
+            "price_sell",
+            "grid_cap_w",
+        ):
+            value = np.asarray(state[name])
+            require(name, value, value >= 0, "0 or more")
+        for name in ("harvest_efficiency", "amplifier_efficiency"):
+            require(name, state[name], (state[name] > 0) & (state[name] <= 1), "in (0, 1]")
+        require(
+            "price_sell",
+            self.price_sell,
+            self.price_sell <= self.price_spot,
+            "at most the spot price: with sell > spot, buying in order to sell would pay",
+        )
+
+    @property
+    def rrhs(self) -> int:
+        """N, the number of RRHs."""
+        return len(self.antennas)
+
+    @property
+    def first_antenna(self) -> Ints:
+        """Where each RRH's antennas start among the L."""
+        return self.antennas.cumsum() - self.antennas
+
+    @property
+    def rates(self) -> Floats:
+        """The fronthaul that a link to each information terminal takes, `log2(1 + γ_i)`."""
+        return np.log2(1 + self.sinr)
+
+    def replace(self, **changes: Any) -> "Case":
+        """A checked copy with some arguments changed."""
+        if changes.keys() == {"ahead_w"}:
+            # Every trial of the learner comes this way, so the rest is not checked again.
+            ahead_w = one_each("ahead_w", changes["ahead_w"], self.rrhs, "RRH")
+            require("ahead_w", ahead_w, ahead_w >= 0, "0 or more")
+            copy = object.__new__(Case)
+            vars(copy).update(vars(self), ahead_w=ahead_w)
+            return copy
+        for name in changes.keys() - vars(self).keys():
+            raise InputError(f"A case has no {name!r}. {suggest(name, vars(self))}")
+        return Case(**{**vars(self), **changes})
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Case) and _same_fields(self, other)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Case: {self.rrhs} RRHs, {self.antennas.sum()} antennas, "
+            f"{len(self.channel)} information and {len(self.energy_channel)} energy terminals>"
+        )
+
+
+def _same_fields(one: Any, other: Any) -> bool:
+    pairs = ((getattr(one, field.name), getattr(other, field.name)) for field in fields(one))
+    return all(np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b for a, b in pairs)
+
+
+def _antenna_counts(antennas: ArrayLike) -> Ints:
+    given = np.atleast_1d(numbers("antennas", antennas))
+    if given.ndim != 1 or not 1 <= len(given) <= MAX_RRHS:
+        raise InputError(f"antennas must list a count for each RRH, for 1 to {MAX_RRHS} RRHs.")
+    require("antennas", given, (given >= 1) & (given % 1 == 0), "a whole number, 1 or more")
+    if given.sum() > MAX_ANTENNAS:
+        raise InputError(f"antennas add up to {given.sum():.0f}. The limit is {MAX_ANTENNAS}.")
+    return numbers("antennas", given, np.int64)
+
+
+def _channel(name: str, value: ArrayLike, antennas: int) -> Complexes:
+    array = numbers(name, value, complex)
+    if array.size == 0 and len(array) == 0:
+        return array.reshape(0, antennas)
+    if array.ndim != 2 or array.shape[1] != antennas:
+        raise InputError(
+            f"{name} has shape {array.shape}, but needs a row for each terminal "
+            f"and a column for each of the {antennas} antennas."
+        )
+    return array
+
+
+def _link_mask(value: ArrayLike | None, rrhs: int, terminals: int) -> Bools:
+    given = numbers("allowed_links", 1 if value is None else value)
+    if given.size != 1 and given.shape != (rrhs, terminals):
+        raise InputError(
+            f"allowed_links has shape {given.shape}, but needs a row for each RRH and a column "
+            f"for each information terminal: ({rrhs}, {terminals})."
+        )
+    require("allowed_links", given, (given == 0) | (given == 1), "0 or 1")
+    mask = np.broadcast_to(given.item() if given.size == 1 else given, (rrhs, terminals))
+    return numbers("allowed_links", mask, bool)
+
+
+def _constraints(given: Sequence[Constraint], antennas: int) -> tuple[Constraint, ...]:
+    if not isinstance(given, Sequence) or not all(isinstance(c, Constraint) for c in given):
+        raise InputError("constraints must be a list of Constraint(matrix, bound).")
+    if len(given) > MAX_CONSTRAINTS:
+        raise InputError(f"There are {len(given)} constraints. The limit is {MAX_CONSTRAINTS}.")
+    for constraint in given:
+        if len(constraint.matrix) != antennas:
+            raise InputError(
+                f"The matrix of {constraint.name!r} has shape {constraint.matrix.shape}, "
+                f"but the network has {antennas} antennas."
+            )
+    return tuple(given)

@@ -1,0 +1,69 @@
+"""What a solver is asked, and what it gives back. Nothing that it says is taken on trust."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from formulations.arrays import Bools, Complexes, Floats
+from formulations.case import Case
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DualPoint:
+    """Multipliers of problem (16), in the case's money.
+
+    They belong to the constraints with `h_i` divided by `√noise_i` and `g_k` by
+    `√(min_harvest_k / efficiency_k)`, so that each right-hand side is 1.
+    """
+
+    sinr: Floats
+    """λ ≥ 0, for each information terminal."""
+    harvest: Floats
+    """μ ≥ 0, for each energy terminal."""
+    power: Floats
+    """ρ ≥ 0, for each RRH's transmit limit."""
+    energy: Floats
+    """ν, the marginal price of a watt at each RRH: `π_sell ≤ ν ≤ π_spot + τ`."""
+    cap: float = 0.0
+    """τ ≥ 0, for the grid cap."""
+    constraints: Floats = field(default_factory=lambda: np.zeros(0))
+    """One, ≥ 0, for each of the case's own `tr(M R) ≤ b`, unscaled."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Answer:
+    """A solver's answer for fixed links. The audit gives it a status.
+
+    Beams with a dual point can be `optimal`, and beams alone `feasible`. A dual point whose bound
+    is above the cost at full power proves `infeasible`. Anything else is `failed`, with `reason`.
+    """
+
+    beams: Complexes | None = None
+    """I × L, exactly zero where there is no link."""
+    energy_beams: Complexes | None = None
+    """r × L, with `V = Σ v vᴴ` over the rows."""
+    dual: DualPoint | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LinkWeights:
+    """One round of `links="reweighted"`, where `P_ni` is the power of beam i at RRH n."""
+
+    load: Floats
+    """N × I. Adds `Σ_i load_ni · P_ni ≤ fronthaul_n` at each RRH whose fronthaul is finite."""
+    penalty: Floats
+    """N × I. Adds `Σ penalty_ni · P_ni` to the cost."""
+
+
+class Solver(Protocol):
+    """Solves problem (16) with the links fixed and the fronthaul constraint left out.
+
+    For `links="reweighted"` a solver also needs
+    `solve_weighted(case, links, weights: LinkWeights) -> Answer`, where only the beams are read.
+    """
+
+    def solve_fixed(self, case: Case, links: Bools) -> Answer:
+        """The cheapest beams that use no link outside `links` (N × I)."""
+        ...
