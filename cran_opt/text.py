@@ -1,0 +1,120 @@
+"""Read users' files however they were saved, within a limit on size."""
+
+import codecs
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from formulations.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+
+
+def existing_file(path: PathLike, max_bytes: int, what: str) -> Path:
+    """The path of a readable file within the limit. `what` is its kind, such as "case file"."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Give the path of a {what}, not {path!r:.60}.")
+    file = Path(os.path.expanduser(path))
+    try:
+        size = file.stat().st_size
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"The {what} {path} does not exist. Check the path.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the {what} {path}: {error}. Check the path.") from None
+    if file.is_dir():
+        raise InputError(f"{path} is a folder. Give the path of a {what}.")
+    if not os.access(file, os.R_OK):
+        raise InputError(f"Cannot read the {what} {path}. Check its permissions.")
+    require_size(size, max_bytes, path, what)
+    return file
+
+
+def require_size(size: int, max_bytes: int, path: PathLike, what: str) -> None:
+    """Refuse contents that are over the limit."""
+    if size > max_bytes:
+        raise InputError(
+            f"{path} is too large: the limit for a {what} is {max_bytes / 2**20:g} MiB. "
+            "Check that it is the right file, or keep only the part that you need."
+        )
+
+
+def read_bytes(path: PathLike, max_bytes: int, what: str) -> bytes:
+    """A file's contents."""
+    file = existing_file(path, max_bytes, what)
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(max_bytes + 1)  # a pipe does not know its size beforehand
+    except OSError as error:
+        raise InputError(f"Cannot read the {what} {path}: {error.strerror}.") from None
+    require_size(len(data), max_bytes, path, what)
+    return data
+
+
+def read_text(path: PathLike, max_bytes: int, what: str) -> str:
+    """A file's text, with no byte-order mark and with `\\n` ending every line."""
+    return decode(read_bytes(path, max_bytes, what), path, what)
+
+
+def decode(data: bytes, path: PathLike, what: str, encoding: str | None = None) -> str:
+    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, or from the encoding given."""
+    chosen = encoding or _unicode_encoding(data)
+    try:
+        text = data.decode(chosen or "utf-8")
+    except (UnicodeError, LookupError):
+        if chosen:
+            raise InputError(f"{path} is not valid {chosen} text. Save it as UTF-8.") from None
+        text = data.decode("cp1252", errors="replace")
+    text = text.lstrip("\ufeff").rstrip("\x1a\x00")  # old Windows tools mark the end of a file
+    if "\x00" in text:
+        raise InputError(f"{path} is not text, so it is not a {what}. Check the path.")
+    if "\r" in text:
+        # Python's csv module writes "\r\r\n" on Windows unless it is told not to.
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text
+
+
+def _unicode_encoding(data: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # With no mark, UTF-16 shows in the zero byte that goes with each Latin letter.
+    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
+    if max(even, odd) > len(data[:400]) / 4 > 4 * min(even, odd):
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return None
+
+
+def parse_json(text: str) -> Any:
+    """JSON in which no object repeats a key. Every number is a float."""
+    if not text.strip():
+        raise InputError("The file is empty.")
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats, parse_int=float)
+    except json.JSONDecodeError as error:
+        near = text[max(error.pos - 20, 0) : error.pos + 20].strip()
+        raise InputError(
+            f"Line {error.lineno}, column {error.colno}, near {near!r}, is not valid JSON: "
+            f"{error.msg}. JSON needs straight double quotes, and allows no comments and no "
+            "comma before a closing bracket."
+        ) from None
+    except RecursionError:
+        raise InputError("Its brackets are nested too deeply. Check the path.") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise InputError(f"The key {key!r} is given twice. Keep one.")
+    return table
