@@ -1,0 +1,1 @@
+"""Time series from files as they come, and their conversion to a scenario's slots and units."""
