@@ -1,0 +1,122 @@
+"""`cran-opt run`: one policy on one scenario."""
+
+import itertools
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cran_opt.cli.main import SOLVER_FAILED
+from cran_opt.cli.options import method_options, notify, quiet_option, set_option, workers_option
+
+if TYPE_CHECKING:
+    from cran_opt.job import Job
+
+
+@click.command("run")
+@click.argument("source", metavar="[SCENARIO]", default="paper")
+@click.option(
+    "--policy",
+    default="cmab",
+    show_default=True,
+    metavar="P",
+    help="cmab, forecast, none, fixed, ascending, descending, cucb, thompson, best-fixed, "
+    "clairvoyant, or your own as FILE.py:CLASS.",
+)
+@click.option(
+    "--seed", type=int, default=0, show_default=True, metavar="S", help="Fixes every random draw."
+)
+@set_option
+@method_options
+@click.option(
+    "--reward", metavar="FILE.py:FUNCTION", help="Your own reward, in place of equation (17)."
+)
+@click.option(
+    "--baseline/--no-baseline",
+    default=True,
+    show_default=True,
+    help="Compare with buying nothing ahead. It takes up to one more solve a frame.",
+)
+@click.option("--terminals", is_flag=True, help="Also write each terminal's links, SINR, harvest.")
+@workers_option
+@click.option(
+    "--out",
+    metavar="DIR",
+    help="The folder for the tables and the plot.  [default: runs/SCENARIO-POLICY-seedS]",
+)
+@quiet_option
+def command(
+    source: str,
+    policy: str,
+    seed: int,
+    overrides: dict[str, Any],
+    reward: str | None,
+    baseline: bool,
+    terminals: bool,
+    workers: int | None,
+    out: str | None,
+    quiet: bool,
+    **method: Any,
+) -> None:
+    """Run a policy on a scenario, print a summary, and save the tables and a plot.
+
+    SCENARIO is a TOML file, or one of paper (the default), small and daily. If the run is
+    interrupted or killed, the same command resumes it.
+
+    \b
+    Examples:
+      cran-opt run
+      cran-opt run paper --set learning.slots=10 --seed 3 --out short
+      cran-opt run small --solver ecos
+      cran-opt run --policy fixed --set 'policy.packages=[0, 8, 10]'
+    """
+    from cran_opt import folders
+    from cran_opt.atomic import replacing
+    from cran_opt.importing import from_file
+    from cran_opt.job import Job
+    from cran_opt.policies import find_policies
+    from cran_opt.running import SolveError, execute
+    from cran_opt.scenarios import loading
+    from formulations.method import Method
+
+    scenario = loading.scenario(source, overrides)
+    job = Job(
+        scenario=scenario,
+        policy=find_policies([policy], scenario.policy)[0],
+        seed=seed,
+        method=Method.of(**method),
+        reward=None if reward is None else from_file(reward),
+        baseline=baseline,
+        terminals=terminals,
+    )
+    folder = _default_folder(job) if out is None else folders.as_folder(out)
+    try:
+        result = execute(job, workers, folder, progress=not quiet)
+    except SolveError as error:
+        notify(f"Error: {error}")
+        raise click.exceptions.Exit(SOLVER_FAILED) from None
+    click.echo(result.summary())
+    with replacing(folder / folders.PLOT) as temporary:
+        result.plot().savefig(temporary, dpi=120)
+    click.echo(f"\nThe tables and {folders.PLOT} are in {folder}")
+
+
+def _default_folder(job: "Job") -> Path:
+    """The first of `name`, `name-2`, ... that is free, or holds this very run unfinished."""
+    from cran_opt import folders
+    from formulations.errors import InputError
+
+    name = re.sub(r"[^\w-]+", "_", f"{job.scenario.name[:80]}-{job.policy.name[:80]}")
+    identity = job.identity()
+    for count in itertools.count(1):
+        folder = Path("runs", f"{name}-seed{job.seed}{f'-{count}' if count > 1 else ''}")
+        if not os.path.lexists(folder):
+            break
+        with suppress(InputError):
+            held = folders.held(folder)
+            if not held or not (folders.is_finished(held) or folders.differences(held, identity)):
+                break
+    return folder

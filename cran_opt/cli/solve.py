@@ -1,0 +1,77 @@
+"""`cran-opt solve`: one case. It does without pandas, which takes longer to load than to solve."""
+
+import json
+import math
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cran_opt.cli.main import INFEASIBLE, SOLVER_FAILED
+from cran_opt.cli.options import method_options, notify
+
+if TYPE_CHECKING:
+    from formulations.method import Method
+    from formulations.solution import Solution
+
+_EXIT_CODES = {"failed": SOLVER_FAILED, "infeasible": INFEASIBLE}
+
+
+@click.command("solve")
+@click.argument("path", metavar="CASE")
+@method_options
+@click.option("--json", "as_json", is_flag=True, help="Print the whole answer, beams too, as JSON.")
+def command(path: str, as_json: bool, **options: Any) -> None:
+    """Find the cheapest beams for the case in the JSON file CASE, and audit them.
+
+    The status is optimal (proven to the gap), feasible (the gap is not proven), infeasible
+    (proven; exit code 3) or failed (exit code 1).
+
+    \b
+    Examples:
+      cran-opt solve case.json
+      cran-opt solve case.json --solver clarabel --links all --json
+    """
+    from cran_opt.casefile import read_case
+    from formulations.method import Method
+    from formulations.solving import Subproblem
+
+    case, method = read_case(path), Method.of(**options)
+    method.prepare(notify)
+    solution = Subproblem(case, method).solve(case.ahead_w)
+    click.echo(_as_json(solution, method) if as_json else _as_text(solution, method))
+    raise click.exceptions.Exit(_EXIT_CODES.get(solution.status, 0))
+
+
+def _as_text(solution: "Solution", method: "Method") -> str:
+    facts = {"status": solution.status, "solver": f"{method.solver_name}, links {method.links}"}
+    if solution.message:
+        facts["message"] = solution.message
+    if solution.status in _EXIT_CODES:
+        return _lines(facts)
+    facts["cost"] = f"{solution.cost:.9g}"
+    facts["lower bound"] = f"{solution.lower_bound:.9g}"
+    facts["gap"] = f"{solution.gap:.1e}"
+    facts["violation"] = f"{solution.violation:.1e}"
+    columns = [[name, *(f"{x:.6g}" for x in values)] for name, values in solution.columns().items()]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+    return "\n".join([_lines(facts), "", *("  ".join(row) for row in zip(*padded, strict=True))])
+
+
+def _lines(facts: dict[str, str]) -> str:
+    return "\n".join(f"{label + ':':<13}{text}" for label, text in facts.items())
+
+
+def _as_json(solution: "Solution", method: "Method") -> str:
+    measures = ("status", "message", "cost", "lower_bound", "gap", "scale", "violation")
+    answer = {name: getattr(solution, name) for name in measures}
+    answer |= {"solver": method.solver_name, "link_mode": method.links}
+    if solution.status not in _EXIT_CODES:
+        answer["rrh"] = {name: values.tolist() for name, values in solution.columns().items()}
+        answer["links"] = solution.links.astype(int).tolist()
+        answer |= {name: getattr(solution, name).tolist() for name in ("sinr", "harvest_w")}
+        for name in ("beams", "energy_beams"):
+            beams = getattr(solution, name)
+            answer[name] = {"re": beams.real.tolist(), "im": beams.imag.tolist()}
+    # JSON has no NaN and no infinity.
+    absent = [key for key, x in answer.items() if isinstance(x, float) and not math.isfinite(x)]
+    return json.dumps(answer | dict.fromkeys(absent))

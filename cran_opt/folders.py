@@ -1,0 +1,106 @@
+"""A run's folder: its files, who may write to it, and `run.json`, which says what it holds."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from cran_opt.atomic import WriteError, write_text
+from cran_opt.text import PathLike, read_text
+from formulations.errors import InputError
+
+FORMAT = "cran-opt-run/1"
+INFO, CHECKPOINT, PLOT, FAILED_CASE = "run.json", "checkpoint.log", "plot.png", "failed-case.json"
+_MAX_INFO_BYTES = 256 * 2**20
+
+
+def as_folder(given: PathLike) -> Path:
+    if not isinstance(given, str | os.PathLike) or not os.fspath(given):
+        raise InputError(f"Give the path of a folder, not {given!r:.60}.")
+    return Path(os.path.expanduser(given))
+
+
+def read_info(folder: Path) -> dict[str, Any]:
+    """`run.json`. It has the key "tables" once the tables are whole."""
+    path = folder / INFO
+    try:
+        info = json.loads(read_text(path, _MAX_INFO_BYTES, "description of a run"))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or is not cran-opt's: {error}.") from None
+    given = str(info.get("format")) if isinstance(info, dict) else ""
+    if given == FORMAT:
+        return info
+    if re.fullmatch(r"cran-opt-run/\d+", given):
+        raise InputError(
+            f"{path} has the format {given}, newer than this version reads ({FORMAT}). "
+            "Upgrade cran-opt."
+        )
+    raise InputError(f"{path} was not written by cran-opt. Choose another folder.")
+
+
+def write_info(folder: Path, info: Mapping[str, Any]) -> None:
+    write_text(folder / INFO, json.dumps({"format": FORMAT, **info}, indent=1) + "\n")
+
+
+def held(folder: Path) -> dict[str, Any] | None:
+    """What a folder that we may write to holds, or None if nothing. Any other is refused."""
+    try:
+        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InputError(f"Cannot use {folder}: {error.strerror}. Choose a folder.") from None
+    if INFO in names:
+        return read_info(folder)
+    if names:
+        raise InputError(
+            f"{folder} is not empty (it holds {names[0]}), and is not the folder of a run. "
+            "Choose a new or an empty folder."
+        )
+    return None
+
+
+def is_finished(info: Mapping[str, Any]) -> bool:
+    return "tables" in info and bool(info.get("complete"))
+
+
+def differences(info: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
+    """In what a stored run is not this one, in words."""
+    words = []
+    for key, value in identity.items():
+        if info.get(key) == value:
+            continue
+        if key.endswith("_fingerprint"):
+            words.append(f"another {key.removesuffix('_fingerprint')}")
+        elif isinstance(value, dict) and isinstance(info.get(key), dict):
+            words += differences(info[key], value)
+        else:
+            words.append(f"{key} {info.get(key)!r}, not {value!r}")
+    return list(dict.fromkeys(words))
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[dict[str, Any] | None]:
+    """Be the only writer to a folder, and yield what it holds. A killed process lets go."""
+    from filelock import FileLock, Timeout
+
+    held(folder)  # so that not even the lock is put in a folder that is not ours
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write to {folder}: {error.strerror}. Choose a folder that you can write to."
+        ) from None
+    try:
+        yield held(folder)
+    finally:
+        lock.release()

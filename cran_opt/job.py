@@ -1,0 +1,80 @@
+"""All that decides a run's tables."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bandit.exploration import Reward, saving
+from bandit.policy import Setting
+from cran_opt.fingerprint import fingerprint
+from cran_opt.frames import Rules
+from cran_opt.policies import NamedPolicy
+from cran_opt.purchases import Menu
+from cran_opt.scenarios.model import Scenario
+from formulations.errors import InputError
+from formulations.method import Method
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Job:
+    """One run, checked and ready. Cloudpickle can send it to a worker."""
+
+    scenario: Scenario
+    policy: NamedPolicy
+    seed: int
+    method: Method
+    reward: Reward | None = None
+    """A user's function in place of equation (17)."""
+    baseline: bool = False
+    terminals: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.seed, bool) or not isinstance(self.seed, Integral) or self.seed < 0:
+            raise InputError(f"seed must be a whole number, 0 or more, not {self.seed!r:.60}.")
+        if self.reward is not None and not callable(self.reward):
+            raise InputError(
+                f"reward must be a function reward(trial, first), not {self.reward!r:.60}."
+            )
+
+    def identity(self) -> dict[str, Any]:
+        """What two runs must share to be the same run, as JSON gives it back."""
+        identity = {
+            "scenario_fingerprint": self.scenario.fingerprint(),
+            "seed": int(self.seed),
+            "policy": self.policy.name,
+            "policy_fingerprint": self.policy.fingerprint,
+            "reward_fingerprint": "" if self.reward is None else fingerprint(self.reward),
+            "solver": self.method.solver_name,
+            "method": self.method.settings(),
+            "baseline": bool(self.baseline),
+            "terminals": bool(self.terminals),
+        }
+        return json.loads(json.dumps(identity, default=repr))
+
+    def setting(self, rng: np.random.Generator) -> Setting:
+        scenario, learning = self.scenario, self.scenario.learning
+        return Setting(
+            rrhs=scenario.network.rrhs,
+            packages=learning.packages,
+            package_w=learning.package_w,
+            slots=learning.slots,
+            frames=learning.frames,
+            trials=learning.trials,
+            reward_unit=learning.reward_unit,
+            lead_slots=learning.lead_slots,
+            slot_minutes=scenario.clock.slot_minutes if scenario.clock else None,
+            grid_cap_w=scenario.network.grid_cap_w,
+            rng=rng,
+        )
+
+    def rules(self, setting: Setting) -> Rules:
+        return Rules(
+            method=self.method,
+            menu=Menu.of(setting),
+            reward=self.reward or partial(saving, unit=setting.reward_unit),
+            terminals=self.terminals,
+        )

@@ -1,0 +1,214 @@
+"""Run a policy on a scenario: start or resume, keep what is finished, and give the result."""
+
+import sys
+import tempfile
+from collections.abc import Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import psutil
+from tqdm import tqdm
+
+from bandit.exploration import Reward
+from cran_opt import checkpoints, folders, storage
+from cran_opt.assembly import result_of
+from cran_opt.casefile import write_case
+from cran_opt.duration import DurationWatch
+from cran_opt.job import Job
+from cran_opt.loop import FailedSlotError, Loop
+from cran_opt.policies import PolicyLike, find_policies
+from cran_opt.result import Result
+from cran_opt.scenarios import loading
+from cran_opt.scenarios.model import Scenario
+from cran_opt.text import PathLike
+from cran_opt.workers import cores, open_pool
+from formulations.case import Case
+from formulations.errors import InputError
+from formulations.method import Method
+from formulations.protocol import Solver
+
+
+class SolveError(RuntimeError):
+    """A solve failed, which stops a run: a failure says nothing about what was bought."""
+
+    result: Result
+    """The slots that were finished."""
+    case: Case
+    slot: int
+    frame: int
+    trial: int
+
+
+def run(
+    scenario: Scenario | PathLike = "paper",
+    policy: PolicyLike = "cmab",
+    seed: int = 0,
+    solver: str | Solver = "native",
+    links: str = "exact",
+    *,
+    gap: float | None = None,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+    max_nodes: int | None = None,
+    link_penalty: float = 0.0,
+    reward: Reward | None = None,
+    baseline: bool = False,
+    terminals: bool = False,
+    workers: int | None = None,
+    out: PathLike | None = None,
+    progress: bool = False,
+) -> Result:
+    """Run a policy on a scenario. One seed gives the same tables for any number of workers.
+
+    Args:
+        scenario: A `Scenario`, a built-in name or a TOML path.
+        policy: A built-in name, `"file.py:Class"`, a `Policy` class, or an object, which is copied.
+        solver: A name or an object. It, `links` and the next six are as for `solve`.
+        reward: `reward(trial, first)` gives each RRH's reward, in place of equation (17).
+        baseline: Also solve each frame with nothing bought ahead, for `Result.baseline`.
+        terminals: Also make `Result.terminals`.
+        workers: By default all cores, but one for a solver of your own.
+        out: A folder to save to. The same call resumes a run that stopped there.
+        progress: Show a progress bar on standard error.
+
+    Raises:
+        SolveError: A solve failed. Its `result` has the finished slots, as has that of a
+            `KeyboardInterrupt`.
+    """
+    scenario = loading.scenario(scenario)
+    job = Job(
+        scenario=scenario,
+        policy=find_policies([policy], scenario.policy)[0],
+        seed=seed,
+        method=Method.of(
+            solver,
+            links,
+            gap,
+            tolerance=tolerance,
+            max_iterations=max_iterations,
+            solver_options=solver_options,
+            max_nodes=max_nodes,
+            link_penalty=link_penalty,
+        ),
+        reward=reward,
+        baseline=baseline,
+        terminals=terminals,
+    )
+    return execute(job, workers, None if out is None else folders.as_folder(out), progress)
+
+
+def execute(
+    job: Job, workers: int | None = 1, folder: Path | None = None, progress: bool = False
+) -> Result:
+    """Do a job, or what `folder` lacks of it."""
+    if workers is not None and (not isinstance(workers, Integral) or workers < 1):
+        raise InputError(f"workers must be a whole number, 1 or more, not {workers!r:.60}.")
+    loop, identity = Loop(job), job.identity()
+    if folder is None:
+        return _run_to_the_end(loop, workers, None, progress)
+    with folders.claim(folder) as held:
+        if held and (differences := folders.differences(held, identity)):
+            raise InputError(
+                f"{folder} holds a different run ({'; '.join(differences)}). "
+                "Choose another folder, or delete that one."
+            )
+        if held and folders.is_finished(held):
+            _notify(f"{folder} already holds this run, finished. Delete it to solve again.")
+            result = storage.read(folder)
+        else:
+            if not held:
+                folders.write_info(folder, identity)
+            result = _run_to_the_end(loop, workers, folder, progress)
+        for name in (folders.CHECKPOINT, folders.FAILED_CASE):
+            (folder / name).unlink(missing_ok=True)
+        return result
+
+
+def _run_to_the_end(loop: Loop, workers: int | None, folder: Path | None, progress: bool) -> Result:
+    try:
+        _play(loop, workers, folder, progress)
+    except FailedSlotError as failed:
+        raise _solve_error(loop, failed, folder) from None
+    except KeyboardInterrupt as interrupt:
+        interrupt.result, kept = _keep(loop, folder)  # type: ignore[attr-defined]
+        interrupt.args = (kept,)
+        raise
+    result = result_of(loop)
+    if folder:
+        storage.write(result, folder)
+    return result
+
+
+def _play(loop: Loop, workers: int | None, folder: Path | None, progress: bool) -> None:
+    job, slots = loop.job, loop.job.scenario.learning.slots
+    case = loop.world.slot(1).frames[0].case
+    workers = int(workers or _default_workers(job.method, case))
+    workers = min(workers, job.scenario.learning.frames * (2 if job.baseline else 1))
+    job.method.prepare(_notify)
+    with open_pool(workers, threads=job.method.releases_gil) as pool:
+        watch = DurationWatch(job, case, workers)
+        loop.foresee(pool)
+        if folder:
+            _resume(loop, folder)
+        done = len(loop.records)
+        with tqdm(total=slots, initial=done, unit="slot", disable=not progress, leave=False) as bar:
+            for record in loop.play(pool, watch.slot_starts):
+                if folder:
+                    checkpoints.append(folder / folders.CHECKPOINT, record)
+                bar.update()
+
+
+def _default_workers(method: Method, case: Case) -> int:
+    """All the cores that memory allows. A user's solver may not survive the trip to a process."""
+    if method.releases_gil:
+        return cores()
+    estimate_bytes = getattr(method.solver, "estimate_bytes", None)
+    if estimate_bytes is None:
+        return 1
+    return max(1, min(cores(), int(psutil.virtual_memory().available / estimate_bytes(case))))
+
+
+def _resume(loop: Loop, folder: Path) -> None:
+    for record in checkpoints.recover(folder / folders.CHECKPOINT):
+        if not loop.replay(record):
+            raise InputError(
+                f"Cannot resume the run in {folder}: slot {record.slot} now has another purchase "
+                "or other channels. The policy, the software or the machine has changed, or the "
+                "policy draws from something other than setting.rng. Choose another folder."
+            )
+    if loop.records:
+        _notify(f"Resuming the run in {folder} after slot {len(loop.records)}.")
+
+
+def _keep(loop: Loop, folder: Path | None) -> tuple[Result, str]:
+    """The finished slots of a run that has stopped, and a sentence on where they are."""
+    result = result_of(loop)
+    finished = f"{len(loop.records)} of {loop.job.scenario.learning.slots} slots are finished"
+    if folder is None:
+        return result, f"{finished}, and are in this exception's `result`."
+    storage.write(result, folder)
+    return result, f"{finished}, and are saved in {folder}. The same command resumes the run."
+
+
+def _solve_error(loop: Loop, failed: FailedSlotError, folder: Path | None) -> SolveError:
+    failure = failed.failure
+    result, kept = _keep(loop, folder)
+    path = (folder or Path(tempfile.mkdtemp(prefix="cran-opt-"))) / folders.FAILED_CASE
+    try:
+        write_case(failure.case, path)
+        written = f"Its case is in {path}."
+    except InputError as error:
+        written = f"Its case could not be written: {error}"
+    stop = SolveError(
+        f"The solver {loop.job.method.solver_name!r} failed in slot {failed.slot}, frame "
+        f"{failure.frame}, trial {failure.trial}: {failure.reason.rstrip('.')}. {written} {kept}"
+    )
+    stop.result, stop.case = result, failure.case
+    stop.slot, stop.frame, stop.trial = failed.slot, failure.frame, failure.trial
+    return stop
+
+
+def _notify(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

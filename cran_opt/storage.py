@@ -1,0 +1,122 @@
+"""Save a result as a folder of plain files, and load it bit for bit."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cran_opt import folders
+from cran_opt.atomic import WriteError, replacing
+from cran_opt.result import Result
+from cran_opt.scenarios.storage import load_scenario, save_scenario
+from cran_opt.tables import TIME_TYPE
+from cran_opt.text import PathLike, existing_file
+from formulations.errors import InputError
+
+_TABLES = ("trials", "arms", "slots", "terminals", "baseline")
+_MAX_TABLE_BYTES = 64 * 2**30
+
+
+def save(result: Result, given: PathLike) -> None:
+    """Write a result. It may replace another, but not the checkpoint of a run that can resume."""
+    folder = folders.as_folder(given)
+    with folders.claim(folder) as held:
+        if held and (folder / folders.CHECKPOINT).exists():
+            raise InputError(
+                f"{folder} holds a run that is not finished. Finish it, delete it, "
+                "or choose another folder."
+            )
+        write(result, folder)
+        if held and folders.differences(held, result.info):
+            for name in (folders.PLOT, folders.FAILED_CASE):  # they showed the other run
+                (folder / name).unlink(missing_ok=True)
+
+
+def write(result: Result, folder: Path) -> None:
+    """Write into a claimed folder. What it held is untouched until every new file is whole."""
+    tables = {name: table for name in _TABLES if (table := getattr(result, name)) is not None}
+    staging = folder / ".staging"
+    shutil.rmtree(staging, ignore_errors=True)
+    try:
+        save_scenario(result.scenario, staging)
+        for name, table in tables.items():
+            with replacing(staging / f"{name}.csv") as temporary:
+                table.to_csv(temporary, index=False, lineterminator="\n")
+        layouts = {name: _layout(table) for name, table in tables.items()}
+        folders.write_info(staging, {**result.info, "tables": layouts})
+        # Until the last move, run.json lists no tables, so a mix of old and new never loads.
+        folders.write_info(folder, result.info)
+        for name in set(_TABLES) - tables.keys():
+            (folder / f"{name}.csv").unlink(missing_ok=True)
+        files = [path for path in staging.rglob("*") if path.is_file()]
+        for path in sorted(files, key=lambda path: path.name == folders.INFO):
+            target = folder / path.relative_to(staging)
+            target.parent.mkdir(exist_ok=True)
+            path.replace(target)
+    except OSError as error:
+        raise WriteError(f"Cannot write to {folder}: {error.strerror}.") from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _layout(table: pd.DataFrame) -> dict[str, Any]:
+    """What CSV forgets: how many rows there are, and each column's type."""
+
+    def kind(dtype: Any) -> str:
+        if isinstance(dtype, pd.DatetimeTZDtype):
+            return "time"
+        return str(dtype) if pd.api.types.is_numeric_dtype(dtype) else "text"
+
+    return {"rows": len(table), "columns": {name: kind(t) for name, t in table.dtypes.items()}}
+
+
+def load(folder: PathLike) -> Any:
+    """Open a saved run as a `Result`, or a sweep, which has the same tables with more columns."""
+    path = folders.as_folder(folder)
+    if (path / "sweep.json").exists():
+        from cran_opt.sweeps.storage import load_sweep
+
+        return load_sweep(path)
+    if not (path / folders.INFO).exists():
+        cause = "holds neither run.json nor sweep.json" if path.is_dir() else "is not a folder"
+        raise InputError(f"{path} {cause}. Give the folder that a run or a sweep was saved to.")
+    return read(path)
+
+
+def read(folder: Path) -> Result:
+    info = folders.read_info(folder)
+    if "tables" not in info:
+        raise InputError(
+            f"The run in {folder} is still going, or was killed before it wrote its tables. "
+            "The command that started it also resumes it."
+        )
+    try:
+        layouts = info.pop("tables")
+        tables = {
+            name: _read_table(folder / f"{name}.csv", layouts[name])
+            for name in _TABLES
+            if name in layouts
+        }
+        del info["format"]
+        return Result(scenario=load_scenario(folder), info=info, **tables)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder / folders.INFO} is damaged: {error!r}. Restore it.") from None
+
+
+def _read_table(path: Path, layout: Mapping[str, Any]) -> pd.DataFrame:
+    existing_file(path, _MAX_TABLE_BYTES, "table")
+    kinds = layout["columns"]
+    types = {name: str if kind in ("text", "time") else kind for name, kind in kinds.items()}
+    changed = f"{path} has changed since it was saved"
+    try:
+        # The default parser is fast, but can be off in the last digit.
+        table = pd.read_csv(path, dtype=types, float_precision="round_trip")
+        if list(table) != list(kinds) or len(table) != layout["rows"]:
+            raise ValueError(f"it had {layout['rows']} rows of {', '.join(kinds)}")
+        for name in (name for name, kind in kinds.items() if kind == "time"):
+            table[name] = pd.to_datetime(table[name], format="ISO8601", utc=True).astype(TIME_TYPE)
+    except ValueError as error:
+        raise InputError(f"{changed}: {str(error).strip()}. Restore it, or run again.") from None
+    return table
