@@ -1,0 +1,1 @@
+"""What a scenario draws and bills: channels, supply, traffic and prices."""

@@ -1,0 +1,61 @@
+"""Where RRHs and terminals stand. A place is the complex number x + jy, in metres."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from formulations.arrays import Complexes, Floats
+
+CANDIDATES = 16  # places drawn at a time; part of the stream's layout, so it never changes
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """The RRHs, and the circle that holds the terminals."""
+
+    rrhs: Complexes
+    centre: complex
+    radius_m: float
+    min_distance_m: float
+
+    @classmethod
+    def on_circle(cls, rrhs: int, site_distance_m: float, min_distance_m: float) -> "Site":
+        """RRHs on a circle, `site_distance_m` from their neighbours. One stands at the centre."""
+        if rrhs == 1:
+            return cls(np.zeros(1, complex), 0j, site_distance_m / 2, min_distance_m)
+        radius_m = site_distance_m / (2 * np.sin(np.pi / rrhs))
+        places = radius_m * np.exp(2j * np.pi * np.arange(rrhs) / rrhs)
+        return cls(places, 0j, radius_m, min_distance_m)
+
+    @classmethod
+    def around(cls, rrhs: Complexes, site_distance_m: float, min_distance_m: float) -> "Site":
+        """Given RRHs, in the circle about their mean that reaches the farthest."""
+        centre = complex(rrhs.mean())
+        radius_m = float(np.abs(rrhs - centre).max()) or site_distance_m / 2
+        return cls(rrhs, centre, radius_m, min_distance_m)
+
+    def distances_m(self, places: Complexes) -> Floats:
+        """From each place to each RRH."""
+        return np.abs(places[:, None] - self.rrhs)
+
+    def angles(self, places: Complexes) -> Floats:
+        """θ of each place from each RRH's broadside, which faces the centre (or else east)."""
+        inward = self.centre - self.rrhs
+        broadside = np.where(np.abs(inward) > 1e-9 * self.radius_m, np.angle(inward), 0.0)
+        return np.angle(places[:, None] - self.rrhs) - broadside
+
+    def draw_place(self, rng: np.random.Generator) -> complex:
+        """A uniform place in the circle, at least `min_distance_m` from every RRH."""
+        while True:
+            allowed = self._allowed(*rng.random((2, CANDIDATES)))
+            if allowed.size:
+                return complex(allowed[0])
+
+    def free_share(self) -> float:
+        """About how much of the circle is far enough from every RRH."""
+        area, turn = np.meshgrid(*2 * [(np.arange(48) + 0.5) / 48])
+        return self._allowed(area.ravel(), turn.ravel()).size / area.size
+
+    def _allowed(self, area: Floats, turn: Floats) -> Complexes:
+        places = self.centre + self.radius_m * np.sqrt(area) * np.exp(2j * np.pi * turn)
+        return places[self.distances_m(places).min(axis=1) >= self.min_distance_m]

@@ -1,0 +1,1 @@
+"""Scenarios: from a name, a TOML file and overrides to all that decides a run."""

@@ -1,0 +1,101 @@
+"""From checked settings to the environment that a world draws from."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cran_opt.environment.functions import LostFunctionError
+from cran_opt.environment.model import Environment
+from cran_opt.environment.quantities import Quantity
+from cran_opt.scenarios import pricing, radio
+from cran_opt.scenarios.inputs import Inputs
+from cran_opt.scenarios.schema import Settings
+from cran_opt.scenarios.sources import Sources
+from cran_opt.scenarios.timeline import Timeline
+from cran_opt.scenarios.units import MarketUnit, watts_in
+from formulations.errors import InputError
+
+MAX_SINR_DB = 100
+
+
+class Built(NamedTuple):
+    """An environment, and what was learned from the data on the way to it."""
+
+    environment: Environment
+    currency: str
+    defaults: dict[str, Any]  # by dotted key, those taken from data
+    filled: dict[str, int]
+
+
+def build(settings: Settings, inputs: Inputs) -> Built:
+    """Read the data, and refuse all that would otherwise stop a run part of the way through."""
+    unit = MarketUnit.of(settings.market.unit, settings.clock.slot_minutes)
+    terminals = settings.terminals
+    information = (terminals.information, "information terminal")
+    energy = (terminals.energy, "energy terminal")
+    network = radio.network_arguments(settings, inputs)
+    timeline = Timeline(settings, inputs)
+    sources = Sources(settings.series, timeline)
+    market = pricing.build_market(settings, unit, sources)
+    pricing.check_spreads(market, timeline)
+    market, reward_unit = pricing.calibrated(market, settings, timeline)
+    environment = Environment(
+        calendar=timeline.calendar,
+        network=network,
+        allowed_links=radio.allowed_links(settings),
+        noise_w=radio.constants(settings, "terminals", "noise_w", *information),
+        min_harvest_w=radio.constants(settings, "terminals", "min_harvest_w", *energy),
+        harvest_efficiency=radio.constants(settings, "terminals", "harvest_efficiency", *energy),
+        market=market,
+        renewable_w=sources.quantity(
+            "supply.renewable_w",
+            settings.supply.renewable_w,
+            settings.network.rrhs,
+            "RRH",
+            convert=watts_in,
+            least=0,
+            plants=True,
+        ),
+        sinr_db=sources.quantity(
+            "terminals.sinr_db",
+            terminals.sinr_db,
+            *information,
+            least=-MAX_SINR_DB,
+            most=MAX_SINR_DB,
+        ),
+        active_information=_active(settings, "information", sources),
+        active_energy=_active(settings, "energy", sources),
+        channels=radio.channels(settings, inputs),
+    )
+    for quantity in environment.quantities():
+        _check_range(quantity, timeline)
+    defaults = dict(timeline.defaults)
+    if settings.market.dispatch_floor is None:
+        defaults["market.dispatch_floor"] = market.floor
+    if not settings.learning.reward_unit:
+        defaults["learning.reward_unit"] = reward_unit
+    return Built(environment, unit.currency, defaults, timeline.filled)
+
+
+def _active(settings: Settings, kind: str, sources: Sources) -> Quantity:
+    count, written = (getattr(settings.terminals, key) for key in (kind, f"active_{kind}"))
+    key = f"terminals.active_{kind}"
+    if isinstance(written, float) and written % 1:
+        raise InputError(f"{key} is {written:g}, but must be a whole number of terminals.")
+    written = float(count) if written is None or not count else written
+    return sources.quantity(
+        key, written, 1, "network", least=0, most=count, together=True, counts=True
+    )
+
+
+def _check_range(quantity: Quantity, timeline: Timeline) -> None:
+    for low, high in quantity.bounds(timeline.slots):
+        for values, wrong in ((low, low < quantity.least), (high, high > quantity.most)):
+            for index in np.flatnonzero(wrong)[:1]:
+                verb = "is" if low[index] == high[index] else "can be"
+                when = f" in {timeline.moment(index + 1)}" if len(values) > 1 else ""
+                raise InputError(f"{quantity.key} {verb} {values[index]:g}{when}, {quantity.rule}.")
+    # A function has no bounds, but most mistakes in one show on its first call.
+    with suppress(LostFunctionError):
+        quantity.values(timeline.moment(1))

@@ -1,0 +1,148 @@
+"""From a merged document to settings whose keys fit each other and the limits on size."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from cran_opt.scenarios import limits
+from cran_opt.scenarios.documents import Document
+from cran_opt.scenarios.fields import reason
+from cran_opt.scenarios.schema import Settings
+from formulations.case import MAX_ANTENNAS, MAX_CONSTRAINTS, MAX_TERMINALS
+from formulations.errors import InputError
+
+
+def checked(document: Document) -> Settings:
+    """The settings of a document. Nothing is read or allocated yet."""
+    _check_containers(document)
+    try:
+        settings = Settings.model_validate(document)
+    except ValidationError as error:
+        raise InputError(_message(error)) from None
+    _check_sizes(settings)
+    _check_market_keys(settings)
+    _check_channel_keys(settings)
+    if settings.terminals.energy and settings.terminals.min_harvest_w is None:
+        raise InputError("terminals.energy is above 0, so add terminals.min_harvest_dbm.")
+    return settings
+
+
+def one_for_each(key: str, value: Any, count: int, owner: str) -> list[Any]:
+    """A value for each of `count` owners, from a list or from one value for all."""
+    if not isinstance(value, tuple):
+        return [value] * count
+    if len(value) != count and count:
+        raise InputError(
+            f"{key} has {len(value)} values. Give one value, or one for each {owner} ({count})."
+        )
+    return list(value[:count])
+
+
+def antenna_counts(settings: Settings) -> list[int]:
+    """Each RRH's number of antennas."""
+    network = settings.network
+    return one_for_each("network.antennas", network.antennas, network.rrhs, "RRH")
+
+
+def _message(error: ValidationError) -> str:
+    message = reason(error)
+    if message.startswith("has no key"):
+        return f"The scenario {message}"
+    if message.endswith(" is missing. Add it.") and len(error.errors()[0]["loc"]) <= 2:
+        if message.split()[0].endswith("_w"):
+            message = message.replace(" is missing", " (or _dbm) is missing")
+        return message[:-1] + ', or start from based_on = "paper".'
+    return message
+
+
+def _check_containers(document: Document) -> None:
+    for key, kind, most, form in (
+        ("series", dict, limits.MAX_SERIES, "a table of named series"),
+        ("constraints", list, MAX_CONSTRAINTS, "a list: [[constraints]], or Constraint objects"),
+        ("policy", dict, np.inf, "a table of a policy's options; a run chooses the policy itself"),
+    ):
+        value = document.get(key, kind())
+        if not isinstance(value, kind):
+            raise InputError(f"{key} must be {form}.")
+        if len(value) > most:
+            raise InputError(f"{key} has {len(value):,} entries. The limit is {most}.")
+    terminals = document.get("terminals")
+    for kind_name in ("information", "energy") if isinstance(terminals, dict) else ():
+        value = document["terminals"].get(kind_name)
+        if isinstance(value, dict) or callable(value):
+            raise InputError(
+                f"terminals.{kind_name} is the number of terminals that exist. "
+                f"To vary how many are active, use terminals.active_{kind_name}."
+            )
+
+
+def _check_sizes(settings: Settings) -> None:
+    counts, learning = antenna_counts(settings), settings.learning
+    antennas, rrhs = sum(counts), len(counts)
+    terminals = settings.terminals.information + settings.terminals.energy
+    constraints = len(settings.constraints) + sum(
+        count for count, most in zip(counts, antenna_limits(settings), strict=True) if most < np.inf
+    )
+    correlations = 0 if settings.channel.file else terminals * sum(count**2 for count in counts)
+    rows, entries = limits.MAX_TABLE_ROWS, limits.MAX_ARRAY_ENTRIES
+    for what, size, most in (
+        ("network.antennas over all RRHs", antennas, MAX_ANTENNAS),
+        ("terminals.information + terminals.energy", terminals, MAX_TERMINALS),
+        (
+            "The number of constraints, with one for each max_antenna_w",
+            constraints,
+            MAX_CONSTRAINTS,
+        ),
+        (
+            "The trials table's size, slots × frames × trials × rrhs,",
+            learning.slots * learning.frames * learning.trials * rrhs,
+            rows,
+        ),
+        (
+            "The arms table's size, slots × (packages + 1) × rrhs,",
+            learning.slots * (learning.packages + 1) * rrhs,
+            rows,
+        ),
+        ("frames × terminals × antennas", learning.frames * terminals * antennas, entries),
+        ("terminals × the sum of each RRH's antennas²", correlations, entries),
+        ("constraints × antennas²", constraints * antennas**2, entries),
+    ):
+        if size > most:
+            raise InputError(f"{what} is {size:,}. The limit is {most:,}.")
+
+
+def antenna_limits(settings: Settings) -> list[float]:
+    """The power limit on each RRH's single antennas."""
+    network = settings.network
+    return one_for_each("network.max_antenna_w", network.max_antenna_w, network.rrhs, "RRH")
+
+
+def _check_market_keys(settings: Settings) -> None:
+    market = settings.market
+    needed = ("spot", "sell") if market.settlement == "given" else ("real_time",)
+    rule = f'market.settlement = "{market.settlement}" takes {" and ".join(needed)}'
+    given = [key for key in ("spot", "sell", "real_time") if getattr(market, key) is not None]
+    for key in given:
+        if key not in needed:
+            raise InputError(f"{rule}, not market.{key}. Remove it, or change the settlement.")
+    for key in needed:
+        if key not in given:
+            raise InputError(f"{rule}, but market.{key} is missing. Add it.")
+
+
+def _check_channel_keys(settings: Settings) -> None:
+    channel = settings.channel
+    if channel.file is None:
+        for key in ("variable", "axes", "conjugate", "gain_db", "repeat"):
+            if getattr(channel, key) is not None:
+                raise InputError(f"channel.{key} is for recorded channels. Set channel.file too.")
+        return
+    for key, value in {
+        "channel.move_every_slots": channel.move_every_slots,
+        "network.positions_m": settings.network.positions_m,
+        "terminals.information_positions_m": settings.terminals.information_positions_m,
+        "terminals.energy_positions_m": settings.terminals.energy_positions_m,
+    }.items():
+        if value is not None:
+            raise InputError(f"{key} is for synthetic channels, but channel.file is set. Keep one.")

@@ -1,0 +1,93 @@
+"""The data that a scenario carries with it: series, channels and constraint matrices."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cran_opt.atomic import replacing
+from formulations.errors import InputError
+
+Arrays = dict[str, NDArray[Any]]
+_REFERENCE = "python:"
+
+
+def is_reference(source: str) -> bool:
+    """Whether a `file` or `matrix` stands for an object from Python, not for a path."""
+    return source.startswith(_REFERENCE)
+
+
+@dataclass
+class Inputs:
+    """What was read, filed under where and how it was read.
+
+    A scenario with the same source and options finds it here and opens no file. That serves
+    workers, overrides and saved results alike. Other options miss, and read the source again.
+    """
+
+    known: dict[str, Arrays] = field(default_factory=dict)
+    used: dict[str, Arrays] = field(default_factory=dict)
+    hashes: dict[str, str] = field(default_factory=dict)
+    objects: dict[str, Any] = field(default_factory=dict)
+
+    def refer(self, given: Any, *contents: NDArray[Any]) -> str:
+        """Keep an object from Python, and name it by its contents."""
+        digest = hashlib.sha256()
+        for array in contents:
+            digest.update(repr((array.dtype.str, array.shape)).encode())
+            digest.update(array.tobytes())
+        reference = _REFERENCE + digest.hexdigest()
+        self.objects[reference] = given
+        return reference
+
+    def read(
+        self, source: str, options: Mapping[str, Any], reader: Callable[[Any], Arrays]
+    ) -> Arrays:
+        """What `reader` makes of a path or a reference."""
+        request = json.dumps([source, options], sort_keys=True, default=str)
+        key = hashlib.sha256(request.encode()).hexdigest()[:24]
+        if key not in self.known:
+            self.known[key] = self._read(source, reader)
+        self.used[key] = self.known[key]
+        if not is_reference(source):
+            self.hashes[source] = str(self.used[key]["sha256"])
+        return self.used[key]
+
+    def _read(self, source: str, reader: Callable[[Any], Arrays]) -> Arrays:
+        if is_reference(source):
+            if source not in self.objects:
+                raise InputError("This was an object in Python. Give it again, with its options.")
+            return reader(self.objects[source])
+        arrays = reader(source)
+        with Path(source).expanduser().open("rb") as file:
+            return {**arrays, "sha256": np.array(hashlib.file_digest(file, "sha256").hexdigest())}
+
+    def open(self, path: Path) -> None:
+        """Take in what `save` wrote."""
+        try:
+            with zipfile.ZipFile(path) as archive:
+                for member in archive.namelist():
+                    key, name, _ = member.split(".")
+                    with archive.open(member) as file:
+                        array = np.lib.format.read_array(file, allow_pickle=False)
+                    self.known.setdefault(key, {})[name] = array
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(
+                f"Cannot read its data from {path}: {error}. Keep the saved folder's files together."
+            ) from None
+
+
+def save(data: Mapping[str, Arrays], path: Path) -> None:
+    """Write a scenario's data as one `.npz` file."""
+    members: dict[str, Any] = {
+        f"{key}.{name}": array for key, arrays in data.items() for name, array in arrays.items()
+    }
+    with replacing(path) as temporary:
+        np.savez_compressed(temporary, **members)

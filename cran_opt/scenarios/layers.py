@@ -1,0 +1,139 @@
+"""How a scenario is put together: its bases, then its own keys, then overrides."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cran_opt.scenarios.documents import Document, anchored, locate, read_document
+from cran_opt.scenarios.fields import respelt, single, spelt, text, twin
+from cran_opt.scenarios.inputs import Inputs, is_reference
+from cran_opt.scenarios.limits import MAX_NESTING
+from cran_opt.scenarios.schema import FORMAT
+from cran_opt.scenarios.varying import SERIES_KINDS
+from formulations.errors import InputError
+
+# A key by its parts, and its value. None takes the key away.
+Change = tuple[tuple[str, ...], Any]
+
+
+def read_layers(path: Path, inputs: Inputs, children: tuple[Path, ...] = ()) -> Document:
+    """A file merged over its bases, with every path in it made absolute."""
+    document = read_document(path)
+    folder = path.expanduser().absolute().parent
+    try:
+        document = _respelt(document, "The file")
+        if not document:
+            raise InputError('The file is empty. Start it with based_on = "paper".')
+        _check_format(document.pop("format", FORMAT))
+        record = document.pop("record", {})
+        base: Document = {}
+        if "based_on" in document:
+            if path.resolve() in children or len(children) >= MAX_NESTING:
+                raise InputError(f"based_on goes in a circle, or more than {MAX_NESTING} deep.")
+            source = locate(_text("based_on", document.pop("based_on")), folder)
+            base = read_layers(source, inputs, (*children, path.resolve()))
+        merged = merge(base, {"name": path.stem, **document}, folder)
+        if not isinstance(record, dict) or not isinstance(record.get("defaults", {}), dict):
+            raise InputError("[record] is not as it was saved. Remove it.")
+        if "data" in record:
+            inputs.open(folder / _text("record.data", record["data"]))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return {**merged, "record": {"defaults": record.get("defaults", {})}}
+
+
+def merge(base: Document, layer: Mapping[str, Any], folder: Path) -> Document:
+    """`base` with a layer's keys, which may be dotted. Paths in the layer start from `folder`."""
+    changes = [
+        change for key, value in layer.items() for change in _changes(_parts(key), value, folder)
+    ]
+    merged = base
+    for parts, value in [*_set_aside(base, dict(changes)), *changes]:
+        merged = _changed(merged, parts, value)
+    return merged
+
+
+def _parts(key: Any) -> tuple[str, ...]:
+    parts = str(key).split(".", MAX_NESTING)
+    # A policy's options and a filter's columns are not our keys, so they keep their spelling.
+    ours = {"policy": 1, "series": 3}.get(spelt(parts[0]), len(parts))
+    return (*map(spelt, parts[:ours]), *parts[ours:])
+
+
+def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> list[Change]:
+    """Tables of keys merge key by key. Any other value, such as a draw, replaces the old one."""
+    is_series = len(parts) == 2 and parts[0] == "series"
+    if is_series and isinstance(value, str):
+        value = {"file": value}
+    merges = len(parts) == 1 or is_series or parts == ("market", "dispatch")
+    if merges and parts != ("constraints",) and isinstance(single(value), Mapping):
+        table = single(value) if parts == ("policy",) else _respelt(single(value), ".".join(parts))
+        return [
+            change
+            for key, entry in table.items()
+            for change in _changes(_parts(".".join((*parts, str(key)))), entry, folder)
+        ]
+    is_path = parts[-1] == "file" and parts[0] in ("series", "channel")
+    if is_path and isinstance(single(value), str) and not is_reference(single(value)):
+        value = anchored(single(value).strip(), folder)
+    return [(parts, value)]
+
+
+def _set_aside(base: Document, changes: dict[tuple[str, ...], Any]) -> list[Change]:
+    """The base's keys that a layer makes void."""
+    void: list[tuple[str, ...]] = []
+    # Defaults that came from the base's data are worked out again from the new data.
+    for key, default in base.get("record", {}).get("defaults", {}).items():
+        if _find(base, _parts(key)) == default:
+            void.append(_parts(key))
+    for parts, value in changes.items():
+        if twin(parts[-1]) != parts[-1] and len(parts) == 2 and parts[0] != "policy":
+            void.append((parts[0], twin(parts[1])))
+        if parts == ("market", "settlement"):
+            given = value is None or spelt(single(value)) == "given"
+            void += [("market", key) for key in (["real_time"] if given else ["spot", "sell"])]
+        if len(parts) == 3 and parts[0] == "series" and parts[2] in SERIES_KINDS:
+            old = _find(base, parts)
+            if old is None or (parts[2] == "distribution" and spelt(old) != spelt(value)):
+                void.append(parts[:2])
+    return [(parts, None) for parts in [*void, ("record",)]]
+
+
+def _find(document: Any, parts: tuple[str, ...]) -> Any:
+    for part in parts:
+        document = document.get(part) if isinstance(document, dict) else None
+    return document
+
+
+def _changed(table: Any, parts: tuple[str, ...], value: Any) -> Any:
+    """A copy with one key changed. The base may belong to another scenario."""
+    if not parts:
+        return value
+    if value is None and _find(table, parts) is None:
+        return table
+    table = table if isinstance(table, dict) else {}
+    changed = {**table, parts[0]: _changed(table.get(parts[0]), parts[1:], value)}
+    return {key: entry for key, entry in changed.items() if entry is not None}
+
+
+def _check_format(given: Any) -> None:
+    version = re.fullmatch(r"cran-opt-scenario/(\d{1,9})", _text("format", given).lower())
+    if not version or int(version[1]) < 1:
+        raise InputError(f'format is {given!r:.60}, but a scenario has format = "{FORMAT}".')
+    if version[0] != FORMAT:
+        raise InputError(f"format {given!r} is newer than this cran-opt reads. Upgrade cran-opt.")
+
+
+def _respelt(table: Mapping[str, Any], name: str) -> Document:
+    try:
+        return respelt(table)
+    except ValueError as error:
+        raise InputError(f"{name} {error}") from None
+
+
+def _text(key: str, value: Any) -> str:
+    try:
+        return text(value)
+    except ValueError as error:
+        raise InputError(f"{key} {error}") from None

@@ -1,0 +1,88 @@
+"""Load a scenario."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cran_opt.scenarios.building import build
+from cran_opt.scenarios.checks import checked
+from cran_opt.scenarios.documents import BUILT_IN, Document, locate, parse_assignment
+from cran_opt.scenarios.fields import plain, single, spelt, twin
+from cran_opt.scenarios.inputs import Inputs
+from cran_opt.scenarios.layers import merge, read_layers
+from cran_opt.scenarios.model import Scenario, storable
+from cran_opt.scenarios.objects import as_layer
+from cran_opt.scenarios.schema import SECTIONS
+from cran_opt.text import PathLike
+from formulations.errors import InputError
+
+__all__ = ["parse_assignment", "scenario"]
+
+
+def scenario(
+    source: PathLike | Scenario = "paper", overrides: Mapping[str, Any] | None = None
+) -> Scenario:
+    """A built-in scenario (`paper`, `small`, `daily`), a TOML file or a scenario, with overrides.
+
+    An override has a dotted key, as in `{"learning.slots": 5}`, and `None` takes a key away.
+    Every key is checked and every file is read here, before anything is solved.
+    """
+    if not isinstance(overrides, Mapping | None):
+        raise InputError('overrides must be a dictionary, such as {"learning.slots": 5}.')
+    if isinstance(source, Scenario):
+        if not overrides:
+            return source
+        inputs = Inputs(known=dict(source._data))
+        document = {
+            **source._document,
+            "name": source.name,
+            "record": {"defaults": source._defaults},
+        }
+        label = f"Scenario {source.name!r}"
+    elif isinstance(source, str | os.PathLike):
+        inputs, path = Inputs(), locate(source)
+        document = read_layers(path, inputs)
+        label = f"Scenario {path.stem!r}" if path in BUILT_IN.values() else str(path)
+    else:
+        raise InputError(
+            f"A scenario is a built-in name or the path of a TOML file, not {source!r:.60}. "
+            "Give changes as the second argument."
+        )
+    try:
+        if overrides:
+            label += ", with overrides"
+            if fixed := {"based_on", "format", "record"} & set(map(spelt, overrides)):
+                raise InputError(f"{min(fixed)} can only be set in a file.")
+            document = merge(document, as_layer(overrides, inputs), Path.cwd())
+        return _resolved(document, inputs)
+    except InputError as error:
+        raise InputError(f"{label}: {_as_typed(str(error), document)}") from error.__cause__
+
+
+def _resolved(document: Document, inputs: Inputs) -> Scenario:
+    tables = {key: value for key, value in document.items() if key not in ("name", "record")}
+    built = build(checked(tables), inputs)
+    settings = checked(merge(tables, built.defaults, Path()))
+    resolved = plain(settings)
+    return Scenario(
+        name=str(single(document.get("name", "scenario"))),
+        **{section: getattr(settings, section) for section in SECTIONS},
+        currency=built.currency,
+        input_hashes=inputs.hashes,
+        filled=built.filled,
+        _document=resolved,
+        _stored=storable(resolved),
+        _defaults={**document.get("record", {}).get("defaults", {}), **built.defaults},
+        _data=inputs.used,
+        _environment=built.environment,
+    )
+
+
+def _as_typed(message: str, document: Document) -> str:
+    """A message about a list of watts names the key in dBm, where the user wrote that."""
+    for name, table in document.items():
+        for key in table if name in SECTIONS and isinstance(table, dict) else ():
+            if key.endswith("_dbm"):
+                message = message.replace(f"{name}.{twin(key)} has", f"{name}.{key} has")
+    return message

@@ -1,0 +1,162 @@
+"""The radio side of a scenario: its channels, and the arguments that all its cases share."""
+
+from typing import Any
+
+import numpy as np
+
+from cran_opt.environment.channels import RecordedChannels, SyntheticChannels
+from cran_opt.environment.geometry import Site
+from cran_opt.scenarios.checks import antenna_counts, antenna_limits, one_for_each
+from cran_opt.scenarios.inputs import Inputs, is_reference
+from cran_opt.scenarios.schema import Settings, UserConstraint
+from formulations.arrays import Bools, Complexes, Floats, numbers
+from formulations.case import Constraint
+from formulations.errors import InputError
+
+
+def network_arguments(settings: Settings, inputs: Inputs) -> dict[str, Any]:
+    """The arguments of `Case` that never change."""
+    network = settings.network
+    keys = ("circuit_w", "max_transmit_w", "amplifier_efficiency", "fronthaul_bps_hz")
+    given = [_constraint(table, settings, inputs) for table in settings.constraints]
+    return {
+        **{key: constants(settings, "network", key, network.rrhs, "RRH") for key in keys},
+        "antennas": np.array(antenna_counts(settings)),
+        "grid_cap_w": network.grid_cap_w,
+        "constraints": (*given, *_antenna_constraints(settings)),
+    }
+
+
+def constants(settings: Settings, section: str, key: str, count: int, owner: str) -> Floats:
+    """A key's number for each RRH or terminal."""
+    value = getattr(getattr(settings, section), key)
+    return np.array(one_for_each(f"{section}.{key}", value, count, owner), dtype=float)
+
+
+def allowed_links(settings: Settings) -> Bools:
+    """The N × I mask."""
+    rows, shape = (
+        settings.network.allowed_links,
+        (settings.network.rrhs, settings.terminals.information),
+    )
+    if rows is None:
+        return np.ones(shape, bool)
+    if [len(row) for row in rows] != [shape[1]] * shape[0]:
+        raise InputError(
+            f"network.allowed_links needs a row for each RRH ({shape[0]}), "
+            f"with a 0 or 1 for each information terminal ({shape[1]})."
+        )
+    return np.array(rows, bool)
+
+
+def _antenna_constraints(settings: Settings) -> list[Constraint]:
+    """`R[m, m] ≤ max_antenna_w` for each antenna m that has a limit."""
+    counts = antenna_counts(settings)
+    limits_w = np.repeat(antenna_limits(settings), counts)
+    antennas = np.arange(sum(counts))
+    return [
+        Constraint(np.diag(antennas == m), limits_w[m], f"power of antenna {m + 1}")
+        for m in np.flatnonzero(limits_w < np.inf)
+    ]
+
+
+def _constraint(table: UserConstraint, settings: Settings, inputs: Inputs) -> Constraint:
+    name, antennas = f"The matrix of {table.name!r}", sum(antenna_counts(settings))
+    if not isinstance(table.matrix, str):
+        parts = [numbers(name, part) for part in (table.matrix.re, table.matrix.im) if part]
+    elif is_reference(table.matrix):
+        parts = [inputs.read(table.matrix, {}, lambda matrix: {"matrix": matrix})["matrix"]]
+    else:
+        raise InputError(f"{name} must be a list of rows, or {{ re = [...], im = [...] }}.")
+    if not parts or any(part.shape != (antennas, antennas) for part in parts):
+        raise InputError(f"{name} must be {antennas} × {antennas}: a row for each antenna.")
+    matrix = parts[0] if len(parts) == 1 else parts[0] + 1j * parts[1]
+    return Constraint(matrix, table.bound_w, table.name)
+
+
+def channels(settings: Settings, inputs: Inputs) -> SyntheticChannels | RecordedChannels:
+    """Where the scenario's channels come from."""
+    if settings.channel.file is None:
+        return _synthetic(settings)
+    return _recorded(settings.channel.file, settings, inputs)
+
+
+def _synthetic(settings: Settings) -> SyntheticChannels:
+    network, channel = settings.network, settings.channel
+    distances_m = (network.site_distance_m, channel.min_distance_m)
+    if network.positions_m is None:
+        site = Site.on_circle(network.rrhs, *distances_m)
+    else:
+        rrhs = _places("network.positions_m", network.positions_m, network.rrhs, "RRH")
+        site = Site.around(rrhs, *distances_m)
+    terminals = (*_terminals(settings, "information", site), *_terminals(settings, "energy", site))
+    if any(place is None for _, place in terminals) and site.free_share() < 0.01:
+        raise InputError(
+            f"channel.min_distance_m = {site.min_distance_m:g} leaves terminals no room in a "
+            f"circle of radius {site.radius_m:.4g} m. Lower it, or move the RRHs apart."
+        )
+    return SyntheticChannels(
+        site=site,
+        antennas=tuple(antenna_counts(settings)),
+        terminals=terminals,
+        path_loss_db=channel.path_loss_db,
+        antenna_gain_dbi=channel.antenna_gain_dbi,
+        shadowing_db=channel.shadowing_db,
+        angular_spread_deg=channel.angular_spread_deg,
+        move_every_slots=channel.move_every_slots,
+    )
+
+
+def _terminals(settings: Settings, kind: str, site: Site) -> list[tuple[str, complex | None]]:
+    count, key = getattr(settings.terminals, kind), f"terminals.{kind}_positions_m"
+    names = [f"{kind} terminal {number}" for number in range(1, count + 1)]
+    given = getattr(settings.terminals, f"{kind}_positions_m")
+    if given is None or not count:
+        return [(name, None) for name in names]
+    places = _places(key, given, count, f"{kind} terminal")
+    distances_m = site.distances_m(places)
+    for row, rrh in np.argwhere(distances_m < site.min_distance_m):
+        raise InputError(
+            f"{key} puts terminal {row + 1} {distances_m[row, rrh]:.3g} m from RRH {rrh + 1}, "
+            f"but channel.min_distance_m is {site.min_distance_m:g}. Move it, or lower that."
+        )
+    return list(zip(names, places.tolist(), strict=True))
+
+
+def _places(key: str, given: tuple[tuple[float, float], ...], count: int, owner: str) -> Complexes:
+    if len(given) != count:
+        raise InputError(
+            f"{key} has {len(given)} places, but needs one for each {owner} ({count})."
+        )
+    return np.array([complex(x, y) for x, y in given])
+
+
+def _recorded(source: str, settings: Settings, inputs: Inputs) -> RecordedChannels:
+    from cran_opt.channelfile import read_channels
+
+    channel, learning = settings.channel, settings.learning
+    options: dict[str, Any] = {
+        "axes": channel.axes,
+        "variable": channel.variable,
+        "conjugate": channel.conjugate,
+    }
+    try:
+        arrays = inputs.read(source, options, lambda given: {"h": read_channels(given, **options)})
+    except InputError as error:
+        raise InputError(f"channel.file: {error}") from None
+    frames, *shape = arrays["h"].shape
+    terminals = settings.terminals.information + settings.terminals.energy
+    antennas = sum(antenna_counts(settings))
+    if shape != [terminals, antennas]:
+        raise InputError(
+            f"channel.file has {shape[0]} terminals and {shape[1]} antennas, but the scenario has "
+            f"{terminals} terminals (information, then energy) and {antennas} antennas in all. "
+            "Check channel.axes, or change the scenario to fit."
+        )
+    if frames < learning.slots * learning.frames and not channel.repeat:
+        raise InputError(
+            f"channel.file has {frames:,} frames, but the run needs {learning.slots:,} × "
+            f"{learning.frames:,}. Shorten the run, or set channel.repeat = true."
+        )
+    gains_db = one_for_each("channel.gain_db", channel.gain_db or 0.0, terminals, "terminal")
+    return RecordedChannels(arrays["h"], 10 ** (np.array(gains_db) / 20))

@@ -1,0 +1,129 @@
+"""How a scenario writes a value that varies, and an entry of `[series]`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from cran_opt.scenarios.distributions import DISTRIBUTIONS, Distribution
+from cran_opt.scenarios.fields import (
+    Flag,
+    Positive,
+    Table,
+    Text,
+    as_float,
+    choice,
+    each,
+    number,
+    reason,
+    respelt,
+    single,
+    spelt,
+    text,
+    whole,
+)
+from cran_opt.scenarios.limits import MAX_SLOT_MINUTES
+from formulations.errors import suggest
+
+Minutes = Annotated[int, PlainValidator(whole(1, MAX_SLOT_MINUTES))]
+SERIES_KINDS = ("file", "values", "distribution", "function")
+
+
+class FunctionNote(Table):
+    """What a saved scenario keeps of a function: its name, and a digest of its code."""
+
+    function: Text
+    digest: Text
+
+
+class TypedSeries(Table):
+    """A series written out, from the first slot on."""
+
+    values: Annotated[float | tuple[float, ...], PlainValidator(each(number()))]
+    step_minutes: Minutes | None = None
+    repeat: Flag = False
+    unit: Text | None = None
+    rated: Positive | None = None
+
+
+class FileSeries(Table):
+    """A series from a file or from pandas."""
+
+    file: Text
+    rated: Positive | None = None
+
+
+def varying(value: Any) -> Any:
+    """Reads a number, a series' name, a table of series and weights, a draw or a function."""
+    value = single(value)
+    if callable(value):
+        return value
+    if isinstance(value, str) and as_float(value) is None and "," not in value:
+        return spelt(value)
+    if not isinstance(value, Mapping):
+        return number()(value)
+    table = respelt(value)
+    if "distribution" in table:
+        return _distribution(table)
+    if "function" in table:
+        return _function_note(table)
+    if "file" in table or "values" in table:
+        raise ValueError("holds a series. Put it under [series], and give its name here.")
+    weights = {}
+    for name, weight in table.items():
+        try:
+            weights[name] = number()(weight)
+        except ValueError as error:
+            kinds = " " + suggest(name, ["distribution"]) if isinstance(weight, str) else ""
+            raise ValueError(f"weighs the series {name!r} by a value that {error}{kinds}") from None
+    return weights
+
+
+def series_table(value: Any) -> dict[str, Any]:
+    """Reads `[series]`."""
+    if not isinstance(value, Mapping):
+        raise ValueError('must be a table of named series, such as sun = { file = "sun.csv" }.')
+    entries = {}
+    for name, entry in respelt(value).items():
+        if as_float(name) is not None or name in SERIES_KINDS or {".", ","} & set(name):
+            raise ValueError(f"cannot have an entry named {name!r}. Choose another name.")
+        try:
+            entries[name] = _series(entry)
+        except ValueError as error:
+            raise ValueError(f"entry {name!r}: {reason(error)}") from None
+    return entries
+
+
+def _series(value: Any) -> Any:
+    if callable(value):
+        return value
+    if isinstance(value, str | list):
+        value = {"file" if isinstance(value, str) else "values": value}
+    table = respelt(value) if isinstance(value, Mapping) else {}
+    if "distribution" in table:
+        return _distribution(table)
+    if "function" in table:
+        return _function_note(table)
+    if "values" in table:
+        return TypedSeries.model_validate(table)
+    if not table:
+        raise ValueError("needs `file`, `values` or `distribution`.")
+    return FileSeries.model_validate(table)
+
+
+def _distribution(table: dict[str, Any]) -> Distribution:
+    try:
+        name = choice(*DISTRIBUTIONS)(text(table["distribution"]))
+    except ValueError as error:
+        raise ValueError(f"has a distribution that {error}") from None
+    return DISTRIBUTIONS[name].model_validate({**table, "distribution": name})
+
+
+def _function_note(table: dict[str, Any]) -> FunctionNote:
+    if "digest" not in table:
+        raise ValueError("names a function. A file never runs code: pass it from Python instead.")
+    return FunctionNote.model_validate(table)
+
+
+Varying = Annotated[Any, PlainValidator(varying)]
+EachVarying = Annotated[Any, PlainValidator(each(varying))]
