@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
-from numbers import Integral
 
 import numpy as np
 
@@ -46,9 +45,10 @@ class World:
     """Gives any slot, in any order and from any thread, and the same one every time."""
 
     def __init__(self, scenario: Scenario, seed: int) -> None:
-        if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
+        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"The seed is {seed!r:.40}, but must be a whole number, 0 or more.")
-        self._environment, self._seed = scenario._environment, int(seed)
+        self._environment = scenario._environment
+        self._seed = int(seed)
         self._latest_layout: tuple[int, Layout] = (-1, [])
 
     def policy_rng(self) -> np.random.Generator:

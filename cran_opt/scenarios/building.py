@@ -13,7 +13,7 @@ from cran_opt.scenarios.inputs import Inputs
 from cran_opt.scenarios.schema import Settings
 from cran_opt.scenarios.sources import Sources
 from cran_opt.scenarios.timeline import Timeline
-from cran_opt.scenarios.units import MarketUnit, watts_in
+from cran_opt.scenarios.traces import Trace
 from formulations.errors import InputError
 
 MAX_SINR_DB = 100
@@ -23,21 +23,19 @@ class Built(NamedTuple):
     """An environment, and what was learned from the data on the way to it."""
 
     environment: Environment
-    currency: str
     defaults: dict[str, Any]  # by dotted key, those taken from data
     filled: dict[str, int]
 
 
 def build(settings: Settings, inputs: Inputs) -> Built:
     """Read the data, and refuse all that would otherwise stop a run part of the way through."""
-    unit = MarketUnit.of(settings.market.unit, settings.clock.slot_minutes)
     terminals = settings.terminals
     information = (terminals.information, "information terminal")
     energy = (terminals.energy, "energy terminal")
     network = radio.network_arguments(settings, inputs)
     timeline = Timeline(settings, inputs)
     sources = Sources(settings.series, timeline)
-    market = pricing.build_market(settings, unit, sources)
+    market = pricing.build_market(settings, sources)
     pricing.check_spreads(market, timeline)
     market, reward_unit = pricing.calibrated(market, settings, timeline)
     environment = Environment(
@@ -53,7 +51,7 @@ def build(settings: Settings, inputs: Inputs) -> Built:
             settings.supply.renewable_w,
             settings.network.rrhs,
             "RRH",
-            convert=watts_in,
+            convert=Trace.to_watts,
             least=0,
             plants=True,
         ),
@@ -75,7 +73,7 @@ def build(settings: Settings, inputs: Inputs) -> Built:
         defaults["market.dispatch_floor"] = market.floor
     if not settings.learning.reward_unit:
         defaults["learning.reward_unit"] = reward_unit
-    return Built(environment, unit.currency, defaults, timeline.filled)
+    return Built(environment, defaults, timeline.filled)
 
 
 def _active(settings: Settings, kind: str, sources: Sources) -> Quantity:

@@ -138,6 +138,11 @@ def _check_channel_keys(settings: Settings) -> None:
             if getattr(channel, key) is not None:
                 raise InputError(f"channel.{key} is for recorded channels. Set channel.file too.")
         return
+    if channel.axes is None:
+        raise InputError(
+            "channel.file needs channel.axes, which names the array's axes in order, "
+            'such as ["frame", "terminal", "antenna"].'
+        )
     for key, value in {
         "channel.move_every_slots": channel.move_every_slots,
         "network.positions_m": settings.network.positions_m,

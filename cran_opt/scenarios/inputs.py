@@ -80,7 +80,7 @@ class Inputs:
                     self.known.setdefault(key, {})[name] = array
         except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(
-                f"Cannot read its data from {path}: {error}. Keep the saved folder's files together."
+                f"Cannot read its data from {path}: {error}. Keep the saved files together."
             ) from None
 
 

@@ -14,6 +14,7 @@ from cran_opt.scenarios.layers import merge, read_layers
 from cran_opt.scenarios.model import Scenario, storable
 from cran_opt.scenarios.objects import as_layer
 from cran_opt.scenarios.schema import SECTIONS
+from cran_opt.series.units import price_unit
 from cran_opt.text import PathLike
 from formulations.errors import InputError
 
@@ -68,7 +69,7 @@ def _resolved(document: Document, inputs: Inputs) -> Scenario:
     return Scenario(
         name=str(single(document.get("name", "scenario"))),
         **{section: getattr(settings, section) for section in SECTIONS},
-        currency=built.currency,
+        currency=price_unit(settings.market.unit).money,
         input_hashes=inputs.hashes,
         filled=built.filled,
         _document=resolved,

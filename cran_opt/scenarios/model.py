@@ -11,10 +11,10 @@ from typing import Any
 import tomli_w
 
 from cran_opt.environment.model import Environment
+from cran_opt.fingerprint import fingerprint
 from cran_opt.scenarios import schema
 from cran_opt.scenarios.documents import Document
 from cran_opt.scenarios.inputs import Arrays
-from cran_opt.scenarios.objects import function_note
 from formulations.errors import InputError
 
 
@@ -87,7 +87,8 @@ def storable(value: Any, key: str = "") -> Any:
     if isinstance(value, list):
         return [storable(entry, key) for entry in value]
     if callable(value):
-        return function_note(value)
+        name = getattr(value, "__qualname__", type(value).__qualname__)
+        return {"function": name, "digest": fingerprint(value)}
     if not isinstance(value, str | int | float | date | time):
         raise InputError(f"{key} holds {value!r:.60}, which cannot be saved. Use numbers or text.")
     return value

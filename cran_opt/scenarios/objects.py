@@ -1,14 +1,10 @@
 """Overrides from Python, turned into what a TOML file could hold."""
 
-import functools
-import hashlib
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from types import CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Mapping
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from cran_opt.scenarios.fields import spelt
@@ -65,63 +61,3 @@ def _is_pandas_series(value: Any) -> bool:
 def _pandas_contents(series: Any) -> list[Any]:
     rows = sys.modules["pandas"].util.hash_pandas_object(series).to_numpy()
     return [rows, np.array([str(series.name), str(series.index.dtype), repr(series.attrs)])]
-
-
-def function_note(function: Callable[..., Any]) -> dict[str, str]:
-    """A function's name, and a digest that changes with its code and the values that it reads."""
-    digest = hashlib.sha256()
-    for part in _contents(function, seen=[]):
-        digest.update(part)
-    name = getattr(function, "__qualname__", type(function).__qualname__)
-    return {"function": name, "digest": digest.hexdigest()[:16]}
-
-
-def _contents(value: Any, seen: list[Any]) -> Iterator[bytes]:
-    """A value as bytes. A pickle would hold a function's path, or no more than its name."""
-    parts: list[Any]
-    if isinstance(value, FunctionType):
-        if value in seen:
-            return
-        seen.append(value)
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        read = [value.__globals__[n] for n in _names(value.__code__) if n in value.__globals__]
-        # Helpers beside the function are followed. Libraries are not.
-        own = [v for v in read if not callable(v) or _module(v) == value.__module__]
-        parts = [value.__code__, value.__defaults__, value.__kwdefaults__, cells, own]
-    elif isinstance(value, CodeType):
-        parts = [value.co_code, value.co_names, value.co_varnames, value.co_consts]
-    elif isinstance(value, functools.partial):
-        parts = [value.func, value.args, value.keywords]
-    elif isinstance(value, MethodType):
-        parts = [value.__func__, getattr(value.__self__, "__dict__", None)]
-    elif isinstance(value, dict):
-        parts = list(value.items())
-    elif isinstance(value, list | tuple):
-        parts = list(value)
-    elif isinstance(value, set | frozenset):
-        parts = sorted(map(repr, value))
-    elif callable(value) and isinstance(value.__call__, MethodType):
-        parts = [value.__call__]
-    else:
-        yield _bytes(value)
-        return
-    for part in parts:
-        yield from _contents(part, seen)
-
-
-def _module(value: Any) -> str | None:
-    return getattr(value, "__module__", None)
-
-
-def _names(code: CodeType) -> list[str]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return [*code.co_names, *(name for nested in inner for name in _names(nested))]
-
-
-def _bytes(value: Any) -> bytes:
-    if isinstance(value, ModuleType | type):
-        return value.__name__.encode()
-    try:
-        return cloudpickle.dumps(value, protocol=4)
-    except Exception:  # an open file or a lock has no contents to compare
-        return type(value).__name__.encode()

@@ -12,16 +12,16 @@ from cran_opt.environment.quantities import Quantity
 from cran_opt.scenarios.schema import Settings
 from cran_opt.scenarios.sources import Sources
 from cran_opt.scenarios.timeline import CALIBRATION_SLOTS, Timeline
-from cran_opt.scenarios.units import MarketUnit
+from cran_opt.series.units import per_watt_slot
 from formulations.arrays import Floats
 from formulations.errors import InputError
 
 CALIBRATION_SEED = 0  # a default belongs to the scenario, so it cannot depend on a run's seed
 
 
-def build_market(settings: Settings, unit: MarketUnit, sources: Sources) -> Market:
+def build_market(settings: Settings, sources: Sources) -> Market:
     """The market, with no floor yet."""
-    table = settings.market
+    table, slot_minutes = settings.market, settings.clock.slot_minutes
 
     def price(key: str, written: Any, least: float = -np.inf) -> Quantity:
         return sources.quantity(
@@ -29,7 +29,7 @@ def build_market(settings: Settings, unit: MarketUnit, sources: Sources) -> Mark
             written,
             settings.network.rrhs,
             "RRH",
-            convert=unit.factor_from,
+            convert=lambda trace: trace.to_price(table.unit, slot_minutes),
             least=least,
             together=True,
         )
@@ -47,7 +47,8 @@ def build_market(settings: Settings, unit: MarketUnit, sources: Sources) -> Mark
             price("dispatch.sell", table.dispatch.sell, least=0),
         )
     renewable = price("renewable", table.renewable)
-    return Market(table.settlement, unit.per_watt, renewable, ahead, spot, sell, dispatch)
+    per_watt = per_watt_slot(table.unit, slot_minutes)
+    return Market(table.settlement, per_watt, renewable, ahead, spot, sell, dispatch)
 
 
 def check_spreads(market: Market, timeline: Timeline) -> None:

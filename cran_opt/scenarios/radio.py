@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from cran_opt.channelfile import read_channels
 from cran_opt.environment.channels import RecordedChannels, SyntheticChannels
 from cran_opt.environment.geometry import Site
 from cran_opt.scenarios.checks import antenna_counts, antenna_limits, one_for_each
@@ -132,13 +133,11 @@ def _places(key: str, given: tuple[tuple[float, float], ...], count: int, owner:
 
 
 def _recorded(source: str, settings: Settings, inputs: Inputs) -> RecordedChannels:
-    from cran_opt.channelfile import read_channels
-
     channel, learning = settings.channel, settings.learning
     options: dict[str, Any] = {
         "axes": channel.axes,
         "variable": channel.variable,
-        "conjugate": channel.conjugate,
+        "conjugate": bool(channel.conjugate),
     }
     try:
         arrays = inputs.read(source, options, lambda given: {"h": read_channels(given, **options)})

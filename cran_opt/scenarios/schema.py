@@ -4,8 +4,9 @@ import math
 from datetime import date, datetime, time
 from typing import Annotated, Any
 
-from pydantic import PlainValidator
+from pydantic import Field, PlainValidator
 
+from cran_opt.channelfile import axis_names
 from cran_opt.scenarios import limits
 from cran_opt.scenarios.fields import (
     Flag,
@@ -24,6 +25,7 @@ from cran_opt.scenarios.fields import (
     whole,
 )
 from cran_opt.scenarios.varying import EachVarying, Minutes, Varying, series_table
+from cran_opt.series.units import price_unit
 from formulations.case import MAX_ANTENNAS, MAX_RRHS, MAX_TERMINALS
 
 FORMAT = "cran-opt-scenario/1"
@@ -41,9 +43,12 @@ def _start(value: Any) -> datetime:
     return found if isinstance(found, datetime) else datetime.combine(found, time())
 
 
-def _axes(value: Any) -> tuple[str, ...]:
-    value = single(value)
-    return listed(text)(value.replace(",", " ").split() if isinstance(value, str) else value)
+def _price_unit(value: Any) -> str:
+    unit = text(value)
+    if len(unit) > 40:
+        raise ValueError('is too long for a unit such as "EUR/MWh".')
+    price_unit(unit)
+    return unit
 
 
 Each = float | tuple[float, ...]  # one number for all, or one for each
@@ -108,7 +113,9 @@ class Channel(Section):
     move_every_slots: SlotCount | None = None
     file: Text | None = None
     variable: Text | None = None
-    axes: Annotated[tuple[str, ...], PlainValidator(_axes)] | None = None
+    axes: (
+        Annotated[tuple[str, ...], PlainValidator(lambda axes: axis_names(single(axes)))] | None
+    ) = None
     conjugate: Flag | None = None
     gain_db: Annotated[Each, PlainValidator(each(Decibels))] | None = None
     repeat: Flag | None = None
@@ -138,7 +145,7 @@ class DispatchPrices(Table):
 class Market(Section):
     """The prices, in `unit`."""
 
-    unit: Text
+    unit: Annotated[str, PlainValidator(_price_unit)]
     settlement: Annotated[str, PlainValidator(choice(*SETTLEMENTS))] = "given"
     renewable: EachVarying = 0.0
     ahead: EachVarying
@@ -189,11 +196,11 @@ class Settings(Section):
     terminals: Terminals
     channel: Channel = Channel()
     clock: Clock = Clock()
-    series: Annotated[dict[str, Any], PlainValidator(series_table)] = {}
+    series: Annotated[dict[str, Any], PlainValidator(series_table)] = Field(default_factory=dict)
     supply: Supply = Supply()
     market: Market
     learning: Learning
-    policy: dict[str, Any] = {}
+    policy: dict[str, Any] = Field(default_factory=dict)
     constraints: tuple[UserConstraint, ...] = ()
 
 

@@ -9,7 +9,8 @@ from cran_opt.environment.functions import Function, LostFunction
 from cran_opt.environment.quantities import Draw, Quantity, Source, Steps
 from cran_opt.scenarios.checks import one_for_each
 from cran_opt.scenarios.distributions import Distribution, Uniform
-from cran_opt.scenarios.timeline import Timeline, Trace
+from cran_opt.scenarios.timeline import Timeline
+from cran_opt.scenarios.traces import Trace
 from cran_opt.scenarios.varying import FunctionNote
 from formulations.arrays import Floats
 from formulations.errors import InputError, suggest

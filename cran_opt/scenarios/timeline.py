@@ -1,47 +1,42 @@
 """A scenario's clock, and its series brought to its slots."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
-import numpy as np
-
 from cran_opt.environment.streams import Calendar, Moment
-from cran_opt.scenarios.inputs import Arrays, Inputs
+from cran_opt.scenarios.inputs import Inputs
 from cran_opt.scenarios.schema import Clock, Settings
+from cran_opt.scenarios.traces import DatedTrace, TypedTrace
 from cran_opt.scenarios.varying import FileSeries, TypedSeries
 from formulations.arrays import Floats
 from formulations.errors import InputError, suggest
 
 CALIBRATION_SLOTS = 24
-
-
-@dataclass(frozen=True, eq=False)
-class Trace:
-    """A series in its own unit and step."""
-
-    values: Floats
-    unit: str | None
-    step_minutes: float
-    from_file: bool = False
-    stored: Arrays | None = None
+LAST_TIME = datetime(2260, 1, 1, tzinfo=UTC)  # about the last that pandas 2 can hold
 
 
 class Timeline:
-    """The slots of a run. It notes the defaults that it takes from the data."""
+    """The slots of a run. It notes the defaults that it takes from data, and the values filled."""
 
     def __init__(self, settings: Settings, inputs: Inputs) -> None:
         self._series, self._minutes = settings.series, settings.clock.slot_minutes
         self.slots = settings.learning.slots
         self.defaults: dict[str, Any] = {}
         self.filled: dict[str, int] = {}
-        self.traces = {
-            name: _typed(entry, self._minutes)
-            for name, entry in settings.series.items()
-            if isinstance(entry, TypedSeries)
-        }
-        start = _start(settings.clock)
+        self.traces: dict[str, TypedTrace | DatedTrace] = {}
+        start = _given_start(settings.clock)
+        for name, entry in settings.series.items():
+            if isinstance(entry, TypedSeries):
+                self.traces[name] = TypedTrace.of(entry, self._minutes)
+            elif isinstance(entry, FileSeries):
+                try:
+                    self.traces[name] = DatedTrace.of(entry, inputs)
+                except InputError as error:
+                    raise InputError(f"series.{name}: {error}") from None
+        start = start or self._first_shared_time()
+        if start and self.slots * self._minutes > (LAST_TIME - start) / timedelta(minutes=1):
+            raise InputError(f"The run would end after {LAST_TIME:%Y}. Lower learning.slots.")
         self.calendar = Calendar(self.slots, settings.learning.frames, start, self._minutes)
 
     def moment(self, slot: int, seed: int = 0) -> Moment:
@@ -50,46 +45,39 @@ class Timeline:
 
     def rating(self, name: str) -> float:
         """A series' `rated`, or else its largest value."""
-        if self._series[name].rated is None:
-            return self.defaults.setdefault(
-                f"series.{name}.rated", float(self.traces[name].values.max())
-            )
-        return self._series[name].rated
+        largest = float(self.traces[name].values.max())
+        return self._series[name].rated or self.defaults.setdefault(f"series.{name}.rated", largest)
 
     def by_slot(self, name: str) -> Floats:
         """A series' mean in each slot of the run, and of the calibration window if it lasts."""
-        trace = self.traces[name]
-        wanted = max(self.slots, CALIBRATION_SLOTS)
-        covered = int(len(trace.values) * trace.step_minutes // self._minutes)
-        if self._series[name].repeat:
-            covered = wanted
-        if covered < self.slots:
-            raise InputError(
-                f"The series {name!r} covers {covered:,} slots, but learning.slots is "
-                f"{self.slots:,}. Shorten the run, add values, or set `repeat = true`."
-            )
-        return _slot_means(trace, self._minutes, min(wanted, covered))
+        trace, start = self.traces[name], self.calendar.start
+        lengths = (self._minutes, self.slots, max(self.slots, CALIBRATION_SLOTS))
+        if isinstance(trace, TypedTrace):
+            means = trace.on_slots(name, *lengths)
+        else:
+            assert start is not None  # any dated series gives the clock a start
+            means = trace.on_slots(name, start, *lengths)
+            end = start + timedelta(minutes=self.slots * self._minutes)
+            if count := trace.filled_between(start, end):
+                self.filled[name] = count
+        # Rounding must not take a mean out of range, such as a supply below 0.
+        return means.clip(trace.values.min(), trace.values.max())
+
+    def _first_shared_time(self) -> datetime | None:
+        dated = {name: t for name, t in self.traces.items() if isinstance(t, DatedTrace)}
+        if not dated:
+            return None
+        start = max(trace.times[0] for trace in dated.values()).to_pydatetime()
+        for name, trace in dated.items():
+            if (start - trace.times[0]) % timedelta(minutes=min(trace.step_minutes, self._minutes)):
+                raise InputError(
+                    f"The series all have values from {start:%Y-%m-%dT%H:%M:%SZ}, but that is "
+                    f"within a step of {name}. Set clock.start to say where slots begin."
+                )
+        return self.defaults.setdefault("clock.start", start.astimezone(UTC))
 
 
-def _typed(entry: TypedSeries, slot_minutes: int) -> Trace:
-    values = np.atleast_1d(np.array(entry.values))
-    return Trace(values, entry.unit, entry.step_minutes or slot_minutes)
-
-
-def _slot_means(trace: Trace, slot_minutes: int, slots: int) -> Floats:
-    """The mean over each slot of a series that starts with slot 1 and repeats."""
-    values, step = trace.values, int(trace.step_minutes)
-    edges = np.arange(slots + 1) * slot_minutes
-    if step % slot_minutes == 0:
-        return values[edges[:-1] // step % len(values)]
-    totals = np.concatenate([[0], values.cumsum()])
-    cycles, within = np.divmod(edges, step * len(values))
-    so_far = np.interp(within / step, np.arange(len(totals)), totals)
-    means = (np.diff(cycles) * totals[-1] + np.diff(so_far)) * step / slot_minutes
-    return means.clip(values.min(), values.max())  # rounding must not make a supply negative
-
-
-def _start(clock: Clock) -> datetime | None:
+def _given_start(clock: Clock) -> datetime | None:
     """`clock.start` in UTC."""
     start = clock.start
     zone = None if clock.timezone is None else _zone(clock.timezone)
@@ -110,9 +98,10 @@ def _start(clock: Clock) -> datetime | None:
 
 
 def _zone(name: str) -> ZoneInfo:
-    zones = {zone.lower(): zone for zone in available_timezones()}
+    zones = {zone.lower(): zone for zone in sorted(available_timezones())}
     if name.lower() not in zones:
-        raise InputError(
-            f"clock.timezone {name!r:.60} is unknown. {suggest(name, zones.values()):.80}"
-        )
+        advice = suggest(name, zones.values())
+        if not advice.startswith("Did"):  # there are 600 to choose from
+            advice = 'Use a name such as "Europe/Copenhagen" or "UTC".'
+        raise InputError(f"clock.timezone {name!r:.60} is unknown. {advice}")
     return ZoneInfo(zones[name.lower()])

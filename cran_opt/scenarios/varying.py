@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import PlainValidator
+from pydantic import BaseModel, ConfigDict, PlainValidator
 
 from cran_opt.scenarios.distributions import DISTRIBUTIONS, Distribution
 from cran_opt.scenarios.fields import (
@@ -23,6 +23,7 @@ from cran_opt.scenarios.fields import (
     whole,
 )
 from cran_opt.scenarios.limits import MAX_SLOT_MINUTES
+from cran_opt.series.options import NAMES, SeriesOptions
 from formulations.errors import suggest
 
 Minutes = Annotated[int, PlainValidator(whole(1, MAX_SLOT_MINUTES))]
@@ -46,8 +47,10 @@ class TypedSeries(Table):
     rated: Positive | None = None
 
 
-class FileSeries(Table):
-    """A series from a file or from pandas."""
+class FileSeries(BaseModel):
+    """A series from a file or from pandas. Its other keys are the options of `read_series`."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
 
     file: Text
     rated: Positive | None = None
@@ -79,10 +82,8 @@ def varying(value: Any) -> Any:
     return weights
 
 
-def series_table(value: Any) -> dict[str, Any]:
+def series_table(value: dict[str, Any]) -> dict[str, Any]:
     """Reads `[series]`."""
-    if not isinstance(value, Mapping):
-        raise ValueError('must be a table of named series, such as sun = { file = "sun.csv" }.')
     entries = {}
     for name, entry in respelt(value).items():
         if as_float(name) is not None or name in SERIES_KINDS or {".", ","} & set(name):
@@ -105,10 +106,17 @@ def _series(value: Any) -> Any:
     if "function" in table:
         return _function_note(table)
     if "values" in table:
+        if table["values"] == []:
+            raise ValueError("has no values.")
         return TypedSeries.model_validate(table)
-    if not table:
+    keys = [*FileSeries.model_fields, *NAMES]
+    for key in table:
+        if key not in keys:
+            raise ValueError(f"has no key {key!r:.60}. {suggest(key, [*keys, *SERIES_KINDS[1:3]])}")
+    if "file" not in table:
         raise ValueError("needs `file`, `values` or `distribution`.")
-    return FileSeries.model_validate(table)
+    own = {key: table.pop(key) for key in FileSeries.model_fields if key in table}
+    return FileSeries.model_validate({**own, **SeriesOptions.of(table).given()})
 
 
 def _distribution(table: dict[str, Any]) -> Distribution:
