@@ -30,7 +30,7 @@ def _info(loop: Loop) -> dict[str, Any]:
     job, foresight = loop.job, loop.foresight
     solver_version = getattr(job.method.solver, "version", None)
     info = {
-        **job.identity(),
+        **loop.identity,
         "scenario": job.scenario.name,
         "policy_options": dict(job.policy.options),
         "finished_slots": len(loop.records),

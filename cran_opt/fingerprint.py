@@ -4,8 +4,10 @@ A pickle's bytes differ from process to process, so this reads the values and th
 """
 
 import hashlib
+import logging
 import re
 import types
+from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -13,23 +15,27 @@ from typing import Any
 import numpy as np
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic)
-_DEPTH = 12
 
 
 def fingerprint(value: object) -> str:
     """A hash of an object's attributes and its class's methods, or of a function's code."""
-    return hashlib.sha256("\0".join(_parts(value, ())).encode()).hexdigest()[:16]
+    return hashlib.sha256("\0".join(_parts(value)).encode()).hexdigest()[:16]
 
 
-def _parts(value: Any, parents: tuple[int, ...]) -> Iterator[str]:
-    if isinstance(value, _PLAIN):
-        yield repr(value)
-    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        yield f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
-    elif id(value) not in parents and len(parents) < _DEPTH:
-        yield type(value).__name__
-        for child in _children(value):
-            yield from _parts(child, (*parents, id(value)))
+def _parts(value: Any) -> Iterator[str]:
+    seen: dict[int, Any] = {}  # it keeps each object alive, so that no id is used twice
+    stack = [value]
+    while stack:
+        value = stack.pop()
+        if isinstance(value, _PLAIN):
+            yield repr(value)
+        elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            yield f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
+        elif isinstance(value, tuple | frozenset) or id(value) not in seen:
+            seen[id(value)] = value
+            children = _children(value)
+            yield f"{type(value).__name__} of {len(children)}"
+            stack += children
 
 
 def _children(value: Any) -> list[Any]:
@@ -37,10 +43,10 @@ def _children(value: Any) -> list[Any]:
         return sorted(value.items(), key=lambda item: repr(item[0]))
     if isinstance(value, set | frozenset):
         return sorted(map(repr, value))
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | deque):
         return list(value)
     if isinstance(value, types.CodeType):
-        return [value.co_code, value.co_consts, value.co_names]
+        return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
     if isinstance(value, types.FunctionType):
         return _function_parts(value)
     if isinstance(value, types.MethodType):
@@ -51,11 +57,13 @@ def _children(value: Any) -> list[Any]:
         return [value.__name__, *map(_own_attributes, value.__mro__[:-1])]
     if isinstance(value, types.ModuleType):
         return [value.__name__]
+    if isinstance(value, logging.Logger):  # it leads to every other logger in the process
+        return [value.name]
     if isinstance(value, np.random.Generator):
         return [value.bit_generator.state]
     if hasattr(value, "__array__"):  # such as a pandas table, whose insides hold caches
         array = np.asarray(value)
-        return array.ravel().tolist() if array.dtype.hasobject else [array]
+        return [*map(repr, array.ravel())] if array.dtype.hasobject else [array]
     if hasattr(value, "__dict__"):
         return [type(value), vars(value)]
     return [re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))]
@@ -71,12 +79,18 @@ def _own_attributes(cls: type) -> dict[str, Any]:
 
 
 def _function_parts(function: types.FunctionType) -> list[Any]:
-    """Its code, its defaults and closure, and the constants and helpers beside it that it uses."""
-    used = {
-        name: value
-        for name in function.__code__.co_names
-        if isinstance(value := function.__globals__.get(name), (*_PLAIN, np.ndarray, tuple))
-        or (isinstance(value, types.FunctionType) and value.__module__ == function.__module__)
-    }
+    """Its code and the values that it reads. Helpers beside it are followed; libraries are not."""
+    code, scope = function.__code__, function.__globals__
+    read = [scope[name] for name in _names(code) if name in scope]
+    own = [
+        value
+        for value in read
+        if not callable(value) or getattr(value, "__module__", None) == function.__module__
+    ]
     closure = [cell.cell_contents for cell in function.__closure__ or ()]
-    return [function.__code__, function.__defaults__, function.__kwdefaults__, closure, used]
+    return [code, function.__defaults__, function.__kwdefaults__, closure, own]
+
+
+def _names(code: types.CodeType) -> list[str]:
+    inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
+    return [*code.co_names, *(name for nested in inner for name in _names(nested))]

@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from cran_opt.frames import Rules
 from cran_opt.policies import NamedPolicy
 from cran_opt.purchases import Menu
 from cran_opt.scenarios.model import Scenario
+from cran_opt.world import World
 from formulations.errors import InputError
 from formulations.method import Method
 
@@ -33,8 +33,7 @@ class Job:
     terminals: bool = False
 
     def __post_init__(self) -> None:
-        if isinstance(self.seed, bool) or not isinstance(self.seed, Integral) or self.seed < 0:
-            raise InputError(f"seed must be a whole number, 0 or more, not {self.seed!r:.60}.")
+        World(self.scenario, self.seed)  # it checks the seed
         if self.reward is not None and not callable(self.reward):
             raise InputError(
                 f"reward must be a function reward(trial, first), not {self.reward!r:.60}."
@@ -66,7 +65,7 @@ class Job:
             trials=learning.trials,
             reward_unit=learning.reward_unit,
             lead_slots=learning.lead_slots,
-            slot_minutes=scenario.clock.slot_minutes if scenario.clock else None,
+            slot_minutes=scenario.clock.slot_minutes if scenario.clock.start else None,
             grid_cap_w=scenario.network.grid_cap_w,
             rng=rng,
         )

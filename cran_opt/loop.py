@@ -35,7 +35,8 @@ class Loop:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.world = World(job.scenario, int(job.seed))
+        self.identity = job.identity()  # now, before a user's code can change what it reads
+        self.world = World(job.scenario, job.seed)
         self.records: list[SlotRecord] = []
         self._arms: dict[int, Arms] = {}
         self.foresight: Foresight | None = None
@@ -54,11 +55,13 @@ class Loop:
         """Take a stored slot in place of solving it. False if this run would not have made it."""
         inputs = self.world.slot(record.slot)
         purchases, _ = self._decide(inputs)
-        self._unobserved.append(record)
-        self.records.append(record)
         bought_w = record.trials["ahead_w"][record.trials["trial"][:, 0] == 1]
         same_purchase = np.array_equal(bought_w, [each.ahead_w for each in purchases])
-        return same_purchase and record.checksum == channel_checksum(inputs)
+        if not same_purchase or record.checksum != channel_checksum(inputs):
+            return False
+        self._unobserved.append(record)
+        self.records.append(record)
+        return True
 
     def play(self, pool: Pool, on_start: Callable[[int, bool], None]) -> Iterator[SlotRecord]:
         """Play the slots that are left, and yield each when it is finished.

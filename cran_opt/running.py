@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -105,11 +106,13 @@ def execute(
     """Do a job, or what `folder` lacks of it."""
     if workers is not None and (not isinstance(workers, Integral) or workers < 1):
         raise InputError(f"workers must be a whole number, 1 or more, not {workers!r:.60}.")
-    loop, identity = Loop(job), job.identity()
+    loop = Loop(job)
     if folder is None:
         return _run_to_the_end(loop, workers, None, progress)
     with folders.claim(folder) as held:
-        if held and (differences := folders.differences(held, identity)):
+        if held and not held.get("finished_slots") and not (folder / folders.CHECKPOINT).exists():
+            held = None  # it stopped in its first slot, so there is nothing to lose
+        if held and (differences := folders.differences(held, loop.identity)):
             raise InputError(
                 f"{folder} holds a different run ({'; '.join(differences)}). "
                 "Choose another folder, or delete that one."
@@ -118,8 +121,6 @@ def execute(
             _notify(f"{folder} already holds this run, finished. Delete it to solve again.")
             result = storage.read(folder)
         else:
-            if not held:
-                folders.write_info(folder, identity)
             result = _run_to_the_end(loop, workers, folder, progress)
         for name in (folders.CHECKPOINT, folders.FAILED_CASE):
             (folder / name).unlink(missing_ok=True)
@@ -134,6 +135,11 @@ def _run_to_the_end(loop: Loop, workers: int | None, folder: Path | None, progre
     except KeyboardInterrupt as interrupt:
         interrupt.result, kept = _keep(loop, folder)  # type: ignore[attr-defined]
         interrupt.args = (kept,)
+        raise
+    except Exception as error:  # such as a bug in a user's policy
+        if folder and loop.records:
+            with suppress(Exception):  # the checkpoint has them, and the first error matters more
+                error.add_note(_keep(loop, folder)[1])
         raise
     result = result_of(loop)
     if folder:
@@ -156,8 +162,15 @@ def _play(loop: Loop, workers: int | None, folder: Path | None, progress: bool) 
         with tqdm(total=slots, initial=done, unit="slot", disable=not progress, leave=False) as bar:
             for record in loop.play(pool, watch.slot_starts):
                 if folder:
+                    if record.slot == 1:  # until now there was nothing to keep
+                        folders.write_info(folder, loop.identity)
                     checkpoints.append(folder / folders.CHECKPOINT, record)
                 bar.update()
+
+
+def _stored_slots(folder: Path) -> int:
+    in_tables = (folders.held(folder) or {}).get("finished_slots", 0)
+    return max(in_tables, sum(1 for _ in checkpoints.recover(folder / folders.CHECKPOINT)))
 
 
 def _default_workers(method: Method, case: Case) -> int:
@@ -188,6 +201,8 @@ def _keep(loop: Loop, folder: Path | None) -> tuple[Result, str]:
     finished = f"{len(loop.records)} of {loop.job.scenario.learning.slots} slots are finished"
     if folder is None:
         return result, f"{finished}, and are in this exception's `result`."
+    if len(loop.records) < _stored_slots(folder):  # it stopped while resuming
+        return result, f"{folder} is as it was. The same command resumes the run."
     storage.write(result, folder)
     return result, f"{finished}, and are saved in {folder}. The same command resumes the run."
 

@@ -16,6 +16,10 @@ from cran_opt.text import PathLike, existing_file
 from formulations.errors import InputError
 
 _TABLES = ("trials", "arms", "slots", "terminals", "baseline")
+_NEEDED = {
+    *("policy", "seed", "solver", "method", "finished_slots", "complete"),
+    *("hindsight", "versions", "filled", "channel_checksums"),
+}
 _MAX_TABLE_BYTES = 64 * 2**30
 
 
@@ -100,6 +104,8 @@ def read(folder: Path) -> Result:
             if name in layouts
         }
         del info["format"]
+        for key in sorted(_NEEDED - info.keys()):
+            raise KeyError(key)
         return Result(scenario=load_scenario(folder), info=info, **tables)
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{folder / folders.INFO} is damaged: {error!r}. Restore it.") from None
