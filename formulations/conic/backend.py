@@ -1,0 +1,125 @@
+"""Call one of cvxpy's solvers: never warm-started, and never replaced by another."""
+
+import copy
+import ctypes
+import difflib
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import cvxpy as cp
+from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC
+
+from formulations.conic.settings import DEFAULT_TOLERANCE, translate
+from formulations.errors import InputError
+
+_PACKAGES = {"sdpa": "sdpa-python", "gurobi": "gurobipy", "copt": "coptpy", "scip": "pyscipopt"}
+_SCS_INTERRUPTED = -5
+_ECOS_INTERRUPTED = -4
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A cvxpy solver with its options."""
+
+    name: str
+    options: dict[str, Any]
+    tolerance: float
+
+    @classmethod
+    def of(
+        cls, name: str, tolerance: float | None, max_iterations: int | None, own: Mapping[str, Any]
+    ) -> "Backend":
+        """Translate the settings, and try the user's own on a tiny problem."""
+        options = translate(name, tolerance, max_iterations, own)
+        backend = cls(name, options, tolerance or DEFAULT_TOLERANCE)
+        if own:
+            x = cp.Variable(2)
+            try:
+                backend.run(cp.Problem(cp.Minimize(cp.sum(x)), [cp.norm(x) <= 1]))
+            except Exception as error:  # each solver has its own classes
+                raise InputError(
+                    f"{name} refuses solver_options {dict(own)}: {str(error).rstrip('.')}. "
+                    "Its manual lists its options."
+                ) from None
+        return backend
+
+    @property
+    def semidefinite(self) -> bool:
+        """Whether it has the semidefinite cone."""
+        return bool(_cones(self.name) & {"PSD", "SvecPSD"})
+
+    @property
+    def version(self) -> str:
+        try:
+            return metadata.version(_PACKAGES.get(self.name, self.name))
+        except metadata.PackageNotFoundError:
+            return "unknown"
+
+    def run(self, problem: cp.Problem, compile_once: bool = True) -> tuple[bool, str]:
+        """Solve. Returns whether the variables now hold numbers, and the solver's complaint.
+
+        `Problem.solve` would hide the solver's own status, and with it a Ctrl-C.
+        """
+        options = copy.deepcopy(self.options)  # cvxpy edits them
+        verbose = bool(options.pop("verbose", False))
+        data, chain, inverse = problem.get_problem_data(
+            self.name.upper(), ignore_dpp=not compile_once, solver_opts=options
+        )
+        raw = chain.solve_via_data(problem, data, False, verbose, options)
+        if _interrupted(self.name, raw):
+            raise KeyboardInterrupt
+        solution = chain.invert(raw, inverse)
+        solved = solution.status in cp.settings.SOLUTION_PRESENT
+        if solved:
+            problem.unpack(solution)
+        if solution.status == cp.OPTIMAL:
+            return solved, ""
+        return solved, f"{self.name} reported {_own_words(raw) or solution.status!r}"
+
+
+def suitable_solvers() -> list[str]:
+    """The installed solvers that have the cones we need. ECOS_BB is ECOS with integers."""
+    names = (name.lower() for name in INSTALLED_SOLVERS if name != "ECOS_BB")
+    return [name for name in names if _cones(name) & {"SOC", "PSD", "SvecPSD"}]
+
+
+def why_unavailable(name: str) -> str:
+    """Why `name` cannot be used; empty if it can."""
+    if name in suitable_solvers():
+        return ""
+    if name.upper() in INSTALLED_SOLVERS:
+        return f"The solver {name} does not suit: it must solve continuous cone programs."
+    if name.upper() in SOLVER_MAP_CONIC:
+        return f"The solver {name} is not installed. cvxpy's manual says how to add it."
+    nearest = difflib.get_close_matches(name, ["native", *suitable_solvers()], n=1)
+    return f"There is no solver {name!r}." + "".join(f" Did you mean {n!r}?" for n in nearest)
+
+
+def _cones(name: str) -> set[str]:
+    interface = SOLVER_MAP_CONIC.get(name.upper())
+    return {cone.__name__ for cone in interface.SUPPORTED_CONSTRAINTS} if interface else set()
+
+
+def _own_words(raw: Any) -> str:
+    """The status text of Clarabel, ECOS or SCS."""
+    info = raw.get("info") if isinstance(raw, dict) else None
+    if isinstance(info, dict):
+        return str(info.get("infostring") or info.get("status") or "")
+    return str(getattr(raw, "status", ""))
+
+
+def _interrupted(name: str, raw: Any) -> bool:
+    """ECOS and SCS catch Ctrl-C themselves, and return as if they had failed."""
+    if name == "ecos":
+        return raw["info"]["exitFlag"] == _ECOS_INTERRUPTED or bool(_ecos_saw_ctrl_c()())
+    return name == "scs" and raw["info"]["status_val"] == _SCS_INTERRUPTED
+
+
+@cache
+def _ecos_saw_ctrl_c() -> Callable[[], int]:
+    """ECOS's own flag, where it is exported. Interrupted near the end, it reports success."""
+    return getattr(ctypes.CDLL(sys.modules["_ecos"].__file__), "check_ctrlc", lambda: 0)

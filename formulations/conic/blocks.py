@@ -1,0 +1,135 @@
+"""The semidefinite program's blocks: whitened, turned into rows of numbers, and back into beams.
+
+Block b is `W_b = T_b X_b T_bᴴ`, for each information beam and for `V`. A Hermitian matrix has the
+real coordinates `vec(Re X + Im X)`, in which `tr(M X)` is a dot product.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from formulations.arrays import Complexes, Floats
+from formulations.conic.scaling import Scaled, Values
+from formulations.protocol import DualPoint
+
+
+FIRST_LEVEL = 100.0
+"""The interference that whitening expects at each terminal, over its noise, until it is known."""
+
+
+class Blocks:
+    """The blocks of one solve, smallest first, so that link sets of the same sizes share a model.
+
+    Terminal I stands for `V`. A terminal with no link has no block.
+    """
+
+    def __init__(self, scaled: Scaled, levels: Floats | float = FIRST_LEVEL) -> None:
+        self.scaled = scaled
+        everyone = range(len(scaled.channel) + 1)
+        whiteners = [(i, whitener(scaled, i, levels)) for i in everyone]
+        ordered = sorted(whiteners, key=lambda pair: pair[1].shape[1])
+        self.whiteners = {i: t for i, t in ordered if t.shape[1]}
+        self.sizes = tuple(t.shape[1] for t in self.whiteners.values())
+
+        each = [self._rows(i, t) for i, t in self.whiteners.items()]
+        self._rows_by_name = {name: np.hstack([rows[name] for rows in each]) for name in each[0]}
+        rows = self._rows_by_name
+        self.row_scale = {
+            "sinr": _inverse_norms(rows["signal"] + rows["interference"]),
+            "harvest": _inverse_norms(rows["harvest"]),
+            "own": _inverse_norms(rows["own"]),
+        }
+
+    def _rows(self, terminal: int, t: Complexes) -> Values:
+        """What each quantity gains from one block's coordinates."""
+        scaled, rrhs = self.scaled, self.scaled.case.rrhs
+        heard = _received(scaled.channel @ t.conj())
+        is_own = (np.arange(len(heard)) == terminal)[:, None]
+        parts = [t[scaled.owner == n] for n in range(rrhs)]
+        radiated = _coordinates(np.array([part.conj().T @ part for part in parts]))
+        rows = {
+            "signal": heard * is_own / scaled.case.sinr[:, None],
+            "interference": heard * ~is_own,
+            "harvest": _received(scaled.energy_channel @ t.conj()),
+            "own": _coordinates(t.conj().T @ scaled.own_matrices @ t),
+            "radiated": radiated,
+        }
+        if scaled.weights is not None:
+            rows["load"] = (scaled.link_load() @ is_own) * radiated
+            rows["link_cost"] = (scaled.link_prices(0.0) @ is_own).T @ radiated
+        return rows
+
+    def values(self, penalty: float = 0.0) -> Values:
+        """All of a program's numbers, with each constraint's row scaled to norm 1."""
+        rows, scale = self._rows_by_name, self.row_scale
+        values = {**self.scaled.supply(penalty), **rows}
+        families = {"signal": "sinr", "interference": "sinr", "harvest": "harvest", "own": "own"}
+        values |= {name: rows[name] * scale[family][:, None] for name, family in families.items()}
+        values |= {f"{family}_give": row * (penalty > 0) for family, row in scale.items()}
+        values["noise"], values["asked"] = scale["sinr"], scale["harvest"]
+        values["bound"] = scale["own"] * self.scaled.own_bounds
+        return values
+
+    def dual_point(self, multipliers: Values, penalty: float = 0.0) -> DualPoint:
+        """A program's multipliers, with the rows' scaling undone."""
+        plain = {name: each * self.row_scale.get(name, 1) for name, each in multipliers.items()}
+        return self.scaled.dual_point(plain, penalty)
+
+    def beams(self, solved: list[Floats]) -> tuple[Complexes, Complexes]:
+        """Beams that keep `R` and each signal: `w_i = W_i h_i / √(h_iᴴ W_i h_i)`, the rest to `V`.
+
+        It works on factors `W = F Fᴴ`, since `W_i − w_i w_iᴴ` would cancel.
+        """
+        channel = self.scaled.channel
+        beams, rest = np.zeros_like(channel), []
+        for (i, t), block in zip(self.whiteners.items(), solved, strict=True):
+            real, imaginary = hermitian_parts(block)
+            powers, directions = np.linalg.eigh(real + 1j * imaginary)
+            factor = t @ (directions * np.sqrt(np.maximum(powers, 0)))
+            if i < len(channel) and (useful := factor.conj().T @ channel[i]).any():
+                useful /= np.linalg.norm(useful)
+                beams[i] = factor @ useful
+                factor = factor - np.outer(beams[i], useful.conj())
+            rest.append(factor)
+        directions, amplitudes, _ = np.linalg.svd(np.hstack(rest), full_matrices=False)
+        matters = amplitudes > 1e-6 * max(np.linalg.norm(beams), amplitudes[0])
+        return beams, (directions * amplitudes).T[matters]
+
+
+def whitener(scaled: Scaled, terminal: int, levels: Floats | float = 1.0) -> Complexes:
+    """`T_i ∝ (I + Σ_j a_j h_j h_jᴴ)^(−½)` on the linked antennas, and rows of zeros elsewhere.
+
+    `a_j = 1 / level_j`, and `a_i` is also divided by `γ_i`. Unwhitened, a block's entries must
+    cancel to many digits in the directions of the other terminals.
+    """
+    size, weighted = len(scaled.owner), (scaled.channel.T / np.sqrt(levels)).T
+    used = np.ones(size, dtype=bool)
+    if terminal < len(weighted):
+        used = scaled.linked[terminal]
+        weighted[terminal] /= np.sqrt(scaled.case.sinr[terminal])
+    # The SVD of the channels, not the eigenvalues of their Gram matrix, keeps the weak ones.
+    stacked = np.vstack([weighted[:, used].conj(), np.eye(used.sum())])
+    _, gains, directions = np.linalg.svd(stacked, full_matrices=False)
+    t = np.zeros((size, used.sum()), dtype=complex)
+    t[used] = (directions.conj().T * (gains.min(initial=np.inf) / gains)) @ directions
+    return t
+
+
+def hermitian_parts(z: Any) -> tuple[Any, Any]:
+    """`Re X` and `Im X`, for the Hermitian `X ⪰ 0` that a real `Z ⪰ 0` stands for."""
+    n = z.shape[0] // 2
+    return z[:n, :n] + z[n:, n:], z[n:, :n] - z[:n, n:]
+
+
+def _received(channels: Complexes) -> Floats:
+    """A row for each `hᴴ X h`."""
+    return _coordinates(channels[:, :, None] * channels[:, None, :].conj())
+
+
+def _coordinates(matrices: Complexes) -> Floats:
+    return (matrices.real + matrices.imag).reshape(len(matrices), matrices.shape[1] ** 2)
+
+
+def _inverse_norms(rows: Floats) -> Floats:
+    """Never above 1: a row of zeros stays as it is, and no right-hand side grows."""
+    return 1 / np.maximum(np.linalg.norm(rows, axis=1), 1)

@@ -1,0 +1,90 @@
+"""Problem (16) with the links fixed, as a semidefinite program. This is its definition.
+
+`W_i ⪰ 0` stands for `w_i w_iᴴ` on terminal i's linked antennas, and `R = Σ W_i + V`. That loses
+nothing, since `blocks.Blocks.beams` finds beams with the same `R` and the same signals.
+"""
+
+import cvxpy as cp
+import numpy as np
+
+from formulations.arrays import Floats
+from formulations.conic.program import Program, Shapes
+from formulations.conic.variables import Covariances, Supply
+
+
+def cost(x: Supply) -> cp.Expression:
+    """Equation (2), less its constant terms.
+
+    π_spot·spot − π_sell·sold = π_sell·(net need) + (π_spot − π_sell)·spot
+    """
+    return x.data["price_of_power"] @ x.transmit + x.data["price_of_spot"] @ x.spot
+
+
+def sinr(x: Covariances) -> cp.Constraint:
+    """`h_iᴴ W_i h_i / γ_i − h_iᴴ (R − W_i) h_i ≥ noise_i`."""
+    return x.signal_over_target - x.interference >= x.noise
+
+
+def harvest(x: Covariances) -> cp.Constraint:
+    """`efficiency · g_kᴴ R g_k ≥ min_harvest_k`."""
+    return x.harvest >= x.min_harvest
+
+
+def transmit_power(x: Covariances) -> cp.Constraint:
+    """`P_n` is the trace of RRH n's block of `R`. Nothing gains from a higher one."""
+    return x.radiated <= x.transmit
+
+
+def transmit_limit(x: Supply) -> cp.Constraint:
+    """`P_n / max_transmit_n ≤ 1`."""
+    return x.share_of_limit <= 1
+
+
+def energy_balance(x: Supply) -> cp.Constraint:
+    """`P_n / amplifier_efficiency_n − (E_n + B_n − circuit_n) ≤ spot_n`."""
+    return x.amplifier_draw - x.spare <= x.bought
+
+
+def grid_cap(x: Supply) -> cp.Constraint:
+    """`Σ spot_n ≤ cap − Σ B_n`."""
+    return x.all_bought <= x.room_under_cap
+
+
+def own_constraints(x: Covariances) -> cp.Constraint:
+    """`tr(M R) ≤ b`, for each of the case's own constraints."""
+    return x.own_value <= x.own_bound
+
+
+def weighted_fronthaul(x: Covariances) -> cp.Constraint:
+    """`Σ_i ξ_ni · rate_i · P_ni / fronthaul_n ≤ 1`, in a round of reweighting."""
+    return x.share_of_fronthaul <= 1
+
+
+def supply_constraints(x: Supply) -> dict[str, cp.Constraint]:
+    """The families that do not depend on how beams are written."""
+    return {"limit": transmit_limit(x), "balance": energy_balance(x), "cap": grid_cap(x)}
+
+
+class PrimalProgram(Program):
+    """Minimise the cost over the blocks, subject to each family that the case has."""
+
+    def __init__(self, shapes: Shapes, sizes: tuple[int, ...]) -> None:
+        super().__init__(shapes, sizes)
+        self.variables = x = Covariances(self.data, sizes)
+        self.families = {"radiated": transmit_power(x), **supply_constraints(x)}
+        if "signal" in self.data:
+            self.families["sinr"] = sinr(x)
+        if "harvest" in self.data:
+            self.families["harvest"] = harvest(x)
+        if "own" in self.data:
+            self.families["own"] = own_constraints(x)
+        if "load" in self.data:
+            self.families["load"] = weighted_fronthaul(x)
+        self.problem = cp.Problem(
+            cp.Minimize(cost(x) + x.link_cost + x.slack_cost),
+            [*self.families.values(), *(block >> 0 for block in x.real_blocks)],
+        )
+
+    def solved_blocks(self) -> list[Floats]:
+        """Each block's real matrix at the last solve."""
+        return [np.asarray(block.value) for block in self.variables.real_blocks]

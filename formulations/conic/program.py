@@ -1,0 +1,55 @@
+"""A cvxpy problem whose numbers are all parameters, and the cache of compiled ones."""
+
+import threading
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import cvxpy as cp
+import numpy as np
+
+from formulations.conic.scaling import Values
+
+Parameters = dict[str, cp.Parameter]
+Shapes = tuple[tuple[str, tuple[int, ...]], ...]
+
+CACHED_PROGRAMS = 16
+
+
+class Program:
+    """A subclass builds `problem` from `data`, and names its constraints in `families`."""
+
+    problem: cp.Problem
+    families: dict[str, cp.Constraint]
+
+    def __init__(self, shapes: Shapes, sizes: tuple[int, ...]) -> None:
+        self.data: Parameters = {name: cp.Parameter(shape, name) for name, shape in shapes}
+        self.sizes = sizes
+
+    def fill(self, values: Values) -> None:
+        """Set the parameters named in `values`."""
+        for name in values.keys() & self.data.keys():
+            self.data[name].value = values[name]
+
+    def multipliers(self) -> Values:
+        """Each family's multipliers at the last solve."""
+        return {name: np.ravel(each.dual_value) for name, each in self.families.items()}
+
+
+P = TypeVar("P", bound=Program)
+
+
+def shapes_of(values: Values) -> Shapes:
+    """The parameters that `values` needs. A family with no members gets none."""
+    return tuple((name, value.shape) for name, value in values.items() if value.size)
+
+
+def compiled(form: type[P], solver: str, values: Values, sizes: tuple[int, ...]) -> P:
+    """The program of this shape, filled with `values`. Each thread has its own."""
+    program: P = _built(form, solver, threading.get_ident(), shapes_of(values), sizes)  # type: ignore[arg-type]
+    program.fill(values)
+    return program
+
+
+@lru_cache(maxsize=CACHED_PROGRAMS)
+def _built(form: Any, solver: str, thread: int, shapes: Shapes, sizes: tuple[int, ...]) -> Any:
+    return form(shapes, sizes)
