@@ -3,15 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cran_opt.importing import explaining_hidden_bandit
+
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that the command line starts quickly.
 _MODULES = {
-    "bandit.policy": ["Known", "Outcome", "Plan", "Policy", "Setting"],
+    "bandit.policy": ["Arms", "Known", "Outcome", "Plan", "Policy", "Setting", "Trial"],
     "cran_opt.casefile": ["read_case", "write_case"],
     "cran_opt.comparison.comparing": ["compare"],
+    "cran_opt.regret": ["compare_policies"],
     "cran_opt.result": ["Result"],
-    "cran_opt.running": ["run"],
+    "cran_opt.running": ["SolveError", "run"],
     "cran_opt.scenarios.loading": ["scenario"],
     "cran_opt.scenarios.model": ["Scenario"],
     "cran_opt.series.reading": ["read_series"],
@@ -33,7 +36,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'cran_opt' has no attribute {name!r}")
-        globals()[name] = value = getattr(import_module(_HOMES[name]), name)
+        with explaining_hidden_bandit():
+            globals()[name] = value = getattr(import_module(_HOMES[name]), name)
         return value
 
     def __dir__() -> list[str]:

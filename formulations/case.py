@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,13 @@ class Constraint:
             raise InputError(f"The matrix of {name!r} must be Hermitian. Use (M + Mᴴ) / 2.")
         limit = one_each(f"The bound of {name!r}", bound, 1, "constraint")
         vars(self).update(matrix=array, bound=float(limit[0]), name=str(name))
+
+    @cached_property
+    def factors(self) -> tuple[Complexes, Floats]:
+        """Rows `c_r` and signs `σ_r` with `matrix = Σ σ_r c_r c_rᴴ`."""
+        values, vectors = np.linalg.eigh(self.matrix)
+        kept = np.abs(values) > 1e-14 * np.abs(values).max()
+        return (vectors * np.sqrt(np.abs(values))).T[kept], np.sign(values[kept])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Constraint) and _same_fields(self, other)

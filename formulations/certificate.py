@@ -64,33 +64,66 @@ def _in_range(case: Case, dual: DualPoint) -> bool:
     return bool(values.min() >= 0 and values.max() < np.inf)
 
 
-def _semidefinite(case: Case, links: Bools, dual: DualPoint) -> bool:
-    """`A ≻ 0`, and `A − λ_i (1 + 1/γ_i) h_i h_iᴴ ≻ 0` on each terminal's linked antennas.
+def gains(case: Case, linked: Bools, dual: DualPoint) -> Floats:
+    """By how much each `λ_i` of a feasible point could rise, were `linked` terminal i's RRHs.
+
+    gain_i = γ_i / (h_iᴴ A_S⁻¹ h_i) − λ_i (1 + γ_i)
+    """
+    matrix, channels, antennas = _dual_matrix(case, dual)
+    used = linked.repeat(antennas)
+    h = channels[: len(case.sinr), used].T
+    reach = (h.conj() * np.linalg.solve(matrix[np.ix_(used, used)], h)).real.sum(axis=0)
+    with np.errstate(divide="ignore"):
+        return case.sinr / reach - dual.sinr * (1 + case.sinr)
+
+
+def _dual_matrix(case: Case, dual: DualPoint) -> tuple[Complexes, Complexes, Ints]:
+    """`A`, with the channels and the antenna counts of the space that it is written in.
 
     A = Q + Σ λ_j h_j h_jᴴ − Σ μ_k g_k g_kᴴ + Σ κ_e M_e
     """
     channels, antennas = np.concatenate(scaled_channels(case)), case.antennas
-    if not case.constraints:
+    if not case.constraints and antennas.max() > len(channels) > 0:
         channels, antennas = _reduced(case, channels)
     watt_price: Floats = dual.energy / case.amplifier_efficiency + dual.power
     matrix = (channels.T * np.concatenate([dual.sinr, -dual.harvest])) @ channels.conj()
-    matrix += np.diag(watt_price.repeat(antennas))
+    matrix.flat[:: len(matrix) + 1] += watt_price.repeat(antennas)
     for multiplier, constraint in zip(dual.constraints, case.constraints, strict=True):
         matrix += multiplier * constraint.matrix
-    own_weights = dual.sinr * (1 + 1 / case.sinr)
+    return matrix, channels, antennas
+
+
+def _semidefinite(case: Case, links: Bools, dual: DualPoint) -> bool:
+    """`A ≻ 0`, and `A − λ_i (1 + 1/γ_i) h_i h_iᴴ ≻ 0` on each terminal's linked antennas."""
+    matrix, channels, antennas = _dual_matrix(case, dual)
+    own = channels[: len(case.sinr)] * np.sqrt(dual.sinr * (1 + 1 / case.sinr))[:, None]
+    if links.all():
+        return _definite_less_each(matrix, own)
+    blocks = [(np.ones(len(matrix), bool), own[:0])]
+    for pattern in np.unique(links.T, axis=0):
+        blocks.append((pattern.repeat(antennas), own[(links.T == pattern).all(axis=1)]))
+    return all(_definite_less_each(matrix[used][:, used], rows[:, used]) for used, rows in blocks)
+
+
+def _definite_less_each(matrix: Complexes, rows: Complexes) -> bool:
+    """Whether `matrix ≻ 0` and, for each row v, `matrix − v vᴴ ≻ 0`, which is `vᴴ matrix⁻¹ v < 1`.
+
+    One Cholesky factorisation `L Lᴴ` serves all: with the rows as a border, it gives each `L⁻¹v`.
+    """
+    size = len(matrix)
+    bordered = np.zeros((size + len(rows),) * 2, complex)
+    bordered[:size, :size], bordered[size:, :size] = matrix, rows.conj()
+    np.fill_diagonal(bordered[size:, size:], len(rows) + 1)
     try:
-        factors = [np.linalg.cholesky(matrix).diagonal()]
-        for h, weight, linked in zip(channels, own_weights, links.T, strict=False):
-            used = linked.repeat(antennas)
-            block = matrix[np.ix_(used, used)] - weight * np.outer(h[used], h[used].conj())
-            factors.append(np.linalg.cholesky(block).diagonal())
+        factor = np.linalg.cholesky(bordered)  # reads the lower triangle alone
     except np.linalg.LinAlgError:
         return False
-    return bool(np.isfinite(np.concatenate(factors)).all())
+    reach = (np.abs(factor[size:, :size]) ** 2).sum(axis=1)
+    return bool((reach < 1).all() and np.isfinite(factor.diagonal()).all())
 
 
 def _reduced(case: Case, channels: Complexes) -> tuple[Complexes, Ints]:
     """The channels in a basis of their own span at each RRH. Outside it, `A = Q ⪰ 0`."""
     blocks = np.split(channels, case.first_antenna[1:], axis=1)
-    blocks = [np.linalg.qr(b.T, mode="r").T if b.shape[1] > len(b) > 0 else b for b in blocks]
+    blocks = [np.linalg.qr(b.T, mode="r").T if b.shape[1] > len(b) else b for b in blocks]
     return np.concatenate(blocks, axis=1), np.array([block.shape[1] for block in blocks])

@@ -1,5 +1,6 @@
 """What a solver is asked, and what it gives back. Nothing that it says is taken on trust."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -30,6 +31,10 @@ class DualPoint:
     constraints: Floats = field(default_factory=lambda: np.zeros(0))
     """One, ≥ 0, for each of the case's own `tr(M R) ≤ b`, unscaled."""
 
+    def slope(self, case: Case) -> Floats:
+        """The slope of the bound in each purchase `B_n`: `π_ahead − ν_n + τ`."""
+        return case.price_ahead - self.energy + self.cap
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Answer:
@@ -45,6 +50,8 @@ class Answer:
     """r × L, with `V = Σ v vᴴ` over the rows."""
     dual: DualPoint | None = None
     reason: str = ""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """Any work that the solver counts, such as `iterations`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

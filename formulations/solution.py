@@ -70,9 +70,7 @@ class Solution:
     @property
     def slope(self) -> Floats:
         """The slope of the cost in each purchase `B_n`: `π_ahead − ν_n + τ`. NaN with no dual."""
-        if self.dual is None:
-            return np.full(self.case.rrhs, np.nan)
-        return self.case.price_ahead - self.dual.energy + self.dual.cap
+        return np.full(self.case.rrhs, np.nan) if self.dual is None else self.dual.slope(self.case)
 
     @property
     def table(self) -> "pd.DataFrame":

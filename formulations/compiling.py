@@ -1,0 +1,96 @@
+"""How the native solver and the link search are compiled and cached."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered and fused, but NaN and infinity keep their meaning: the checks need them.
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+_INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that only compiled code may call. It cannot allocate.
+
+    Without numba's runtime there is no reference counting either, so slices cost nothing.
+    """
+    return cast(Function, numba.njit(_nrt=False, **_INTERNAL)(function))
+
+
+def allocating(function: Function) -> Function:
+    """Compile a function that only compiled code may call, and that makes arrays."""
+    return cast(Function, numba.njit(_nrt=True, **_INTERNAL)(function))
+
+
+def _source_digest() -> str:
+    package = Path(__file__).parent
+    files = [Path(__file__), *package.glob("native/*.py"), *package.glob("search/*.py")]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
+
+
+class EntryPoint:
+    """A compiled function that Python calls. It releases the GIL, and is cached on disk.
+
+    numba notices edits only in the function's own file, but its cache key includes the function's
+    closure. So `define` takes a digest of all compiled sources, and returns a function that
+    mentions it.
+    """
+
+    def __init__(self, define: Callable[[str], Callable[..., Any]]) -> None:
+        function = define(_source_digest())
+        options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
+        try:
+            self._compiled = numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # no folder that numba knows is writable
+            self._compiled = numba.njit(**options)(function)
+        self._loading = threading.Lock()
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._compiled.overloads:
+            return self._compiled(*arguments)
+        with self._loading, self._one_process_at_a_time():
+            return self._compiled(*arguments)
+
+    @contextmanager
+    def _one_process_at_a_time(self) -> Iterator[None]:
+        """Let one process compile while the others wait for its cache."""
+        import filelock
+
+        folder = self._compiled.stats.cache_path
+        with ExitStack() as stack:
+            if folder is not None:
+                # The lock only saves work: numba writes its cache atomically.
+                with suppress(OSError, NotImplementedError):
+                    stack.enter_context(filelock.FileLock(Path(folder) / "compile.lock", 300))
+            yield
+
+
+class _Announcer(event.Listener):
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self._pending = [announce]
+
+    def on_start(self, _: Any) -> None:
+        if self._pending:
+            self._pending.pop()()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@contextmanager
+def announcing(notify: Callable[[str], None]) -> Iterator[None]:
+    """Call `notify` once if anything inside has to be compiled."""
+    message = (
+        "Compiling the solver, which takes up to a minute. Later runs load it from the cache "
+        "(set NUMBA_CACHE_DIR to a writable folder if they do not)."
+    )
+    with event.install_listener("numba:compile", _Announcer(lambda: notify(message))):
+        yield

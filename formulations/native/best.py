@@ -1,0 +1,122 @@
+"""Keep the best dual point and the cheapest feasible beams that the iterates pass."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from formulations.arrays import Complexes, Floats
+from formulations.compiling import allocating, kernel
+from formulations.native.factors import Factors
+from formulations.native.newton import Point, System, feature_values
+from formulations.native.program import (
+    CIRCUIT,
+    EFFICIENCY,
+    IDLE_NEED,
+    SELL,
+    SPOT,
+    Program,
+    add_to_rows,
+    dual_value,
+)
+from formulations.native.vectors import combine, padded, times
+
+ROUNDING = 1e-9
+"""The relative excess over a limit that still counts as feasible. The audit allows 1e-6."""
+
+
+class Best(NamedTuple):
+    y: Floats
+    beams: Complexes  # on the reduced antennas
+    figures: Floats  # by the names below
+    power: Floats  # beams × N: each beam's power at each RRH, at the last iterate
+    shapes: Complexes  # z_j at the last iterate, on the reduced antennas
+
+
+BOUND, COST, SCALE = range(3)
+
+
+@allocating
+def make_best(program: Program) -> Best:
+    beams, size = len(program.base), len(program.conjugates)
+    return Best(
+        np.zeros(len(program.objective)),
+        padded(1, beams, size)[0],
+        np.zeros(3),
+        np.zeros((beams, program.rrh.shape[1])),
+        padded(1, beams, size)[0],
+    )
+
+
+@kernel
+def keep_bound(program: Program, y: Floats, best: Best) -> None:
+    """Keep a checked dual point if it proves more."""
+    bound = dual_value(program, y)
+    if bound > best.figures[BOUND]:
+        best.figures[BOUND] = bound
+        for row in range(len(y)):
+            best.y[row] = y[row]
+
+
+@kernel
+def measure(program: Program, factors: Factors, point: Point, system: System, best: Best) -> None:
+    """What the iterate's beams put into each row. `Cᴴz` is formed anew, so it never drifts."""
+    count, size = len(program.columns), len(program.conjugates)
+    received = system.scratch[0]
+    for row in range(len(system.used)):
+        system.used[row] = 0
+    for j in range(len(program.base)):
+        start, z = factors.start[factors.group[j]], point.shape[j]
+        for n in range(len(start) - 1):
+            linked = start[n + 1] > start[n]
+            for k in range(program.first[n + 1] - program.first[n]):
+                best.shapes[j, program.first[n] + k] = z[start[n] + k] if linked else 0
+        combine(received[:count], best.shapes[j, :size], program.conjugates)
+        for t in range(count):
+            z[t] = received[t]
+        feature_values(start, z, z, system.values)
+        add_to_rows(program, j, point.primal[j], system.values, system.used)
+        for n in range(len(start) - 1):
+            best.power[j, n] = point.primal[j] * system.values[count + n]
+
+
+@kernel
+def _stretch(program: Program, used: Floats) -> float:
+    """The least factor on all powers that meets every demand; NaN if it breaks a limit."""
+    stretch, rrhs = 0.0, program.rrh.shape[1]
+    for row in range(program.first_price):
+        if program.objective[row] > 0:
+            if not used[row] < 0:
+                return np.nan
+            stretch = max(stretch, program.objective[row] / -used[row])
+    for row in range(len(used)):
+        limit = -program.objective[row]
+        is_balance = 0 <= row - program.first_price < rrhs or row == program.first_price + 2 * rrhs
+        if not is_balance and not stretch * used[row] <= limit + ROUNDING * abs(limit):
+            return np.nan
+    return stretch
+
+
+@kernel
+def keep_beams(program: Program, point: Point, system: System, best: Best) -> None:
+    """Scale the measured beams to meet the demands, and keep them if they fit and cost less."""
+    rrh, rrhs, count = program.rrh, program.rrh.shape[1], len(program.columns)
+    stretch = _stretch(program, system.used)
+    cost, scale, spot_w, consumed_w = program.constant, 0.0, 0.0, 0.0
+    for n in range(rrhs):
+        amplifier_w = 0.0
+        for j in range(len(program.base)):
+            cost += stretch * best.power[j, n] * program.base[j, count + n]
+            amplifier_w += stretch * best.power[j, n] / rrh[EFFICIENCY, n]
+        short_w = max(amplifier_w + rrh[IDLE_NEED, n], 0.0)
+        cost += (rrh[SPOT, n] - rrh[SELL, n]) * short_w
+        scale += rrh[SPOT, n] * (amplifier_w + rrh[CIRCUIT, n])
+        spot_w += short_w
+        consumed_w += amplifier_w + rrh[CIRCUIT, n]
+    room_w = -program.objective[program.first_price + 2 * rrhs]
+    fits = spot_w <= room_w + ROUNDING * min(consumed_w, abs(room_w) or consumed_w)
+    if stretch >= 0 and fits and cost < best.figures[COST]:
+        best.figures[COST], best.figures[SCALE] = cost, scale
+        for j in range(len(program.base)):
+            amplitude = np.sqrt(stretch * point.primal[j])
+            for a in range(len(program.conjugates)):
+                best.beams[j, a] = times(amplitude, best.shapes[j, a])

@@ -1,0 +1,154 @@
+"""The compiled entry point: one solve with the links fixed, or the whole link search."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulations.arrays import Bools, Complexes, Floats, Ints
+from formulations.compiling import EntryPoint, kernel
+from formulations.native import factors as factoring
+from formulations.native.best import BOUND, COST, SCALE, make_best
+from formulations.native.interior import Goal, Work, solve_links
+from formulations.native.newton import make_point, make_system
+from formulations.native.program import (
+    AHEAD_PRICE,
+    EFFICIENCY,
+    SELL,
+    SPOT,
+    Inputs,
+    Program,
+    build_program,
+)
+from formulations.search import tree as search
+from formulations.search.pricing import Fronthaul, Prices, choose_contested
+
+
+class Outputs(NamedTuple):
+    """The best link set's answer."""
+
+    beams: Complexes  # information beams, then energy beams
+    multipliers: Floats  # λ, μ and κ, then ν, ρ and τ
+    slope: Floats
+    counts: Ints  # by the names below
+
+
+HAS_BEAMS, ITERATIONS, HANDOVERS = range(3)
+
+
+@kernel
+def _write_dual(program: Program, inputs: Inputs, y: Floats, out: Floats, slope: Floats) -> None:
+    """The multipliers in the case's terms, and the slope of their bound in the purchases."""
+    rrh, rrhs, first = program.rrh, len(slope), program.first_price
+    for row in range(len(out)):
+        out[row] = y[row]
+    if inputs.spot_room_w == np.inf:
+        out[first + 2 * rrhs] = 0
+    cap = out[first + 2 * rrhs]
+    for n in range(rrhs):
+        # What the stand-in for a missing cap added to ν moves to ρ. That keeps Q, and the bound.
+        price = rrh[SELL, n] + y[first + n]
+        out[first + n] = min(price, rrh[SPOT, n] + cap)
+        out[first + rrhs + n] += (price - out[first + n]) / rrh[EFFICIENCY, n]
+        slope[n] = rrh[AHEAD_PRICE, n] - out[first + n] + cap
+
+
+@kernel
+def _write_beams(program: Program, inputs: Inputs, basis: Complexes, work: Work, out: Outputs) -> None:
+    """Take the best beams back to the real antennas."""
+    out.counts[HAS_BEAMS] = 1
+    for j in range(len(out.beams)):
+        start = 0
+        for n in range(len(inputs.antennas)):
+            for a in range(inputs.antennas[n]):
+                total = 0j
+                for k in range(program.first[n], program.first[n + 1]):
+                    total += work.best.beams[j, k] * basis[k, a]
+                out.beams[j, start + a] = total
+            start += inputs.antennas[n]
+
+
+@kernel
+def _tabulate_gains(program: Program, work: Work, prices: Prices, most: float) -> None:
+    """`gain_i = γ_i s_i` on each pattern's antennas, at the best dual point."""
+    factors, y, rrhs = work.factors, work.best.y, len(prices.power)
+    factoring.form_coupling(program, factors, y)
+    factoring.set_watt_price(program, factors, 0, y)
+    start = factors.start[0]
+    for pattern in range(prices.gains.shape[1]):
+        for n in range(rrhs):
+            linked = True
+            for place in range(len(prices.contested)):
+                linked &= prices.contested[place] != n or pattern >> place & 1 == 1
+            start[n + 1] = start[n] + linked * (program.first[n + 1] - program.first[n])
+        definite = factoring.factorise_group(program, factors, 0)
+        for i in range(len(program.sinr)):
+            margin = factoring.margin(program, i, factoring.anchor_gain(program, factors, 0, i), y)
+            gain = program.sinr[i] * margin
+            prices.gains[i, pattern] = min(gain, most) if definite and gain > 0 else 0.0
+    for n in range(rrhs):
+        for i in range(len(program.sinr)):
+            prices.power[n, i] = work.best.power[i, n]
+
+
+def _define(digest: str) -> Callable[..., Any]:
+    def drive(
+        inputs: Inputs,
+        links: Bools,
+        goal: Goal,
+        groups: int,
+        out: Outputs,
+        tree: search.Tree,
+        fronthaul: Fronthaul,
+        prices: Prices,
+        tune,
+    ) -> int:
+        """Solve `links` if the tree is empty. Otherwise search until finished or out of room."""
+        _ = digest
+        program, basis = build_program(inputs)
+        point, step, system = make_point(program), make_point(program), make_system(program)
+        best = make_best(program)
+        work = Work(factoring.make_factors(program, groups), point, step, system, best)
+        multipliers = np.zeros(len(out.multipliers))
+        searching = len(tree.bound) > 0
+        while True:
+            fits, aim = True, goal
+            if searching:
+                order = search.next_links(tree, links)
+                if order != search.SOLVE:
+                    return order
+                fits = not choose_contested(fronthaul, links, prices)
+                # Links that do not fit give only a bound, so their beams need not be accurate.
+                rough = max(goal.tolerance, tree.figures[search.GAP] * tune[0, 14])
+                aim = Goal(
+                    goal.tolerance if fits else rough,
+                    goal.acceptable if fits else max(rough, 1e-3),
+                    tree.figures[search.CUTOFF],
+                    goal.max_iterations,
+                )
+            iterations, handovers = solve_links(program, work, links, aim, tune)
+            out.counts[ITERATIONS] += iterations
+            out.counts[HANDOVERS] += handovers
+            bound, cost = best.figures[BOUND], best.figures[COST]
+            _write_dual(program, inputs, best.y, multipliers, out.slope)
+
+            chosen = not searching
+            if not fits and bound <= aim.cutoff:
+                _tabulate_gains(program, work, prices, 2 * (goal.cutoff - bound))
+                search.record_branch(tree, fronthaul, prices, bound, out.slope, tune[0])
+            elif searching:
+                # Beams of a solve that was cut short are not worth keeping.
+                cost = cost if bound <= aim.cutoff else np.inf
+                chosen = search.record_leaf(tree, bound, out.slope, cost, best.figures[SCALE])
+            if chosen:
+                for row in range(len(multipliers)):
+                    out.multipliers[row] = multipliers[row]
+            if chosen and cost < np.inf:
+                _write_beams(program, inputs, basis, work, out)
+            if not searching:
+                return search.FINISHED
+
+    return drive
+
+
+drive = EntryPoint(_define)

@@ -1,0 +1,191 @@
+"""Factorise `A(y)` on each beam's linked antennas. This is also the check of a dual point.
+
+`Z_j = A_S − κ c_j c_jᴴ` is positive definite exactly when `A_S` is, and the scalar *margin*
+
+    s_j = 1 / (c_jᴴ A_S⁻¹ c_j) − κ,    κ = λ_j (1 + 1/γ_j), or 0 for an energy beam,
+
+is positive. Beams with the same `A_S` form a *group* and share one factorisation.
+
+A vector `z` on a group's antennas is kept *extended*, as `(Cᴴz, z)`. Every feature is then a run
+of positions, and `Z_j` acts as a diagonal matrix.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from formulations.arrays import Bools, Complexes, Floats, Ints
+from formulations.compiling import allocating, kernel
+from formulations.native.program import Program, to_features
+from formulations.native.vectors import (
+    LANES,
+    combine,
+    combine_conjugates,
+    inner,
+    padded,
+    subtract_conjugates,
+    times,
+)
+
+
+class Factors(NamedTuple):
+    group: Ints  # of each beam
+    leader: Ints  # the first beam of each group; −1 past the last group
+    start: Ints  # groups × (N + 1): each RRH's first position in an extended vector, and the end
+    coupling: Complexes  # conj(A − Q), on all antennas
+    upper: Complexes  # U, with conj(A_S) = UᴴU, of the group factorised last
+    whitened: Complexes  # U⁻ᴴ conj(C, I), for each group
+    inverse: Complexes  # for each group: row r is A_S⁻¹ times column r of (C, I), extended
+    gain: Floats  # c_jᴴ A_S⁻¹ c_j
+    margin: Floats  # s_j
+    watt_price: Floats  # a value for each feature; the RRHs' are Q
+    weights: Complexes
+    antenna: Ints
+
+
+@allocating
+def make_factors(program: Program, groups: int) -> Factors:
+    count, size = len(program.columns), len(program.conjugates)
+    beams, features = program.base.shape
+    return Factors(
+        np.zeros(beams, np.int64),
+        np.zeros(groups + 1, np.int64),
+        np.zeros((groups, len(program.first)), np.int64),
+        padded(1, size, size)[0],
+        padded(1, size, size)[0],
+        padded(groups, size, count + size),
+        padded(groups, count + size, count + size),
+        np.zeros(beams),
+        np.zeros(beams),
+        np.zeros(features),
+        np.zeros(count, np.complex128),
+        np.zeros(size, np.int64),
+    )
+
+
+@kernel
+def form_groups(program: Program, factors: Factors, links: Bools) -> None:
+    """Give each beam its group. An energy beam may use every RRH."""
+    rrhs, terminals = links.shape
+    groups = 0
+    for j in range(len(factors.group)):
+        start = factors.start[groups]
+        start[0] = len(program.columns)
+        for n in range(rrhs):
+            linked = j >= terminals or links[n, j]
+            start[n + 1] = start[n] + linked * (program.first[n + 1] - program.first[n])
+        factors.group[j] = groups
+        for g in range(groups):
+            # In a reweighted round each information beam has its own Q.
+            same = not (program.weighted and factors.leader[g] < terminals)
+            for n in range(rrhs):
+                same &= factors.start[g, n + 1] == start[n + 1]
+            if same:
+                factors.group[j] = g
+        if factors.group[j] == groups:
+            factors.leader[groups] = j
+            groups += 1
+    factors.leader[groups] = -1
+
+
+@kernel
+def form_coupling(program: Program, factors: Factors, y: Floats) -> None:
+    """The upper triangle of the conjugate of `Σ λ h hᴴ − Σ μ g gᴴ + Σ κ M`."""
+    size, terminals = len(program.conjugates), len(program.sinr)
+    for a in range(size):
+        for t in range(len(program.columns)):
+            weight = 1.0 if t < terminals else program.entry_weight[0, t]
+            factors.weights[t] = times(weight * y[program.entry_row[t]], program.conjugates[a, t])
+        left = a // LANES * LANES
+        combine(factors.coupling[a, left:size], factors.weights, program.columns[:, left:])
+
+
+@kernel
+def set_watt_price(program: Program, factors: Factors, beam: int, y: Floats) -> None:
+    """`q_n = ν_n / amplifier_efficiency_n + ρ_n`, and a reweighted round's terms for this beam."""
+    to_features(program, beam, y, factors.watt_price)
+    for feature in range(len(factors.watt_price)):
+        factors.watt_price[feature] += program.base[beam, feature]
+
+
+@kernel
+def factorise_group(program: Program, factors: Factors, g: int) -> bool:
+    """Cholesky, row by row, with `(C, I)` carried along. False if `A_S` is not definite."""
+    count, start = len(program.columns), factors.start[g]
+    rrhs = len(start) - 1
+    size = start[rrhs] - count
+    upper, whitened, antenna = factors.upper, factors.whitened[g], factors.antenna
+    for n in range(rrhs):
+        for k in range(start[n + 1] - start[n]):
+            antenna[start[n] - count + k] = program.first[n] + k
+    for n in range(rrhs):
+        for k in range(start[n] - count, start[n + 1] - count):
+            row, right = upper[k], whitened[k]
+            for c in range(k, size):
+                row[c] = factors.coupling[antenna[k], antenna[c]]
+            row[k] += factors.watt_price[count + n]
+            for t in range(count):
+                right[t] = program.conjugates[antenna[k], t]
+            for c in range(count, len(right)):
+                right[c] = 0
+            right[count + k] = 1
+
+            left = k // LANES * LANES
+            for c in range(left, k):
+                row[c] = 0
+            subtract_conjugates(row[left:size], upper[:k, k], upper[:, left:])
+            subtract_conjugates(right[: count + k], upper[:k, k], whitened)
+            if not 0 < row[k].real < np.inf:
+                return False
+            shrink = 1 / np.sqrt(row[k].real)
+            for c in range(k, size):
+                row[c] = times(shrink, row[c])
+            for c in range(count + k + 1):
+                right[c] = times(shrink, right[c])
+    return True
+
+
+@kernel
+def anchor_gain(program: Program, factors: Factors, g: int, j: int) -> float:
+    """`c_jᴴ A_S⁻¹ c_j` on a factorised group's antennas."""
+    gain = 0.0
+    for k in range(factors.start[g, -1] - len(program.columns)):
+        gain += inner(factors.whitened[g, k, j], factors.whitened[g, k, j])
+    return gain
+
+
+@kernel
+def margin(program: Program, j: int, gain: float, y: Floats) -> float:
+    """`s_j`, from the anchor's gain."""
+    return 1 / gain - (y[j] * (1 + 1 / program.sinr[j]) if j < len(program.sinr) else 0.0)
+
+
+@kernel
+def factorise(program: Program, factors: Factors, y: Floats) -> bool:
+    """Factorise every group and find the margins. False if some `A_S` is not definite."""
+    if len(factors.group):
+        form_coupling(program, factors, y)
+    g = 0
+    while factors.leader[g] >= 0:
+        set_watt_price(program, factors, factors.leader[g], y)
+        if not factorise_group(program, factors, g):
+            return False
+        g += 1
+    for j in range(len(factors.group)):
+        factors.gain[j] = anchor_gain(program, factors, factors.group[j], j)
+        factors.margin[j] = margin(program, j, factors.gain[j], y)
+    return True
+
+
+@kernel
+def invert(program: Program, factors: Factors) -> None:
+    """Form `A_S⁻¹` in extended coordinates, for each factorised group."""
+    count = len(program.columns)
+    g = 0
+    while factors.leader[g] >= 0:
+        length, whitened = factors.start[g, -1], factors.whitened[g]
+        for r in range(length):
+            top = max(r - count, 0)  # U⁻ᴴ is lower triangular
+            rows = whitened[top : length - count]
+            combine_conjugates(factors.inverse[g, r, :length], rows[:, r], rows)
+        g += 1

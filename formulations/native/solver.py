@@ -1,0 +1,172 @@
+"""The Python side of the native solver: arrays in, an answer out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from formulations.arrays import Bools, Complexes, Floats, Ints
+from formulations.case import Case
+from formulations.certificate import infeasibility_threshold, scaled_channels
+from formulations.errors import InputError
+from formulations.native import driver
+from formulations.native.interior import Goal
+from formulations.native.program import Inputs
+from formulations.protocol import Answer, DualPoint, LinkWeights
+from formulations.search import tree as search
+from formulations.search.frontier import Frontier, empty_tree
+from formulations.search.pricing import Fronthaul, make_prices
+
+MAX_BYTES = 8 * 2**30
+TUNE = np.array([[2, .5, .3, 1, 1e-4, .9, .09, 1e9, 0, .3, 1, 3, 1, 1, .3, 0], [4, .5, .3, 1, .2, .8, .1, 1, 1, .5, 1, 3, 1, 1, .3, 0]])
+
+_NO_SEARCH = (empty_tree(0, 1, 1), Fronthaul(np.zeros(1), np.zeros(1)), make_prices(1, 1))
+
+
+@dataclass(frozen=True)
+class NativeSolver:
+    """A primal-dual interior-point method on the dual's few variables."""
+
+    tolerance: float | None = None
+    """The gap that each solve aims for, 1e-8 by default."""
+    max_iterations: int | None = None
+    """For each link set, 300 by default."""
+
+    name = "native"
+
+    @property
+    def version(self) -> str:
+        from importlib.metadata import version
+
+        return version("cran-opt")
+
+    def solve_fixed(self, case: Case, links: Bools, gap: float = 1e-6) -> Answer:
+        return self._solve(case, links, None, None, gap)
+
+    def solve_weighted(self, case: Case, links: Bools, weights: LinkWeights) -> Answer:
+        return self._solve(case, links, weights, None, 1e-4)
+
+    def search(self, case: Case, frontier: Frontier, gap: float) -> Answer:
+        """Run a search that has begun to its end, all in compiled code."""
+        return self._solve(case, frontier.links, None, frontier, gap)
+
+    def _solve(
+        self, case: Case, links: Bools, weights: LinkWeights | None, frontier: Frontier | None, gap: float
+    ) -> Answer:
+        inputs = _inputs(case, weights)
+        terminals, rrhs = len(case.sinr), case.rrhs
+        beams = terminals + np.count_nonzero(inputs.column_weight < 0)
+        # Beams with every link share one group. One more is room to compare a new group in.
+        shared = weights is None and frontier is None and links.all()
+        groups = 2 if shared else terminals + 2
+        _check_memory(case, len(inputs.columns), groups)
+        out = driver.Outputs(
+            np.zeros((beams, case.channel.shape[1]), complex),
+            np.zeros(len(inputs.demand) + 2 * rrhs + 1),
+            np.zeros(rrhs),
+            np.zeros(3, np.int64),
+        )
+        tolerance = float(self.tolerance or min(1e-8, gap / 2))
+        cutoff = infeasibility_threshold(case) if weights is None else _weighted_cutoff(case, weights)
+        goal = Goal(tolerance, max(tolerance, gap / 2), cutoff, int(self.max_iterations or 300))
+        if frontier is None:
+            driver.drive(inputs, np.array(links, bool, order="C"), goal, groups, out, *_NO_SEARCH, TUNE)
+        else:
+            tables = (frontier.fronthaul, frontier.prices)
+            while driver.drive(inputs, links, goal, groups, out, frontier.tree, *tables, TUNE) == search.NEEDS_ROOM:
+                frontier.grow()
+        return _answer(case, out)
+
+
+def load() -> None:
+    """Compile the solver, or load it from the cache, by solving the smallest case."""
+    ones = dict.fromkeys(["noise_w", "sinr", "price_ahead", "price_spot", "price_sell"], 1.0)
+    case = Case(antennas=[1], channel=[[1]], max_transmit_w=2, **ones)  # type: ignore[arg-type]
+    NativeSolver().solve_fixed(case, case.allowed_links)
+
+
+def _columns(case: Case) -> tuple[Complexes, Ints, Floats]:
+    """Each column with its row and weight: information terminals, the negative ones, the rest."""
+    information, energy = scaled_channels(case)
+    if not case.min_harvest_w.all():
+        energy = energy[case.min_harvest_w > 0]
+    columns = np.concatenate([information, energy])
+    rows, weights = np.arange(len(columns)), np.ones(len(columns))
+    weights[len(information) :] = -1
+    if not case.constraints:
+        return columns, rows, weights
+    parts = [(columns, rows, weights)]
+    for row, constraint in enumerate(case.constraints, start=len(columns)):
+        vectors, signs = constraint.factors
+        parts.append((vectors, np.full(len(signs), row), signs))
+    columns, rows, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
+    order = np.argsort((rows >= len(information)) * (2 + weights), kind="stable")
+    return columns[order], rows[order], weights[order]
+
+
+def _inputs(case: Case, weights: LinkWeights | None) -> Inputs:
+    columns, rows, column_weights = _columns(case)
+    terminals = len(case.sinr) + np.count_nonzero(case.min_harvest_w)
+    rrh = [
+        case.circuit_w - case.renewable_w - case.ahead_w,
+        case.circuit_w,
+        case.max_transmit_w,
+        case.amplifier_efficiency,
+        case.price_spot,
+        case.price_sell,
+        case.price_ahead,
+        case.fronthaul_bps_hz,
+    ]
+    none = np.zeros((case.rrhs, 0))
+    return Inputs(
+        np.ascontiguousarray(columns),
+        rows,
+        column_weights,
+        np.array([1.0] * terminals + [-constraint.bound for constraint in case.constraints]),
+        case.sinr.copy(),
+        case.antennas.copy(),
+        np.array(rrh),
+        float(case.price_ahead @ case.ahead_w + case.price_renewable @ case.renewable_w),
+        case.grid_cap_w - float(case.ahead_w.sum()),
+        none if weights is None else np.array(weights.load, float, order="C"),
+        none if weights is None else np.array(weights.penalty, float, order="C"),
+    )
+
+
+def _weighted_cutoff(case: Case, weights: LinkWeights) -> float:
+    """The bound that proves a reweighted round infeasible: penalties raise the highest cost."""
+    highest_penalty = weights.penalty.max(axis=1, initial=0) @ case.max_transmit_w
+    return infeasibility_threshold(case) + float(highest_penalty)
+
+
+def _check_memory(case: Case, columns: int, groups: int) -> None:
+    antennas = min(case.channel.shape[1], case.rrhs * columns)
+    needed = 32 * (groups + 1) * (columns + antennas) ** 2
+    if needed > MAX_BYTES:
+        raise InputError(
+            f"This case would take {needed / 2**30:.0f} GB, and the native solver's limit is "
+            f"{MAX_BYTES // 2**30} GB. Use fewer terminals, antennas or constraints, or links='all'."
+        )
+
+
+def _answer(case: Case, out: driver.Outputs) -> Answer:
+    terminals, rrhs, y = len(case.sinr), case.rrhs, out.multipliers
+    price = len(y) - 2 * rrhs - 1
+    own = price - len(case.constraints)
+    harvest = np.zeros(len(case.min_harvest_w))
+    harvest[case.min_harvest_w > 0] = y[terminals:own]
+    dual = DualPoint(
+        sinr=y[:terminals],
+        harvest=harvest,
+        constraints=y[own:price],
+        energy=y[price : price + rrhs],
+        power=y[price + rrhs : -1],
+        cap=float(y[-1]),
+    )
+    has_beams, iterations, handovers = out.counts.tolist()
+    return Answer(
+        beams=out.beams[:terminals] if has_beams else None,
+        energy_beams=out.beams[terminals:] if has_beams else None,
+        dual=dual,
+        reason=f"the native solver stopped after {iterations} iterations",
+        counts={"iterations": iterations, "handovers": handovers},
+    )

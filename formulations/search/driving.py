@@ -1,0 +1,102 @@
+"""Drive the search from Python, for any solver but the native one."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from formulations import certificate
+from formulations.arrays import Bools, Floats
+from formulations.asking import ask, proven
+from formulations.audit import audit, rrh_powers
+from formulations.case import Case
+from formulations.compiling import EntryPoint
+from formulations.protocol import Answer, Solver
+from formulations.search import tree as search
+from formulations.search.frontier import Frontier
+from formulations.search.pricing import Fronthaul, Prices, choose_contested
+
+
+def _define_ask(digest: str) -> Callable[..., Any]:
+    def hand_out(
+        tree: search.Tree, fronthaul: Fronthaul, prices: Prices, links: Bools
+    ) -> tuple[int, bool]:
+        _ = digest
+        return search.next_links(tree, links), choose_contested(fronthaul, links, prices)
+
+    return hand_out
+
+
+def _define_tell(digest: str) -> Callable[..., Any]:
+    def take_back(
+        tree: search.Tree,
+        fronthaul: Fronthaul,
+        prices: Prices,
+        split: bool,
+        bound: float,
+        slope: Floats,
+        cost: float,
+        scale: float,
+    ) -> bool:
+        _ = digest
+        if split:
+            search.record_branch(tree, fronthaul, prices, bound, slope, np.array([2, .5, .3, 1, 1e-4, .9, .09, 1e9, 0, .3, 1, 3, 1, 1, .3, 0]))
+            return False
+        return search.record_leaf(tree, bound, slope, cost, scale)
+
+    return take_back
+
+
+_hand_out, _take_back = EntryPoint(_define_ask), EntryPoint(_define_tell)
+
+
+def search_with(solver: Solver, case: Case, frontier: Frontier) -> Answer:
+    """Run a search that has begun to its end. Return the best link set's answer."""
+    fronthaul, prices, links = frontier.fronthaul, frontier.prices, frontier.links
+    best, reason = Answer(), ""
+    counts: Counter[str] = Counter()
+    while True:
+        order, overloaded = _hand_out(frontier.tree, fronthaul, prices, links)
+        if order == search.FINISHED:
+            return replace(best, reason=reason, counts=counts)
+        if order == search.NEEDS_ROOM:
+            frontier.grow()
+            continue
+
+        answer, bound = proven(case, links, ask(solver.solve_fixed, case, links))
+        counts.update(answer.counts)
+        cost, scale = _audited_cost(case, answer, fronthaul=not overloaded)
+        cutoff = frontier.tree.figures[search.CUTOFF]
+        if bound <= cutoff:
+            reason = answer.reason or reason
+        # With no dual point, splitting proves nothing, and pays only if the cost may still fall.
+        split = overloaded and bound <= cutoff and (answer.dual is not None or cost < cutoff)
+        if split:
+            _tabulate(case, answer, bound, prices)
+        slope = np.zeros(case.rrhs) if answer.dual is None else answer.dual.slope(case)
+        cost = np.inf if overloaded else cost
+        if _take_back(frontier.tree, fronthaul, prices, bool(split), bound, slope, cost, scale):
+            best = answer
+
+
+def _audited_cost(case: Case, answer: Answer, fronthaul: bool) -> tuple[float, float]:
+    """The cost and scale of an answer's beams. The cost is infinite unless they pass."""
+    if answer.beams is None or answer.energy_beams is None:
+        return np.inf, 0.0
+    report = audit(case, answer.beams, answer.energy_beams, fronthaul)
+    return (report.cost if report.passed else np.inf), report.scale
+
+
+def _tabulate(case: Case, answer: Answer, bound: float, prices: Prices) -> None:
+    """Fill in each pattern's gains, and the links' powers."""
+    prices.power[:] = 0 if answer.beams is None else rrh_powers(case, answer.beams)
+    prices.gains[:] = 0
+    if answer.dual is None:
+        return
+    most = 2 * (certificate.infeasibility_threshold(case) - bound)
+    for pattern in range(prices.gains.shape[1]):
+        linked = np.ones(case.rrhs, bool)
+        linked[prices.contested] = pattern >> np.arange(len(prices.contested)) & 1
+        prices.gains[:, pattern] = certificate.gains(case, linked, answer.dual).clip(0, most)

@@ -1,0 +1,71 @@
+"""The Python side of a search: it owns the tree's memory, and carries it from trial to trial."""
+
+import numpy as np
+
+from formulations.arrays import Bools, Floats
+from formulations.audit import FRONTHAUL_SLACK
+from formulations.case import Case
+from formulations.certificate import infeasibility_threshold
+from formulations.search import tree as search
+from formulations.search.pricing import FREE, KEPT, REMOVED, Fronthaul, make_prices
+
+
+def fronthaul_of(case: Case) -> Fronthaul:
+    """The rates and capacities. With equal rates, room for part of a link is no room."""
+    rates, capacity = case.rates, case.fronthaul_bps_hz * FRONTHAUL_SLACK
+    if len(rates) and (rates == rates[0]).all():
+        capacity = np.minimum(capacity, (np.floor(capacity / rates[0]) + 1e-9) * rates[0])
+    return Fronthaul(rates, capacity)
+
+
+def empty_tree(nodes: int, rrhs: int, terminals: int) -> search.Tree:
+    return search.Tree(
+        np.zeros((nodes, rrhs, terminals), np.int8),
+        np.zeros(nodes),
+        np.zeros((nodes, rrhs)),
+        np.zeros(nodes, bool),
+        np.full(6, -1),
+        np.zeros(3),
+    )
+
+
+class Frontier:
+    """The open and closed nodes of one frame's link search."""
+
+    def __init__(self, case: Case) -> None:
+        self.fronthaul = rates, capacity = fronthaul_of(case)
+        self.prices = make_prices(*case.allowed_links.shape)
+        self.links: Bools = case.allowed_links & (rates <= capacity[:, None])
+        """The link set that was handed out last."""
+        self.tree = empty_tree(8 * (self.links.size + 1), *self.links.shape)
+        self._ahead_w: Floats = case.ahead_w
+
+        self.tree.counters[search.NODES] = 1
+        overloaded = self.links @ rates > capacity
+        self.tree.state[0] = np.where(self.links, np.where(overloaded, FREE, KEPT)[:, None], REMOVED)
+        # Each terminal needs a link somewhere.
+        self.tree.bound[0] = np.inf if rates.sum() > capacity.sum() else -np.inf
+
+    def begin(self, case: Case, gap: float, max_solves: int) -> None:
+        """Re-price every bound for this trial's purchases. The last best links are tried first."""
+        tree, nodes = self.tree, self.tree.counters[search.NODES]
+        tree.bound[:nodes] += tree.slope[:nodes] @ (case.ahead_w - self._ahead_w)
+        tree.settled[:nodes] = False
+        self._ahead_w = case.ahead_w
+        tree.counters[search.NEXT] = tree.counters[search.INCUMBENT]
+        tree.counters[search.INCUMBENT:] = -1, 0, max_solves
+        tree.figures[:] = infeasibility_threshold(case), np.inf, gap
+
+    def grow(self) -> None:
+        """Double the room for nodes."""
+        *arrays, counters, figures = self.tree
+        doubled = [np.concatenate([array, np.zeros_like(array)]) for array in arrays]
+        self.tree = search.Tree._make([*doubled, counters, figures])
+
+    @property
+    def solves(self) -> int:
+        return int(self.tree.counters[search.SOLVES])
+
+    @property
+    def lower_bound(self) -> float:
+        return float(self.tree.bound[: self.tree.counters[search.NODES]].min())
