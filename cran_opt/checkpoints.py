@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +21,9 @@ _ARRAYS = {"trials": TRIAL, "terminals": TERMINAL, "baseline": BASELINE}
 
 
 def append(path: Path, record: SlotRecord) -> None:
-    entry = dict(vars(record), time=record.time and record.time.isoformat())
+    entry: dict[str, Any] = dict(vars(record), time=record.time and record.time.isoformat())
     for name in _ARRAYS:
-        rows = entry[name]
+        rows = getattr(record, name)
         entry[name] = [rows.shape, base64.b64encode(rows.tobytes()).decode()]
     text = json.dumps(entry).encode()
     try:

@@ -36,7 +36,7 @@ class Menu:
         whole = np.clip(given, 0, self.top).astype(np.int64)
         rule = f"a whole number from 0 to {self.top} (learning.packages)"
         require("packages", given, whole == given, rule)
-        ahead_w = whole * self.package_w
+        ahead_w = whole * np.float64(self.package_w)
         whole.flags.writeable = ahead_w.flags.writeable = False
         return Purchase(whole, ahead_w)
 

@@ -57,7 +57,8 @@ class SlotRecord:
 
 def join(parts: Sequence[Rows]) -> Rows:
     """Concatenate rows of one type, as bytes: NumPy is slow to match structured types."""
-    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+    opaque = np.dtype((np.void, parts[0].itemsize))
+    return np.concatenate([part.view(opaque) for part in parts]).view(parts[0].dtype)
 
 
 def outcome(record: SlotRecord) -> Outcome:

@@ -112,17 +112,25 @@ def read(folder: Path) -> Result:
 
 
 def _read_table(path: Path, layout: Mapping[str, Any]) -> pd.DataFrame:
+    """With Arrow's parser, which is exact. That of pandas can be off in a float's last digit."""
+    import pyarrow as pa
+    from pyarrow import csv
+
     existing_file(path, _MAX_TABLE_BYTES, "table")
     kinds = layout["columns"]
-    types = {name: str if kind in ("text", "time") else kind for name, kind in kinds.items()}
-    changed = f"{path} has changed since it was saved"
+    special = {"time": pa.timestamp("us", "UTC"), "text": pa.string()}
     try:
-        # The default parser is fast, but can be off in the last digit.
-        table = pd.read_csv(path, dtype=types, float_precision="round_trip")
-        if list(table) != list(kinds) or len(table) != layout["rows"]:
+        types = {
+            name: special.get(kind) or pa.type_for_alias(kind.lower())
+            for name, kind in kinds.items()
+        }
+        with path.open("rb") as file:
+            stored = csv.read_csv(file, convert_options=csv.ConvertOptions(column_types=types))
+        if stored.column_names != list(kinds) or stored.num_rows != layout["rows"]:
             raise ValueError(f"it had {layout['rows']} rows of {', '.join(kinds)}")
-        for name in (name for name, kind in kinds.items() if kind == "time"):
-            table[name] = pd.to_datetime(table[name], format="ISO8601", utc=True).astype(TIME_TYPE)
+        dtypes = {"time": TIME_TYPE, "text": str}
+        return stored.to_pandas().astype({name: dtypes.get(k, k) for name, k in kinds.items()})
     except ValueError as error:
-        raise InputError(f"{changed}: {str(error).strip()}. Restore it, or run again.") from None
-    return table
+        raise InputError(
+            f"{path} has changed since it was saved: {error!s:.400}. Restore it, or run again."
+        ) from None

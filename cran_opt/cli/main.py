@@ -10,7 +10,7 @@ import click
 from cran_opt import __version__
 from cran_opt.importing import HiddenPackageError, explaining_hidden_bandit
 from cran_opt.workers import ONE_BLAS_THREAD
-from formulations.errors import InputError
+from formulations.errors import InputError, suggest
 
 SOLVER_FAILED, BAD_INPUT, INFEASIBLE, INTERRUPTED = 1, 2, 3, 130
 
@@ -32,7 +32,9 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
-            return None
+            if ctx.resilient_parsing:  # the shell is completing a word
+                return None
+            ctx.fail(f"There is no command {cmd_name!r}. {suggest(cmd_name, _COMMANDS)}")
         return import_module(f"cran_opt.cli.{cmd_name}").command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -15,7 +15,7 @@ def small(**overrides):
 
 
 def with_needs(need_w, **overrides):
-    """No terminals, so each RRH needs exactly `need_w[slot][frame]`, and costs have a closed form."""
+    """No terminals, so each RRH needs exactly `need_w[slot][frame]`: costs have a closed form."""
     need_w = np.array(need_w, float)
     slots, frames, rrhs = need_w.shape
     settings = {

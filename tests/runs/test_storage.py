@@ -59,7 +59,7 @@ def test_a_result_opens_without_its_input_files_and_counts_filled_values(tmp_pat
     file.write_text("\n".join(["time,price", *rows]))
     scenario = small(
         clock__start="2024-01-01T00:00:00Z",
-        series__price={"file": file, "gaps": "previous"},
+        series__price={"file": file, "gaps": "previous", "unit": "GBP/W"},
         market__ahead="price",
     )
     result = co.run(scenario, links="all", out=tmp_path / "out")
