@@ -44,7 +44,7 @@ def read_channels(
     except InputError as error:
         if not is_file or str(source) in str(error):
             raise
-        raise InputError(f"{source}: {error}") from None
+        raise InputError(f"{source!s}: {error}") from None
     channels = np.ascontiguousarray(channels.conj() if conjugate else channels)
     channels.flags.writeable = False
     return channels

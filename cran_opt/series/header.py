@@ -1,0 +1,117 @@
+"""Find the header among the title rows of a text file or a sheet."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cran_opt.series.table import kind_of
+from cran_opt.series.units import as_unit, unit_in_name
+
+HEAD_ROWS = 300  # the data must start within these
+
+Row = Sequence[str]
+_TIMES = ("date", "clock")
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns' names, and where the data starts."""
+
+    names: list[str]
+    labels: list[tuple[str, ...]]
+    titles: int  # the rows above the header
+    body: int  # the first row below it
+
+
+def likeness_to_data(row: Row) -> float:
+    """1 for a row with a time or with two numbers, a little for one with one number, else 0."""
+    if len(row) < 2 or row[0].startswith("#"):
+        return 0
+    kinds = Counter(map(kind_of, row))
+    if kinds["date"] or kinds["clock"] or kinds["number"] > 1:
+        return 1
+    return 1e-3 if kinds["number"] else 0
+
+
+def find_header(rows: Sequence[Row]) -> Header | None:
+    """The header above the commonest pattern of data rows, or None if there is no data."""
+    patterns = [_pattern(row) for row in rows]
+    weights: dict[tuple[str, ...], float] = {}
+    for row, pattern in zip(reversed(rows), reversed(patterns), strict=True):
+        weights[pattern] = weights.get(pattern, 0) + likeness_to_data(row)
+    if not any(weights.values()):
+        return None
+    pattern = max(weights, key=weights.__getitem__)
+    data = [i for i, row in enumerate(rows) if patterns[i] == pattern and likeness_to_data(row)]
+    kinds = [kind_of(cell) for cell in rows[data[0]]]
+    width = max(_filled_width(rows[index]) for index in data)
+    last = _last_header_row(rows[: data[0]], kinds, width)
+    if last is None:
+        first = next(i for i, row in enumerate(rows) if likeness_to_data(row) >= 1 or i == data[0])
+        names = [f"column {index + 1}" for index in range(max(width, 2))]
+        return Header(names, [()] * len(names), first, first)
+    first = last
+    while first and _is_second_line(rows[first], rows[first - 1], kinds):
+        first -= 1
+    lines = rows[first : last + 1]
+    width = max(map(_filled_width, lines))
+    if len(lines[0]) > width:  # a header may end in columns that have no name
+        width = min(len(lines[0]), max(width, *(_filled_width(rows[index]) for index in data)))
+    stacks = [
+        tuple(filter(None, (_name(line[index]) for line in lines if index < len(line))))
+        for index in range(width)
+    ]
+    tops = Counter(stack[0] for stack in stacks if stack)
+    names = [
+        " ".join(stack if tops[stack[0]] > 1 else stack[:1]) if stack else f"column {index + 1}"
+        for index, stack in enumerate(stacks)
+    ]
+    return Header(names, stacks, first, last + 1)
+
+
+def _pattern(row: Row) -> tuple[str, ...]:
+    return tuple("number" if kind == "empty" else kind for kind in map(kind_of, row))
+
+
+def _filled_width(row: Row) -> int:
+    return max((index + 1 for index, cell in enumerate(row) if cell), default=0)
+
+
+def _name(cell: str) -> str:
+    return " ".join(cell.removeprefix("# ").split())
+
+
+def _last_header_row(above: Sequence[Row], kinds: list[str], width: int) -> int | None:
+    """The nearest row with words where the data has times and numbers."""
+    times = [index for index, kind in enumerate(kinds) if kind in _TIMES]
+    numbers = [index for index, kind in enumerate(kinds) if kind == "number"]
+    ranked = []
+    for place, row in enumerate(above):
+        own = [*map(kind_of, row), *["empty"] * len(kinds)]
+        if len(row) < 2 or 2 * _filled_width(row) <= width or _filled_width(row) < 2:
+            continue
+        if any(own[index] in (*_TIMES, "number") for index in times):
+            continue
+        over_numbers = Counter(own[index] for index in numbers)
+        is_worded = over_numbers["text"] >= max(over_numbers["number"], 1)
+        is_worded |= not numbers and "text" in own
+        # Columns can be named by numbers, under a word for the time.
+        if is_worded or (any(own[index] == "text" for index in times) and len(row) >= width):
+            ranked.append((not row[0].startswith("#"), is_worded, place))
+    # A comment is the header only if no other row near it could be.
+    nearest = max((place for *_, place in ranked), default=0)
+    near = [rank for rank in ranked if rank[-1] >= nearest - 3]
+    return max(near)[-1] if near else None
+
+
+def _is_second_line(row: Row, above: Row, kinds: list[str]) -> bool:
+    """Whether a row gives units or details for the names above it."""
+    filled = sum(map(bool, above))
+    if filled < max(sum(map(bool, row)), 2) or above[0].startswith("#"):
+        return False
+    if any(kind_of(cell) not in ("text", "empty") for cell in above):
+        return False
+    bare = [cell for cell in row if as_unit(cell) or cell[:1] + cell[-1:] in ("()", "[]")]
+    if bare or not row[0]:
+        return bool(bare) or any(map(unit_in_name, row)) or len(kinds) > 2
+    return any(word in row[0].lower() for word in ("yyyy", "hh:mm"))

@@ -1,0 +1,158 @@
+"""Settle which instant each row's interval starts at, or name the option that would."""
+
+import datetime as dt
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from cran_opt.series.rows import clock_flag
+from cran_opt.series.stamps import Stamps, quote_time, require_times
+from cran_opt.series.table import Table
+from cran_opt.series.timecolumns import Roles, zone_in_name
+from cran_opt.series.timetext import ABSENT, DAY
+from cran_opt.series.zones import offsets, time_zone, to_utc
+from formulations.arrays import Bools, Ints
+from formulations.errors import InputError
+
+_ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+
+@dataclass(frozen=True)
+class Instants:
+    """One reading of the stamps."""
+
+    starts: Ints  # seconds from 1970, UTC
+    impossible: Bools  # rows whose time the zone's clock never showed
+    faults: int  # among rows with a value: impossible times, repeats and uneven steps
+
+
+def zone_of(table: Table, roles: Roles, stamps: Stamps, given: str | None) -> str | None:
+    """The name of the zone of the times that have no offset, or None if all have one."""
+    if given is not None:
+        time_zone(given)
+    lacking = stamps.offset == ABSENT
+    if not lacking.any():
+        return None
+    named = next(filter(None, (zone_in_name(table.columns[i]) for i in roles.values())), None)
+    # "GMT+1" often heads a clock that keeps summer time, so the option overrules it.
+    if zone := named if named == "UTC" else given or named:
+        return zone
+    texts = [*(table.columns[index].name for index in roles.values()), *table.notes]
+    clues = [text for text in texts if re.search(r"UTC|GMT|LST|CES?T|(?i:time ?zone)", text)]
+    raise InputError(
+        f"{quote_time(table, roles, int(lacking.argmax()))} has no time zone. Set timezone to "
+        'the file\'s clock, such as "UTC", "Europe/Berlin", or "UTC-6" for standard time all year.'
+        + (f" The file says {clues[0]!r:.120}." if clues else "")
+    )
+
+
+def interval_starts(
+    table: Table,
+    roles: Roles,
+    stamps: Stamps,
+    zone_name: str | None,
+    has_value: Bools,
+) -> Instants:
+    """The reading of the stamps that the file allows."""
+    zone = time_zone(zone_name or "UTC")
+    readings: dict[str, Instants] = {}
+    for order, days in stamps.days.items():
+        if not any(np.array_equal(days, stamps.days[other]) for other in readings):
+            readings[order] = _best_reading(table, stamps, days, zone, has_value)
+    order = _date_order(table, roles, stamps, readings, zone)
+    reading = readings[order]
+    require_times(
+        table,
+        roles,
+        ~(reading.impossible & has_value),
+        f"is a time that the clock in {zone_name or 'its zone'} never showed. If the file keeps "
+        'standard time all year, set timezone to a fixed offset such as "UTC+1"',
+    )
+    if stamps.marks is None:
+        _refuse_likely_ends(table, roles, stamps.days[order] * DAY + stamps.clock, reading.starts)
+    return reading
+
+
+def _best_reading(
+    table: Table, stamps: Stamps, days: Ints, zone: dt.tzinfo, has_value: Bools
+) -> Instants:
+    """Publishers label the hours around a clock change in three ways. Take the one that fits."""
+    wall = days * DAY + stamps.clock
+    shift = 0
+    if stamps.marks in ("middle", "end"):
+        step = stamps.period or _commonest_step(wall)
+        shift = step if stamps.marks == "end" else step // 2
+
+    def judged(starts: Ints, impossible: Bools) -> Instants:
+        steps = np.diff(np.sort(starts[has_value & ~impossible]))
+        uneven = np.count_nonzero(steps != steps[steps > 0].min(initial=2**62))
+        return Instants(starts, impossible, int((impossible & has_value).sum() + uneven))
+
+    def on_clock(times: Ints, back: int) -> Instants:
+        lacking = stamps.offset == ABSENT
+        instants, skipped = times - stamps.offset, np.zeros(len(times), bool)
+        if lacking.any():
+            flag = clock_flag(table.take(lacking))
+            instants[lacking], skipped[lacking] = to_utc(times[lacking], zone, flag)
+        return judged(instants - back, skipped | (stamps.clock > DAY))
+
+    # The label is the clock's reading at the start, plus the interval's length.
+    readings = [on_clock(wall - shift, 0)]
+    if readings[0].faults and shift:  # or the clock's reading at the end
+        readings.append(on_clock(wall, shift))
+    is_counted = stamps.period is not None or stamps.clock.max() > DAY
+    if readings[0].faults and is_counted and (stamps.offset == ABSENT).all():
+        # or a count of the intervals since midnight, of which a day may have more or fewer
+        midnight, tomorrow = (d * DAY - offsets(d * DAY, zone)[0] for d in (days, days + 1))
+        starts = midnight + stamps.clock - shift
+        stops_at_24 = (stamps.clock - shift + (stamps.period or 0))[tomorrow - midnight > DAY]
+        if stops_at_24.max(initial=0) != DAY:
+            readings.append(judged(starts, starts >= tomorrow))
+    return min(readings, key=lambda reading: reading.faults)
+
+
+def _commonest_step(times: Ints) -> int:
+    steps = np.diff(np.sort(times))
+    lengths, counts = np.unique(steps[steps > 0], return_counts=True)
+    return int(lengths[counts.argmax()]) if len(lengths) else 0
+
+
+def _date_order(
+    table: Table, roles: Roles, stamps: Stamps, readings: dict[str, Instants], zone: dt.tzinfo
+) -> str:
+    """The order of day, month and year, if the file leaves only one."""
+    orders = list(readings)
+    if len(orders) > 1:  # 15/01/24, 16/01/24 are not a year apart
+        orders = [o for o in orders if _commonest_step(stamps.days[o]) < 365] or orders
+    flawless = [order for order in orders if readings[order].faults == 0]
+    if len(orders) > 1 and len(flawless) == 1:
+        days = stamps.days[flawless[0]]
+        midnights = np.array([days.min(), days.max() + 1]) * DAY
+        fits_clock_change = np.ptp(offsets(midnights, zone)[0]) > 0
+        # Dates with points are day first, unless nothing but that custom says so.
+        if fits_clock_change or (stamps.is_dotted and flawless == ["dmy"]):
+            orders = flawless
+    if len(orders) == 1:
+        return orders[0]
+    row = int((stamps.days[orders[0]] != stamps.days[orders[1]]).argmax())
+    choices = (
+        f'"{order}" ({_ORDER_WORDS[order]}: {stamps.days[order][row].astype("datetime64[D]")})'
+        for order in orders
+    )
+    raise InputError(
+        f"{quote_time(table, roles, row)} can be read in more than one way. "
+        f"Set date_order to {' or '.join(choices)}."
+    )
+
+
+def _refuse_likely_ends(table: Table, roles: Roles, wall: Ints, starts: Ints) -> None:
+    """Whole days that run from one step past midnight up to midnight are stamped at the end."""
+    if wall.max() % DAY or starts.min() % DAY == 0:  # or are whole days of UTC on a local clock
+        return
+    if 0 < wall.min() % DAY == _commonest_step(wall):
+        raise InputError(
+            f"{quote_time(table, roles, int(wall.argmin()))} is one step after midnight, and the "
+            "last time is midnight, so each time may mark the end of its interval. "
+            'Set stamps to "end" if so, or else to "start".'
+        )

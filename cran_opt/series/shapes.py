@@ -1,0 +1,54 @@
+"""Parse a long column of text quickly, through the few shapes that its cells have.
+
+A cell's shape is its text with every digit turned to 0. Ten years of timestamps have a handful
+of shapes, so each is matched once, and NumPy gathers the digits of all the cells that share it.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from formulations.arrays import Bools, Ints
+
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def shape_of(cell: str) -> str:
+    """One cell's shape."""
+    return cell.encode().translate(_ZEROS).decode()
+
+
+class Shapes:
+    """The shapes of an Arrow array of strings that has no nulls."""
+
+    def __init__(self, cells: pa.StringArray) -> None:
+        _, offsets, data = cells.buffers()
+        raw = data.to_pybytes() if data else b""
+        zeroed = pa.py_buffer(raw.translate(_ZEROS))
+        encoded = pa.StringArray.from_buffers(
+            len(cells), offsets, zeroed, offset=cells.offset
+        ).dictionary_encode()
+        self._bytes = np.frombuffer(raw, np.uint8)
+        self._starts = np.frombuffer(offsets, np.int32)[cells.offset :].astype(np.int64)
+        self._codes = encoded.indices.to_numpy()
+        self.distinct: list[str] = encoded.dictionary.to_pylist()
+
+    def mask(self, test: Callable[[str], object]) -> Bools:
+        """Which cells have a shape that passes the test."""
+        return np.array([bool(test(shape)) for shape in self.distinct], bool)[self._codes]
+
+    def groups(self) -> Iterator[tuple[str, Ints]]:
+        """Each shape, with the rows that have it."""
+        order = np.argsort(self._codes, kind="stable")
+        ends = np.bincount(self._codes).cumsum()[:-1]
+        return zip(self.distinct, np.split(order, ends), strict=False)
+
+    def digits(self, rows: Ints, span: tuple[int, int]) -> Ints:
+        """The whole number in a span of bytes of each of these rows."""
+        starts = self._starts[rows]
+        number = np.zeros(len(rows), np.int64)
+        for place in range(*span):
+            number *= 10
+            number += self._bytes[place:][starts] - ord("0")
+        return number

@@ -1,0 +1,208 @@
+"""Open a file or a pandas object as a table. A file's kind is told from its contents."""
+
+import datetime as dt
+import gzip
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from cran_opt.series.delimited import read_delimited
+from cran_opt.series.header import HEAD_ROWS, find_header
+from cran_opt.series.jsontables import read_json
+from cran_opt.series.options import SeriesOptions
+from cran_opt.series.table import (
+    Column,
+    Table,
+    cell_text,
+    column_of,
+    folded,
+    listing,
+    require_rows,
+)
+from cran_opt.series.timecolumns import has_times
+from cran_opt.text import PathLike, decode, read_bytes, require_size
+from formulations.errors import InputError
+
+MAX_BYTES = 256 * 2**20  # before and after unpacking
+_WHAT = "series file"
+
+
+def open_file(path: PathLike, options: SeriesOptions) -> Table:
+    """The table in a file."""
+    data = read_bytes(path, MAX_BYTES, _WHAT)
+    if data.startswith(b"\x1f\x8b"):
+        with _damaged("gzip"):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+        require_size(len(data), MAX_BYTES, f"{path}, unpacked,", _WHAT)
+    if data.startswith(b"PK\x03\x04"):
+        with _damaged("xlsx or zip"), zipfile.ZipFile(io.BytesIO(data)) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            require_size(size, MAX_BYTES, f"{path}, unpacked,", _WHAT)
+            if "[Content_Types].xml" in archive.namelist():
+                return _choose(_read_workbook(data, options.sheet), options)
+            data = archive.read(_only_member(archive))
+    if data.startswith(b"PAR1"):
+        return _read_parquet(data)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError("This is an old or password-protected Excel file. Save it as xlsx or CSV.")
+    text = decode(data, path, _WHAT, options.encoding)
+    start = text[:1000].lstrip()
+    if not start:
+        raise InputError("The file is empty.")
+    if re.match(r'\{\s*["}]|\[\s*[\[{\]]', start):
+        return _choose(read_json(text), options)
+    if re.match(r"<[?!]|<html|<table", start, re.IGNORECASE):
+        raise InputError("This is a web page or XML. Download the data as CSV, xlsx or JSON.")
+    return read_delimited(text)
+
+
+@contextmanager
+def _damaged(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        raise InputError(
+            f"This {kind} file is damaged or cut short ({error!s:.100}). Download or save it again."
+        ) from None
+
+
+def _only_member(archive: zipfile.ZipFile) -> str:
+    names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|^\.", name)]
+    if len(names) != 1:
+        raise InputError(
+            f"The archive holds {listing(names, 5) or 'no file'}. Unpack it and give one file, "
+            "or save the sheet as xlsx or CSV."
+        )
+    return names[0]
+
+
+def _choose(tables: dict[str, Table], options: SeriesOptions) -> Table:
+    """The sheet or JSON table that `sheet` names, or the only one that could be meant."""
+    if options.sheet is not None:
+        return tables[_sheet_name(options.sheet, list(tables))]
+    if not tables:
+        raise InputError("No sheet has rows with a time and a number.")
+    names = [name for name, table in tables.items() if has_times(table)] or list(tables)
+    wanted = folded(str(options.column))
+    holders = [
+        name for name in names if any(folded(c.name) == wanted for c in tables[name].columns)
+    ]
+    if len(holders or names) > 1:
+        raise InputError(f"The file has several tables: {listing(names)}. Choose one with sheet.")
+    return tables[(holders or names)[0]]
+
+
+def _sheet_name(wanted: str, names: list[str]) -> str:
+    for name in names:
+        if folded(name) == folded(wanted):
+            return name
+    raise InputError(f"There is no sheet {wanted!r}. Choose from {listing(names)}.")
+
+
+def _read_workbook(data: bytes, wanted: str | None) -> dict[str, Table]:
+    import openpyxl
+
+    tables = {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about styles, which do not matter here
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        sheets = {sheet.title: sheet for sheet in book.worksheets}
+        for name in sheets if wanted is None else [_sheet_name(wanted, list(sheets))]:
+            if (table := _read_sheet(sheets[name])) is not None:
+                tables[name] = table
+    if wanted is not None and not tables:
+        raise InputError(f"The sheet {wanted!r} has no rows with a time and a number.")
+    return tables
+
+
+def _read_sheet(sheet: Any) -> Table | None:
+    sheet.reset_dimensions()  # some programs store wrong ones, which would cut the table short
+    rows, width = [], 0
+    for row in sheet.iter_rows(values_only=True):
+        cells = list(map(_excel_value, row))
+        while cells and cells[-1] is None:
+            cells.pop()
+        rows.append(cells)
+        width = max(width, len(cells))
+        require_rows(len(rows), width)
+    for cells in rows:
+        cells += [None] * (width - len(cells))
+    head = [list(map(cell_text, cells)) for cells in rows[:HEAD_ROWS]]
+    header = find_header(head)
+    if header is None:
+        return None
+    body = rows[header.body :]
+    columns = [
+        column_of(name, [cells[index] for cells in body], header.labels[index])
+        for index, name in enumerate(header.names)
+    ]
+    notes = [" ".join(filter(None, cells)) for cells in head[: header.titles]]
+    return Table(columns, header.body + 1 + np.arange(len(body)), "row", notes)
+
+
+def _excel_value(value: Any) -> Any:
+    """A cell's value. Excel keeps times as fractions of a day, and 24:00 as its day 1."""
+    if isinstance(value, dt.datetime) and value <= dt.datetime(1900, 1, 1, 1):
+        value = value - dt.datetime(1899, 12, 31)
+    if isinstance(value, dt.timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+    return value
+
+
+def _read_parquet(data: bytes) -> Table:
+    import pyarrow.parquet
+
+    with _damaged("Parquet"):
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
+        require_rows(file.metadata.num_rows, file.metadata.num_columns)
+        stored = file.read(use_threads=False)
+        columns = [
+            _typed_column(name, cells.combine_chunks())
+            for name, cells in zip(stored.column_names, stored.columns, strict=True)
+            if not pa.types.is_nested(cells.type) and not pa.types.is_binary(cells.type)
+        ]
+    return Table(columns, np.arange(1, len(stored) + 1))
+
+
+def open_pandas(data: pd.Series | pd.DataFrame) -> Table:
+    """The table of a Series or DataFrame, with its index as the first columns."""
+    frame = data.to_frame(data.name or "value") if isinstance(data, pd.Series) else data
+    require_rows(*frame.shape)
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    named = [(level.name or "index", level) for level in levels]
+    if isinstance(frame.index, pd.RangeIndex):
+        named = []
+    columns = []
+    for name, values in [*named, *frame.items()]:
+        if isinstance(values.dtype, pd.PeriodDtype):
+            values = pd.PeriodIndex(values).to_timestamp()
+        if values.dtype.kind in "iufM":
+            columns.append(_typed_column(str(name), pa.array(values, from_pandas=True)))
+        else:
+            columns.append(column_of(str(name), values.tolist()))
+    if isinstance(data, pd.Series) and isinstance(data.attrs.get("unit"), str):
+        last = columns.pop()
+        columns.append(Column(last.name, last.cells, (data.attrs["unit"],), last.decimal))
+    return Table(columns, np.arange(1, len(frame) + 1))
+
+
+def _typed_column(name: str, cells: pa.Array) -> Column:
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    if pa.types.is_timestamp(cells.type):
+        return Column(name, cells.cast(pa.timestamp(cells.type.unit, cells.type.tz and "UTC")))
+    if pa.types.is_floating(cells.type):
+        return Column(name, cells.cast(pa.float64()), decimal=".")
+    is_number = pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type)
+    return Column(name, cells.cast(pa.string()), decimal="." if is_number else None)

@@ -1,0 +1,138 @@
+"""Choose the column of values, and read its numbers and its unit."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cran_opt.series.numbertext import is_missing, marks_shown, spelling, to_floats
+from cran_opt.series.options import SeriesOptions
+from cran_opt.series.table import Column, Table, listing
+from cran_opt.series.timecolumns import is_time_like
+from cran_opt.series.units import as_unit, unit_in_name, unit_in_notes
+from formulations.arrays import Floats
+from formulations.errors import InputError
+
+# Numbers that publishers often write where they have no value.
+_MARKERS = (-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, 9999.9, 9999, 99999)
+
+
+def value_column(table: Table, wanted: str | int | None, taken: list[int]) -> int:
+    """The column that `column` names, or the only one of numbers that has no other use."""
+    if wanted is not None:
+        return table.find(wanted, "column")
+    spare = [index for index in range(len(table.columns)) if index not in taken]
+    found = [
+        index
+        for index in spare
+        if table.columns[index].kind == "number" and not is_time_like(table.columns[index])
+    ]
+    found = [index for index in found if not _is_row_number(table.columns[index])] or found
+    if len(found) > 1:
+        raise InputError(
+            f"Several columns hold numbers: {listing(table.columns[i].name for i in found)}. "
+            "Choose one with column."
+        )
+    if not found and len(spare) != 1:
+        raise InputError(
+            "No column of numbers was found beside the time. Choose one of "
+            f"{listing(column.name for column in table.columns)} with column."
+        )
+    return (found or spare)[0]
+
+
+def _is_row_number(column: Column) -> bool:
+    is_unnamed = re.fullmatch(r"column 1|index|unnamed: 0|#|__index_level_0__", column.name.lower())
+    return bool(is_unnamed) and all(cell.isdigit() for cell in column.sample)
+
+
+def read_values(table: Table, column: Column, options: SeriesOptions) -> Floats:
+    """The column's numbers, with NaN where it has none."""
+    markers = options.missing or ()
+    if column.is_text:
+        mark = column.decimal or options.decimal or _decimal_mark(table, column)
+        values = to_floats(column.text, column.shapes, mark)
+        absent = column.shapes.mask(is_missing)
+        if markers:
+            absent |= np.asarray(pc.is_in(column.text, pa.array(markers, pa.string())))
+        values[absent] = np.nan
+    elif pa.types.is_floating(column.cells.type):
+        values = np.array(column.cells.to_numpy(zero_copy_only=False))
+        absent, mark = np.isnan(values), "."
+    else:
+        raise InputError(f"{column.name!r} holds times, not values. Choose another with column.")
+    if (faulty := ~absent & ~np.isfinite(values)).any():
+        row = int(faulty.argmax())
+        raise InputError(
+            f"In {table.place(row)}, {column.name!r} has {column.cell(row)!r:.60}, which is not a "
+            f"finite number with {mark!r} as its decimal mark. Correct it, or list it under "
+            "missing if it means no value."
+        )
+    for marker in markers:
+        if re.fullmatch(r"-?[0-9]+([.,][0-9]*)?", marker):
+            values[values == float(marker.replace(",", "."))] = np.nan
+    if options.missing is None:
+        _refuse_markers(table, column, values)
+    return values
+
+
+def _decimal_mark(table: Table, column: Column) -> str:
+    shown = marks_shown(column.text, column.shapes)
+    if len(shown) == 2:
+        cells = (f"{column.cell(row)!r} in {table.place(row)}" for row in shown.values())
+        raise InputError(
+            f"{column.name!r} has both decimal marks: {' and '.join(cells)}. Write all alike."
+        )
+    marked = column.shapes.mask(lambda shape: (found := spelling(shape)) and found.has_mark)
+    if shown or not marked.any():
+        return next(iter(shown), ".")
+    # Every mark is followed by three digits, so the rest of the file must tell.
+    row = int(marked.argmax())
+    marks = {
+        mark
+        for other in table.columns
+        if other.kind == "number"
+        for mark in marks_shown(other.text, other.shapes)
+    }
+    if len(marks) == 1:
+        return marks.pop()
+    if table.separator == "," and not any("," in shape for shape in column.shapes.distinct):
+        return "."
+    raise InputError(
+        f"In {table.place(row)}, the mark in {column.cell(row)!r} may stand for decimals or for "
+        'thousands. Set decimal to "." or ",".'
+    )
+
+
+def _refuse_markers(table: Table, column: Column, values: Floats) -> None:
+    """Refuse a number such as -999 that stands far from all the others."""
+    suspect = np.isin(values, _MARKERS)
+    for marker in np.unique(values[suspect]):
+        if not (values[~suspect] / marker > 0.5).any():
+            row = int((values == marker).argmax())
+            raise InputError(
+                f"In {table.place(row)}, {column.name!r} is {marker:g}, which often means no "
+                f'value. If so, set missing = {marker:g}. If it is a real value, set missing = "".'
+            )
+
+
+def read_unit(table: Table, column: Column) -> str | None:
+    """The unit that the file gives in the cells, the header, a column of units or a legend."""
+    written: dict[str, int] = {}
+    for shape, rows in column.shapes.groups() if column.is_text else ():
+        if (found := spelling(shape)) and found.unit:
+            written.setdefault(found.unit, int(rows[0]))
+    if len(written) > 1:
+        cells = (f"{column.cell(row)!r} in {table.place(row)}" for row in written.values())
+        raise InputError(f"{column.name!r} mixes units: {', '.join(cells)}. Convert them to one.")
+    said = [*written, unit_in_name(column.name), *map(unit_in_name, column.labels)]
+    for other in table.columns:
+        if other.kind == "text" and other.words[-1:] in (["unit"], ["units"], ["currency"]):
+            said.append(as_unit(other.sample[0]))
+    said.append(unit_in_notes(column.name, table.notes))
+    units = [unit for unit in said if unit]
+    # "EUR/MWh" in the header says more than "€" in the cells.
+    return next((unit for unit in units if unit.startswith(f"{units[0]}/")), None) or next(
+        iter(units), None
+    )
