@@ -9,12 +9,14 @@ from cran_opt.scenarios.documents import Document, anchored, locate, read_docume
 from cran_opt.scenarios.fields import respelt, single, spelt, text, twin
 from cran_opt.scenarios.inputs import Inputs, is_reference
 from cran_opt.scenarios.limits import MAX_NESTING
-from cran_opt.scenarios.schema import FORMAT
+from cran_opt.scenarios.schema import FORMAT, SECTIONS
 from cran_opt.scenarios.varying import SERIES_KINDS
 from formulations.errors import InputError
 
 # A key by its parts, and its value. None takes the key away.
 Change = tuple[tuple[str, ...], Any]
+
+_MERGING = {*((name,) for name in SECTIONS), ("series",), ("policy",), ("market", "dispatch")}
 
 
 def read_layers(path: Path, inputs: Inputs, children: tuple[Path, ...] = ()) -> Document:
@@ -66,8 +68,7 @@ def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> list[Change]:
     is_series = len(parts) == 2 and parts[0] == "series"
     if is_series and isinstance(value, str):
         value = {"file": value}
-    merges = len(parts) == 1 or is_series or parts == ("market", "dispatch")
-    if merges and parts != ("constraints",) and isinstance(single(value), Mapping):
+    if (is_series or parts in _MERGING) and isinstance(single(value), Mapping):
         table = single(value) if parts == ("policy",) else _respelt(single(value), ".".join(parts))
         return [
             change
