@@ -1,6 +1,7 @@
 """`cran-opt series`: show how a file is understood, and the TOML that reads it so."""
 
 import json
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -94,7 +95,7 @@ def _some(firsts: list[str], count: int) -> str:
 
 def _toml(file: str, reading: "Reading", options: SeriesOptions) -> str:
     settled = replace(options, column=reading.column, time=reading.time)
-    entries = {"file": Path(file).expanduser().absolute().as_posix(), **settled.given()}
+    entries = {"file": Path(os.path.expanduser(file)).resolve().as_posix(), **settled.given()}
     words = re.findall("[a-z0-9]+", re.split(r"[(\[]", str(reading.series.name))[0].lower())
     name = "_".join(words) if words and words[0][0].isalpha() else "values"
     lines = [f"{key} = {_toml_value(value)}" for key, value in entries.items()]

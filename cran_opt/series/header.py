@@ -1,5 +1,6 @@
 """Find the header among the title rows of a text file or a sheet."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,9 +46,12 @@ def find_header(rows: Sequence[Row]) -> Header | None:
     data = [i for i, row in enumerate(rows) if patterns[i] == pattern and likeness_to_data(row)]
     kinds = [kind_of(cell) for cell in rows[data[0]]]
     width = max(_filled_width(rows[index]) for index in data)
-    last = _last_header_row(rows[: data[0]], kinds, width)
+    # Earlier rows of data may have another pattern, and must not pass for titles.
+    start = next(i for i, row in enumerate(rows) if i == data[0] or _is_alike(row, pattern))
+    last = _last_header_row(rows[:start], kinds, width)
     if last is None:
-        first = next(i for i, row in enumerate(rows) if likeness_to_data(row) >= 1 or i == data[0])
+        first = next((i for i in range(start) if len(rows[i]) == len(pattern)), start)
+        first = first if likeness_to_data(rows[first]) else start
         names = [f"column {index + 1}" for index in range(max(width, 2))]
         return Header(names, [()] * len(names), first, first)
     first = last
@@ -71,6 +75,12 @@ def find_header(rows: Sequence[Row]) -> Header | None:
 
 def _pattern(row: Row) -> tuple[str, ...]:
     return tuple("number" if kind == "empty" else kind for kind in map(kind_of, row))
+
+
+def _is_alike(row: Row, pattern: tuple[str, ...]) -> bool:
+    """Whether a row has a date and a number where the pattern has them."""
+    shared = {kind for kind, own in zip(pattern, map(kind_of, row), strict=False) if kind == own}
+    return {"date", "number"} <= shared
 
 
 def _filled_width(row: Row) -> int:
@@ -114,4 +124,4 @@ def _is_second_line(row: Row, above: Row, kinds: list[str]) -> bool:
     bare = [cell for cell in row if as_unit(cell) or cell[:1] + cell[-1:] in ("()", "[]")]
     if bare or not row[0]:
         return bool(bare) or any(map(unit_in_name, row)) or len(kinds) > 2
-    return any(word in row[0].lower() for word in ("yyyy", "hh:mm"))
+    return any(re.search("yyyy|hh:mm|^(string|float|double)", cell.lower()) for cell in row)

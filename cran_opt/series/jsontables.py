@@ -93,7 +93,7 @@ def _from_rows(rows: Any, split: dict[str, Any] | None) -> Columns | None:
     if len(set(names)) < len(names) or any(len(row) != len(names) for row in rows):
         return None
     index = split.get("index") if split else None
-    columns = {"index": index} if _is_flat(index) and len(index or ()) == len(rows) else {}
+    columns = {"index": index} if index and _is_flat(index) and len(index) == len(rows) else {}
     return columns | dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
 
 

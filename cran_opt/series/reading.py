@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from cran_opt.series.values import read_unit, read_values, value_column
 from cran_opt.text import PathLike
 from formulations.errors import InputError
 
-Source = PathLike | pd.Series | pd.DataFrame
+Source: TypeAlias = PathLike | pd.Series | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)

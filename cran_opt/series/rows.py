@@ -153,7 +153,7 @@ def require_one_series(table: Table, times: Ints, used: list[int], filtered: lis
         and table.columns.index(column) not in filtered
         and len(set(column.text.unique().to_pylist()) - {""}) > 1
     ]
-    distinct = 1 + np.count_nonzero(np.diff(np.sort(times)))
+    distinct = 1 + int(np.count_nonzero(np.diff(np.sort(times))))
     if not labels and distinct < 0.7 * len(times):
         others.sort(key=lambda column: (column.kind != "text", not is_time_like(column)))
         labels = [column for column in others if _parts_rows(column, times, distinct)]
@@ -168,6 +168,11 @@ def require_one_series(table: Table, times: Ints, used: list[int], filtered: lis
     raise InputError(
         f"The file holds several series: {column.name!r} is {listing(values)}. Choose one with "
         f'where, as in --where "{column.name}={values[0]}".'
+        + (
+            " If it numbers the hours or periods, add it to time."
+            if column.kind == "number"
+            else ""
+        )
     )
 
 

@@ -37,10 +37,14 @@ def read_stamps(table: Table, roles: Roles, options: SeriesOptions) -> Stamps:
     columns = {role: table.columns[index] for role, index in roles.items()}
     times, is_instant = _dates(table, columns, options)
     period = None
+    if {"clock", "hour", "period"} & set(columns):
+        is_day = (times.clock == ABSENT) | (times.clock == 0)
+        require_times(table, roles, is_day, "has two times of day. Set time to one of them")
+        # An offset on a date says nothing about the hours after a clock change.
+        times = replace(times, offset=np.full(len(table), ABSENT))
     if "clock" in columns:
         clocks = parse_times(columns["clock"].shapes, len(table))
-        offset = np.where(clocks.offset == ABSENT, times.offset, clocks.offset)
-        times = replace(times, clock=clocks.clock, offset=offset, is_range=clocks.is_range)
+        times = replace(times, clock=clocks.clock, offset=clocks.offset, is_range=clocks.is_range)
     elif "hour" in columns or "period" in columns:
         clock, period = _counted_clock(table, columns)
         times = replace(times, clock=clock)
@@ -50,7 +54,7 @@ def read_stamps(table: Table, roles: Roles, options: SeriesOptions) -> Stamps:
     require_times(table, roles, (clock >= 0) & ~bad_offset, "is not a time of day")
     days = _days(table, roles, times, options)
     marks = "start" if times.is_range else options.stamps or _marks(columns, clock, period)
-    marks = marks or ("start" if is_instant else None)
+    marks = marks or ("start" if is_instant and len(columns) == 1 else None)
     return Stamps(days, clock, times.offset, marks, period, times.is_dotted)
 
 
@@ -142,6 +146,8 @@ def _counts(column: Column) -> Ints:
 
 def _counted_clock(table: Table, columns: dict[str, Column]) -> tuple[Ints, int | None]:
     """The time of day from numbered hours or periods, and the length of one."""
+    if "period" in columns and len(np.unique(_counts(columns["period"]))) > 12:
+        columns = {"period": columns["period"]}  # numbered through the day, not through the hour
     column = columns.get("hour") or columns["period"]
     counts = _counts(column)
     top = int(counts.max())

@@ -76,14 +76,14 @@ def zone_in_name(column: Column) -> str | None:
     """UTC, or an offset such as UTC+1, if the column's header gives it."""
     for name in (column.name, *column.labels):
         said = re.search(r"(?:UTC|GMT|(?i:utc|gmt)(?![a-z]))\s?([-+−]\d\d?(?::?\d\d)?)?", name)
-        if said and not re.search(r"(?i)bst|local|etc/", name):
+        if said and not re.search(r"(?i)bst|local|etc/|\d ?/", name):
             return "UTC" + (said[1] or "")
     return None
 
 
 def is_time_like(column: Column) -> bool:
     """Whether a column is a time or a part of one, and so not a value."""
-    return _is_date(column) or _part(column) is not None
+    return _is_date(column) or (_part(column) is not None and column.words not in (["min"], ["sp"]))
 
 
 def _best_dates(table: Table) -> list[int]:
@@ -106,6 +106,7 @@ def _is_date(column: Column) -> bool:
     is_named = any(map(_TIME_WORDS.search, column.words)) or bool(zone_in_name(column))
     if all(re.fullmatch(r"[0-9]{8,19}(\.[0-9]*)?|[12]\.[0-9]+[eE]\+?[01]?[0-9]", c) for c in cells):
         return is_named or column.name == "column 1"
+    is_named = bool(column.words and _TIME_WORDS.search(column.words[-1]))  # not "real-time load"
     return is_named and all(re.fullmatch(r"[2-7][0-9]{4}([.,][0-9]+)?", c) for c in cells)
 
 

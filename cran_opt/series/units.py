@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from formulations.errors import InputError
 
-_WATTS = {"W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9}
+_WATTS = {"mW": 1e-3, "W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9}
 _SYMBOLS = {"€": "EUR", "euro": "EUR", "euros": "EUR", "$": "USD", "us$": "USD", "£": "GBP"}
 _SYMBOLS |= {"a$": "AUD", "c$": "CAD", "nz$": "NZD", "r$": "BRL", "円": "JPY", "zł": "PLN"}
 # Hundredths, and the currencies that each can be a part of.
 _CENTS = {
-    **dict.fromkeys(["c", "ct", "cent", "cents", "¢"], ("EUR", "USD", "AUD", "CAD", "NZD")),
+    **dict.fromkeys(
+        ["c", "ct", "cent", "cents", "eurocent", "¢"], ("EUR", "USD", "AUD", "CAD", "NZD")
+    ),
     **dict.fromkeys(["p", "pence"], ("GBP",)),
     **dict.fromkeys(["øre", "öre", "ore"], ("DKK", "NOK", "SEK")),
     "rp": ("CHF",),
@@ -20,7 +22,7 @@ _CODES = "EUR|USD|GBP|DKK|NOK|SEK|CHF|PLN|CZK|HUF|RON|AUD|CAD|NZD|JPY|CNY|INR|BR
 _MONEY = "|".join([_CODES, *map(re.escape, sorted([*_SYMBOLS, *_CENTS], key=len, reverse=True))])
 _AMOUNT = r"(?P<prefix>[kmg]?)w(?P<hour>[ ·-]?h(?:r|our)?)?"
 _PER = r"\s*(?:/|_|\bper\b|_per_)\s*"
-_PRICE = rf"(?P<money>{_MONEY}|[a-z]{{3}}(?=\s*/))\.?{_PER}{_AMOUNT}"
+_PRICE = rf"(?P<money>{_MONEY}|[^\W\d_]{{1,10}}(?=\s*/))\.?{_PER}{_AMOUNT}"
 _OTHER_UNITS = r"k?wh?/m\^?[2²]|m/s|km/h|%|°\s?[cf]|deg\w*"
 
 
@@ -133,6 +135,8 @@ def _money(text: str) -> str:
 
 
 def _power(match: re.Match[str]) -> str:
+    if match.string.startswith("mW", match.start("prefix")):  # but "mw" and "mwh" mean mega
+        return "mW"
     return {"": "W", "k": "kW", "m": "MW", "g": "GW"}[match["prefix"].casefold()]
 
 
