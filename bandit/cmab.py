@@ -20,6 +20,8 @@ INDEX_TIE = 1e-9
 class Cmab(Policy):
     """The combinatorial multi-armed bandit of Wan Ariffin et al., Sensors 21(7), 2308, 2021."""
 
+    feedback = "each RRH's cost in up to K trials a frame"
+
     def start(self, setting: Setting) -> None:
         super().start(setting)
         if setting.trials == 1:

@@ -133,6 +133,8 @@ class Policy(ABC):
     """
 
     setting: Setting
+    feedback: str = "not stated"
+    """What it learns from, in a few words, for comparisons to show."""
 
     def start(self, setting: Setting) -> None:
         """Get ready for a run."""

@@ -9,12 +9,16 @@ from formulations.errors import InputError
 class BuyNothing(Policy):
     """Buy nothing ahead: all that is needed is bought in real time."""
 
+    feedback = "nothing"
+
     def decide(self, known: Known) -> Plan:
         return Plan(packages=0)
 
 
 class Fixed(Policy):
     """Buy the same in every slot: a super arm, or any watts."""
+
+    feedback = "nothing"
 
     def __init__(self, packages: ArrayLike | None = None, ahead_w: ArrayLike | None = None) -> None:
         if (packages is None) == (ahead_w is None):

@@ -33,6 +33,7 @@ def _info(loop: Loop) -> dict[str, Any]:
         **loop.identity,
         "scenario": job.scenario.name,
         "policy_options": dict(job.policy.options),
+        "feedback": job.policy.feedback,
         "finished_slots": len(loop.records),
         "complete": len(loop.records) == job.scenario.learning.slots,
         "hindsight": foresight and {"solves": foresight.solves, "note": dict(foresight.note)},

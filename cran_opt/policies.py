@@ -17,6 +17,13 @@ BUILT_IN = {
     "cmab": "bandit.cmab:Cmab",
     "none": "bandit.simple:BuyNothing",
     "fixed": "bandit.simple:Fixed",
+    "forecast": "bandit.forecast:Forecast",
+    "ascending": "bandit.ordered:Ascending",
+    "descending": "bandit.ordered:Descending",
+    "cucb": "bandit.standard:Cucb",
+    "thompson": "bandit.standard:Thompson",
+    "best-fixed": "cran_opt.yardsticks.best_fixed:BestFixed",
+    "clairvoyant": "cran_opt.yardsticks.clairvoyant:Clairvoyant",
 }
 
 PolicyLike = str | Policy | type[Policy]
@@ -33,6 +40,12 @@ class NamedPolicy:
     fingerprint: str
     """Of a user's policy, its code and attributes. Empty for a built-in name."""
     _prototype: Policy
+
+    @property
+    def feedback(self) -> str:
+        """What it says that it learns from."""
+        stated = self._prototype.feedback
+        return stated if isinstance(stated, str) else Policy.feedback
 
     def fresh(self) -> Policy:
         """A copy that no run has touched."""

@@ -1,0 +1,1 @@
+"""Policies with hindsight, which the others are measured against."""
