@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +88,7 @@ def claim(folder: Path) -> Iterator[dict[str, Any] | None]:
     from filelock import FileLock, Timeout
 
     held(folder)  # so that not even the lock is put in a folder that is not ours
-    lock = FileLock(folder / ".lock", timeout=0)
+    lock, is_new = FileLock(folder / ".lock", timeout=0), not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -103,4 +103,8 @@ def claim(folder: Path) -> Iterator[dict[str, Any] | None]:
     try:
         yield held(folder)
     finally:
+        with suppress(OSError):  # Windows cannot remove an open file, and does so on release
+            os.unlink(lock.lock_file)
+            if is_new:
+                folder.rmdir()  # only if nothing was written
         lock.release()

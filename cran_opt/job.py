@@ -13,6 +13,7 @@ from cran_opt.fingerprint import fingerprint
 from cran_opt.frames import Rules
 from cran_opt.policies import NamedPolicy
 from cran_opt.purchases import Menu
+from cran_opt.scenarios.limits import MAX_TABLE_ROWS
 from cran_opt.scenarios.model import Scenario
 from cran_opt.world import World
 from formulations.errors import InputError
@@ -37,6 +38,14 @@ class Job:
         if self.reward is not None and not callable(self.reward):
             raise InputError(
                 f"reward must be a function reward(trial, first), not {self.reward!r:.60}."
+            )
+        learning, terminals = self.scenario.learning, self.scenario.terminals
+        trials = learning.slots * learning.frames * learning.trials
+        rows = trials * (terminals.information + terminals.energy)
+        if self.terminals and rows > MAX_TABLE_ROWS:
+            raise InputError(
+                f"The terminals table could have {rows:,} rows. The limit is {MAX_TABLE_ROWS:,}. "
+                "Use fewer slots, frames or trials, or do without it."
             )
 
     def identity(self) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def plot_run(result: "Result") -> Figure:
     _draw_purchases(below, result, block)
     above.set_title(_plain(headline(result)), fontsize="medium")
     below.set_xlabel("Slot" if block == 1 else f"Slot (each point is the mean of {block})")
-    below.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    below.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     for axes in (above, below):
         axes.grid(alpha=0.3)
         if axes.lines:

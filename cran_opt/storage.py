@@ -10,7 +10,7 @@ import pandas as pd
 from cran_opt import folders
 from cran_opt.atomic import WriteError, replacing
 from cran_opt.result import Result
-from cran_opt.scenarios.storage import load_scenario, save_scenario
+from cran_opt.scenarios.storage import DATA_FILE, SCENARIO_FILE, load_scenario, save_scenario
 from cran_opt.tables import TIME_TYPE
 from cran_opt.text import PathLike, existing_file
 from formulations.errors import InputError
@@ -52,13 +52,11 @@ def write(result: Result, folder: Path) -> None:
         folders.write_info(staging, {**result.info, "tables": layouts})
         # Until the last move, run.json lists no tables, so a mix of old and new never loads.
         folders.write_info(folder, result.info)
-        for name in set(_TABLES) - tables.keys():
-            (folder / f"{name}.csv").unlink(missing_ok=True)
-        files = [path for path in staging.rglob("*") if path.is_file()]
-        for path in sorted(files, key=lambda path: path.name == folders.INFO):
-            target = folder / path.relative_to(staging)
-            target.parent.mkdir(exist_ok=True)
-            path.replace(target)
+        for name in (*(f"{name}.csv" for name in _TABLES), SCENARIO_FILE, DATA_FILE, folders.INFO):
+            if (staging / name).exists():
+                (staging / name).replace(folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)  # an earlier result's
     except OSError as error:
         raise WriteError(f"Cannot write to {folder}: {error.strerror}.") from None
     finally:

@@ -73,6 +73,8 @@ def command(
       cran-opt run small --solver ecos
       cran-opt run --policy fixed --set 'policy.packages=[0, 8, 10]'
     """
+    from concurrent.futures import BrokenExecutor
+
     from cran_opt import folders
     from cran_opt.atomic import replacing
     from cran_opt.importing import from_file
@@ -97,6 +99,12 @@ def command(
         result = execute(job, workers, folder, progress=not quiet)
     except SolveError as error:
         notify(f"Error: {error}")
+        raise click.exceptions.Exit(SOLVER_FAILED) from None
+    except BrokenExecutor:
+        notify(
+            "Error: A worker process died, perhaps for lack of memory. "
+            "The same command resumes the run; try it with fewer --workers."
+        )
         raise click.exceptions.Exit(SOLVER_FAILED) from None
     click.echo(result.summary())
     with replacing(folder / folders.PLOT) as temporary:

@@ -80,6 +80,7 @@ def test_a_policy_and_a_reward_come_from_a_file(tmp_path):
         (["run", "--set", "policy.nonsense=1"], "policy.nonsense"),
         (["run", "--links", "exat"], "'exact'"),
         (["run", "--seed", "-1"], "seed"),
+        (["run", "--terminals", "--set", "learning.slots=100000"], "terminals table"),
         (["run", "--workers", "0"], "--workers"),
         (["solve", "missing.json"], "missing.json"),
         (["solve", case_path("small"), "--gap", "-1"], "gap"),
@@ -90,7 +91,7 @@ def test_bad_input_exits_with_2_names_the_fault_and_leaves_nothing(arguments, me
     done = cran_opt(*arguments)
     assert (done.exit_code, done.stdout) == (2, "")
     assert message in done.stderr
-    assert not list(tmp_path.glob("runs/*/[!.]*"))
+    assert not list(tmp_path.glob("runs/*"))
 
 
 def test_solver_options_reach_the_solver_and_a_failure_exits_with_1():

@@ -47,6 +47,13 @@ def test_a_result_loads_bit_for_bit_after_a_move(whole, tmp_path):
     assert loaded.case(2, 1, 3) == whole.case(2, 1, 3)
 
 
+def test_a_folder_that_went_through_windows_tools_loads_the_same(whole, tmp_path):
+    whole.save(tmp_path)
+    for path in tmp_path.iterdir():
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert_same_tables(whole, co.load(tmp_path), ALL)
+
+
 def test_outages_watts_and_an_empty_table_load_too(tmp_path):
     scenario = with_needs([[[0.9]], [[0.1]]], network__grid_cap_w=0.5, policy__ahead_w=0.25)
     result = co.run(scenario, "fixed", out=tmp_path)
