@@ -1,0 +1,120 @@
+"""Workers on this machine.
+
+Each has a pipe of its own, where a pool shares one queue. So a worker that dies, even in the middle
+of an answer, costs only its own run, and we know which run that was.
+"""
+
+import os
+import queue
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import TYPE_CHECKING, Any
+
+from cran_opt.workers import ONE_BLAS_THREAD
+from formulations.errors import InputError
+
+if TYPE_CHECKING:  # a worker imports this module before it can ignore Ctrl-C, so keep that quick
+    from cran_opt.sweeps.tasks import Answer, Parcel, Task
+
+ATTEMPTS = 3
+
+
+def on_processes(parcels: Iterator["Parcel"], count: int) -> Iterator[tuple["Task", "Answer"]]:
+    """Do the runs on `count` processes, and yield each as it ends."""
+    workers: list[_Worker] = []
+    try:
+        workers.extend(_Worker() for _ in range(count))
+        for worker in workers:
+            worker.give(next(parcels, None))
+        while busy := {worker.pipe: worker for worker in workers if worker.parcel}:
+            for worker in [busy[pipe] for pipe in wait(list(busy))]:  # type: ignore[index]
+                if ended := worker.take():
+                    worker.give(next(parcels, None))  # first, so that it works while we write
+                    yield ended
+    finally:
+        for worker in workers:
+            worker.stop()
+
+
+class _Worker:
+    """A process, and the run that it is doing."""
+
+    def __init__(self) -> None:
+        self.parcel: Parcel | None = None
+        self._deaths = 0
+        self._start()
+
+    def give(self, parcel: "Parcel | None") -> None:
+        self.parcel, self._deaths = parcel, 0
+        self._send()
+
+    def take(self) -> "tuple[Task, Answer] | None":
+        """Its run and the answer. None if the process died, and a new one is trying again."""
+        from cran_opt.sweeps.work import failure
+
+        assert self.parcel
+        task = self.parcel.task
+        try:
+            answer = self.pipe.recv()
+        except (EOFError, OSError):
+            self.stop()
+            code, self._deaths = self._process.exitcode, self._deaths + 1
+            self._start()
+            if self._deaths < ATTEMPTS:
+                self._send()
+                return None
+            how = f"signal {-code}" if code < 0 else f"exit code {code}"
+            reason = f"Its worker died {ATTEMPTS} times, the last with {how}. Is memory short?"
+            return task, failure(task.labels, reason)
+        if isinstance(answer, str):
+            raise InputError(f"A worker cannot load the run ({answer}). Try one worker.")
+        return task, answer
+
+    def stop(self) -> None:
+        if self._process.is_alive():
+            with suppress(ProcessLookupError):
+                os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        self._process.join()
+        self.pipe.close()
+
+    def _start(self) -> None:
+        # Unlike multiprocessing's, loky's processes do not run the user's script again.
+        from loky.backend import get_context
+
+        context = get_context("loky")
+        self.pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs,), env=ONE_BLAS_THREAD)
+        self._process.start()
+        theirs.close()
+
+    def _send(self) -> None:
+        if self.parcel:
+            with suppress(OSError):  # it has died, which `take` will find
+                self.pipe.send((self.parcel.scenario, self.parcel.rest))
+
+
+def _serve(pipe: Connection) -> None:
+    """A worker's life. It leaves Ctrl-C to the driver, and ends as soon as the driver does."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                inbox.put(pipe.recv())
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=listen, daemon=True).start()
+    from cran_opt.sweeps.work import perform_parcel
+
+    while True:
+        try:
+            answer: Answer | str = perform_parcel(*inbox.get())
+        except Exception as error:
+            answer = f"{type(error).__name__}: {error}"
+        with suppress(OSError):  # the driver has gone, and `listen` is ending this process
+            pipe.send(answer)

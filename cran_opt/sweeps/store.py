@@ -1,0 +1,173 @@
+"""A folder of runs: a subfolder for each table, with a Parquet file for each run.
+
+A run's file in `runs` is written last, and a run without one does not count. So a run is stored
+whole or not at all, whenever the writer is killed.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from cran_opt.atomic import WriteError, replacing
+from cran_opt.casefile import write_case
+from cran_opt.result import Result
+from cran_opt.scenarios.model import Scenario
+from cran_opt.scenarios.storage import SCENARIO_FILE, load_scenario, save_scenario
+from cran_opt.sweeps.tasks import RUN_NAME, Answer, Task
+from formulations.errors import InputError
+
+TABLES = ("trials", "arms", "slots", "terminals", "baseline")
+INFO_KEY = b"cran-opt-run"
+"""Where, in the metadata of its file in `runs`, a run keeps its `Result.info`."""
+RECORD = pa.schema(
+    {
+        "status": pa.string(),
+        "reason": pa.string(),
+        "cost": pa.float64(),
+        "outages": pa.int64(),
+        "solves": pa.int64(),
+        "worst_gap": pa.float64(),
+    }
+)
+_ALWAYS = TABLES[:3]
+_FAILED_CASES = "failed-cases"
+
+
+class Store:
+    """Anyone may read one. To write, `claim` it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()  # tables are read later, maybe from another directory
+        self._saved: Scenario | None = None
+
+    @contextmanager
+    def claim(self, marker: str) -> Iterator[None]:
+        """Be the only writer to a folder that is empty or has the file `marker`."""
+        lock = FileLock(self.folder / ".lock", timeout=0)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            names = sorted(name for name in os.listdir(self.folder) if not name.startswith("."))
+            if names and marker not in names:
+                raise InputError(
+                    f"{self.folder} is not empty (it holds {names[0]}), and has no {marker}. "
+                    "Choose a new or an empty folder."
+                )
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another sweep is writing to {self.folder}. Wait for it, or choose another folder."
+            ) from None
+        except OSError as error:
+            raise WriteError(
+                f"Cannot write to {self.folder}: {error.strerror}. "
+                "Choose a folder that you can write to."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def names(self, table: str = "runs") -> set[str]:
+        """The runs that have a file in a table. In `runs`, the failed ones have one too."""
+        files = (self.folder / table).glob("*.parquet")
+        return {file.stem for file in files if RUN_NAME.fullmatch(file.stem)}
+
+    def finished(self) -> set[str]:
+        return self.names().intersection(*map(self.names, _ALWAYS))
+
+    def put(self, task: Task, answer: Answer) -> None:
+        """Store a run in place of any earlier attempt. If that fails, nothing of it is left."""
+        self.remove(task.name)
+        try:
+            self.put_scenario(task.job.scenario)
+            if answer.failed_case is not None:
+                write_case(answer.failed_case, self.failed_case(task.name))
+            for table, content in {**answer.tables, "runs": answer.record}.items():
+                with replacing(self._path(table, task.name)) as temporary:
+                    temporary.write_bytes(content)
+        except BaseException:
+            with suppress(WriteError):
+                self.remove(task.name)
+            raise
+
+    def put_scenario(self, scenario: Scenario) -> None:
+        if scenario is not self._saved:
+            folder = self.scenario_folder(scenario.fingerprint())
+            if not (folder / SCENARIO_FILE).exists():
+                save_scenario(scenario, folder)
+            self._saved = scenario
+
+    def remove(self, name: str) -> None:
+        for path in (*(self._path(t, name) for t in ("runs", *TABLES)), self.failed_case(name)):
+            _delete(path)
+
+    def tidy(self) -> None:
+        """Delete what a killed writer left: parts of files, and parts of runs."""
+        for path in list(self.folder.rglob(".partial-*")):
+            _delete(path)
+        for name in set().union(*map(self.names, TABLES)) - self.names():
+            self.remove(name)
+
+    def read(
+        self, table: str, names: Iterable[str], columns: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """The rows of one or more runs, in their order. A column that a run lacks is null there."""
+        parts = [self._read(table, name, columns) for name in names]
+        whole = pa.concat_tables(parts, promote_options="default")
+        del parts
+        return whole.to_pandas(self_destruct=True)
+
+    def records(self, names: Iterable[str]) -> Iterator[dict[str, Any]]:
+        """Each run's row of `runs`, with its name as `run`."""
+        for name in names:
+            yield {**self._read("runs", name).to_pylist()[0], "run": name}
+
+    def result(self, name: str, scenario: Scenario | None = None) -> Result:
+        """A finished run as `run` gave it. `scenario` saves loading the stored one."""
+        record = self._read("runs", name)
+        if record["status"][0].as_py() == "failed":
+            raise InputError(f"The run {name} failed: {record['reason'][0].as_py()}")
+        info = json.loads(record.schema.metadata[INFO_KEY])
+        labels = [column for column in record.column_names if column not in RECORD.names]
+        tables = {
+            table: self.read(table, [name]).drop(columns=labels)
+            for table in TABLES
+            if table in _ALWAYS or info[table]
+        }
+        scenario = scenario or load_scenario(self.scenario_folder(info["scenario_fingerprint"]))
+        return Result(scenario=scenario, info=info, **tables)
+
+    def scenario_folder(self, fingerprint: str) -> Path:
+        return self.folder / "scenarios" / fingerprint[:16]
+
+    def failed_case(self, name: str) -> Path:
+        return self.folder / _FAILED_CASES / f"{name}.json"
+
+    def _path(self, table: str, name: str) -> Path:
+        return self.folder / table / f"{name}.parquet"
+
+    def _read(self, table: str, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        path = self._path(table, name)
+        try:
+            with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                return file.read(columns, use_threads=False)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(
+                f"{path} is missing or damaged: {str(error).strip().rstrip('.')}. Restore it, or "
+                f"delete {self._path('runs', name)} and repeat the sweep to do that run again."
+            ) from None
+
+
+def _delete(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise WriteError(f"Cannot delete {path}: {error.strerror}.") from None
