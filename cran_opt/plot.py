@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cran_opt.result import Result
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MOST_POINTS = 500
 
 
@@ -25,7 +25,7 @@ def plot_run(result: "Result") -> Figure:
     block = max(1, -(-len(result.slots) // _MOST_POINTS))
     _draw_costs(above, result, block)
     _draw_purchases(below, result, block)
-    above.set_title(_plain(headline(result)), fontsize="medium")
+    above.set_title(plain_text(headline(result)), fontsize="medium")
     below.set_xlabel("Slot" if block == 1 else f"Slot (each point is the mean of {block})")
     below.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     for axes in (above, below):
@@ -41,24 +41,24 @@ def _draw_costs(axes: Axes, result: "Result", block: int) -> None:
         axes.plot(none, color="0.55", linestyle="--", label="nothing ahead")
     cost = _means(result.slots, "cost", block)
     marker = "." if len(cost) <= 30 or cost.isna().any() else ""  # a lone point draws no line
-    axes.plot(cost, color="black", marker=marker, label=_plain(result.policy))
+    axes.plot(cost, color="black", marker=marker, label=plain_text(result.policy))
     outages = result.slots["slot"][result.slots["outages"] > 0]
     if len(outages):
         along_the_foot = axes.get_xaxis_transform()
         heights = [0.03] * len(outages)
         axes.plot(outages, heights, "x", color="#D55E00", transform=along_the_foot, label="outage")
     currency = result.scenario.currency
-    axes.set_ylabel(_plain(f"Cost of a slot ({currency})" if currency else "Cost of a slot"))
+    axes.set_ylabel(plain_text(f"Cost of a slot ({currency})" if currency else "Cost of a slot"))
 
 
 def _draw_purchases(axes: Axes, result: "Result", block: int) -> None:
     paid = result.trials[result.trials["paid"]]
-    if result.scenario.network.rrhs > len(_COLOURS):
+    if result.scenario.network.rrhs > len(COLOURS):
         totals = paid.groupby(["slot", "frame"])[["ahead_w", "need_w"]].sum(min_count=1)
         groups = [("All RRHs", totals.reset_index())]
     else:
         groups = [(f"RRH {rrh}", rows) for rrh, rows in paid.groupby("rrh")]
-    for colour, (name, rows) in zip(_COLOURS, groups, strict=False):
+    for colour, (name, rows) in zip(COLOURS, groups, strict=False):
         ahead_w, need_w = _means(rows, "ahead_w", block), _means(rows, "need_w", block)
         axes.plot(ahead_w, color=colour, drawstyle="steps-mid", label=f"{name} ahead")
         axes.plot(need_w, color=colour, linestyle=":", linewidth=1, label=f"{name} need")
@@ -70,6 +70,6 @@ def _means(rows: pd.DataFrame, column: str, block: int) -> pd.Series:
     return rows[column].groupby((rows["slot"] - 1) // block * block + 1).mean()
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
     """Users' text, which matplotlib must not read as mathematics."""
     return text.replace("$", r"\$")

@@ -89,12 +89,12 @@ def _comparison(result: "Result", baseline: pd.DataFrame) -> str:
 
 
 def _solves(result: "Result") -> str:
-    parts = [f"{result.slots['solves'].sum():,}"]
+    parts = [f"{result.slots['solves'].sum():,} for the trials"]
     if result.info["hindsight"]:
         parts.append(f"{result.info['hindsight']['solves']:,} with hindsight")
     if result.baseline is not None and (extra := result.baseline["solves"].sum()):
         parts.append(f"{extra:,} for the comparison")
-    return ", and ".join(parts)
+    return ", ".join(parts)
 
 
 def _money(result: "Result", amount: float) -> str:

@@ -70,11 +70,12 @@ def process_executor(workers: int) -> Any:
     import loky
 
     return loky.ProcessPoolExecutor(
-        workers, env=ONE_BLAS_THREAD, initializer=_follow, initargs=(os.getpid(),)
+        workers, env=ONE_BLAS_THREAD, initializer=follow_driver, initargs=(os.getpid(),)
     )
 
 
-def _follow(driver: int) -> None:
+def follow_driver(driver: int) -> None:
+    """In a worker: ignore Ctrl-C, and exit when the process `driver` has gone."""
     import psutil
 
     def watch(process: psutil.Process) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from bandit.policy import Arms
 from cran_opt.fingerprint import fingerprint
 from cran_opt.hindsight import Foresight, Yardstick
 from tests.runs.rigs import assert_same_tables, small, with_needs
@@ -121,7 +120,7 @@ def test_an_index_is_copied_and_its_shape_is_checked():
         def observe(self, outcome):
             self.index += 1
             x = self.index
-            return Arms(plays=x, mean_reward=x, slot_index=x, running_index=x, chosen=[0])
+            return co.Arms(plays=x, mean_reward=x, slot_index=x, running_index=x, chosen=[0])
 
     arms = co.run(with_needs(NEEDS), Counting).arms
     assert arms["plays"].equals(arms["slot"])

@@ -11,7 +11,6 @@ import pytest
 
 import cran_opt as co
 from cran_opt import folders
-from cran_opt.running import SolveError
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
 
 ALL = ("trials", "arms", "slots", "baseline", "terminals")
@@ -202,7 +201,7 @@ def test_a_policy_that_does_not_repeat_itself_cannot_resume(tmp_path):
 def test_a_failed_solve_stops_the_run_and_writes_its_case(scenario, whole, tmp_path):
     case = whole.case(3, 2, 2)
     solver = Wrapped(raising(RuntimeError("out of luck"), on=case))
-    with pytest.raises(SolveError, match=r"slot 3, frame 2, trial 2: .*out of luck") as caught:
+    with pytest.raises(co.SolveError, match=r"slot 3, frame 2, trial 2: .*out of luck") as caught:
         co.run(scenario, solver=solver, out=tmp_path, **OPTIONS)
     assert co.read_case(tmp_path / folders.FAILED_CASE) == caught.value.case == case
     assert_same_tables(caught.value.result, co.load(tmp_path), ALL)
@@ -211,7 +210,7 @@ def test_a_failed_solve_stops_the_run_and_writes_its_case(scenario, whole, tmp_p
 
 def test_a_failure_in_the_first_slot_gives_empty_tables(scenario, whole, tmp_path):
     solver = Wrapped(raising(RuntimeError(), on=whole.case(1)))
-    with pytest.raises(SolveError) as caught:
+    with pytest.raises(co.SolveError) as caught:
         co.run(scenario, solver=solver, out=tmp_path, **OPTIONS)
     loaded = co.load(tmp_path)
     assert_same_tables(caught.value.result, loaded, ALL)
