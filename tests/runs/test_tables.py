@@ -109,7 +109,13 @@ def test_a_run_of_nothing_but_outages_still_reports():
 
 
 def test_names_stay_text_in_a_notebook_and_in_the_plot(tmp_path):
-    result = co.run(small(name="<b>$\\oops$", learning__slots=1))
+    class Named(co.Policy):
+        name = "<b>$\\oops$"
+
+        def decide(self, known):
+            return co.Plan(packages=1)
+
+    result = co.run(small(learning__slots=1), Named)
     assert "&lt;b&gt;" in result._repr_html_()
     result.plot().savefig(tmp_path / "plot.png")  # mathtext would refuse \oops
 
