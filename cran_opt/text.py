@@ -77,7 +77,11 @@ def decode(data: bytes, path: PathLike, what: str, encoding: str | None = None) 
         text = data.decode("cp1252", errors="replace")
     text = text.lstrip("\ufeff").rstrip("\x1a\x00")  # old Windows tools mark the end of a file
     if "\x00" in text:
-        raise InputError(f"{path} is not text, so it is not a {what}. Check the path.")
+        line = text.count("\n", 0, text.index("\x00")) + 1
+        raise InputError(
+            f"{path} has a NUL character in line {line}, so it is not text. Check that it is "
+            f"the right {what}, or remove the character."
+        )
     if "\r" in text:
         # Python's csv module writes "\r\r\n" on Windows unless it is told not to.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

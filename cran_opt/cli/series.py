@@ -82,6 +82,8 @@ def _summary(reading: "Reading", options: SeriesOptions) -> str:
     if len(reading.merged):
         times = [f"{time:{_UTC}}" for time in reading.merged[:3]]
         lines["merged"] = f"{_some(times, len(reading.merged))}, by {options.duplicates!r}"
+    if reading.trimmed:
+        lines["trimmed"] = f"{reading.trimmed}, with no value, at the start or the end"
     if reading.skipped:
         lines["skipped"] = f"{_some(reading.skipped[:3], len(reading.skipped))}, with no time"
     return "\n".join(f"{name:<8} {text}" for name, text in lines.items())

@@ -61,7 +61,7 @@ def _first_lines(text: str, count: int) -> list[str]:
 
 
 def _separator(lines: list[str]) -> str:
-    lines = lines[-100:]
+    lines = lines[-60:]
     scores = {
         separator: sum(likeness_to_data(cells) for _, cells in _records(lines, separator, 1))
         for separator in _SEPARATORS

@@ -28,13 +28,18 @@ class Grid:
 
 def on_grid(table: Table, starts: Ints, values: Floats, options: SeriesOptions) -> Grid:
     """The series from its first value to its last. `values` is NaN where a row has none."""
+    steps = np.diff(starts)
+    if len(steps) and 0 < steps.min() == steps.max() and not np.isnan(values).any():
+        none = np.zeros(len(values), bool)  # the usual case: the file is on its grid already
+        return Grid(int(starts[0]), int(steps[0]), values, none, none)
     rows = np.argsort(starts, kind="stable")
-    valued = rows[~np.isnan(values[rows])]
-    times, kept, repeats = _merged(table, valued, starts[valued], values[valued], options)
+    ordered, has_value = starts[rows], ~np.isnan(values[rows])
+    valued = rows[has_value]
+    times, kept, repeats = _merged(table, valued, ordered[has_value], values[valued], options)
     if len(times) < 2:
         raise InputError("There is only one time with a value. A series needs at least two.")
-    rows = rows[(starts[rows] >= times[0]) & (starts[rows] <= times[-1])]
-    step = _step(table, rows, starts[rows])
+    inside = slice(ordered.searchsorted(times[0]), ordered.searchsorted(times[-1], "right"))
+    step = _step(table, rows[inside], ordered[inside])
     places = (times - times[0]) // step
     count = int(places[-1]) + 1
     if count > len(times) and (options.gaps == "error" or count > MAX_ROWS):

@@ -28,10 +28,10 @@ def likeness_to_data(row: Row) -> float:
     """1 for a row with a time or with two numbers, a little for one with one number, else 0."""
     if len(row) < 2 or row[0].startswith("#"):
         return 0
-    kinds = Counter(map(kind_of, row))
-    if kinds["date"] or kinds["clock"] or kinds["number"] > 1:
+    kinds = list(map(kind_of, row))
+    if "date" in kinds or "clock" in kinds or kinds.count("number") > 1:
         return 1
-    return 1e-3 if kinds["number"] else 0
+    return 1e-3 if "number" in kinds else 0
 
 
 def find_header(rows: Sequence[Row]) -> Header | None:

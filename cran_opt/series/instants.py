@@ -85,7 +85,7 @@ def _best_reading(
         shift = step if stamps.marks == "end" else step // 2
 
     def judged(starts: Ints, impossible: Bools) -> Instants:
-        steps = np.diff(np.sort(starts[has_value & ~impossible]))
+        steps = np.diff(np.sort(starts[has_value & ~impossible], kind="stable"))
         uneven = np.count_nonzero(steps != steps[steps > 0].min(initial=2**62))
         return Instants(starts, impossible, int((impossible & has_value).sum() + uneven))
 
@@ -113,7 +113,7 @@ def _best_reading(
 
 
 def _commonest_step(times: Ints) -> int:
-    steps = np.diff(np.sort(times))
+    steps = np.diff(np.sort(times, kind="stable"))
     lengths, counts = np.unique(steps[steps > 0], return_counts=True)
     return int(lengths[counts.argmax()]) if len(lengths) else 0
 

@@ -51,6 +51,8 @@ def spelling(shape: str) -> Spelling | None:
     if not match:
         return None
     marks = "".join(mark for mark, body in _BODIES.items() if body.fullmatch(match["body"]))
+    if match["exponent"] and len(marks) == 2:  # 1.234e5 has no thousands
+        marks = "".join(mark for mark in marks if mark in match["body"]) or marks
     signs = "".join(match[name] or "" for name in ("open", "sign", "late_sign", "last_sign"))
     written = match["after"] or match["before"]
     unit = as_unit(written.replace("/m0", "/m2")) if written else None
@@ -96,7 +98,7 @@ def to_floats(cells: pa.StringArray, shapes: Shapes, mark: str) -> Floats:
     if mark == ",":
         text = pc.replace_substring(text, ",", ".")
     values = np.full(len(cells), np.nan)
-    values[numeric] = text.cast(pa.float64()).to_numpy()
+    values[slice(None) if numeric.all() else numeric] = text.cast(pa.float64()).to_numpy()
     if not is_plain:
         values[shapes.mask(lambda s: (found := spellings.get(s)) and found.is_negative)] *= -1
     return values

@@ -38,6 +38,7 @@ class Reading:
     time: tuple[str | int, ...]
     timezone: str | None  # None if every time has its own offset
     stamps: str
+    trimmed: int  # rows with no value before the first value or after the last
     skipped: list[str]  # the places of footers, totals and comments
 
     @property
@@ -131,7 +132,7 @@ def _read(table: Table, options: SeriesOptions) -> Reading:
     real = ~instants.impossible
     grid = on_grid(table.take(real), instants.starts[real], values[real], options)
 
-    step = pd.Timedelta(seconds=grid.step)
+    step, end = pd.Timedelta(seconds=grid.step), grid.start + grid.step * len(grid.values)
     index = pd.date_range(utc_text(grid.start), periods=len(grid.values), freq=step, name="time")
     unit = read_unit(table, column) if options.unit is None else as_unit(options.unit)
     unit = unit or options.unit
@@ -148,6 +149,7 @@ def _read(table: Table, options: SeriesOptions) -> Reading:
         time=tuple(_name_or_position(table, place) for place in roles.values()),
         timezone=zone,
         stamps=stamps.marks or "start",
+        trimmed=int((real & ((instants.starts < grid.start) | (instants.starts >= end))).sum()),
         skipped=[f"{table.place_word} {place}" for place in skipped],
     )
 

@@ -1,6 +1,7 @@
 """Keep the rows that hold the series: apply `where`, and pass over footers and totals."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -33,7 +34,7 @@ def filter_rows(table: Table, where: Mapping[str, tuple[str, ...]]) -> Table:
             alike = [cell for cell in present if _comparable(cell) == _comparable(value)]
             if not alike:
                 raise InputError(
-                    f"No row has {column.name} = {value!r}. Set where to one of "
+                    f"No row has {column.name} = {value!r}, which where asks for. That column has "
                     f"{listing(filter(None, present))}."
                 )
             accepted += alike
@@ -153,7 +154,7 @@ def require_one_series(table: Table, times: Ints, used: list[int], filtered: lis
         and table.columns.index(column) not in filtered
         and len(set(column.text.unique().to_pylist()) - {""}) > 1
     ]
-    distinct = 1 + int(np.count_nonzero(np.diff(np.sort(times))))
+    distinct = 1 + int(np.count_nonzero(np.diff(np.sort(times, kind="stable"))))
     if not labels and distinct < 0.7 * len(times):
         others.sort(key=lambda column: (column.kind != "text", not is_time_like(column)))
         labels = [column for column in others if _parts_rows(column, times, distinct)]
@@ -167,7 +168,7 @@ def require_one_series(table: Table, times: Ints, used: list[int], filtered: lis
     values = [cell for cell in column.text.unique().to_pylist() if cell]
     raise InputError(
         f"The file holds several series: {column.name!r} is {listing(values)}. Choose one with "
-        f'where, as in --where "{column.name}={values[0]}".'
+        f"where, as in --where {shlex.quote(f'{column.name}={values[0]}')}."
         + (
             " If it numbers the hours or periods, add it to time."
             if column.kind == "number"

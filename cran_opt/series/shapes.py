@@ -30,25 +30,31 @@ class Shapes:
             len(cells), offsets, zeroed, offset=cells.offset
         ).dictionary_encode()
         self._bytes = np.frombuffer(raw, np.uint8)
-        self._starts = np.frombuffer(offsets, np.int32)[cells.offset :].astype(np.int64)
+        self._starts = np.frombuffer(offsets, np.int32)[cells.offset :]
         self._codes = encoded.indices.to_numpy()
         self.distinct: list[str] = encoded.dictionary.to_pylist()
 
     def mask(self, test: Callable[[str], object]) -> Bools:
         """Which cells have a shape that passes the test."""
-        return np.array([bool(test(shape)) for shape in self.distinct], bool)[self._codes]
+        passed = np.array([bool(test(shape)) for shape in self.distinct], bool)
+        if passed.all() or not passed.any():
+            return np.full(len(self._codes), passed.any())
+        return passed.take(self._codes)
 
     def groups(self) -> Iterator[tuple[str, Ints]]:
         """Each shape, with the rows that have it."""
-        order = np.argsort(self._codes, kind="stable")
+        # NumPy sorts short integers in linear time.
+        codes = self._codes.astype(np.min_scalar_type(len(self.distinct)))
+        order = np.argsort(codes, kind="stable")
         ends = np.bincount(self._codes).cumsum()[:-1]
         return zip(self.distinct, np.split(order, ends), strict=False)
 
     def digits(self, rows: Ints, span: tuple[int, int]) -> Ints:
         """The whole number in a span of bytes of each of these rows."""
-        starts = self._starts[rows]
-        number = np.zeros(len(rows), np.int64)
+        first, width = self._starts[0], self._starts[1] - self._starts[0]
+        starts = slice(first, first + len(rows) * width, width)  # cells of one shape lie evenly
+        where = starts if len(self.distinct) == 1 else self._starts[rows].astype(np.int64)
+        number = np.zeros(len(rows), np.int16)  # no field has over four digits
         for place in range(*span):
-            number *= 10
-            number += self._bytes[place:][starts] - ord("0")
-        return number
+            number = 10 * number + (self._bytes[place:][where] - ord("0"))
+        return number.astype(np.int64)

@@ -57,7 +57,8 @@ def open_file(path: PathLike, options: SeriesOptions) -> Table:
     start = text[:1000].lstrip()
     if not start:
         raise InputError("The file is empty.")
-    if re.match(r'\{\s*["}]|\[\s*[\[{\]]', start):
+    # The second pattern finds JSON below a stray line, which then gets JSON's own error.
+    if re.match(r'\{\s*["}]|\[\s*[\[{\]]|(//|/\*|```).*\n\s*[\[{]', start):
         return _choose(read_json(text), options)
     if re.match(r"<[?!]|<html|<table", start, re.IGNORECASE):
         raise InputError("This is a web page or XML. Download the data as CSV, xlsx or JSON.")
@@ -80,7 +81,7 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|^\.", name)]
     if len(names) != 1:
         raise InputError(
-            f"The archive holds {listing(names, 5) or 'no file'}. Unpack it and give one file, "
+            f"The archive holds {listing(names, 5)}. Unpack it and give one file, "
             "or save the sheet as xlsx or CSV."
         )
     return names[0]

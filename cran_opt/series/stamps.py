@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,9 @@ from formulations.arrays import Bools, Floats, Ints
 from formulations.errors import InputError
 
 _EXCEL_EPOCH = -25569  # 1899-12-30, in days from 1970
+_MONTHS = np.arange(f"{FIRST_YEAR}-01", f"{LAST_YEAR + 1}-02", dtype="datetime64[M]")
+_FIRST_DAYS = _MONTHS.astype("datetime64[D]").astype(np.int64)  # of each month, from 1970
+_OUT_OF_RANGE = f"is not a date from {FIRST_YEAR} to {LAST_YEAR}"
 _PERIODS_A_DAY = (24, 48, 96, 144, 288)
 
 
@@ -32,10 +36,21 @@ class Stamps:
     is_dotted: bool = False
 
 
+class _Counted(NamedTuple):
+    """Seconds from 1970, on a clock with this offset."""
+
+    seconds: Ints
+    offset: int
+
+
 def read_stamps(table: Table, roles: Roles, options: SeriesOptions) -> Stamps:
     """The times in the columns that have these roles."""
     columns = {role: table.columns[index] for role, index in roles.items()}
-    times, is_instant = _dates(table, columns, options)
+    times = _dates(table, columns, options.year)
+    if isinstance(times, _Counted):
+        if len(columns) == 1 and options.year is None:
+            return _counted_stamps(table, roles, times, options.stamps)
+        times = _from_seconds(*times)
     period = None
     if {"clock", "hour", "period"} & set(columns):
         is_day = (times.clock == ABSENT) | (times.clock == 0)
@@ -54,7 +69,6 @@ def read_stamps(table: Table, roles: Roles, options: SeriesOptions) -> Stamps:
     require_times(table, roles, (clock >= 0) & ~bad_offset, "is not a time of day")
     days = _days(table, roles, times, options)
     marks = "start" if times.is_range else options.stamps or _marks(columns, clock, period)
-    marks = marks or ("start" if is_instant and len(columns) == 1 else None)
     return Stamps(days, clock, times.offset, marks, period, times.is_dotted)
 
 
@@ -70,47 +84,56 @@ def quote_time(table: Table, roles: Roles, row: int) -> str:
     return f"In {table.place(row)}, {cells!r:.80}"
 
 
-def _dates(table: Table, columns: dict[str, Column], options: SeriesOptions) -> tuple[Times, bool]:
-    """The date column's fields, and whether it stores instants rather than text."""
+def _dates(table: Table, columns: dict[str, Column], year: int | None) -> Times | _Counted:
+    """The fields of the date, or the seconds from 1970 if that is how the source keeps time."""
     if "date" not in columns:
-        return _from_parts(columns, len(table), options.year), False
+        return _from_parts(columns, len(table), year)
     column = columns["date"]
     if pa.types.is_timestamp(kind := column.cells.type):
         per_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[kind.unit]
         seconds = (column.cells.cast(pa.int64()).to_numpy() + per_second // 2) // per_second
-        return _from_seconds(seconds, is_utc=kind.tz is not None), True
+        return _Counted(seconds, ABSENT if kind.tz is None else 0)
     if column.kind == "number":
         return _from_numbers(table, column)
-    return parse_times(column.shapes, len(table)), False
+    return parse_times(column.shapes, len(table))
 
 
-def _from_seconds(seconds: Ints, is_utc: bool) -> Times:
+def _counted_stamps(table: Table, roles: Roles, counted: _Counted, marks: str | None) -> Stamps:
+    days = counted.seconds // DAY
+    in_range = (days >= _FIRST_DAYS[0]) & (days < _FIRST_DAYS[-1])
+    require_times(table, roles, in_range, _OUT_OF_RANGE)
+    clock, offset = counted.seconds - DAY * days, np.full(len(days), counted.offset)
+    marks = marks or ("end" if says_end(table.columns[roles["date"]]) else "start")
+    return Stamps({"ymd": days}, clock, offset, marks)
+
+
+def _from_seconds(seconds: Ints, offset: int = ABSENT) -> Times:
     days, clock = np.divmod(seconds, DAY)
-    months = days.astype("datetime64[D]").astype("datetime64[M]")
-    year, month = np.divmod(months.astype(np.int64), 12)
-    day = days - months.astype("datetime64[D]").astype(np.int64) + 1
-    offset = np.full(len(days), 0 if is_utc else ABSENT)
-    return Times(year + 1970, month + 1, day, np.zeros(len(days), bool), clock, offset)
+    month = _FIRST_DAYS.searchsorted(days, "right") - 1
+    year, day = FIRST_YEAR + month // 12, days - _FIRST_DAYS[month] + 1
+    offsets = np.full(len(days), offset)
+    return Times(year, month % 12 + 1, day, np.zeros(len(days), bool), clock, offsets)
 
 
-def _from_numbers(table: Table, column: Column) -> tuple[Times, bool]:
+def _from_numbers(table: Table, column: Column) -> Times | _Counted:
     """Digits such as 2024013113, a count of seconds or their fractions from 1970, Excel's days."""
     mark = next(iter(marks_shown(column.text, column.shapes)), ".")
     values: Floats = to_floats(column.text, column.shapes, mark)
     low, high = values.min(), values.max()
-    if 1e7 <= low <= high < 1e14 and not (values % 1).any():
-        digits = Shapes(pa.array(values.astype(np.int64)).cast(pa.string()))
-        if len(digits.distinct) == 1 and len(digits.distinct[0]) % 2 == 0:
-            times = parse_times(digits, len(values))
+    for digits in (8, 10, 12, 14):
+        if 0.19 <= low / 10**digits <= high / 10**digits < 0.23:
+            shapes = Shapes(pa.array(values.astype(np.int64)).cast(pa.string()))
+            times = parse_times(shapes, len(values))
+            # Ten such digits are also seconds in the 2030s, but those seldom spell dates.
             exists = _day_numbers(times.year, times.month, times.day)[1] & (times.clock != -1)
-            if high < 1e8 or (exists.mean() > 0.9 and low / 10 ** len(digits.distinct[0]) > 0.19):
-                return times, False
+            if (digits != 10 or exists.mean() > 0.9) and not (values % 1).any():
+                return times
     for per_second in (1, 1e3, 1e6, 1e9):
         if 1e8 <= low / per_second <= high / per_second < 1e10:
-            return _from_seconds(np.rint(values / per_second).astype(np.int64), is_utc=True), True
+            return _Counted(np.rint(values / per_second).astype(np.int64), 0)
     if 20_000 <= low <= high < 80_000:
         minutes = np.rint((values + _EXCEL_EPOCH) * 1440).astype(np.int64)
-        return _from_seconds(60 * minutes, is_utc=False), False
+        return _Counted(60 * minutes, ABSENT)
     row = int(np.abs(np.nan_to_num(values - np.median(values))).argmax())
     raise InputError(
         f"In {table.place(row)}, {column.name!r} has {column.cell(row)!r:.60}, which is neither "
@@ -128,8 +151,8 @@ def _from_parts(columns: dict[str, Column], count: int, given_year: int | None) 
     ones = np.ones(count, np.int64)
     new_year, _ = _day_numbers(given_year * ones if given_year else _full_year(year), ones, ones)
     day_of_year = _counts(columns["day_of_year"])
-    times = _from_seconds((new_year + day_of_year - 1) * DAY, is_utc=False)
-    in_year = times.year == _from_seconds(new_year * DAY, is_utc=False).year
+    times = _from_seconds((new_year + day_of_year - 1) * DAY)
+    in_year = times.year == _from_seconds(new_year * DAY).year
     return replace(times, year=year, day=np.where(in_year, times.day, 0))
 
 
@@ -213,7 +236,7 @@ def _days(table: Table, roles: Roles, times: Times, options: SeriesOptions) -> d
     valid = {order: days for order, (days, exists) in readings.items() if exists.all()}
     if not valid:
         best = max(orders, key=lambda order: readings[order][1].sum())
-        fault = f"is not a date from {FIRST_YEAR} to {LAST_YEAR}"
+        fault = _OUT_OF_RANGE
         fault += f" when read as {best}" if times.is_open.any() else ""
         fault += f", with year = {options.year}" if options.year else ""
         require_times(table, roles, readings[best][1], f"{fault}. Correct it, or set date_order")
@@ -237,9 +260,7 @@ def _full_year(year: Ints) -> Ints:
 
 def _day_numbers(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:
     """Days from 1970, and which of the dates exist."""
-    months = np.arange(f"{FIRST_YEAR}-01", f"{LAST_YEAR + 1}-02", dtype="datetime64[M]")
-    firsts = months.astype("datetime64[D]").astype(np.int64)
     exists = (year >= FIRST_YEAR) & (year <= LAST_YEAR) & (month >= 1) & (month <= 12) & (day >= 1)
     index = np.where(exists, 12 * (year - FIRST_YEAR) + month - 1, 0)
-    days = firsts[index] + day - 1
-    return days, exists & (days < firsts[index + 1])
+    days = _FIRST_DAYS[index] + day - 1
+    return days, exists & (days < _FIRST_DAYS[index + 1])

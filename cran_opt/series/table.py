@@ -39,6 +39,7 @@ def require_rows(rows: int, columns: int = 1) -> None:
             )
 
 
+@lru_cache(maxsize=4096)
 def kind_of(cell: str) -> str:
     """One of "empty", "number", "date" (which may have a time of day), "clock" and "text"."""
     return _kind_of_shape(shape_of(cell))
@@ -118,7 +119,8 @@ def cell_text(cell: Any) -> str:
 
 
 def _as_text(cells: pa.Array) -> pa.StringArray:
-    return pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
+    text = cells.cast(pa.string())
+    return pc.utf8_trim_whitespace(text.fill_null("") if text.null_count else text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +159,7 @@ class Table:
             lambda column: column.name == wanted,
             lambda column: folded(column.name) == name,
             lambda column: re.split(r" ?[(\[]", folded(column.name))[0] == name,
+            lambda column: re.sub("[ _]", "", folded(column.name)) == re.sub("[ _]", "", name),
             lambda column: name in map(folded, column.labels),
         )
         for test in tests:
@@ -189,4 +192,4 @@ def listing(names: Iterable[str], most: int = 20) -> str:
     """Names in quotes, for a message."""
     quoted = [f"{name!r:.80}" for name in names]
     more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + more
+    return (", ".join(quoted[:most]) or "nothing") + more

@@ -106,8 +106,9 @@ def _is_date(column: Column) -> bool:
     is_named = any(map(_TIME_WORDS.search, column.words)) or bool(zone_in_name(column))
     if all(re.fullmatch(r"[0-9]{8,19}(\.[0-9]*)?|[12]\.[0-9]+[eE]\+?[01]?[0-9]", c) for c in cells):
         return is_named or column.name == "column 1"
-    is_named = bool(column.words and _TIME_WORDS.search(column.words[-1]))  # not "real-time load"
-    return is_named and all(re.fullmatch(r"[2-7][0-9]{4}([.,][0-9]+)?", c) for c in cells)
+    # Excel's day numbers look like loads, so "real-time load" is not name enough.
+    is_named = _TIME_WORDS.search("".join(column.words[-1:])) or zone_in_name(column)
+    return bool(is_named) and all(re.fullmatch(r"[2-7][0-9]{4}([.,][0-9]+)?", c) for c in cells)
 
 
 def _has_clock(column: Column) -> bool:

@@ -142,8 +142,9 @@ def parse_times(shapes: Shapes, count: int) -> Times:
     labels = dict(_LABEL_HOURS)
     if any(found.words.get("label") == "cdt" for found in layouts):
         labels["cst"] = -6
-    for found, (_, rows) in zip(layouts, shapes.groups(), strict=True):
-        digits = {name: shapes.digits(rows, span) for name, span in found.spans.items()}
+    for found, (_, group) in zip(layouts, shapes.groups(), strict=True):
+        digits = {name: shapes.digits(group, span) for name, span in found.spans.items()}
+        rows = slice(None) if len(layouts) == 1 else group
         if found.has_date:
             year[rows], day[rows] = digits.get("year", ABSENT), digits["day"]
             month[rows] = digits["month"] if "month" in digits else month_of(found.words["name"])

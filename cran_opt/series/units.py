@@ -104,7 +104,7 @@ def as_unit(text: str) -> str | None:
 
 def unit_in_name(name: str) -> str | None:
     """The unit in a header such as "LBMP ($/MWHr)", "price_eur_mwh" or "SolarMWh"."""
-    for bracketed in re.findall(r"[(\[]([^()\[\]]*)[)\]]", name):
+    for bracketed in re.findall(r"[(\[（]([^()\[\]（）]*)[)\]）]", name):
         if unit := as_unit(bracketed):
             return unit
     if price := re.search(rf"(?<![^\W_])(?:{_PRICE})(?![^\W_])", name, re.IGNORECASE):
