@@ -33,11 +33,11 @@ class Function:
             raise InputError(f"The function for {key} has no signature. {advice}") from None
         arguments: list[str] = []
         for parameter in parameters:
-            if parameter.kind is parameter.VAR_KEYWORD:
-                arguments = list(ARGUMENTS)
-            elif parameter.name in ARGUMENTS and parameter.kind is not parameter.POSITIONAL_ONLY:
+            if parameter.name in ARGUMENTS and parameter.kind is not parameter.POSITIONAL_ONLY:
                 arguments.append(parameter.name)
-            elif parameter.default is parameter.empty:
+            elif (
+                parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
+            ):
                 raise InputError(f"The function for {key} takes {parameter.name!r}. {advice}")
         return cls(key, function, tuple(arguments), owners, owner)
 
@@ -53,7 +53,7 @@ class Function:
         return None
 
     def _call(self, moment: Moment, frame: int) -> Floats:
-        if "time" in self.arguments and moment.time is None and len(self.arguments) < 4:
+        if "time" in self.arguments and moment.time is None:
             raise InputError(f"The function for {self.key} takes `time`, so set clock.start.")
         rng = stream(moment.seed, self.key, moment.slot, frame)
         given = {"slot": moment.slot, "frame": frame, "time": moment.time, "rng": rng}

@@ -56,7 +56,15 @@ def _message(error: ValidationError) -> str:
     return message
 
 
+def _count_values(value: Any) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_count_values, value.values() if isinstance(value, dict) else value))
+    return 1
+
+
 def _check_containers(document: Document) -> None:
+    if (count := _count_values(document)) > limits.MAX_VALUES:
+        raise InputError(f"There are {count:,} values in all. The limit is {limits.MAX_VALUES:,}.")
     for key, kind, most, form in (
         ("series", dict, limits.MAX_SERIES, "a table of named series"),
         ("constraints", list, MAX_CONSTRAINTS, "a list: [[constraints]], or Constraint objects"),

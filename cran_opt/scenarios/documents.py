@@ -1,24 +1,27 @@
 """Scenario files as nested dictionaries, before any key is checked."""
 
 import re
+import sys
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cran_opt.scenarios.limits import MAX_FILE_BYTES, MAX_NESTING
-from cran_opt.text import PathLike, read_text
+from cran_opt.scenarios.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_RESOLVED_BYTES
+from cran_opt.text import PathLike, existing_file, read_text
 from formulations.errors import InputError, suggest
 
 Document = dict[str, Any]
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))}
+RESOLVED = "# Written by cran-opt, with bases merged and defaults filled in."
 
-_STRING_OR_COMMENT = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'""")
+_STRING_OR_COMMENT = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?""")
+# What comes along when a scenario is copied from a web page: odd spaces, and a code fence.
+_PASTED = re.compile(rf"({_STRING_OR_COMMENT.pattern})|[\xa0\u202f\u200b]|^```.*", re.MULTILINE)
 _LONG_DOTTED_KEY = re.compile(rf"(?:\.[^.,=\n]*+){{{MAX_NESTING}}}")
 _TOML_ADVICE = (
     "In TOML, text goes in straight quotes, a number has a decimal point and no unit, true and "
-    "false are in lower case, a comment starts with #, and a key or [table] is given once."
+    "false are in lower case, a comment starts with #, a path uses /, and a key is given once."
 )
 
 
@@ -44,11 +47,20 @@ def anchored(path: str, folder: Path) -> str:
 
 def read_document(path: Path) -> Document:
     """A TOML file's contents."""
-    text = read_text(path, MAX_FILE_BYTES, "scenario file")
+    text = read_text(path, _size_limit(path), "scenario file")
     try:
-        return parse_toml(text)
+        return parse_toml(_PASTED.sub(lambda match: match[1] or " ", text))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _size_limit(path: Path) -> int:
+    file = existing_file(path, sys.maxsize, "scenario file")
+    if file.stat().st_size > MAX_FILE_BYTES:
+        with file.open("rb") as stream:
+            if RESOLVED.encode() in stream.readline(200):
+                return MAX_RESOLVED_BYTES
+    return MAX_FILE_BYTES
 
 
 def parse_toml(text: str) -> Document:
@@ -67,17 +79,17 @@ def parse_toml(text: str) -> Document:
         raise InputError(
             f"{line.strip()!r:.100} is not valid TOML: {error}. {_TOML_ADVICE}"
         ) from None
-    if too_nested(document):
+    if _too_nested(document):
         raise too_deep
     return document
 
 
-def too_nested(value: Any, allowed: int = MAX_NESTING) -> bool:
+def _too_nested(value: Any, allowed: int = MAX_NESTING) -> bool:
     """Whether tables and lists go deeper than `allowed`."""
-    if not isinstance(value, Mapping | list | tuple):
+    if not isinstance(value, dict | list):
         return False
-    entries = value.values() if isinstance(value, Mapping) else value
-    return allowed == 0 or any(too_nested(entry, allowed - 1) for entry in entries)
+    entries = value.values() if isinstance(value, dict) else value
+    return allowed == 0 or any(_too_nested(entry, allowed - 1) for entry in entries)
 
 
 def parse_assignment(assignment: str) -> tuple[str, Any]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
 
+from cran_opt.scenarios.limits import MAX_NUMBER
 from formulations.errors import suggest
 
 Reader = Callable[[Any], Any]
@@ -31,7 +32,7 @@ def as_float(value: Any) -> float | None:
         return None
 
 
-def number(least: float = -math.inf, most: float = math.inf, *, above: bool = False) -> Reader:
+def number(least: float = -MAX_NUMBER, most: float = MAX_NUMBER, *, above: bool = False) -> Reader:
     """Reads a finite number from `least` (or `above` it) to `most`."""
 
     def read(value: Any) -> float:
@@ -45,6 +46,8 @@ def number(least: float = -math.inf, most: float = math.inf, *, above: bool = Fa
         if found < least or (above and found == least):
             rule = f"above {least:g}" if above else f"{least:g} or more"
             raise ValueError(f"is {found:g}, but must be {rule}.")
+        if above and found < 1 / MAX_NUMBER:
+            raise ValueError(f"is {found:g}, but must be {1 / MAX_NUMBER:g} or more.")
         if found > most:
             raise ValueError(f"is {found:.10g}, but the limit is {most:,.10g}.")
         return found
@@ -141,7 +144,7 @@ def watts(dbm: Any) -> float:
     """Reads dBm as watts."""
     found = as_float(single(dbm))
     if found is None or not math.isinf(found):
-        found = number(-1000, 1000)(dbm)
+        found = number(-400, 400)(dbm)
     return 10 ** ((found - 30) / 10)
 
 

@@ -1,14 +1,15 @@
 """How a scenario is put together: its bases, then its own keys, then overrides."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from cran_opt.scenarios.documents import Document, anchored, locate, read_document
 from cran_opt.scenarios.fields import respelt, single, spelt, text, twin
 from cran_opt.scenarios.inputs import Inputs, is_reference
-from cran_opt.scenarios.limits import MAX_NESTING
+from cran_opt.scenarios.limits import MAX_KEYS, MAX_NESTING
 from cran_opt.scenarios.schema import FORMAT, SECTIONS
 from cran_opt.scenarios.varying import SERIES_KINDS
 from formulations.errors import InputError
@@ -47,9 +48,10 @@ def read_layers(path: Path, inputs: Inputs, children: tuple[Path, ...] = ()) -> 
 
 def merge(base: Document, layer: Mapping[str, Any], folder: Path) -> Document:
     """`base` with a layer's keys, which may be dotted. Paths in the layer start from `folder`."""
-    changes = [
-        change for key, value in layer.items() for change in _changes(_parts(key), value, folder)
-    ]
+    every = (c for key, value in layer.items() for c in _changes(_parts(key), value, folder))
+    changes = list(islice(every, MAX_KEYS + 1))
+    if len(changes) > MAX_KEYS:
+        raise InputError(f"There are too many keys. The limit is {MAX_KEYS:,}.")
     merged = base
     for parts, value in [*_set_aside(base, dict(changes)), *changes]:
         merged = _changed(merged, parts, value)
@@ -63,22 +65,20 @@ def _parts(key: Any) -> tuple[str, ...]:
     return (*map(spelt, parts[:ours]), *parts[ours:])
 
 
-def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> list[Change]:
+def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> Iterator[Change]:
     """Tables of keys merge key by key. Any other value, such as a draw, replaces the old one."""
     is_series = len(parts) == 2 and parts[0] == "series"
     if is_series and isinstance(value, str):
         value = {"file": value}
     if (is_series or parts in _MERGING) and isinstance(single(value), Mapping):
         table = single(value) if parts == ("policy",) else _respelt(single(value), ".".join(parts))
-        return [
-            change
-            for key, entry in table.items()
-            for change in _changes(_parts(".".join((*parts, str(key)))), entry, folder)
-        ]
+        for key, entry in table.items():
+            yield from _changes(_parts(".".join((*parts, str(key)))), entry, folder)
+        return
     is_path = parts[-1] == "file" and parts[0] in ("series", "channel")
     if is_path and isinstance(single(value), str) and not is_reference(single(value)):
         value = anchored(single(value).strip(), folder)
-    return [(parts, value)]
+    yield parts, value
 
 
 def _set_aside(base: Document, changes: dict[tuple[str, ...], Any]) -> list[Change]:
@@ -115,7 +115,9 @@ def _changed(table: Any, parts: tuple[str, ...], value: Any) -> Any:
         return table
     table = table if isinstance(table, dict) else {}
     changed = {**table, parts[0]: _changed(table.get(parts[0]), parts[1:], value)}
-    return {key: entry for key, entry in changed.items() if entry is not None}
+    if changed[parts[0]] is None:
+        del changed[parts[0]]
+    return changed
 
 
 def _check_format(given: Any) -> None:

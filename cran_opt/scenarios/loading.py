@@ -1,6 +1,7 @@
 """Load a scenario."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,8 @@ def _resolved(document: Document, inputs: Inputs) -> Scenario:
     settings = checked(merge(tables, built.defaults, Path()))
     resolved = plain(settings)
     return Scenario(
-        name=str(single(document.get("name", "scenario"))),
+        # The name becomes part of a folder's.
+        name=re.sub(r"[^\w .,+=()-]", "_", str(single(document.get("name", "scenario")))),
         **{section: getattr(settings, section) for section in SECTIONS},
         currency=price_unit(settings.market.unit).money,
         input_hashes=inputs.hashes,

@@ -13,7 +13,7 @@ import tomli_w
 from cran_opt.environment.model import Environment
 from cran_opt.fingerprint import fingerprint
 from cran_opt.scenarios import schema
-from cran_opt.scenarios.documents import Document
+from cran_opt.scenarios.documents import RESOLVED, Document
 from cran_opt.scenarios.inputs import Arrays
 from formulations.errors import InputError
 
@@ -64,7 +64,9 @@ class Scenario:
     def _toml(self, record: Document) -> str:
         tables = {**self._stored, "record": {**record, "defaults": self._defaults}}
         filled = {key: table for key, table in tables.items() if table}
-        return tomli_w.dumps({"format": schema.FORMAT, "name": self.name, **filled})
+        return f"{RESOLVED}\n" + tomli_w.dumps(
+            {"format": schema.FORMAT, "name": self.name, **filled}
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scenario) and self.fingerprint() == other.fingerprint()

@@ -9,7 +9,7 @@ import numpy as np
 
 from cran_opt.scenarios.fields import spelt
 from cran_opt.scenarios.inputs import Inputs
-from cran_opt.scenarios.limits import MAX_NESTING, MAX_SLOTS
+from cran_opt.scenarios.limits import MAX_NESTING, MAX_VALUES
 from formulations.arrays import numbers
 from formulations.case import Constraint
 from formulations.errors import InputError
@@ -37,9 +37,10 @@ def as_layer(overrides: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:
         if is_array or (key[-1] == "matrix" and isinstance(value, np.ndarray)):
             array = numbers(name, value, complex)
             return inputs.refer(array, array)
+        size = len(value) if isinstance(value, list | tuple | range) else 1
+        if (value.size if isinstance(value, np.ndarray) else size) > MAX_VALUES:
+            raise InputError(f"{name} has too many values. The limit is {MAX_VALUES:,}.")
         if isinstance(value, np.ndarray | np.generic):
-            if value.size > MAX_SLOTS:
-                raise InputError(f"{name} has {value.size:,} values. The limit is {MAX_SLOTS:,}.")
             return value.tolist()
         if isinstance(value, Mapping):
             return {part: convert(entry, (*key, *_parts(part))) for part, entry in value.items()}

@@ -1,7 +1,7 @@
 """Every key of a scenario, with its kind, range and default."""
 
 import math
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
@@ -39,8 +39,9 @@ def _start(value: Any) -> datetime:
     except ValueError:
         found = None
     if not isinstance(found, date) or not 1700 <= found.year <= 2200:
-        raise ValueError(f"is {value!s:.60}, but must be a time such as 2024-03-31T22:00:00Z.")
-    return found if isinstance(found, datetime) else datetime.combine(found, time())
+        raise ValueError(f"is {str(value)!r:.60}, but must be a time such as 2024-03-31T22:00:00Z.")
+    start = found if isinstance(found, datetime) else datetime.combine(found, time())
+    return start.astimezone(UTC) if start.tzinfo else start
 
 
 def _price_unit(value: Any) -> str:

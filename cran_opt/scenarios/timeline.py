@@ -82,7 +82,7 @@ def _given_start(clock: Clock) -> datetime | None:
     start = clock.start
     zone = None if clock.timezone is None else _zone(clock.timezone)
     if start is None or start.tzinfo:
-        return start and start.astimezone(UTC)
+        return start
     if zone is None:
         raise InputError(
             f"clock.start = {start.isoformat()} has no offset. End it with Z for UTC, "

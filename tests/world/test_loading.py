@@ -81,6 +81,7 @@ def test_policy_options_merge_and_keep_their_spelling():
         ("[network]\nrrhs", "[Network]\nRRHs", "utf-8"),
         ("noise_dbm = -96", 'Noise-dBm = "−96"', "utf-8"),
         ("slots = 60", 'slots = " 60 "', "utf-8"),
+        ("slots = 60", "slots\xa0=\xa060\n```", "utf-8"),
         ("slots = 60", "slots = [60.0]", "utf-8"),
         ("ahead = 0.07", 'ahead = ["0.07"]  # £', "cp1252"),
     ],

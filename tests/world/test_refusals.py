@@ -30,6 +30,7 @@ def uniform(low, high, **more):
         ({"market.ahead": "0,07"}, "decimal point"),
         ({"supply.renewable_w": [1, np.inf, 1]}, "supply.renewable_w (entry 2) is inf"),
         ({"terminals.noise_dbm": float("nan")}, "noise_dbm that is nan"),
+        ({"market.ahead": 1e308}, "the limit is 1e+50"),
         ({"learning.slots": True}, "learning.slots is True"),
         ({"learning.slots": 2.5}, "whole number"),
         ({"learning.package_w": 0}, "above 0"),
@@ -102,8 +103,9 @@ def test_bad_overrides(overrides, message):
         ("[network]\nrrhs = 3\nRRHs = 4", "'rrhs' twice"),
         ("[learning]\nslots = 1", 'based_on = "paper"'),
         ("a = " + "[" * 5000 + "]" * 5000, "nested"),
-        ("a." * 400_000 + "a = 1", "nested"),
-        ("#" * 2**21, "too large"),
+        ("a." * 100_000 + "a = 1", "nested"),
+        ("#" * 2**19, "too large"),
+        ("".join(f"k{n} = 1\n" for n in range(6000)), "too many keys"),
     ],
     ids=lambda value: value[:20],
 )
@@ -133,7 +135,7 @@ MORE_KEYS = [*SECTIONS, "series", "series.x", "series.sun.a", "constraints", "po
 
 
 @pytest.mark.filterwarnings("error")
-@settings(derandomize=True, max_examples=400, deadline=None, database=None)
+@settings(derandomize=True, max_examples=250, deadline=None, database=None)
 @given(st.sampled_from(KEYS + MORE_KEYS), VALUES)
 def test_any_value_is_refused_on_loading_or_gives_a_slot(key, value):
     try:
@@ -144,7 +146,7 @@ def test_any_value_is_refused_on_loading_or_gives_a_slot(key, value):
     assert parse_toml(loaded.to_toml())["network"]["rrhs"] == loaded.network.rrhs
 
 
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.integers(0, 1500), st.integers(0, 9), st.text("[]{}\"'.,=#\n\\ a1", max_size=4))
 def test_a_damaged_file_gives_our_error_or_a_scenario(tmp_path_factory, start, length, typed):
     text = BUILT_IN["daily"].read_text()

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from cran_opt import Constraint, InputError, scenario
+from cran_opt.scenarios.limits import MAX_FILE_BYTES
 from cran_opt.scenarios.storage import DATA_FILE, load_scenario, save_scenario
 from cran_opt.world import World
 
@@ -39,6 +40,13 @@ def test_it_opens_after_a_move_without_its_input_files(tmp_path):
     assert changed.learning.reward_unit == 2 * original.learning.reward_unit
     with pytest.raises(InputError, match="does not exist"):  # stored data never answers for others
         scenario(loaded, {"series.sun.column": "wind"})
+
+
+def test_it_opens_when_it_is_larger_than_a_typed_file_may_be(tmp_path):
+    original = scenario("small", {"series.x": np.linspace(0, 1, 15_000)})
+    save_scenario(original, tmp_path)
+    assert (tmp_path / "scenario.toml").stat().st_size > MAX_FILE_BYTES
+    assert load_scenario(tmp_path) == original
 
 
 def test_damaged_data_is_named(tmp_path):

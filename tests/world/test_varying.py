@@ -56,7 +56,7 @@ def test_a_draw_is_made_each_slot_or_each_frame_for_each_rrh():
     by_slot, by_frame = supply(UNIFORM), supply({**UNIFORM, "each": "frame"})
     assert (len(np.unique(by_slot)), len(np.unique(by_frame))) == (3, 6)
     assert not np.isin(supply(UNIFORM, slot=2), by_slot).any()
-    longer = supply({**UNIFORM, "each": "frame"}, **{"learning": {"frames": 5, "slots": 99}})
+    longer = supply({**UNIFORM, "each": "frame"}, learning={"frames": 5, "slots": 99})
     np.testing.assert_array_equal(longer[:2], by_frame)
 
 
