@@ -8,10 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bandit.policy import Policy
+import numpy as np
+
+from bandit.policy import Known, Policy
+from cran_opt.hindsight import Yardstick
 from cran_opt.job import Job
-from cran_opt.loop import Loop
 from cran_opt.policies import NamedPolicy, PolicyLike, find_policies
+from cran_opt.purchases import planned
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.fields import spelt, twin
 from cran_opt.scenarios.model import Scenario
@@ -120,13 +123,19 @@ def _named(names: Sequence[str | None], policies: list[NamedPolicy]) -> list[Nam
 
 
 def _tried(job: Job) -> Job:
-    """Start the policy here, so that bad options are one error and not a failure of every run."""
-    try:
-        Loop(job)
-    except InputError:
-        raise
-    except Exception:
-        pass  # its runs will fail in the same way, and say why
+    """Try a built-in policy's first plan, so that a bad option is one error, not many failed runs.
+
+    A user's policy runs only in its worker, where a crash costs no more than its own run.
+    """
+    policy = job.policy.fresh()
+    if job.policy.options and not job.policy.fingerprint and not isinstance(policy, Yardstick):
+        setting = job.setting(np.random.default_rng(0))
+        known = Known(slot=1, time=job.scenario.clock.start, price_ahead=np.ones(setting.rrhs))
+        try:
+            policy.start(setting)
+            planned(policy.decide(known), setting, False)
+        except InputError as error:
+            raise InputError(f"The policy {job.policy.name!r}: {error}") from None
     return job
 
 

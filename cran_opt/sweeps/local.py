@@ -116,5 +116,7 @@ def _serve(pipe: Connection) -> None:
             answer: Answer | str = perform_parcel(*inbox.get())
         except Exception as error:
             answer = f"{type(error).__name__}: {error}"
+        with suppress(OSError):
+            print(end="", flush=True)  # what a user's code printed, since we may now be killed
         with suppress(OSError):  # the driver has gone, and `listen` is ending this process
             pipe.send(answer)

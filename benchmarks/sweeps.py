@@ -1,0 +1,130 @@
+"""Sweeps: two workers against one, and the driver's time and memory for each run.
+
+python benchmarks/sweeps.py [--seconds S] [--runs N]
+"""
+
+import argparse
+import json
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest import mock
+
+import common
+import psutil
+
+import cran_opt as co
+from cran_opt.job import Job
+from cran_opt.policies import find_policies
+from cran_opt.sweeps import cluster, driver, local
+from formulations.method import Method
+
+SWEEP = [sys.executable, "-c", "from cran_opt.cli.main import main; main()", "sweep", "paper", "-q"]
+Row = tuple[str, str, str]
+
+
+def from_the_shell(seeds: int, workers: int) -> float:
+    """The seconds of a whole `paper` sweep, start-up and summary included."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*SWEEP, f"--seeds={seeds}", f"--workers={workers}", f"--out={folder}"]
+        return common.seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+
+
+@contextmanager
+def dask_scheduler() -> Iterator[str]:
+    """The address of a scheduler with one worker, each in a process of its own."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        file = Path(folder, "scheduler.json")
+        shared = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        for role in (["scheduler", "--port=0"], ["worker", "--nthreads=1", "--no-nanny"]):
+            command = [sys.executable, "-m", "dask", *role, *shared, f"--scheduler-file={file}"]
+            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+        while not (file.exists() and file.read_text().rstrip().endswith("\n}")):
+            time.sleep(0.1)
+        yield json.loads(file.read_text())["address"]
+
+
+def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, float, float]:
+    """The seconds a run, and the MB after a tenth and after all, when workers take no time.
+
+    Every task is pickled and sent as usual, and a real `paper` run's files come back and are
+    stored. Only the solving is left out, so the pace is the most that one driver can keep up.
+    """
+    marks, put = [], driver.Store.put
+
+    def marking(*arguments: object) -> None:
+        put(*arguments)  # type: ignore[arg-type]
+        marks.append((time.perf_counter(), psutil.Process().memory_info().rss / 1e6))
+
+    def serve(pipe):  # type: ignore[no-untyped-def]
+        while pipe.recv():
+            pipe.send(answer)
+
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.object(driver.Store, "put", marking))
+        if scheduler:
+            from distributed import Client, get_worker
+
+            client = stack.enter_context(Client(scheduler, set_as_default=False))
+            client.wait_for_workers(1)
+            client.run(lambda dask_worker: setattr(dask_worker, "answer", answer))
+            instant = mock.patch.object(cluster, "perform_parcel", lambda *_: get_worker().answer)
+            stack.enter_context(instant)
+            co.sweep("paper", seeds=runs, scheduler=client)
+        else:
+            stack.enter_context(mock.patch.object(local, "_serve", serve))
+            co.sweep("paper", seeds=runs, workers=2)
+    (start, early_mb), (end, late_mb) = marks[runs // 10], marks[-1]
+    return (end - start) / (runs - 1 - runs // 10), early_mb, late_mb
+
+
+def rows(budget: float, runs: int) -> Iterator[Row]:
+    co.sweep("small", workers=1)  # loads the solver
+    job = Job(
+        scenario=co.scenario("paper"),
+        policy=find_policies(["cmab"], {})[0],
+        seed=0,
+        method=Method.of(),
+    )
+    start = time.perf_counter()
+    answer = driver.perform({"policy": "cmab", "seed": 0}, job)
+    one_run = time.perf_counter() - start
+    megabytes = sum(map(len, answer.tables.values())) / 1e6
+    yield "One `paper` run on one core", f"{one_run:.1f} s, {megabytes:.2f} MB of Parquet", ""
+
+    with ExitStack() as stack:
+        for name in ("local workers", "Dask"):
+            scheduler = stack.enter_context(dask_scheduler()) if name == "Dask" else None
+            each, early_mb, late_mb = drive(runs, answer, scheduler)
+            yield (
+                f"The driver's time for each run, {name}",
+                f"{1000 * each:.1f} ms",
+                f"feeds {one_run / each:,.0f} workers",
+            )
+            yield (
+                f"The driver's memory after {runs // 10:,} and {runs:,} runs, {name}",
+                f"{early_mb:.0f} MB, {late_mb:.0f} MB",
+                f"{late_mb / early_mb:.2f} ×",
+            )
+
+    seeds = 2 * max(1, math.floor(budget / one_run / 2))
+    one, two = from_the_shell(seeds, 1), from_the_shell(seeds, 2)
+    yield (
+        f"{seeds} `paper` runs from the shell, one worker and two",
+        f"{one:.1f} s, {two:.1f} s",
+        f"{one / two:.2f} ×",
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=80, help="for the sweep on one worker")
+    parser.add_argument("--runs", type=int, default=1000, help="for the driver's cost")
+    arguments = parser.parse_args()
+    common.print_table(("Work", "Measured", "Ratio"), rows(arguments.seconds, arguments.runs))

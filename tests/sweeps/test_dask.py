@@ -1,0 +1,138 @@
+"""A real scheduler and two workers on loopback, in a folder that has none of the user's files."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import cran_opt as co
+from cran_opt.cli.main import main
+from cran_opt.sweeps import cluster, tasks
+from tests.sweeps.rigs import (
+    MOODY,
+    SINR,
+    TINY,
+    assert_same_sweeps,
+    moody,
+    started,
+    tiny,
+    until,
+    waiting_workers,
+)
+
+distributed = pytest.importorskip("distributed")
+
+
+@contextmanager
+def dask_cluster(folder, workers):
+    """Yields the scheduler's address and process."""
+    dask, file = [sys.executable, "-m", "dask"], folder / "scheduler.json"
+    private = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    private += ["--scheduler-file", file]
+    quiet = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    worker = [*dask, "worker", *private, "--nthreads", "1", "--no-nanny"]
+    with ExitStack() as stack:
+        scheduler = stack.enter_context(
+            started([*dask, "scheduler", *private, "--port", 0], **quiet)
+        )
+        until(lambda: file.exists() and file.read_text().rstrip().endswith("\n}"))
+        for _ in range(workers):
+            stack.enter_context(started(worker, **quiet))
+        yield json.loads(file.read_text())["address"], scheduler
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("cluster"), 2) as (address, _):
+        yield address
+
+
+def test_the_command_gives_the_tables_of_one_worker(address):
+    grid = ["--policies=cmab,none", "--seeds=10", f"--vary={SINR}=[5, 10]"]  # more than are queued
+    done = CliRunner().invoke(main, ["sweep", *TINY, *grid, f"--scheduler={address}", "--out=out"])
+    assert done.exit_code == 0, done.output
+    local = co.sweep(tiny(), "cmab,none", 10, {SINR: [5, 10]}, workers=1)
+    assert_same_sweeps(co.load("out"), local)
+
+
+def test_inputs_and_code_travel_and_the_client_stays_open(address, tmp_path, monkeypatch):
+    Path("sun.csv").write_text(
+        "time,sun (W)\n" + "".join(f"2024-06-01T0{h}:00Z,{h}\n" for h in "123")
+    )
+    Path("beside_the_script.py").write_text(MOODY)
+    monkeypatch.syspath_prepend(tmp_path)
+    policies = {"imported": import_module("beside_the_script").Moody(), "file": moody(tmp_path)[0]}
+    scenario = tiny({"series.sun.file": "sun.csv", "supply.renewable_w": "sun"})
+    for name in ("sun.csv", "beside_the_script.py"):
+        Path(name).unlink()
+    with distributed.Client(address, set_as_default=False) as client:
+        remote = co.sweep(scenario, policies, 2, scheduler=client)
+        until(lambda: not any(client.has_what().values()))  # nothing of ours is left there
+    assert_same_sweeps(remote, co.sweep(scenario, policies, 2, workers=1))
+    with pytest.raises(co.InputError, match="closed"):
+        co.sweep(scenario, scheduler=client)
+
+
+def test_workers_with_another_version_are_refused(address, monkeypatch):
+    monkeypatch.setattr(tasks, "__version__", "0.0.1")
+    with pytest.raises(co.InputError, match=r"started with 0\.0\.1.*the same Python"):
+        co.sweep(tiny(), scheduler=address)
+
+
+def test_a_killed_worker_changes_nothing(address, tmp_path):
+    policy, moods = moody(tmp_path)
+    arguments = (tiny(moods), ["cmab", policy], 3)
+    Path("wait").touch()
+    with ThreadPoolExecutor(1) as thread:
+        remote = thread.submit(co.sweep, *arguments, scheduler=address)
+        try:
+            os.kill(until(lambda: waiting_workers(tmp_path))[0], signal.SIGKILL)
+        finally:
+            Path("wait").unlink()
+    assert_same_sweeps(remote.result(), co.sweep(*arguments, workers=1))
+
+
+@pytest.mark.slow
+def test_a_lost_scheduler_is_an_error_and_the_sweep_resumes_without_it(tmp_path):
+    policy, moods = moody(tmp_path)
+    arguments = (tiny(moods), ["cmab", policy], 3)
+    Path("wait").touch()
+    with ThreadPoolExecutor(1) as thread, dask_cluster(tmp_path, 1) as (address, scheduler):
+        remote = thread.submit(co.sweep, *arguments, scheduler=address, out="out")
+        until(lambda: waiting_workers(tmp_path))
+        scheduler.kill()
+        with pytest.raises(co.InputError, match="scheduler was lost"):
+            remote.result(timeout=120)
+    Path("wait").unlink()
+    assert_same_sweeps(co.sweep(*arguments, workers=1, out="out"), co.sweep(*arguments, workers=1))
+
+
+@pytest.mark.slow
+def test_a_run_that_always_kills_its_worker_is_a_row(tmp_path, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "1")
+    policy, moods = moody(tmp_path)
+    Path("die").touch()
+    with dask_cluster(tmp_path, 3) as (address, _), pytest.warns(UserWarning, match="died 2 times"):
+        done = co.sweep(tiny(moods), [policy, "none"], scheduler=address)
+    assert done.runs.status.tolist() == ["failed", "finished"]
+
+
+def test_a_missing_scheduler_or_dask_is_explained(monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as ours:  # a port that nobody else can have, and that does not listen
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(co.InputError, match="Cannot reach a Dask scheduler"):
+            co.sweep(tiny(), scheduler=address)
+        monkeypatch.setitem(sys.modules, "distributed", None)
+        with pytest.raises(co.InputError, match=r"cran-opt\[dask\]"):
+            co.sweep(tiny(), scheduler=address)
