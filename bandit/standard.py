@@ -18,7 +18,7 @@ class SemiBandit(Policy):
     feedback = "each RRH's cost of what it bought"
 
     def __init__(self, exploration: float = 1.0) -> None:
-        self._exploration = number("exploration", exploration, least=0)
+        self._exploration = number("exploration", exploration)
 
     def start(self, setting: Setting) -> None:
         super().start(setting)

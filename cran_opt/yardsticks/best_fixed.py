@@ -26,7 +26,7 @@ class BestFixed(Yardstick):
     feedback = "hindsight: the whole run"
 
     def __init__(self, search_gap: float = 1e-4) -> None:
-        self._gap = number("search_gap", search_gap, least=0)
+        self._gap = number("search_gap", search_gap)
 
     def foresee(self, world: World, method: Method, pool: Pool) -> Foresight:
         setting, menu = self.setting, Menu.of(self.setting)
