@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +31,12 @@ def read_delimited(text: str) -> Table:
     head = _first_lines(text, HEAD_ROWS)
     if max(map(len, head)) > _MAX_LINE:
         raise InputError(f"A line has over {_MAX_LINE:,} characters, so this is not a table.")
+    # A cell may hold a comma or two of its own, so this catches only what is far too wide.
+    if (marks := max(map(head[-1].count, "\t;|,"))) > 3 * MAX_COLUMNS:
+        require_rows(1, marks + 1)
     separator = _separator(head)
     if separator == " ":  # aligned columns may mix tabs with spaces
-        text = text.replace("\t", " ")
+        text = _with_whole_times(text.replace("\t", " "))
         head = _first_lines(text, HEAD_ROWS)
     records = list(_records(head, separator, 1))
     header = find_header([cells for _, cells in records])
@@ -73,6 +77,16 @@ def _separator(lines: list[str]) -> str:
     return next(separator for separator, score in scores.items() if score >= best / 2)
 
 
+def _with_whole_times(text: str) -> str:
+    """Between spaces, put quotes around a date and its time if the header has one name for both."""
+    stamp = re.compile(r"(?<!\S)(\d[\d./-]{5,10} \d\d?:\d\d\S*)")
+    lines = _first_lines(text, HEAD_ROWS)
+    for above, line in pairwise(lines):
+        if stamp.search(line) and len(above.lstrip("#").split()) == len(line.split()) - 1:
+            return stamp.sub(r'"\1"', text) if likeness_to_data(above.split()) < 1 else text
+    return text
+
+
 def _records(lines: list[str], separator: str, first_line: int) -> Iterator[Record]:
     """Lines as cells. A quoted cell may span a few lines, but a stray quote swallows none."""
     open_quote = re.compile(rf'(?:^|[{separator}]) *"[^"]*$')
@@ -90,6 +104,8 @@ def _records(lines: list[str], separator: str, first_line: int) -> Iterator[Reco
 def _cells(line: str, separator: str, number: int) -> list[str]:
     if '"' not in line:
         cells = line.split(None if separator == " " else separator)
+        if separator == " " and len(cells) > 1 and cells[0] == "#":
+            cells[:2] = [f"# {cells[1]}"]  # the mark of a comment is not a column
     else:
         try:
             line = line.strip(" ")

@@ -12,6 +12,7 @@ HEAD_ROWS = 300  # the data must start within these
 
 Row = Sequence[str]
 _TIMES = ("date", "clock")
+_TIME_NAME = re.compile("time|dat[eu]|hour|period|interval|stamp|zeit", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,9 @@ def _last_header_row(above: Sequence[Row], kinds: list[str], width: int) -> int 
         over_numbers = Counter(own[index] for index in numbers)
         is_worded = over_numbers["text"] >= max(over_numbers["number"], 1)
         is_worded |= not numbers and "text" in own
+        is_worded |= _names_time(row) and len(row) >= width
+        # pandas heads an unnamed index with nothing, and unnamed columns with 0, 1, ...
+        is_worded |= list(row) == ["", *map(str, range(width - 1))]
         # Columns can be named by numbers, under a word for the time.
         if is_worded or (any(own[index] == "text" for index in times) and len(row) >= width):
             ranked.append((not row[0].startswith("#"), is_worded, place))
@@ -114,12 +118,19 @@ def _last_header_row(above: Sequence[Row], kinds: list[str], width: int) -> int 
     return max(near)[-1] if near else None
 
 
+def _names_time(row: Row) -> bool:
+    first = next(filter(None, row))
+    return len(first) < 20 and first[0].isalpha() and bool(_TIME_NAME.search(first))
+
+
 def _is_second_line(row: Row, above: Row, kinds: list[str]) -> bool:
     """Whether a row gives units or details for the names above it."""
     filled = sum(map(bool, above))
     if filled < max(sum(map(bool, row)), 2) or above[0].startswith("#"):
         return False
     if any(kind_of(cell) not in ("text", "empty") for cell in above):
+        return False
+    if _names_time(row) and not _names_time(above):
         return False
     bare = [cell for cell in row if as_unit(cell) or cell[:1] + cell[-1:] in ("()", "[]")]
     if bare or not row[0]:

@@ -13,6 +13,7 @@ from cran_opt.series.numbertext import is_missing, spelling
 from cran_opt.series.table import Column, Table, folded, kind_of, listing
 from cran_opt.series.timecolumns import Roles, is_time_like
 from cran_opt.series.timetext import layout, month_of
+from cran_opt.series.units import as_unit
 from formulations.arrays import Bools, Ints
 from formulations.errors import InputError
 
@@ -95,7 +96,9 @@ def _is_readable(column: Column, role: str) -> Bools:
     if role in ("date", "clock"):
         wants_date = role == "date"
         return column.shapes.mask(lambda s: (found := layout(s)) and found.has_date == wants_date)
-    return column.shapes.mask(lambda s: COUNT.fullmatch(s) or (role == "month" and month_of(s)))
+    counts = column.shapes.mask(lambda s: COUNT.fullmatch(s) or (role == "month" and month_of(s)))
+    # 1.30 may be a time of day or a fraction of an hour.
+    return counts & ~np.asarray(pc.match_substring_regex(column.text, r"[.,]0*[1-9]"))
 
 
 def _is_note(cells: tuple[str, ...], time: int, value: int, column: Column, at_end: bool) -> bool:
@@ -150,7 +153,7 @@ def require_one_series(table: Table, times: Ints, used: list[int], filtered: lis
         column
         for column in others
         if column.kind == "text"
-        and _SERIES_WORDS & set(column.words)
+        and (_SERIES_WORDS & set(column.words) or all(map(as_unit, column.sample)))
         and table.columns.index(column) not in filtered
         and len(set(column.text.unique().to_pylist()) - {""}) > 1
     ]

@@ -188,6 +188,10 @@ def open_pandas(data: pd.Series | pd.DataFrame) -> Table:
     for name, values in [*named, *frame.items()]:
         if isinstance(values.dtype, pd.PeriodDtype):
             values = pd.PeriodIndex(values).to_timestamp()
+        if values.dtype.kind == "f":
+            values = values.to_numpy(float, na_value=np.nan)
+        if isinstance(values.dtype, pd.SparseDtype):
+            values = np.asarray(values)
         if values.dtype.kind in "iufM":
             columns.append(_typed_column(str(name), pa.array(values, from_pandas=True)))
         else:

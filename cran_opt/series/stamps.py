@@ -68,6 +68,7 @@ def read_stamps(table: Table, roles: Roles, options: SeriesOptions) -> Stamps:
     bad_offset = (times.offset != ABSENT) & (np.abs(times.offset) > 14 * 3600)
     require_times(table, roles, (clock >= 0) & ~bad_offset, "is not a time of day")
     days = _days(table, roles, times, options)
+    clock = _with_late_midnights(table, roles, next(iter(days.values())), clock, times.is_range)
     marks = "start" if times.is_range else options.stamps or _marks(columns, clock, period)
     return Stamps(days, clock, times.offset, marks, period, times.is_dotted)
 
@@ -203,6 +204,27 @@ def _counted_clock(table: Table, columns: dict[str, Column]) -> tuple[Ints, int 
         f"{column.name!r} goes up to {top} (in {table.place(int(counts.argmax()))}), which is "
         "not a day's number of hours or periods. Correct it, or give at least one whole day."
     )
+
+
+def _with_late_midnights(
+    table: Table, roles: Roles, days: Ints, clock: Ints, is_range: bool
+) -> Ints:
+    """The clock, with 24:00 for a 00:00 that closes its date: 01:00, ..., 23:00, 00:00."""
+    midnights = np.flatnonzero(clock[1:] == 0) + 1
+    late = midnights[(days[midnights] == days[midnights - 1]) & (clock[midnights - 1] > DAY / 2)]
+    if not len(late) or np.count_nonzero(clock[days == days[late[0]]] == 0) > 1:
+        return clock
+    steps = np.diff(clock) % DAY
+    step = DAY - clock[late[0] - 1]
+    if step > DAY / 3 or np.mean(steps[steps > 0] == step) < 0.8:  # the rows are in no order
+        return clock
+    after = late[late + 1 < len(clock)] + 1
+    if is_range or ((days[after] == days[after - 1]) & (clock[after] > 0)).any():
+        raise InputError(
+            f"{quote_time(table, roles, late[0])} follows the evening of the same date, so the "
+            "dates do not turn at midnight. Give each row its calendar date."
+        )
+    return np.where((clock == 0) & np.isin(days, days[late]), DAY, clock)
 
 
 def _marks(columns: dict[str, Column], clock: Ints, period: int | None) -> str | None:

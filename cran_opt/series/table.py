@@ -154,6 +154,8 @@ class Table:
 
     def find(self, wanted: str | int, option: str) -> int:
         """The index of a column, from its name as people type it or its position from 1."""
+        if isinstance(wanted, int) and 1 <= wanted <= len(self.columns):
+            return wanted - 1
         name = folded(str(wanted))
         tests = (
             lambda column: column.name == wanted,

@@ -25,7 +25,9 @@ _FILLERS = re.compile(
     "of|the|no|nr|num|number|index|utc|gmt|local|lst|cet|[ecmp][sp]t|start|starting|begin|"
     "beginning|end|ending|delivery|settlement|trading|trade|opr|operating|market"
 )
-_TIME_WORDS = re.compile("time|date|datum|epoch|unix|stamp|zeit|fecha|^(ts|dt|t|index|day|tid)$")
+_TIME_WORDS = re.compile(
+    "time|date|datum|epoch|unix|stamp|yyyymm|zeit|fecha|^(ts|dt|t|index|day|tid)$"
+)
 _END_WORDS = {"end", "ending", "ende", "he", "to", "until", "bis", "fin", "til", "slut"}
 _START_WORDS = {"start", "starting", "begin", "beginning", "from", "von", "fra"}
 _ABOUT_THE_FILE = re.compile("creat|publi|updat|modifi|issue|retriev|download|changed")
@@ -34,6 +36,8 @@ _ABOUT_THE_FILE = re.compile("creat|publi|updat|modifi|issue|retriev|download|ch
 def time_columns(table: Table, named: tuple[str | int, ...] | None) -> Roles:
     """The roles of the columns that `time` names, or of those found if it names none."""
     if named is not None:
+        if len(named) == 1 and not any("," in column.name for column in table.columns):
+            named = tuple(named[0].split(",")) if isinstance(named[0], str) else named
         return _assign(table, [table.find(name, "time") for name in named])
     dates = _best_dates(table)
     if len(dates) > 1:
@@ -107,8 +111,8 @@ def _is_date(column: Column) -> bool:
     if all(re.fullmatch(r"[0-9]{8,19}(\.[0-9]*)?|[12]\.[0-9]+[eE]\+?[01]?[0-9]", c) for c in cells):
         return is_named or column.name == "column 1"
     # Excel's day numbers look like loads, so "real-time load" is not name enough.
-    is_named = _TIME_WORDS.search("".join(column.words[-1:])) or zone_in_name(column)
-    return bool(is_named) and all(re.fullmatch(r"[2-7][0-9]{4}([.,][0-9]+)?", c) for c in cells)
+    ends_in_time = _TIME_WORDS.search("".join(column.words[-1:])) or zone_in_name(column)
+    return bool(ends_in_time) and all(re.fullmatch(r"[2-7][0-9]{4}([.,][0-9]+)?", c) for c in cells)
 
 
 def _has_clock(column: Column) -> bool:

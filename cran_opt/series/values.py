@@ -128,7 +128,7 @@ def read_unit(table: Table, column: Column) -> str | None:
         raise InputError(f"{column.name!r} mixes units: {', '.join(cells)}. Convert them to one.")
     said = [*written, unit_in_name(column.name), *map(unit_in_name, column.labels)]
     for other in table.columns:
-        if other.kind == "text" and other.words[-1:] in (["unit"], ["units"], ["currency"]):
+        if other.kind == "text" and re.search("(units?|uom|currency)$", "".join(other.words)):
             said.append(as_unit(other.sample[0]))
     said.append(unit_in_notes(column.name, table.notes))
     units = [unit for unit in said if unit]

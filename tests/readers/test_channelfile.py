@@ -34,7 +34,7 @@ def test_files_with_named_arrays(tmp_path, name):
     assert np.array_equal(read_channels(path, AXES), H)
     SAVERS[name](path, {"G": -STORED, "H": STORED})
     assert np.array_equal(read_channels(path, AXES, "H", conjugate=True), H.conj())
-    with pytest.raises(InputError, match="G, H. Choose one with variable"):
+    with pytest.raises(InputError, match=r"G, H\. Choose one with variable"):
         read_channels(path, AXES)
     with pytest.raises(InputError, match=f"{name}: .*no numeric array 'Hx'"):
         read_channels(path, AXES, "Hx")

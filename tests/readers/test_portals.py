@@ -386,6 +386,27 @@ def aligned_columns(rows):
     return lines("# date       hour  price", (f"  {t:%F}  {t:%H:%M}  {v:6}" for t, v in rows))
 
 
+@portal("2024-01-01", 48, timezone="UTC", column="price")
+def printed_by_pandas(rows):
+    frame = pd.DataFrame([(t.tz_localize(None), 3, v) for t, v in rows])
+    return frame.to_string(index=False, header=["time", "load", "price"])
+
+
+@portal("2024-01-01", 48)
+def unnamed_pandas_series(rows):
+    return pd.Series(dict(rows)).to_csv()
+
+
+@portal("2024-01-01", 48, timezone="UTC", time="Date,Time")
+def midnight_closes_the_day(rows):
+    return lines("Date,Time,kwh used", (f"{t:%F},{after(t):%H:%M},{v}" for t, v in rows))
+
+
+@portal("2024-01-01", 48, unit="MW", timezone="UTC")
+def a_column_named_by_its_unit(rows):
+    return lines("Source,Us\ninterval_end,MW", (f"{after(t):%F %T},{v}" for t, v in rows))
+
+
 @portal("2024-01-01", 48, unit="EUR/MWh")
 def rows_in_json(rows):
     data = [

@@ -126,6 +126,8 @@ def test_times_as_people_write_them(read, stamp, instant):
             "Add that column to time",
         ),
         ("a,b,p\n2024-01-15 00:00,2024-01-15 01:00,1", {}, "'a', 'b'. Choose one with time"),
+        ("date,hour,p\n2024-01-15,0.0,5\n2024-01-15,0.5,6", {"time": "date,hour"}, "'0.5'"),
+        ("t,p\n2024-01-15 23:00,1\n2024-01-15 00:00,2\n2024-01-15 01:00,2", {}, "turn at midnight"),
         ("a,b\n1,2\n2,3", {}, "No column of dates"),
         ("a,b\n1,2\n2,3", {"time": "a"}, "neither a date nor a count of seconds"),
         (hourly(1, 2), {"timezone": "Copenhagen"}, "Did you mean 'Europe/Copenhagen'"),
@@ -197,6 +199,12 @@ def test_standard_time_on_the_night_of_a_change_does_not_settle_the_date_order(r
         read(text, timezone="America/New_York")
 
 
+def test_one_day_of_two_zones_in_blocks_asks_for_where(read):
+    rows = (f"2024-01-15 {hour}:00Z,{name},1" for name in "AB" for hour in range(24))
+    with pytest.raises(InputError, match="--where hub=A"):
+        read("t,hub,p\n" + "\n".join(rows))
+
+
 def test_a_long_day_with_only_24_hours_has_a_gap(read):
     text = "date,hour,p\n" + "\n".join(f"2024-10-27,{hour},1" for hour in range(1, 25))
     with pytest.raises(InputError, match="gap at 2024-10-27T01:00"):
@@ -253,7 +261,7 @@ def test_a_workbook_with_notes_titles_and_typed_cells(tmp_path):
             sheet.append([None, dt.date(int(name), 1, 15), clock, value])
         sheet.append([None, "Total", None, "=SUM(D5:D7)"])
     book.save(tmp_path / "book.xlsx")
-    with pytest.raises(InputError, match="'2023', '2024'. Choose one with sheet"):
+    with pytest.raises(InputError, match=r"'2023', '2024'\. Choose one with sheet"):
         read_series(tmp_path / "book.xlsx", timezone="UTC")
     series = read_series(tmp_path / "book.xlsx", timezone="UTC", sheet=2024)
     assert series.tolist() == [1.234, 2.5, 3]
