@@ -28,12 +28,11 @@ def mend(case: Case, links: Bools, dual: DualPoint) -> DualPoint | None:
         return None
     with np.errstate(all="ignore"):
         matrices = _Matrices(case, links)
-        candidates = [start, *_polished(matrices, start)]
         for margin in _MARGINS:
-            moved = [p for each in candidates for p in _moved_inside(matrices, each, margin)]
-            moved.sort(key=lambda point: -certificate.dual_value(case, point))
-            if moved and certificate.lower_bound(case, links, moved[0]) > -np.inf:
-                return moved[0]
+            moved = [*_moved_inside(matrices, start, margin), *_polished(matrices, start, margin)]
+            best = max(moved, key=matrices.value, default=None)
+            if best and certificate.lower_bound(case, links, best) > -np.inf:
+                return best
     return None
 
 
@@ -48,14 +47,17 @@ class _Matrices:
         self.widths = [basis.shape[1] for basis in bases]
         self.linked = [np.flatnonzero(used) for used in links.repeat(self.widths, axis=0).T]
 
+    def value(self, point: DualPoint) -> float:
+        return certificate.dual_value(self.case, point)
+
     def watt_prices(self, energy: Floats, power: Floats) -> Floats:
         """The diagonal of `Q`."""
         return (energy / self.case.amplifier_efficiency + power).repeat(self.widths)
 
     def base(self, point: DualPoint) -> Complexes:
         """`Q − Σ μ_k g_k g_kᴴ + Σ κ_e M_e`: the part of `A` without `λ`."""
-        matrix = np.diag(self.watt_prices(point.energy, point.power))
-        matrix = matrix - (self.g.T * point.harvest) @ self.g.conj()
+        matrix = -(self.g.T * point.harvest) @ self.g.conj()
+        matrix += np.diag(self.watt_prices(point.energy, point.power))
         for multiplier, constraint in zip(point.constraints, self.case.constraints, strict=True):
             matrix += multiplier * constraint.matrix
         return matrix
@@ -79,8 +81,11 @@ def _in_range(case: Case, dual: DualPoint) -> DualPoint | None:
         "energy": case.rrhs,
         "constraints": len(case.constraints),
     }
-    parts = {name: np.maximum(np.asarray(getattr(dual, name), dtype=float), 0) for name in sizes}
-    cap = max(float(dual.cap), 0.0) if case.grid_cap_w < np.inf else 0.0
+    try:
+        parts = {name: np.maximum(np.asarray(getattr(dual, name), float), 0) for name in sizes}
+        cap = max(float(dual.cap), 0.0) if case.grid_cap_w < np.inf else 0.0
+    except (TypeError, ValueError):
+        return None
     if any(parts[name].shape != (size,) for name, size in sizes.items()):
         return None
     if not np.isfinite(np.concatenate([*parts.values(), [cap]])).all():
@@ -92,12 +97,13 @@ def _in_range(case: Case, dual: DualPoint) -> DualPoint | None:
     return DualPoint(**parts, cap=cap)
 
 
-def _polished(matrices: _Matrices, start: DualPoint) -> list[DualPoint]:
+def _polished(matrices: _Matrices, start: DualPoint, margin: float) -> list[DualPoint]:
     """The best point over `μ·(1 − ε)`. The bound is concave in ε, so the scan stops at its top."""
     best: list[DualPoint] = []
+    point = start
     for shrink in _SHRINKS if start.harvest.any() or start.constraints.any() else _SHRINKS[:1]:
         point = replace(
-            start,
+            point,
             harvest=start.harvest * (1 - shrink),
             constraints=start.constraints * (1 - shrink),
         )
@@ -105,10 +111,11 @@ def _polished(matrices: _Matrices, start: DualPoint) -> list[DualPoint]:
             point = replace(point, sinr=_largest_sinr_multipliers(matrices, point))
         except np.linalg.LinAlgError:
             continue
-        values = [certificate.dual_value(matrices.case, each) for each in (point, *best)]
-        if values[0] < max(values):
+        moved = _moved_inside(matrices, point, margin)
+        top = max([*best, *moved], key=matrices.value, default=None)
+        if top is None or top in best:
             break
-        best = [point]
+        best = [top]
     return best
 
 
@@ -135,7 +142,6 @@ def _largest_sinr_multipliers(matrices: _Matrices, point: DualPoint) -> Floats:
         previous, sinr = sinr, newton if (newton > 0).all() else plain
         if (np.abs(sinr - previous) <= 1e-6 * sinr).all():
             break
-    np.linalg.cholesky(matrices.whole(base, sinr))
     return sinr
 
 

@@ -31,6 +31,11 @@ def available_solvers() -> list[str]:
     return list(dict.fromkeys(["native", *suitable_solvers(), *_registered]))
 
 
+def is_users(solver: str | Solver) -> bool:
+    """Whether it is an object or a registered name, and so comes with its own settings."""
+    return not isinstance(solver, str) or solver.strip().lower() in _registered
+
+
 def get_solver(
     solver: str | Solver,
     tolerance: float | None = None,
@@ -39,14 +44,14 @@ def get_solver(
 ) -> Solver:
     """The solver with this name and these settings. An object stands for itself."""
     _check_settings(tolerance, max_iterations, options)
-    name = solver.strip().lower() if isinstance(solver, str) else None
-    if name is None or name in _registered:
+    name = solver.strip().lower() if isinstance(solver, str) else ""
+    if is_users(solver):
         if tolerance is not None or max_iterations is not None or options:
             raise InputError(
                 "tolerance, max_iterations and solver_options apply to built-in and cvxpy "
                 "solvers. Give your own solver its settings when you make it."
             )
-        return _checked(solver if name is None else _registered[name])
+        return _checked(_registered.get(name, solver))
     if name == "native":
         if options:
             raise InputError(

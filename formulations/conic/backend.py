@@ -13,7 +13,8 @@ from typing import Any
 import cvxpy as cp
 from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC
 
-from formulations.conic.settings import DEFAULT_TOLERANCE, translate
+from formulations.conic.program import COMPILING
+from formulations.conic.settings import DEFAULT_TOLERANCE, DIALECTS, translate
 from formulations.errors import InputError
 
 _PACKAGES = {"sdpa": "sdpa-python", "gurobi": "gurobipy", "copt": "coptpy", "scip": "pyscipopt"}
@@ -38,8 +39,9 @@ class Backend:
         backend = cls(name, options, tolerance or DEFAULT_TOLERANCE)
         if own:
             x = cp.Variable(2)
+            tiny = cp.Problem(cp.Minimize(cp.sum(x)), [cp.norm(x) <= 1])
             try:
-                backend.run(cp.Problem(cp.Minimize(cp.sum(x)), [cp.norm(x) <= 1]))
+                backend._run(tiny, True, options | {"verbose": False})
             except Exception as error:  # each solver has its own classes
                 raise InputError(
                     f"{name} refuses solver_options {dict(own)}: {str(error).rstrip('.')}. "
@@ -64,11 +66,22 @@ class Backend:
 
         `Problem.solve` would hide the solver's own status, and with it a Ctrl-C.
         """
-        options = copy.deepcopy(self.options)  # cvxpy edits them
+        solved, complaint = self._run(problem, compile_once, self.options)
+        if self.name == "cvxopt" and cp.SOLVER_ERROR in complaint:
+            # It gives no numbers at all if it stalls just short of its tolerance.
+            looser = {name: 100 * self.options[name] for name in DIALECTS[self.name].tolerances}
+            return self._run(problem, compile_once, self.options | looser)
+        return solved, complaint
+
+    def _run(
+        self, problem: cp.Problem, compile_once: bool, given: dict[str, Any]
+    ) -> tuple[bool, str]:
+        options = copy.deepcopy(given)  # cvxpy edits them
         verbose = bool(options.pop("verbose", False))
-        data, chain, inverse = problem.get_problem_data(
-            self.name.upper(), ignore_dpp=not compile_once, solver_opts=options
-        )
+        with COMPILING.running(problem.compilation_time is None):
+            data, chain, inverse = problem.get_problem_data(
+                self.name.upper(), ignore_dpp=not compile_once, solver_opts=options
+            )
         raw = chain.solve_via_data(problem, data, False, verbose, options)
         if _interrupted(self.name, raw):
             raise KeyboardInterrupt

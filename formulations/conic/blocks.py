@@ -12,7 +12,6 @@ from formulations.arrays import Complexes, Floats
 from formulations.conic.scaling import Scaled, Values
 from formulations.protocol import DualPoint
 
-
 FIRST_LEVEL = 100.0
 """The interference that whitening expects at each terminal, over its noise, until it is known."""
 
@@ -107,8 +106,13 @@ def whitener(scaled: Scaled, terminal: int, levels: Floats | float = 1.0) -> Com
     if terminal < len(weighted):
         used = scaled.linked[terminal]
         weighted[terminal] /= np.sqrt(scaled.case.sinr[terminal])
+    # Upper limits keep a block small in their directions too.
+    limits = [convex for convex, concave in scaled.own_factors if not len(concave)]
+    diagonal = np.ones(size)
+    if scaled.weights is not None and terminal < len(weighted):
+        diagonal += scaled.link_load()[scaled.owner, terminal]
     # The SVD of the channels, not the eigenvalues of their Gram matrix, keeps the weak ones.
-    stacked = np.vstack([weighted[:, used].conj(), np.eye(used.sum())])
+    stacked = np.vstack([weighted.conj(), *limits, np.diag(np.sqrt(diagonal))])[:, used]
     _, gains, directions = np.linalg.svd(stacked, full_matrices=False)
     t = np.zeros((size, used.sum()), dtype=complex)
     t[used] = (directions.conj().T * (gains.min(initial=np.inf) / gains)) @ directions

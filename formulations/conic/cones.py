@@ -28,7 +28,7 @@ class ConeData:
 
     def __init__(self, scaled: Scaled) -> None:
         self.scaled = scaled
-        parts = [_split(matrix) for matrix in scaled.own_matrices]
+        parts = scaled.own_factors
         self.convex = [convex for convex, _ in parts]
         self.wanted = [g[None].conj() for g in scaled.energy_channel] + [f for _, f in parts]
         """A factor `F` for each `‖F w‖²` that should be large: harvests, then own constraints."""
@@ -89,7 +89,7 @@ class ConeProgram(Program):
     def __init__(self, shapes: Shapes, sizes: tuple[int, ...]) -> None:
         super().__init__(shapes, sizes)
         data = self.data
-        self.supply = x = Supply(data)
+        self._supply = x = Supply(data)
         rrhs = x.transmit.size
         self._owner = np.tile(np.arange(rrhs).repeat(sizes[1 : 1 + rrhs]), 2)
         self._ranks = sizes[1 + rrhs :]
@@ -121,11 +121,11 @@ class ConeProgram(Program):
         signal = cp.sum(cp.multiply(self.data["signal"], self.beams[:, :count]), axis=0)
         others = self._amplitudes("interference")
         disturbance = cp.hstack([others[:count], others[count:], np.ones((count, 1))])
-        return cp.SOC(signal + self.supply.slack((count,)), disturbance, axis=1)
+        return cp.SOC(signal + self._supply.slack((count,)), disturbance, axis=1)
 
     def _transmit_power(self) -> list[cp.Constraint]:
         """`P_n` is the squared norm of all beams on RRH n's antennas."""
-        transmit = self.supply.transmit
+        transmit = self._supply.transmit
         return [
             _square_at_most(self.beams[self._owner == n], transmit[n]) for n in range(transmit.size)
         ]
@@ -141,7 +141,7 @@ class ConeProgram(Program):
             else cp.Constant(0.0)
             for own in rows
         ]
-        return cp.hstack(convex) - tangents <= self.data["bound"] + self.supply.slack((len(rows),))
+        return cp.hstack(convex) - tangents <= self.data["bound"] + self._supply.slack((len(rows),))
 
     def _weighted_fronthaul(self) -> tuple[cp.Expression, list[cp.Constraint]]:
         """`Σ penalty_ni · P_ni`, and `Σ_i load_ni · P_ni ≤ 1`."""
@@ -174,6 +174,10 @@ class ConeProgram(Program):
             found["sinr"] = -np.reshape(of_entries, (self._terminals, -1))[:, -1] / 2
         return found
 
+    def slack_used(self) -> float:
+        """By how much the constraints were missed in all."""
+        return float(sum(np.sum(np.asarray(slack.value)) for slack in self._supply.slacks))
+
     def largest_multiplier(self) -> float:
         """The most that a unit of slack would save."""
         return max(
@@ -190,11 +194,3 @@ def _square_at_most(vector: cp.Expression, limit: cp.Expression) -> cp.Constrain
 def _real_part(rows: Complexes) -> Floats:
     """The rows that give `Re(row · w)` from `(Re w, Im w)`."""
     return np.concatenate([rows.real, -rows.imag], axis=-1)
-
-
-def _split(matrix: Complexes) -> tuple[Complexes, Complexes]:
-    """Factors with `M = F⁺ᴴ F⁺ − F⁻ᴴ F⁻`."""
-    values, vectors = np.linalg.eigh(matrix)
-    factor = (vectors * np.sqrt(np.abs(values))).conj().T
-    zero = 1e-13 * np.abs(values).max()
-    return factor[values > zero], factor[values < -zero]

@@ -11,12 +11,15 @@ from formulations.case import Case
 _IMPORTS = 150e6  # Python with cvxpy loaded
 
 
-def bytes_needed(solver: str, semidefinite: bool, case: Case, links: Bools) -> float:
+def bytes_needed(
+    solver: str, semidefinite: bool, case: Case, links: Bools, reduce: bool = True
+) -> float:
     """Peak memory. Clarabel holds a dense square of each block's entries: the fourth power."""
-    sizes = _block_sizes(case, links)
+    sizes = _block_sizes(case, links, reduce)
     rows = 2 * len(case.sinr) + len(case.min_harvest_w) + len(case.constraints) + case.rrhs
     if not semidefinite:
-        return _IMPORTS + 350e6 + 1500 * _cone_entries(case, sizes)
+        entries = _cone_entries(case, sizes)
+        return _IMPORTS + min(4 * entries**2, 350e6) + 1000 * entries  # compiling, then solving
     dense = 50 * np.sum((sizes * (2 * sizes + 1)) ** 2) if solver == "clarabel" else 0
     return float(_IMPORTS + dense + 1500 * rows * np.sum(sizes**2))
 
@@ -50,10 +53,11 @@ def too_large(solver: str, needed: float, allowed: float) -> str:
     )
 
 
-def _block_sizes(case: Case, links: Bools) -> Floats:
+def _block_sizes(case: Case, links: Bools, reduce: bool = True) -> Floats:
     """The linked antennas of each information beam, and all of them for the energy beams."""
     terminals = len(case.sinr) + len(case.min_harvest_w)
-    widths = case.antennas if case.constraints else np.minimum(case.antennas, terminals or np.inf)
+    reduced = reduce and terminals and not case.constraints
+    widths = np.minimum(case.antennas, terminals) if reduced else case.antennas
     return np.append(widths @ links, widths.sum()).astype(float)
 
 

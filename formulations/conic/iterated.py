@@ -16,53 +16,63 @@ from formulations.conic.scaling import Scaled
 from formulations.protocol import Answer
 
 MAX_ROUNDS = 400
-_PATIENCE = 5  # rounds in a row without progress
+_PATIENCE = 6  # rounds in a row without progress
 _NO_SLACK = 1e-7
 
 
 def solve_iterated(backend: Backend, scaled: Scaled) -> Answer:
     """The best beams and the best dual point of all rounds."""
     data, best = ConeData(scaled), Best(scaled, backend.tolerance)
-    lowest_penalty, highest_penalty = 100 * scaled.money(), proving_penalty(scaled.case)
-    penalty, beams = lowest_penalty, _start(data)
+    penalty, beams = _lowest_penalty(scaled), _start(data)
     values = data.values() | scaled.supply(penalty) | data.tangents(beams)
     program = compiled(ConeProgram, backend.name, values, data.sizes)
     # Weighted rounds have no proof to wait for, and only steer the choice of links.
     least_progress = best.gap * (1e-4 if scaled.weights is None else 10)
-    objective, streak, idle = np.inf, 0, 0
+    last_objective, streak, idle = np.inf, 0, 0
 
-    for _ in range(MAX_ROUNDS):
+    for number in range(1, MAX_ROUNDS + 1):
         solved, complaint = backend.run(program.problem, program.compile_once)
         if not solved:
             return best.answer(complaint)
-        money = scaled.money(penalty)
         previous, beams = beams, program.solved_beams() * data.usable
-        progress = objective - program.problem.value * money
-        objective = program.problem.value * money
         found = best.offer_beams(*np.split(beams, [len(scaled.channel)]))
-        short = not found.passed and program.supply.slack_cost.value * money > _NO_SLACK * penalty
-        if data.exact or short or abs(progress) < best.gap * found.scale:
-            best.offer_dual(scaled.dual_point(program.multipliers(), penalty))
-
+        short = not found.passed and program.slack_used() > _NO_SLACK
+        objective = program.problem.value * scaled.money(penalty)
+        progress, last_objective = last_objective - objective, objective
         stalled = abs(progress) <= (1e-3 * objective if short else least_progress * found.scale)
         idle = idle + 1 if stalled else 0
-        if best.proven or (data.exact and not short):
+        done = data.exact and not short
+        stuck = idle >= _PATIENCE or number == MAX_ROUNDS
+
+        # Mending costs as much as a round, so it waits until a proof is in reach.
+        in_reach = abs(progress) < 0.3 * best.gap * found.scale and number % 2 == 0
+        if done or stuck or short or in_reach:
+            best.offer_dual(scaled.dual_point(program.multipliers(), penalty))
+        if done or best.proven:
             return best.answer(complaint)
-        if idle >= _PATIENCE:
-            return best.answer(complaint or "the rounds of cone programs stalled")
+        if stuck:
+            break
 
-        # The penalty must pass the multipliers. Far above them, it drowns the prices.
-        wanted = min(10 * penalty, highest_penalty) if short else penalty
-        if not short and 1000 * program.largest_multiplier() * money < penalty:
-            wanted = max(penalty / 10, lowest_penalty)
-        if wanted != penalty:
-            penalty, objective = wanted, np.inf
+        if (wanted := _next_penalty(scaled, program, penalty, short)) != penalty:
+            penalty, last_objective = wanted, np.inf
             program.fill(scaled.supply(penalty) | data.link_values(penalty))
-
         # Momentum, dropped whenever the objective rises.
         streak = streak + 1 if 0 < progress < np.inf else 0
         program.fill(data.tangents(beams + streak / (streak + 3) * (beams - previous)))
-    return best.answer(f"{MAX_ROUNDS} rounds of cone programs did not close the gap")
+    return best.answer(complaint or f"the cone programs were given up after {number} rounds")
+
+
+def _lowest_penalty(scaled: Scaled) -> float:
+    return 100 * scaled.money()
+
+
+def _next_penalty(scaled: Scaled, program: ConeProgram, penalty: float, short: bool) -> float:
+    """Slack is unused once its price passes the multipliers. Far above them, it drowns the cost."""
+    if short:
+        return min(10 * penalty, proving_penalty(scaled.case))
+    if 1000 * program.largest_multiplier() * scaled.money(penalty) < penalty:
+        return max(penalty / 10, _lowest_penalty(scaled))
+    return penalty
 
 
 def _start(data: ConeData) -> Complexes:

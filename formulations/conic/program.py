@@ -1,6 +1,9 @@
 """A cvxpy problem whose numbers are all parameters, and the cache of compiled ones."""
 
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -13,6 +16,20 @@ Parameters = dict[str, cp.Parameter]
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 CACHED_PROGRAMS = 16
+
+
+class _Stopwatch:
+    seconds = 0.0
+
+    @contextmanager
+    def running(self, counts: bool = True) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds += counts * (time.perf_counter() - start)
+
+
+COMPILING = _Stopwatch()
+"""This process's time in building and compiling programs, which a comparison shows apart."""
 
 
 class Program:
@@ -52,4 +69,5 @@ def compiled(form: type[P], solver: str, values: Values, sizes: tuple[int, ...])
 
 @lru_cache(maxsize=CACHED_PROGRAMS)
 def _built(form: Any, solver: str, thread: int, shapes: Shapes, sizes: tuple[int, ...]) -> Any:
-    return form(shapes, sizes)
+    with COMPILING.running():
+        return form(shapes, sizes)

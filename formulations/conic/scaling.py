@@ -44,6 +44,7 @@ class Scaled:
         self.own_unit = np.where(bounds != 0, np.abs(bounds), np.where(largest, 1e-3 * largest, 1))
         self.own_matrices = matrices / self.own_unit[:, None, None]
         self.own_bounds = bounds / self.own_unit
+        self.own_factors = [_split(matrix) for matrix in self.own_matrices]
 
     def beams(self, scaled: Complexes) -> Complexes:
         """Rows in the scaled coordinates, as beams on the real antennas."""
@@ -121,6 +122,14 @@ def in_bases(case: Case, bases: list[Complexes], channels: Complexes) -> Complex
     """The channels' coordinates in each RRH's basis."""
     blocks = np.split(channels, case.first_antenna[1:], axis=1)
     return np.concatenate([b @ basis.conj() for b, basis in zip(blocks, bases, strict=True)], 1)
+
+
+def _split(matrix: Complexes) -> tuple[Complexes, Complexes]:
+    """Factors with `M = F⁺ᴴ F⁺ − F⁻ᴴ F⁻`."""
+    values, vectors = np.linalg.eigh(matrix)
+    factor = (vectors * np.sqrt(np.abs(values))).conj().T
+    zero = 1e-13 * np.abs(values).max()
+    return factor[values > zero], factor[values < -zero]
 
 
 def _typical_power(case: Case, links: Bools, h: Complexes, g: Complexes) -> float:

@@ -9,6 +9,7 @@ from formulations.conic.backend import Backend
 from formulations.conic.dual import DualProgram
 from formulations.conic.iterated import solve_iterated
 from formulations.conic.primal import PrimalProgram
+from formulations.conic.program import COMPILING
 from formulations.conic.scaling import Scaled
 from formulations.conic.semidefinite import solve_semidefinite
 from formulations.protocol import Answer, LinkWeights
@@ -48,6 +49,10 @@ class ConicSolver:
         """Why the solve would run out of memory; empty if it fits."""
         needed, free = self.estimate_bytes(case, links), estimates.bytes_free()
         return estimates.too_large(self.name, needed, free) if needed > free else ""
+
+    def seconds_compiling(self) -> float:
+        """The time that this process has spent on compiling programs so far."""
+        return COMPILING.seconds
 
     def estimate_bytes(self, case: Case, links: Bools | None = None) -> float:
         """Roughly the peak memory of a process that makes one solve."""

@@ -19,7 +19,7 @@ class Supply:
 
     def __init__(self, data: Parameters) -> None:
         self.data = data
-        self.slack_cost: cp.Expression = cp.Constant(0.0)
+        self.slacks: list[cp.Variable] = []
         rrhs = data["spare"].size
         self.transmit = cp.Variable(rrhs)
         self.spot = cp.Variable(rrhs, nonneg=True)
@@ -32,9 +32,12 @@ class Supply:
 
     def slack(self, shape: tuple[int, ...]) -> cp.Variable:
         """A new slack variable, which the objective pays for."""
-        slack = cp.Variable(shape, nonneg=True)
-        self.slack_cost += self.data["price_of_slack"] * cp.sum(slack)
-        return slack
+        self.slacks.append(cp.Variable(shape, nonneg=True))
+        return self.slacks[-1]
+
+    @property
+    def slack_cost(self) -> cp.Expression:
+        return self.data["price_of_slack"] * sum(cp.sum(slack) for slack in self.slacks)
 
 
 class Covariances(Supply):

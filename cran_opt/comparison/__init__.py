@@ -1,0 +1,1 @@
+"""The same cases through several solvers and link modes."""
