@@ -105,7 +105,7 @@ class Forecast(Policy):
         self._imbalance = np.sign(short - over)
 
     def _note_need(self, outcome: Outcome, made: Prediction | None) -> None:
-        needs_w, weights = uncensored(outcome, step_w=self.setting.package_w / 2)
+        needs_w, weights = uncensored(outcome, step_w=self.setting.package_w / 10)
         need_w = np.average(needs_w, axis=0, weights=weights)
         supply_w = outcome.renewable_w.mean(axis=0)
         # With no forecast to be wrong, the frames' own scatter stands for the errors.
@@ -125,12 +125,12 @@ def uncensored(outcome: Outcome, step_w: float) -> tuple[Floats, Floats]:
     The beams move load between RRHs until some need exactly what they bought, and such a need would
     confirm any purchase. The slope still tells: the marginal price `π_ahead − slope` lies a share
     θ of the way from `π_sell` to `π_spot`. So the frame counts as short with weight θ and as over
-    with weight 1 − θ, and the quantile settles where the mean slope is 0.
+    with weight 1 − θ, each by `step_w`, and the quantile settles where the mean slope is 0.
     """
     served = outcome.served[:, None]
     marginal = outcome.price_ahead - outcome.slope
     theta = share(marginal - outcome.price_sell, outcome.price_spot - outcome.price_sell)
-    pinned = (np.abs(outcome.need_w - outcome.ahead_w) < 0.01 * step_w) & (theta > 0) & (theta < 1)
+    pinned = (np.abs(outcome.need_w - outcome.ahead_w) < step_w / 20) & (theta > 0) & (theta < 1)
     need_w, theta = np.where(served, outcome.need_w, 0), np.where(pinned, theta, 1)
     needs_w = np.concatenate([need_w + step_w * pinned, need_w - step_w * pinned])
     return needs_w, np.concatenate([theta * served, (1 - theta) * served])
