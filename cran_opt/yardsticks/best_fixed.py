@@ -39,7 +39,7 @@ class BestFixed(Yardstick):
         if method.links != "all":
             real = Ledger(world, tariff, method, pool, setting.grid_cap_w)
             real.keep(relaxed.places)
-            real.open(bounding.best * menu.package_w)
+            real.open(menu.order(bounding.best).ahead_w)
             found, solves = Search(real, menu, self._gap, bounding.best), real.solves
             if len(real.places) < len(relaxed.places):  # the bound must be of the same frames
                 relaxed.keep(real.places)

@@ -82,7 +82,7 @@ class Search:
         return self._arms[nearest[self._bounds[nearest].argmin()]]
 
     def _visit(self, arm: Ints) -> None:
-        found = self._refined(arm * self._menu.package_w)
+        found = self._refined(self._menu.order(arm).ahead_w)
         if found is None:
             self.cuts.append(Cut(arm, np.inf, np.zeros(len(arm))))
         else:

@@ -161,7 +161,7 @@ class Ledger:
             value, slope = solution.cost, case.price_ahead - marginal
         else:
             value, slope = dual_value(case, solution.dual), solution.slope
-        return value - slope @ case.ahead_w, slope
+        return value - float(slope @ case.ahead_w), slope
 
     def _least(self, values: Floats) -> Ints:
         """For each frame that counts, its probe with the least value."""
