@@ -5,7 +5,7 @@ import ctypes
 import difflib
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata
 from typing import Any
@@ -14,7 +14,7 @@ import cvxpy as cp
 from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC
 
 from formulations.conic.program import COMPILING
-from formulations.conic.settings import DEFAULT_TOLERANCE, DIALECTS, translate
+from formulations.conic.settings import DEFAULT_TOLERANCE, rescaled, translate
 from formulations.errors import InputError
 
 _PACKAGES = {"sdpa": "sdpa-python", "gurobi": "gurobipy", "copt": "coptpy", "scip": "pyscipopt"}
@@ -61,6 +61,10 @@ class Backend:
         except metadata.PackageNotFoundError:
             return "unknown"
 
+    def stricter(self) -> "Backend":
+        """For a second try, when good beams lack only the last digits of their proof."""
+        return replace(self, options=rescaled(self.name, self.options, 0.01))
+
     def run(self, problem: cp.Problem, compile_once: bool = True) -> tuple[bool, str]:
         """Solve. Returns whether the variables now hold numbers, and the solver's complaint.
 
@@ -69,8 +73,7 @@ class Backend:
         solved, complaint = self._run(problem, compile_once, self.options)
         if self.name == "cvxopt" and cp.SOLVER_ERROR in complaint:
             # It gives no numbers at all if it stalls just short of its tolerance.
-            looser = {name: 100 * self.options[name] for name in DIALECTS[self.name].tolerances}
-            return self._run(problem, compile_once, self.options | looser)
+            return self._run(problem, compile_once, rescaled(self.name, self.options, 100))
         return solved, complaint
 
     def _run(

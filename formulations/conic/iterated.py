@@ -28,10 +28,10 @@ def solve_iterated(backend: Backend, scaled: Scaled) -> Answer:
     program = compiled(ConeProgram, backend.name, values, data.sizes)
     # Weighted rounds have no proof to wait for, and only steer the choice of links.
     least_progress = best.gap * (1e-4 if scaled.weights is None else 10)
-    last_objective, streak, idle = np.inf, 0, 0
+    caller, last_objective, streak, idle = backend, np.inf, 0, 0
 
     for number in range(1, MAX_ROUNDS + 1):
-        solved, complaint = backend.run(program.problem, program.compile_once)
+        solved, complaint = caller.run(program.problem, program.compile_once)
         if not solved:
             return best.answer(complaint)
         previous, beams = beams, program.solved_beams() * data.usable
@@ -53,6 +53,8 @@ def solve_iterated(backend: Backend, scaled: Scaled) -> Answer:
         if stuck:
             break
 
+        if idle > 1 and found.passed and scaled.weights is None:
+            caller = backend.stricter()
         if (wanted := _next_penalty(scaled, program, penalty, short)) != penalty:
             penalty, last_objective = wanted, np.inf
             program.fill(scaled.supply(penalty) | data.link_values(penalty))

@@ -19,12 +19,12 @@ def solve_semidefinite(backend: Backend, form: Form, scaled: Scaled) -> Answer:
 
     With no beams that come near, the second has dear slack. It is then always feasible, and its
     multipliers are a dual point that can prove the case infeasible. (Solvers' own certificates
-    would serve too, but cvxpy passes on only some.) Otherwise the second is whitened for the
-    interference that the first one found, which can be 10⁵ times the noise.
+    would serve too, but cvxpy passes on only some.) Otherwise the second is stricter, and is
+    whitened for the interference that the first one found, which can be 10⁵ times the noise.
     """
     best, blocks = Best(scaled, backend.tolerance), Blocks(scaled)
 
-    def attempt(blocks: Blocks, penalty: float = 0.0) -> str:
+    def attempt(backend: Backend, blocks: Blocks, penalty: float = 0.0) -> str:
         program = compiled(form, backend.name, blocks.values(penalty), blocks.sizes)
         solved, complaint = backend.run(program.problem)
         if solved:
@@ -32,12 +32,12 @@ def solve_semidefinite(backend: Backend, form: Form, scaled: Scaled) -> Answer:
             best.offer_dual(blocks.dual_point(program.multipliers(), penalty))
         return complaint
 
-    complaint = attempt(blocks)
+    complaint = attempt(backend, blocks)
     if scaled.weights is not None or best.proven:
         return best.answer(complaint)
     if not best.within(0.1):
-        attempt(blocks, proving_penalty(scaled.case))
+        attempt(backend, blocks, proving_penalty(scaled.case))
     if best.beams is not None and best.within(0.1) and not best.proven:
         levels = signal_to_noise(scaled.case, best.beams) / scaled.case.sinr
-        complaint = attempt(Blocks(scaled, np.maximum(levels, 1)))
+        complaint = attempt(backend.stricter(), Blocks(scaled, np.maximum(levels, 1)))
     return best.answer(complaint)

@@ -63,3 +63,13 @@ def translate(
     if not isinstance(nested, Mapping):
         raise InputError(f"The option {dialect.group} must map parameter names to values.")
     return {**own, dialect.group: {**ours, **nested}}
+
+
+def rescaled(solver: str, options: Mapping[str, Any], factor: float) -> dict[str, Any]:
+    """Translated options, with every tolerance multiplied by `factor`."""
+    dialect = DIALECTS.get(solver)
+    if dialect is None:
+        return dict(options)
+    holder = options if dialect.group is None else options[dialect.group]
+    changed = {**holder, **{name: factor * float(holder[name]) for name in dialect.tolerances}}
+    return changed if dialect.group is None else {**options, dialect.group: changed}
