@@ -124,7 +124,7 @@ def rows(budget: float, runs: int) -> Iterator[Row]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=80, help="for the sweep on one worker")
+    parser.add_argument("--seconds", type=float, default=75, help="for the sweep on one worker")
     parser.add_argument("--runs", type=int, default=1000, help="for the driver's cost")
     arguments = parser.parse_args()
     common.print_table(("Work", "Measured", "Ratio"), rows(arguments.seconds, arguments.runs))

@@ -71,4 +71,4 @@ def _answers(
     elif workers == 1:
         yield from ((task, perform(task.labels, task.job)) for task in tasks)
     else:
-        yield from on_processes(parcels(tasks), min(workers or cores(), len(tasks)))
+        yield from on_processes(parcels(tasks), len(tasks), workers or cores())

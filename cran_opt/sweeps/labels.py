@@ -43,7 +43,7 @@ def kind_of(labels: Iterable[Label], whole: bool) -> str:
         return "boolean"
     if any(isinstance(label, bool | str) for label in labels):
         return "text"
-    return "integer" if whole and all(label % 1 == 0 for label in labels) else "number"  # type: ignore[operator]
+    return "integer" if whole and all(label % 1 == 0 for label in labels) else "number"
 
 
 def holds(kind: str, other: str) -> bool:

@@ -22,21 +22,31 @@ if TYPE_CHECKING:  # a worker imports this module before it can ignore Ctrl-C, s
 ATTEMPTS = 3
 
 
-def on_processes(parcels: Iterator["Parcel"], count: int) -> Iterator[tuple["Task", "Answer"]]:
-    """Do the runs on `count` processes, and yield each as it ends."""
+def on_processes(
+    parcels: Iterator["Parcel"], runs: int, cores: int
+) -> Iterator[tuple["Task", "Answer"]]:
+    """Do the runs on a process for each core, and yield each as it ends."""
     workers: list[_Worker] = []
+    orders = zip(parcels, _threads(runs, cores), strict=True)
     try:
-        workers.extend(_Worker() for _ in range(count))
+        workers.extend(_Worker() for _ in range(min(runs, cores)))
         for worker in workers:
-            worker.give(next(parcels, None))
+            worker.give(*next(orders, ()))
         while busy := {worker.pipe: worker for worker in workers if worker.parcel}:
-            for worker in [busy[pipe] for pipe in wait(list(busy))]:  # type: ignore[index]
+            for worker in [busy[pipe] for pipe in wait(list(busy))]:
                 if ended := worker.take():
-                    worker.give(next(parcels, None))  # first, so that it works while we write
+                    worker.give(*next(orders, ()))  # first, so that it works while we write
                     yield ended
     finally:
         for worker in workers:
             worker.stop()
+
+
+def _threads(runs: int, cores: int) -> list[int]:
+    """The threads for each run's frames. The last runs take over the cores that fall idle."""
+    if runs <= cores:
+        return [cores // runs] * runs
+    return [1] * (runs - cores // 2) + [2] * (cores // 2)
 
 
 class _Worker:
@@ -44,11 +54,11 @@ class _Worker:
 
     def __init__(self) -> None:
         self.parcel: Parcel | None = None
-        self._deaths = 0
+        self._threads, self._deaths = 1, 0
         self._start()
 
-    def give(self, parcel: "Parcel | None") -> None:
-        self.parcel, self._deaths = parcel, 0
+    def give(self, parcel: "Parcel | None" = None, threads: int = 1) -> None:
+        self.parcel, self._threads, self._deaths = parcel, threads, 0
         self._send()
 
     def take(self) -> "tuple[Task, Answer] | None":
@@ -93,7 +103,7 @@ class _Worker:
     def _send(self) -> None:
         if self.parcel:
             with suppress(OSError):  # it has died, which `take` will find
-                self.pipe.send((self.parcel.scenario, self.parcel.rest))
+                self.pipe.send((self.parcel.scenario, self.parcel.rest, self._threads))
 
 
 def _serve(pipe: Connection) -> None:

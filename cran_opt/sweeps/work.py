@@ -24,18 +24,18 @@ from formulations.case import Case
 from formulations.errors import InputError
 
 
-def perform_parcel(scenario: bytes, rest: bytes) -> Answer:
+def perform_parcel(scenario: bytes, rest: bytes, threads: int = 1) -> Answer:
     """Do the run in a `Parcel`'s pickles. An exception here means that the worker is unfit."""
     version, labels, fields = pickle.loads(rest)
     if version != __version__:
         raise InputError(f"it has cran-opt {__version__}, and the sweep was started with {version}")
-    return perform(labels, Job(scenario=pickle.loads(scenario), **fields))
+    return perform(labels, Job(scenario=pickle.loads(scenario), **fields), threads)
 
 
-def perform(labels: Labels, job: Job) -> Answer:
+def perform(labels: Labels, job: Job, threads: int = 1) -> Answer:
     """Do a run. Its failure is an answer too."""
     try:
-        result = _play(job)
+        result = _play(job, threads)
     except FailedSlotError as stop:
         solve = stop.failure
         reason = (
@@ -61,10 +61,10 @@ def failure(labels: Labels, reason: str, case: Case | None = None) -> Answer:
     return Answer(record=record, tables={}, reason=reason, failed_case=case)
 
 
-def _play(job: Job) -> Result:
+def _play(job: Job, threads: int) -> Result:
     loop = Loop(job)
     job.method.prepare(lambda message: print(message, file=sys.stderr, flush=True))
-    with open_pool(1, threads=True) as pool:
+    with open_pool(threads if job.method.releases_gil else 1, threads=True) as pool:
         loop.foresee(pool)
         for _ in loop.play(pool, lambda slot, explores: None):
             pass
