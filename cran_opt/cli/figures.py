@@ -1,0 +1,114 @@
+"""`cran-opt figures`: rebuild the figures, their tables and their page."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cran_opt.cli.main import SOLVER_FAILED
+from cran_opt.cli.options import notify, quiet_option, set_option, workers_option
+
+if TYPE_CHECKING:
+    from cran_opt.scenarios.model import Scenario
+
+_EXAMPLE = Path("examples/dk1.toml")
+_REASONS_SHOWN = 5
+_MOST_SEEDS = 1000
+
+
+@click.command("figures")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option(
+    "--scenario",
+    "source",
+    default="paper",
+    show_default=True,
+    metavar="SCENARIO",
+    help="A built-in name or a TOML file, for figures 1 to 8.",
+)
+@set_option
+@click.option(
+    "--policy",
+    "added",
+    multiple=True,
+    metavar="FILE.py:CLASS",
+    help="Add a policy of your own to the comparisons. Repeatable.",
+)
+@click.option(
+    "--dk1",
+    metavar="FILE",
+    help=f"The scenario of the DK1 study.  [default: {_EXAMPLE.as_posix()}, if it has its data]",
+)
+@click.option(
+    "--seeds",
+    type=click.IntRange(1, _MOST_SEEDS),
+    metavar="N",
+    help="Use the seeds 0 to N - 1 in every figure but the DK1 study.",
+)
+@click.option("--quick", is_flag=True, help="Few slots and seeds: a preview, in a minute or two.")
+@click.option("--out", default="results", show_default=True, metavar="DIR", help="The folder.")
+@workers_option
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+@quiet_option
+def command(
+    names: tuple[str, ...],
+    source: str,
+    overrides: dict[str, Any],
+    added: tuple[str, ...],
+    dk1: str | None,
+    seeds: int | None,
+    quick: bool,
+    out: str,
+    quiet: bool,
+    **running: Any,
+) -> None:
+    """Draw each figure as a PNG and a PDF, with its data as a CSV, and a README that shows them.
+
+    The runs are kept in DIR/runs and shared, so the same command resumes, or only redraws. A file
+    that this command did not write is never replaced. With no NAME or number, it makes them all:
+
+    \b
+      1 cost   2 regret      3 frame         4 index   5 mix      scores
+      6 sinr   7 fronthaul   8 sensitivity   9 dk1     10 daily   dk1-scores
+
+    \b
+    Examples:
+      cran-opt figures --quick --out preview
+      cran-opt figures cost regret --scenario mine.toml --policy mine.py:Mine --out mine
+    """
+    from cran_opt.figures import building, catalogue, experiments
+    from cran_opt.figures.folder import PAGE
+    from cran_opt.folders import as_folder
+    from cran_opt.scenarios import loading
+
+    entries, folder = catalogue.chosen(names), as_folder(out)
+    sizes = experiments.QUICK if quick else experiments.FULL
+    if seeds:
+        sizes = sizes | {key: replace(sizes[key], seeds=seeds) for key in sizes if key != "dk1"}
+    design = experiments.Design(
+        scenario=loading.scenario(source, overrides),
+        sizes=sizes,
+        added=added,
+        dk1_scenario=_dk1(dk1) if any(entry.experiment == "dk1" for entry in entries) else None,
+    )
+    report = building.build(entries, design, folder, quick=quick, progress=not quiet, **running)
+    for entry in report.written:
+        click.echo(folder / entry.files[0])
+    click.echo(f"See {folder / PAGE}")
+    for name, reason in report.skipped.items():
+        notify(f"Skipped {name}: {reason}.")
+    if report.failures:
+        notify("Error: runs failed, and their seeds are left out. The same command tries again.")
+        for run, reason in list(report.failures.items())[:_REASONS_SHOWN]:
+            notify(f"  {run}: {reason}")
+        raise click.exceptions.Exit(SOLVER_FAILED)
+
+
+def _dk1(given: str | None) -> "Scenario | None":
+    """The scenario given, or else the example's, if the user has fetched its data."""
+    from cran_opt.scenarios import loading
+
+    if given is None and not (_EXAMPLE.is_file() and any(_EXAMPLE.parent.glob("data/energinet*"))):
+        return None
+    return loading.scenario(_EXAMPLE if given is None else given)

@@ -1,0 +1,25 @@
+"""The figures, as functions of tables.
+
+Each takes a table of runs, or the summary that `cran-opt figures` saves as the figure's CSV, and
+gives a matplotlib `Figure`. With `ax` it draws there: its first panel in one `Axes`, or as many
+panels as there are in a list.
+"""
+
+from cran_opt.figures.plots.algorithms import one_frame, running_index
+from cran_opt.figures.plots.energy import energy_mix, market_study
+from cran_opt.figures.plots.network import fronthaul, sinr_target
+from cran_opt.figures.plots.policies import cost_over_slots, cumulative_regret, daily_cycle
+from cran_opt.figures.plots.settings import sensitivity
+
+__all__ = [
+    "cost_over_slots",
+    "cumulative_regret",
+    "daily_cycle",
+    "energy_mix",
+    "fronthaul",
+    "market_study",
+    "one_frame",
+    "running_index",
+    "sensitivity",
+    "sinr_target",
+]

@@ -1,0 +1,63 @@
+"""Means and ratios over seeds, with 95% intervals: the columns `mean`, `low` and `high`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cran_opt.pairing import mean_interval
+from formulations.errors import InputError
+
+ESTIMATE = ["mean", "low", "high"]
+Estimate = tuple[float, float, float]
+
+
+def mean_of(samples: pd.Series) -> Estimate:
+    """Of the samples that are not NaN."""
+    mean, low, high = mean_interval(samples.dropna().to_numpy(float))
+    return float(mean), float(low), float(high)
+
+
+def percent_of(part: pd.Series, whole: pd.Series) -> Estimate:
+    """`100 · mean(part) / |mean(whole)|` for paired samples, with the delta method's interval.
+
+    A mean of each seed's own ratio would be ruled by the seeds whose `whole` is near 0.
+    """
+    known = part.notna() & whole.notna()
+    part, whole = part[known], whole[known]
+    if not known.any() or whole.mean() == 0:
+        return np.nan, np.nan, np.nan
+    residual = part - part.mean() / whole.mean() * whole
+    return mean_of(100 * (part.mean() + residual) / abs(whole.mean()))
+
+
+def estimated(
+    rows: pd.DataFrame, keys: Sequence[str], estimate: Callable[..., Estimate], *columns: str
+) -> pd.DataFrame:
+    """A row for each value of `keys`: the estimate from `columns`, which hold a row a sample."""
+    found = [
+        (*key, *estimate(*(group[column] for column in columns)))
+        for key, group in rows.groupby(list(keys), sort=False)
+    ]
+    return pd.DataFrame(found, columns=[*keys, *ESTIMATE])
+
+
+def is_summary(table: Any, *keys: str) -> bool:
+    """Whether a table is a figure's summary already."""
+    return isinstance(table, pd.DataFrame) and {*keys, *ESTIMATE} <= set(table.columns)
+
+
+def require(table: Any, columns: Iterable[str], source: str, keys: Sequence[str] = ()) -> None:
+    """Refuse a table that lacks a column, is empty, or mixes runs that share their `keys`."""
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"This figure needs {source}, not a {type(table).__name__}.")
+    if missing := [column for column in (*keys, *columns) if column not in table]:
+        raise InputError(f"The table has no column {missing[0]!r}. This figure needs {source}.")
+    if table.empty:
+        raise InputError(f"The table has no rows. This figure needs {source}.")
+    if keys and table.duplicated(list(keys)).any():
+        raise InputError(
+            f"The table has several rows for one {', '.join(keys)}. "
+            "Keep one value of each other column that tells runs apart."
+        )

@@ -1,0 +1,1 @@
+"""Each figure of `cran-opt figures` from its runs, with a caption and what the data says."""

@@ -1,0 +1,130 @@
+"""How the figures look. Lines differ in dashes and markers as well as colour, for grey print."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from cran_opt.plot import COLOURS, plain_text
+from formulations.errors import InputError
+
+AxesLike = Axes | Iterable[Axes] | None
+Look = dict[str, Any]
+
+WIDTH = 7.2
+"""Inches: two columns of a journal."""
+BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK = COLOURS
+GREY = "0.45"
+_DASH_DOT_DOT = (0, (4, 1, 1, 1, 1, 1))
+_MARKS_ON_A_LINE = 6
+
+
+def _look(colour: str, dashes: Any, marker: str) -> Look:
+    return {"color": colour, "linestyle": dashes, "marker": marker}
+
+
+_POLICIES = {
+    "none": _look(GREY, "-", ""),
+    "fixed": _look(GREY, "-.", "x"),
+    "cmab": _look(RED, "-", "o"),
+    "ascending": _look(ORANGE, "--", "^"),
+    "descending": _look(PINK, "--", "v"),
+    "cucb": _look(GREEN, "-.", "D"),
+    "thompson": _look(SKY, _DASH_DOT_DOT, "P"),
+    "forecast": _look(BLUE, "-", "s"),
+    "best-fixed": _look(BLACK, "--", ""),
+    "clairvoyant": _look(BLACK, ":", ""),
+}
+_SERIES = list(zip(["-", "--", "-.", ":", _DASH_DOT_DOT], "os^Dv", strict=True))
+_USERS = list(zip(["#332288", "#882255", "#117733", "#999933"], "*Xph", strict=True))
+
+
+def series_look(place: int) -> Look:
+    """For the series in this place, from 0."""
+    return _look(COLOURS[place % len(COLOURS)], *_SERIES[place % len(_SERIES)])
+
+
+def policy_looks(names: Iterable[str]) -> dict[str, Look]:
+    """A built-in policy looks the same in every figure. Users' policies come last."""
+    given = dict.fromkeys(names)
+    looks = {name: look for name, look in _POLICIES.items() if name in given}
+    for place, name in enumerate([name for name in given if name not in _POLICIES]):
+        colour, marker = _USERS[place % len(_USERS)]
+        looks[name] = _look(colour, _SERIES[place // len(_USERS) % len(_SERIES)][0], marker)
+    return looks
+
+
+def panels(ax: AxesLike, mosaic: str | Sequence[str], height: float, **grid: Any) -> list[Axes]:
+    """The user's axes, or a new figure's, in the order of the letters of its mosaic."""
+    rows = [list(row) for row in (mosaic.split(";") if isinstance(mosaic, str) else mosaic)]
+    if ax is not None:
+        given = list(np.ravel(np.array(ax, object)))
+        if not given or not all(isinstance(each, Axes) for each in given):
+            raise InputError(f"ax must be a matplotlib Axes, or a list of them, not {ax!r:.60}.")
+        return given[: len({letter for row in rows for letter in row} - {"."})]
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    made = figure.subplot_mosaic(rows, **grid)  # type: ignore[arg-type]
+    return [made[letter] for letter in sorted(made)]
+
+
+def finished(axes: Sequence[Axes]) -> Figure:
+    """The figure that holds these panels."""
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+        each.set_axisbelow(True)
+    figure = axes[0].figure.figure
+    assert isinstance(figure, Figure)
+    return figure
+
+
+def describe(axes: Axes, title: str, x: str, y: str) -> None:
+    axes.set_title(plain_text(title), loc="left", fontsize="medium")
+    axes.set(xlabel=plain_text(x), ylabel=plain_text(y))
+    axes.grid(color="0.9", linewidth=0.6)
+
+
+def legend(axes: Axes, below: bool = False, **options: Any) -> None:
+    """Of all that has a label: in the panel, or `below` the whole figure."""
+    # Matplotlib would drop a user's name that starts with an underscore, as its own names do.
+    lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
+    handles = [*lines, *(each for each in axes.get_legend_handles_labels()[0] if each not in lines)]
+    labels = [re.sub("^_", " _", str(handle.get_label())) for handle in handles]
+    options = {"frameon": False, "fontsize": "small", "handlelength": 2.8, **options}
+    if below:
+        axes.figure.legend(handles, labels, loc="outside lower center", ncols=5, **options)
+    else:
+        axes.legend(handles, labels, **options)
+
+
+def whole_ticks(axis: Any) -> None:
+    axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def band(axes: Axes, rows: pd.DataFrame, x: str, label: str, look: Look, turn: float = 0) -> None:
+    """A summary's mean and its 95% band. `turn`, from 0 to 1, staggers a long line's markers."""
+    rows = rows.sort_values(x)
+    step = 1 if len(rows) <= 2 * _MARKS_ON_A_LINE else len(rows) // _MARKS_ON_A_LINE
+    across, mean, low, high = (rows[each].to_numpy(float) for each in (x, "mean", "low", "high"))
+    axes.fill_between(across, low, high, color=look["color"], alpha=0.12, linewidth=0)
+    axes.plot(
+        across,
+        mean,
+        label=plain_text(label),
+        linewidth=1.2,
+        markevery=(int(turn * step), step),
+        **{"markersize": 4, **look},
+    )
+
+
+def error_bars(rows: pd.DataFrame) -> np.ndarray:
+    """A summary's intervals, as matplotlib takes them."""
+    return np.abs(np.array([rows["mean"] - rows["low"], rows["high"] - rows["mean"]], float))
+
+
+def in_unit(quantity: str, unit: str) -> str:
+    return f"{quantity} ({unit})" if unit else quantity
