@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib.style
 
+from cran_opt import __version__
 from cran_opt.figures import page
 from cran_opt.figures.catalogue import Entry
 from cran_opt.figures.experiments import Design, Experiment, NotApplicableError
@@ -49,7 +50,7 @@ def build(
     # The longest runs go first, so that no worker is left alone with one at the end.
     jobs = [job for experiment in experiments.values() for job in experiment.jobs]
     jobs.sort(key=lambda job: -job.scenario.learning.slots * job.scenario.learning.frames)
-    cache = RunCache(out / RUNS)
+    cache = RunCache(out / RUNS / __version__)  # another release may decide otherwise
     failed = cache.complete(jobs, **running) if jobs else {}
     stored = {name: Runs(experiment, cache, failed) for name, experiment in experiments.items()}
 

@@ -24,7 +24,7 @@ LEADS = (1, 24)
 LEAST_POWER = "least power first"
 JOINT = "joint design"
 _MOST_CAPACITIES = 5
-_TARGET_STEPS_DB = (-10, 0, 10, 15, 20, 25, 30)
+_TARGET_STEPS_DB = (-10, 0, 10, 20, 25, 30, 35, 40)
 _ON_DK1 = {"cmab", "forecast"}
 _IGNORE_LEAD = ("none", "best-fixed", "clairvoyant")
 
@@ -49,8 +49,8 @@ class Size:
 
 FULL = {
     "policies": Size(20),
-    "sinr": Size(12, 20, 4),
-    "fronthaul": Size(40, 1, 1),
+    "sinr": Size(10, 20, 4),
+    "fronthaul": Size(80, 1, 1),
     "settings": Size(10, 30, 4),
     "daily": Size(5),
     "dk1": Size(1, DK1_HOURS),
@@ -58,7 +58,7 @@ FULL = {
 QUICK = {
     "policies": Size(3, 24, 3),
     "sinr": Size(3, 12, 2),
-    "fronthaul": Size(6, 1, 1),
+    "fronthaul": Size(10, 1, 1),
     "settings": Size(3, 12, 2),
     "daily": Size(3, 48, 2),
     "dk1": Size(1, 672, 1),
@@ -127,7 +127,7 @@ class Design:
         points = []
         for target in (centre + step for step in _TARGET_STEPS_DB):
             for design, dispatch in designs.items():
-                varied = loading.scenario(base, {SINR: target, DESIGN: dispatch})
+                varied = _varied(base, {SINR: target, DESIGN: dispatch})
                 jobs = _jobs(varied, [self._policies["cmab"]], size, "all")
                 points.append(Point({SINR: target, DESIGN: design}, jobs))
         return Experiment(base, "all", points)
@@ -144,7 +144,7 @@ class Design:
         rooms = np.unique(np.linspace(fewest, len(rates), _MOST_CAPACITIES).round().astype(int))
         points = []
         for capacity in (math.ceil(10 * rates[:room].sum()) / 10 for room in rooms):
-            varied = loading.scenario(base, {CAPACITY: capacity})
+            varied = _varied(base, {CAPACITY: capacity})
             for links in ("exact", "reweighted"):
                 jobs = _jobs(varied, [self._policies["none"]], size, links)
                 points.append(Point({CAPACITY: capacity, LINKS: links}, jobs))
@@ -169,7 +169,7 @@ class Design:
         points = []
         for change in changes:
             overrides = {f"learning.{key}": value for key, value in change.items()}
-            varied = loading.scenario(pinned, overrides)
+            varied = _varied(pinned, overrides)
             values = dict([next(iter(overrides.items()))])
             # Of these settings, only the number of frames changes what buying nothing costs.
             baseline = _jobs(varied if "frames" in change else pinned, none, size, "all")
@@ -213,11 +213,22 @@ def _jobs(
     ]
 
 
+def _varied(scenario: Scenario, overrides: Mapping[str, Any]) -> Scenario:
+    """Recorded channels, say, may be too few for more frames. That stops only this figure."""
+    try:
+        return loading.scenario(scenario, overrides)
+    except InputError as error:
+        raise NotApplicableError(str(error).rstrip(".")) from None
+
+
 def _roster(scenario: Scenario, added: Sequence[str] = ()) -> list[NamedPolicy]:
     """The built-in policies, then `added`. Unless `[policy]` says, `fixed` buys package J/2."""
     table = scenario.policy
     if not table.keys() & {"packages", "ahead_w"}:
-        table["packages"] = scenario.learning.packages // 2
+        learning, network = scenario.learning, scenario.network
+        # Were it to break the grid cap, no frame would be left to compare the policies on.
+        at_the_cap = network.grid_cap_w / (network.rrhs * learning.package_w)
+        table["packages"] = int(min(learning.packages, at_the_cap) / 2)
     return find_policies([*BUILT_IN, *added], table)
 
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -16,10 +17,13 @@ _INTRODUCTION = """\
 These are reconstructions of experiments like those of Wan Ariffin et al., Sensors 21(7), 2308,
 2021. We have not seen that paper's equations, parameters or figures, and nothing here is claimed
 to match its numbers. `cmab` is its algorithm, and `forecast` is ours. `best-fixed` and
-`clairvoyant` use hindsight. Brackets hold 95% intervals, unless a heading says otherwise."""
+`clairvoyant` use hindsight. Ranges are 95% intervals, unless a heading says otherwise."""
 
 # With no dates in them, the same data gives the same bytes.
-_SAVING = {"png": {"dpi": 200}, "pdf": {"dpi": 300, "metadata": {"CreationDate": None}}}
+_SAVING: dict[str, dict[str, Any]] = {
+    "png": {"dpi": 200},
+    "pdf": {"dpi": 300, "metadata": {"CreationDate": None}},
+}
 
 
 def files(entry: Entry, sheet: Sheet) -> dict[str, bytes]:

@@ -25,7 +25,9 @@ _MARKS_ON_A_LINE = 6
 
 
 def _look(colour: str, dashes: Any, marker: str) -> Look:
-    return {"color": colour, "linestyle": dashes, "marker": marker}
+    look = {"color": colour, "linestyle": dashes, "marker": marker}
+    is_pale = colour in (ORANGE, PINK, SKY)  # in grey, these fade into the bands
+    return look | {"markeredgecolor": BLACK, "markeredgewidth": 0.5} if is_pale else look
 
 
 _POLICIES = {
@@ -72,6 +74,12 @@ def panels(ax: AxesLike, mosaic: str | Sequence[str], height: float, **grid: Any
     return [made[letter] for letter in sorted(made)]
 
 
+def wrapped(count: int, width: int) -> list[str]:
+    """A mosaic of `count` panels, in rows of at most `width`."""
+    letters, width = "".join(chr(ord("a") + place) for place in range(count)), min(count, width)
+    return [letters[first : first + width].ljust(width, ".") for first in range(0, count, width)]
+
+
 def finished(axes: Sequence[Axes]) -> Figure:
     """The figure that holds these panels."""
     for each in axes:
@@ -102,21 +110,35 @@ def legend(axes: Axes, below: bool = False, **options: Any) -> None:
 
 
 def whole_ticks(axis: Any) -> None:
-    axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
-def band(axes: Axes, rows: pd.DataFrame, x: str, label: str, look: Look, turn: float = 0) -> None:
-    """A summary's mean and its 95% band. `turn`, from 0 to 1, staggers a long line's markers."""
+def band(
+    axes: Axes, rows: pd.DataFrame, x: str, label: str, look: Look, among: tuple[int, int] = (0, 1)
+) -> None:
+    """A summary's mean and its 95% band.
+
+    `among` is the series' place and the number of series. The markers of long lines take turns,
+    and many bands are fainter, so that together they do not hide the lines.
+    """
+    place, count = among
     rows = rows.sort_values(x)
     step = 1 if len(rows) <= 2 * _MARKS_ON_A_LINE else len(rows) // _MARKS_ON_A_LINE
     across, mean, low, high = (rows[each].to_numpy(float) for each in (x, "mean", "low", "high"))
-    axes.fill_between(across, low, high, color=look["color"], alpha=0.12, linewidth=0)
+    axes.fill_between(
+        across,
+        low,
+        high,
+        color=look["color"],
+        alpha=min(0.14, 0.7 / count),
+        linewidth=0,
+    )
     axes.plot(
         across,
         mean,
         label=plain_text(label),
         linewidth=1.2,
-        markevery=(int(turn * step), step),
+        markevery=(place * step // count, step),
         **{"markersize": 4, **look},
     )
 

@@ -1,5 +1,6 @@
 """The paper's two algorithms at work, from one run's tables."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
@@ -14,7 +15,6 @@ _TRIAL_KEYS = ["slot", "frame", "trial", "rrh"]
 _TRIAL_VALUES = ["package", "reward", "total_cost"]
 _ARM_KEYS = ["slot", "rrh", "package"]
 _ARM_VALUES = ["running_index", "chosen"]
-_COLUMNS = 3
 
 
 def one_frame(
@@ -41,7 +41,7 @@ def one_frame(
             trial, values = own["trial"], own[column].astype(float)
             if column != "total_cost":
                 # Hollow, and of several sizes, since RRHs often try the same package.
-                marks = {"fillstyle": "none", "markersize": 9 - 2 * (place % 3)}
+                marks: style.Look = {"fillstyle": "none", "markersize": 9 - 2 * (place % 3)}
                 each.plot(trial, values, label=f"RRH {rrh}", **marks, **style.series_look(place))
             elif place == 0:
                 each.plot(trial, values, color=style.BLACK, marker="o", markersize=4)
@@ -55,17 +55,14 @@ def one_frame(
 def running_index(arms: pd.DataFrame, ax: AxesLike = None) -> Figure:
     """Algorithm 2: each package's running index over the slots, with `S*`. A panel for each RRH."""
     rows = indexes(arms)
-    count = rows["rrh"].nunique()
-    letters = "".join(chr(ord("a") + place) for place in range(count))
-    width = min(count, _COLUMNS)
-    mosaic = [letters[first : first + width].ljust(width, ".") for first in range(0, count, width)]
+    mosaic = style.wrapped(rows["rrh"].nunique(), 3)
     axes = style.panels(ax, mosaic, 0.6 + 2.3 * len(mosaic))
-    scale = Normalize(rows["running_index"].min(), rows["running_index"].max())
+    # The first slots' indexes are far above the rest, and would take up the whole scale.
+    scale = Normalize(*rows["running_index"].quantile([0.005, 0.98]))
     for each, (rrh, own) in zip(axes, rows.groupby("rrh"), strict=False):
         grid = own.pivot(index="package", columns="slot", values="running_index")
-        mesh = each.pcolormesh(
-            grid.columns, grid.index, grid, cmap="cividis", norm=scale, rasterized=True
-        )
+        edges = [np.append(ticks, ticks[-1] + 1) - 0.5 for ticks in (grid.columns, grid.index)]
+        mesh = each.pcolormesh(*edges, grid, cmap="cividis", norm=scale, rasterized=True)
         chosen = own[own["chosen"]].sort_values("slot")
         each.plot(
             chosen["slot"],
@@ -79,8 +76,10 @@ def running_index(arms: pd.DataFrame, ax: AxesLike = None) -> Figure:
         each.grid(False)
         style.whole_ticks(each.xaxis)
         style.whole_ticks(each.yaxis)
-    axes[0].figure.colorbar(mesh, ax=axes, label="Running index (reward units)", pad=0.02)
-    style.legend(axes[0], below=ax is None, **({} if ax is None else {"frameon": True}))
+    axes[0].figure.colorbar(
+        mesh, ax=axes, label="Running index (reward units)", pad=0.02, extend="both"
+    )
+    style.legend(axes[0], below=ax is None, frameon=ax is not None)
     return style.finished(axes)
 
 

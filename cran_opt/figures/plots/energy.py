@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter, DayLocator
+from matplotlib.dates import AutoDateLocator, DateFormatter
 from matplotlib.figure import Figure
 
 from cran_opt.figures import style
@@ -19,15 +19,15 @@ _SOURCES = {
     "sold": ("Sold back", "white", "...."),
 }
 _LEAD_BARS = [(style.BLUE, ""), (style.ORANGE, "////"), (style.GREEN, "xxxx"), ("white", "....")]
-_EDGE = {"edgecolor": "black", "linewidth": 0.5}
+_EDGE: style.Look = {"edgecolor": "black", "linewidth": 0.5}
 
 
 def energy_mix(trials: pd.DataFrame, ax: AxesLike = None) -> Figure:
     """Each RRH's mean renewable supply, purchases and sales. A panel for each policy."""
     summary = mixes(trials)
     policies = list(summary["policy"].unique())
-    letters = "".join(chr(ord("a") + place) for place in range(len(policies)))
-    axes = style.panels(ax, [letters], 3, sharey=True)
+    mosaic = style.wrapped(len(policies), 4)
+    axes = style.panels(ax, mosaic, 0.6 + 2.4 * len(mosaic), sharey=True)
     for each, policy in zip(axes, policies, strict=False):
         for place, (source, (label, colour, hatch)) in enumerate(_SOURCES.items()):
             rows = summary[(summary["policy"] == policy) & (summary["source"] == source)]
@@ -42,7 +42,7 @@ def energy_mix(trials: pd.DataFrame, ax: AxesLike = None) -> Figure:
                 hatch=hatch,
                 **_EDGE,
             )
-        style.describe(each, policy, "RRH", "Mean power (W)" if each is axes[0] else "")
+        style.describe(each, policy, "RRH", "Mean power (W)")
         style.whole_ticks(each.xaxis)
         each.grid(False, axis="x")
     for each in axes:
@@ -96,10 +96,11 @@ def market_study(
         for each, lead in zip(axes[2:], leads, strict=False):
             _purchases(each, paid[paid[LEAD] == lead], lead)
         for each in axes[1:]:
-            each.xaxis.set_major_formatter(ConciseDateFormatter(days := DayLocator()))
-            each.xaxis.set_major_locator(days)
+            each.xaxis.set_major_locator(AutoDateLocator(minticks=2, maxticks=9))
+            each.xaxis.set_major_formatter(DateFormatter("%d %b\n%H:%M"))
             each.margins(x=0)
             style.legend(each, loc="upper left", bbox_to_anchor=(1, 1))
+        axes[-1].set_xlabel(f"Time (UTC), {paid['time'].min():%Y}")
     return style.finished(axes)
 
 
@@ -128,7 +129,7 @@ def _bills(axes: Axes, summary: pd.DataFrame, currency: str) -> None:
             hatch=hatch,
             **_EDGE,
         )
-        axes.bar_label(bars, fmt="{:.4g}", fontsize="x-small", padding=1)
+        axes.bar_label(bars, fmt="{:#.4g}", fontsize="x-small", padding=1)
     axes.set_xticks(range(len(names)), [plain_text(name) for name in names])
     axes.margins(y=0.15)
     style.describe(axes, "The whole period", "", style.in_unit("Bill", currency))
@@ -140,7 +141,7 @@ def _prices(axes: Axes, paid: pd.DataFrame, currency: str) -> None:
     prices = paid.groupby("time")[["price_ahead", "price_spot", "price_sell"]].mean()
     prices *= 1e6 / (prices.index.to_series().diff().min() / pd.Timedelta(hours=1))
     low, high = prices["price_sell"], prices["price_spot"]
-    axes.fill_between(prices.index, low, high, step="mid", color="0.75", label="sell to spot")
+    axes.fill_between(prices.index, low, high, step="mid", color="0.7", lw=0, label="sell to spot")
     axes.plot(prices["price_ahead"], color="black", drawstyle="steps-mid", lw=0.9, label="ahead")
     style.describe(axes, "Prices", "", f"Price ({currency or 'money'}/MWh)")
 
@@ -151,7 +152,7 @@ def _purchases(axes: Axes, paid: pd.DataFrame, lead: int) -> None:
     frames = paid.groupby(["policy", "time", "frame"])[["ahead_w", "need_w"]].sum(min_count=1)
     slots = frames.groupby(["policy", "time"]).mean()
     need_w = slots["need_w"].groupby("time").mean()
-    axes.fill_between(need_w.index, need_w, step="mid", color="0.85", label="need")
+    axes.fill_between(need_w.index, need_w, step="mid", color="0.85", lw=0, label="need")
     for name, look in style.policy_looks(paid["policy"]).items():
         line = {**look, "drawstyle": "steps-mid", "markevery": 12, "markersize": 3, "lw": 1}
         axes.plot(slots["ahead_w"][name], label=plain_text(name), **line)

@@ -19,7 +19,7 @@ _FAINTEST = 1e-9
 def sinr_target(trials: pd.DataFrame, ax: AxesLike = None, *, currency: str = "") -> Figure:
     """One policy, in a sweep over `terminals.sinr_db` and `market.dispatch`.
 
-    The panels are the cost, the outages, and each design's cost above that of the first.
+    The panels are the cost, each design's cost above that of the first, and the outages.
     """
     summary = paired(trials, SINR, DESIGN)
     axes = style.panels(ax, "abc", 3)
@@ -38,16 +38,24 @@ def fronthaul(
 ) -> Figure:
     """One policy, in a sweep over `network.fronthaul_bps_hz` and `links`.
 
-    The panels are the cost, the frames not served, each mode's cost above that of the first, and
-    the link powers in `rounds`, which is `Solution.rounds` of a reweighted solve.
+    The panels are the cost, each mode's cost above that of the first, the frames not served if
+    there are any, and the link powers in `rounds`: `Solution.rounds` of a reweighted solve.
     """
     summary = paired(trials, CAPACITY, LINKS)
-    axes = style.panels(ax, *(("abc", 3) if rounds is None else ("ab;cd", 5.2)))
+    if rounds is None and "power_w" in trials:  # the figure's CSV has both
+        rounds = trials.dropna(subset="power_w").astype({"rrh": int})
     labels = _measures(summary[LINKS].iloc[0], "Frames not served", currency)
+    if not summary["mean"][summary["measure"] == "unserved"].any():
+        del labels["unserved"]
+    mosaic = ["abc"[: len(labels)]] if rounds is None else ["ab", "cd" if len(labels) > 2 else "cc"]
+    axes = style.panels(ax, mosaic, 2.7 * len(mosaic))
     _draw(axes, summary, (CAPACITY, LINKS), "Fronthaul capacity (bit/s/Hz)", labels)
     style.legend(axes[0])
-    if rounds is not None and len(axes) > 3:
-        _link_powers(axes[3], rounds)
+    for each in axes[1:2]:
+        _write_values(each)
+    if rounds is not None and len(axes) > len(labels):
+        _link_powers(axes[-1], rounds)
+        style.legend(axes[-1], below=ax is None)
     return style.finished(axes)
 
 
@@ -88,8 +96,8 @@ def _measures(first: object, unserved: str, currency: str) -> dict[str, tuple[st
     """Each measure's title and axis label."""
     return {
         "cost": ("Cost", style.in_unit("Cost of a slot", currency)),
-        "unserved": (unserved, "Share of frames (%)"),
         "extra": ("Paired difference", f"Cost above {first} (%)"),
+        "unserved": (unserved, "Share of frames (%)"),
     }
 
 
@@ -108,10 +116,21 @@ def _draw(
             hollow = {"fillstyle": "none", "markersize": 7} if place else {}
             style.band(each, rows, x, str(name), {**style.series_look(place), **hollow})
         style.describe(each, title, x_label, y_label)
-        if len(values) <= 8:
+        if len(values) <= 6:
             each.set_xticks(values, [f"{value:.3g}" for value in values])
         if measure == "unserved" and not own["mean"].any():
             each.set_ylim(-0.5, 10)
+        if measure == "cost" and 0 < 10 * own["mean"].min() < own["mean"].max():
+            each.set(yscale="log", ylim=(own["mean"].min() / 2, own["mean"].max() * 2))
+            each.yaxis.set_major_formatter("{x:g}")
+
+
+def _write_values(axes: Axes) -> None:
+    """Beside the last line's points, since one large value flattens the others."""
+    axes.margins(x=0.1)
+    for point in np.asarray(axes.lines[-1].get_xydata()):
+        text = f"{round(point[1], 1) + 0.0:.1f}"
+        axes.annotate(text, point, (3, 6), textcoords="offset points", fontsize="small")
 
 
 def _link_powers(axes: Axes, rounds: pd.DataFrame) -> None:
@@ -119,9 +138,10 @@ def _link_powers(axes: Axes, rounds: pd.DataFrame) -> None:
     floor_w = _FAINTEST * rounds["power_w"].max()
     for place, (rrh, own) in enumerate(rounds.groupby("rrh")):
         powers = own.pivot(index="round", columns="terminal", values="power_w").clip(lower=floor_w)
-        lines = axes.plot(powers, linewidth=0.9, markersize=2.5, **style.series_look(place))
+        lines = axes.plot(
+            powers, linewidth=0.9, markersize=2.5, markevery=3, **style.series_look(place)
+        )
         lines[0].set_label(f"RRH {rrh}")
     axes.set_yscale("log")
-    style.describe(axes, "Reweighting one frame: a line a link", "Round", "Link power (W)")
+    style.describe(axes, "Link powers in one frame", "Round", "Link power (W)")
     style.whole_ticks(axes.xaxis)
-    style.legend(axes, loc="upper left", bbox_to_anchor=(1, 1))

@@ -17,7 +17,7 @@ _RELATIVE = "Cost relative to buying nothing ahead (%)"
 
 
 def cost_over_slots(comparison: pd.DataFrame, ax: AxesLike = None) -> Figure:
-    """Each policy's cost less that of `none`, as a share of the mean cost of `none`.
+    """Each policy's cost above that of `none`, in percent, so a saving is negative.
 
     The panels are slot by slot, and the whole run.
     """
@@ -70,10 +70,9 @@ def relative_costs(comparison: pd.DataFrame, by: str) -> pd.DataFrame:
     if by == "hour":
         rows["hour"] = pd.to_datetime(rows["time"], utc=True).dt.hour
     runs = rows.groupby(["policy", "seed"], sort=False)[["extra", "none"]].mean()
-    steps = rows.groupby(["policy", by, "seed"], sort=False)[["extra"]].mean()
-    steps = steps.reset_index().join(runs["none"], on=["policy", "seed"])
+    steps = rows.groupby(["policy", by, "seed"], sort=False)[["extra", "none"]].mean()
     parts = [
-        estimated(steps, ["policy", by], percent_of, "extra", "none"),
+        estimated(steps.reset_index(), ["policy", by], percent_of, "extra", "none"),
         estimated(runs.reset_index(), ["policy"], percent_of, "extra", "none"),
     ]
     return pd.concat(parts, ignore_index=True).astype({by: "Int64"})
@@ -103,7 +102,7 @@ def _lines(
     for place, (name, look) in enumerate(looks.items()):
         rows = summary[(summary["policy"] == name) & summary[x].notna()]
         if len(rows):
-            style.band(axes, rows, x, name, look, turn=place / len(looks))
+            style.band(axes, rows, x, name, look, among=(place, len(looks)))
     style.whole_ticks(axes.xaxis)
     axes.margins(x=0.01)
 
@@ -120,7 +119,7 @@ def _with_whole_run(axes: list[Axes], whole: pd.DataFrame) -> Figure:
                 xerr=style.error_bars(row),
                 color=look["color"],
                 marker=look["marker"] or "|",
-                markersize=5,
+                markersize=6,
                 linewidth=1,
             )
         dots.set_yticks(range(len(ranked)), [plain_text(name) for name in ranked["policy"]])

@@ -30,9 +30,7 @@ def sensitivity(
     """
     summary = savings(comparisons)
     keys = list(summary["key"].unique())
-    letters = "".join(chr(ord("a") + place) for place in range(len(keys)))
-    width = min(len(keys), 2)
-    mosaic = [letters[first : first + 2].ljust(width, ".") for first in range(0, len(keys), 2)]
+    mosaic = style.wrapped(len(keys), 2)
     axes = style.panels(ax, mosaic, 0.5 + 2.1 * len(mosaic), sharey=True)
     looks = style.policy_looks(summary["policy"])
     for place, (each, key) in enumerate(zip(axes, keys, strict=False)):
@@ -45,7 +43,8 @@ def sensitivity(
         if values[0] > 0 and values[-1] >= 8 * values[0]:
             each.set_xscale("log")
             each.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
-        each.set_xticks(values, [f"{value:.3g}" for value in values])
+        if values[0] <= 0 or values[-1] < 1000 * values[0]:
+            each.set_xticks(values, [f"{value:.3g}" for value in values])
     style.legend(axes[0], below=ax is None)
     return style.finished(axes)
 

@@ -7,6 +7,7 @@ from cran_opt.figures.plots import network
 from cran_opt.figures.plots.network import CAPACITY, DESIGN, LINKS, SINR
 from cran_opt.figures.sheets.sheet import Sheet, conditions, counted, money, number, percent
 from cran_opt.figures.stored import Runs
+from formulations.reweighting import MAX_ROUNDS
 from formulations.solution import Solution
 from formulations.solving import solve
 
@@ -52,15 +53,16 @@ def fronthaul(runs: Runs) -> Sheet:
         data=kept.astype(dict.fromkeys(["round", "rrh", "terminal"], "Int64")),
         caption="The cost with nothing bought ahead, on the frames that both link modes served at "
         "that capacity. Each capacity has room for a whole number of terminals at each RRH. The "
-        f"rounds are those of seed {seed} at {number(capacity)} bit/s/Hz. {conditions(runs)}",
+        f"rounds are those of seed {seed} at {number(capacity)} bit/s/Hz, with a line for "
+        f"each link. {conditions(runs)}",
         findings=[
             f"With exact links a slot costs {money(costs.iloc[0], runs)} at "
             f"{number(costs.index[0])} bit/s/Hz and {money(costs.iloc[-1], runs)} at "
             f"{number(costs.index[-1])}. Reweighting adds the most at {number(most)} bit/s/Hz: "
             f"{percent(extra.loc[most])}.",
-            f"Reweighting gives up on {counted(gave_up, 'frame')}. In the frame shown it takes "
-            f"{counted(len(example.round_powers), 'round')}, and keeps {example.links.sum()} of "
-            f"the {example.links.size} links.",
+            f"Reweighting gives up on {counted(gave_up, 'frame')}. In the frame shown it ends "
+            f"after {counted(len(example.round_powers), 'round')} (the limit is {MAX_ROUNDS}), and "
+            f"keeps {example.links.sum()} of the {example.links.size} links.",
         ],
     )
 

@@ -8,10 +8,7 @@ from cran_opt.figures.sheets.sheet import Sheet, code, conditions, counted, mone
 from cran_opt.figures.stored import Runs
 from cran_opt.policies import BUILT_IN
 
-_RELATIVE = (
-    "Each policy's cost less that of `none`, as a share of the mean cost of `none`, on the frames "
-    "that all served."
-)
+_RELATIVE = "Each policy's mean cost above that of `none`, on the frames that all served."
 
 
 def cost(runs: Runs) -> Sheet:
@@ -27,7 +24,7 @@ def cost(runs: Runs) -> Sheet:
         caption=f"{_RELATIVE} {_fixed(runs)} {conditions(runs)}",
         findings=[
             _savings(whole),
-            f"In the last {counted(last, 'slot')} the learners save: "
+            f"In the last {counted(last, 'slot')} the learners save, in a mean slot: "
             f"{', '.join(f'{code(name)} {number(-value)}%' for name, value in late.items())}.",
         ],
     )
@@ -50,8 +47,8 @@ def regret(runs: Runs) -> Sheet:
             f"({code(ranked.index[-1])}). `cmab` has {money(final['cmab'], runs)}, and `none` "
             f"{money(final['none'], runs)}.",
             f"After slot {half}, `cmab` adds {money(growth['cmab'], runs)} and `forecast` "
-            f"{money(growth['forecast'], runs)}. {code(growth.index[0])} adds the least of the "
-            "learners.",
+            f"{money(growth['forecast'], runs)}. No learner adds less than "
+            f"{code(growth.index[0])}.",
         ],
     )
 
@@ -103,7 +100,7 @@ def _savings(whole: pd.DataFrame) -> str:
     names = dict.fromkeys(["cmab", "forecast", "best-fixed", "clairvoyant"])
     saved = ", ".join(f"{code(name)} {percent(whole.loc[name], -1)}" for name in names)
     best = code(_learners(whole["mean"]).idxmin())
-    return f"Savings over the whole run: {saved}. The cheapest learner is {best}."
+    return f"Savings over the whole run: {saved}. No learner is cheaper than {best}."
 
 
 def _fixed(runs: Runs) -> str:

@@ -3,10 +3,12 @@
 import pandas as pd
 
 from cran_opt.figures.estimates import estimated, percent_of
+from cran_opt.figures.experiments import DK1_HOURS, FULL
 from cran_opt.figures.plots.energy import LEAD
 from cran_opt.figures.sheets import market
 from cran_opt.figures.sheets.sheet import Sheet, code, conditions, markdown, number, percent
 from cran_opt.figures.stored import Runs
+from cran_opt.scenarios.loading import scenario
 
 MOST_ABOVE_BEST_FIXED = 2
 LEAST_SHARE = {1: 88, 24: 70}
@@ -34,26 +36,14 @@ def scores(runs: Runs) -> Sheet:
         "Outages a run": data["outages"].map(number),
         "Learns from": [_prose(text) for text in data["feedback"]],
     }
-    above = data.set_index("policy")[["mean", "seed_mean"]]
-    ours, theirs = above.loc["forecast"], above.loc["cmab"]
-    aims = {
-        f"at most {MOST_ABOVE_BEST_FIXED}% above `best-fixed`": ours <= MOST_ABOVE_BEST_FIXED,
-        "under a third of the excess of `cmab`": ours < theirs / 3,
-    }
     return Sheet(
         figure=None,
         data=data,
-        caption="The first percentage is of the mean costs, with its 95% interval. The yardsticks' "
+        caption="The first percentage compares the mean costs over all seeds, and the second is "
+        "worked out for each seed. The yardsticks' "
         f"solves include their searches. {conditions(runs, bands=False)}",
         table=markdown(pd.DataFrame(table)),
-        findings=[
-            f"The aim for `forecast` on the whole of `paper` is to be {aim}. Here that is "
-            + ("met" if met.all() else "met by one of the two means" if met.any() else "missed")
-            + f": {number(ours['mean'])}%"
-            + f" against {number(theirs['mean'])}%" * ("cmab" in aim)
-            + "."
-            for aim, met in aims.items()
-        ],
+        findings=_against_the_aims(data.set_index("policy"), runs),
     )
 
 
@@ -65,27 +55,44 @@ def dk1_scores(runs: Runs) -> Sheet:
     table = shown.pivot_table("share", [*keys, "solves"], "period", "first", sort=False)
     table = table.rename(columns=str.capitalize).reset_index()
     table["Solves a run"] = table.pop("solves").map("{:,.0f}".format)
-    ours = data[data["policy"] == "forecast"].set_index([LEAD, "period"])["mean"]
-    half = runs.scenario.learning.slots // 2
+    ours = data[data["policy"] == "forecast"]
+    half, is_whole = runs.scenario.learning.slots // 2, runs.scenario.learning.slots == DK1_HOURS
     return Sheet(
         figure=None,
         data=data,
         caption="Each policy's share of the clairvoyant's saving over `none`. The first half is "
         f"slots 1 to {half:,} of the same run, and `best-fixed` is chosen for the whole period. "
-        "`forecast` was designed on slots 1 to 4,051, and frozen before it met the rest. The 95% "
-        "intervals take weeks as independent samples, so they may be too narrow. "
+        "`forecast` was designed on slots 1 to 4,051 of DK1, and frozen before it met the rest. "
+        "The 95% intervals take weeks as independent samples, so they may be too narrow. "
         f"{conditions(runs, bands=False)} {market.CREDIT}",
         table=markdown(table.rename(columns={LEAD: "`lead_slots`", "policy": "Policy"})),
         findings=[
-            f"The aim for `forecast` with `lead_slots = {lead}` is {aim}%. Here that is "
+            f"With `lead_slots = {lead}`, `forecast` has "
             + ", ".join(
-                f"{'met' if share >= aim else 'missed'} in the {period} ({share:.1f}%)"
-                for period, share in ours[lead].items()
+                f"{share:.1f}% in the {period}" + _verdict(share >= aim, f"{aim}%") * is_whole
+                for period, share in ours[ours[LEAD] == lead][["period", "mean"]].to_numpy()
             )
             + "."
             for lead, aim in LEAST_SHARE.items()
         ],
     )
+
+
+def _against_the_aims(data: pd.DataFrame, runs: Runs) -> list[str]:
+    """The aims hold for the whole of `paper`, and count as met only if both means meet them."""
+    ours, theirs = (data.loc[name][["mean", "seed_mean"]] for name in ("forecast", "cmab"))
+    applies = runs.scenario == scenario("paper") and len(runs.seeds) == FULL["policies"].seeds
+    near = (ours <= MOST_ABOVE_BEST_FIXED).all()
+    return [
+        f"`forecast` costs {ours['mean']:.2f}% more than `best-fixed`"
+        f"{_verdict(near, f'at most {MOST_ABOVE_BEST_FIXED}%') * applies}.",
+        f"`cmab` costs {theirs['mean']:.2f}% more"
+        f"{_verdict((ours < theirs / 3).all(), 'under a third of that for `forecast`') * applies}.",
+    ]
+
+
+def _verdict(met: bool, aim: str) -> str:
+    return f" (the aim of {aim} is {'met' if met else '**missed**'})"
 
 
 def _effort(comparison: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from cran_opt.figures.estimates import ESTIMATE
 from cran_opt.figures.stored import Runs
 
 
@@ -61,7 +62,7 @@ def number(value: float) -> str:
 
 def percent(row: pd.Series, sign: int = 1) -> str:
     """An estimate, with its interval if it has one."""
-    mean, *ends = (sign * row[column] for column in ("mean", "low", "high"))
+    mean, *ends = sign * row[ESTIMATE].to_numpy(float, na_value=np.nan)
     low, high = (f"{round(end, 1) + 0.0:.1f}" for end in sorted(ends))
     text = f"{round(mean, 1) + 0.0:.1f}%" + f" ({low} to {high})" * bool(np.isfinite(ends).all())
     return text.replace("-", "−") if np.isfinite(mean) else "n/a"

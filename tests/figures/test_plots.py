@@ -1,0 +1,155 @@
+"""The public functions, on tables whose answers can be worked out by hand."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy import stats
+
+import cran_opt as co
+from cran_opt import figures
+from cran_opt.figures.estimates import percent_of
+from cran_opt.figures.plots import network
+from cran_opt.figures.style import policy_looks
+from cran_opt.policies import BUILT_IN
+
+
+def comparison(costs):
+    """`costs[policy][seed]` is a cost for each slot."""
+    rows = []
+    for policy, seeds in costs.items():
+        for seed, cost in enumerate(np.array(seeds, float)):
+            regret = cost - costs["best-fixed"][seed]
+            columns = {"policy": policy, "seed": seed, "slot": [1, 2], "cost": cost}
+            more = {"saving": costs["none"][seed] - cost, "cumulative_regret": regret.cumsum()}
+            rows.append(pd.DataFrame(columns | more))
+    return pd.concat(rows, ignore_index=True)
+
+
+COSTS = {"none": [[10, 10], [30, 10]], "best-fixed": [[5, 5], [15, 5]], "cmab": [[10, 6], [30, 8]]}
+
+
+def drawn(axes):
+    return {line.get_label(): list(line.get_ydata()) for line in axes.lines}
+
+
+def test_cost_is_relative_to_buying_nothing_in_that_slot():
+    lines = drawn(figures.cost_over_slots(comparison(COSTS)).axes[0])
+    assert lines == {"none": [0, 0], "cmab": [0, -30], "best-fixed": [-50, -50]}
+
+
+def test_a_saving_is_drawn_below_zero_even_where_the_network_earns_money():
+    earning = {"none": [[-10, -10]], "best-fixed": [[-15, -12]]}
+    assert drawn(figures.cost_over_slots(comparison(earning)).axes[0])["best-fixed"] == [-50, -20]
+
+
+def test_the_band_is_students_interval():
+    axes = Figure().subplots()
+    figures.cumulative_regret(comparison(COSTS).query("policy == 'cmab'"), axes)
+    assert drawn(axes) == {"cmab": [10, 12]}
+    corners = axes.collections[0].get_paths()[0].vertices
+    heights = corners[corners[:, 0] == 2, 1]
+    expected = stats.t.interval(0.95, 1, loc=12, scale=stats.sem([6, 18]))
+    assert (heights.min(), heights.max()) == pytest.approx(expected)
+
+
+def test_the_interval_of_a_percentage_covers_the_truth_about_95_times_in_100():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(400):
+        whole = rng.uniform(1, 3, 20)
+        part = 0.2 * whole + 0.1 + rng.normal(0, 0.1, 20)
+        _, low, high = percent_of(pd.Series(part), pd.Series(whole))
+        covered += low < 25 < high
+    assert 368 <= covered <= 392
+
+
+def test_an_outage_never_looks_cheap():
+    bills = {"exact": [1, 100], "reweighted": [2, np.nan]}
+    shared = {network.CAPACITY: 10, "seed": 0, "slot": 1, "frame": [1, 2], "trial": 1, "rrh": 1}
+    trials = pd.concat(
+        pd.DataFrame({**shared, "links": links, "total_cost": cost})
+        for links, cost in bills.items()
+    )
+    cost, extra, unserved = map(drawn, figures.fronthaul(trials).axes)
+    assert cost == {"exact": [1], "reweighted": [2]}
+    assert extra == {"exact": [0], "reweighted": [100]}
+    assert unserved == {"exact": [0], "reweighted": [50]}
+
+
+def test_users_names_stay_text_and_keep_their_place_in_the_legend():
+    figure = figures.cumulative_regret(
+        comparison({**COSTS, r"_$\bad{$": COSTS["cmab"]}), currency="$"
+    )
+    figure.savefig(io.BytesIO(), format="png", dpi=30)  # mathtext would fail here
+    assert len(figure.legends[0].get_texts()) == 4
+
+
+def test_policies_differ_in_more_than_colour():
+    looks = policy_looks([*BUILT_IN, *"abcdef"]).values()
+    assert len({(look["linestyle"], look["marker"]) for look in looks}) == len(BUILT_IN) + 6
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda table: figures.cost_over_slots(table.assign(saving=np.nan)), "policy 'none'"),
+        (lambda table: figures.cost_over_slots(pd.concat([table, table])), "several rows"),
+        (lambda table: figures.cost_over_slots(table, ax="left"), "must be a matplotlib Axes"),
+        (lambda table: figures.cost_over_slots([table]), "not a list"),
+        (lambda table: figures.cumulative_regret(table[:0]), "no rows"),
+        (figures.daily_cycle, "no column 'time'"),
+        (figures.running_index, "no column 'rrh'"),
+        (figures.sensitivity, "dictionary"),
+    ],
+)
+def test_the_wrong_table_is_explained(call, words):
+    with pytest.raises(co.InputError, match=words):
+        call(comparison(COSTS))
+
+
+@pytest.fixture(scope="module")
+def run():
+    return co.run(co.scenario("small", {"learning.slots": 3}), workers=1)
+
+
+def test_a_frame_is_drawn_as_its_rows_say(run):
+    rows = run.trials.query("slot == 2 and frame == 2 and rrh == 3")
+    packages, rewards, cost = figures.one_frame(run.trials, slot=2, frame=2).axes
+    assert drawn(packages)["RRH 3"] == list(rows["package"])
+    assert drawn(rewards)["RRH 3"] == list(rows["reward"])
+    assert list(cost.lines[0].get_ydata()) == list(rows["total_cost"])
+    with pytest.raises(co.InputError, match="no slot 9"):
+        figures.one_frame(run.trials, slot=9)
+
+
+def test_the_super_arm_drawn_is_the_one_bought_next(run):
+    line = figures.running_index(run.arms).axes[1].lines[0]
+    bought = run.trials.query("paid and frame == 1 and rrh == 2 and slot > 1")["package"]
+    assert list(line.get_ydata()[:-1]) == list(bought)
+
+
+def test_the_mix_adds_up_to_what_each_rrh_consumes(run):
+    bars = figures.energy_mix(run.trials).axes[0].patches
+    renewable, ahead, spot, sold = np.reshape([bar.get_height() for bar in bars], (4, 3))
+    transmit_w = run.trials.query("paid").groupby("rrh")["transmit_w"].mean().to_numpy()
+    assert renewable + ahead + spot - sold == pytest.approx(transmit_w + 1)
+
+
+def test_a_sweeps_own_tables_can_be_drawn():
+    scenario = co.scenario("daily", {"learning.slots": 2, "learning.frames": 1})
+    designs = {"joint": None, "least power": {"spot": 1, "sell": 1}}
+    vary = {"terminals.sinr_db": [10, 20], "market.dispatch": designs}
+    study = co.sweep(scenario, "none", vary=vary, links="all", workers=1)
+    joint = study.runs[study.runs["market.dispatch"] == "joint"]["cost"]
+    assert drawn(figures.sinr_target(study.trials).axes[0])["joint"] == pytest.approx(list(joint))
+
+    key = "learning.lead_slots"
+    study = co.sweep(scenario, ["none", "cmab"], vary={key: [1, 2]}, links="all", workers=1)
+    table = co.compare_policies(study)
+    first, late = drawn(figures.sensitivity({key: table}).axes[0])["cmab"]
+    assert first > 0 == late  # with a lead of 2, nothing is known within two slots
+    week = study.trials.merge(study.slots[[key, "policy", "seed", "slot", "time"]])
+    prices = figures.market_study(table, week).axes[0]
+    assert drawn(prices)["ahead"] == pytest.approx([55_000, 50_000])  # 0.055 a watt hour
