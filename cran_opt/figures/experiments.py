@@ -52,16 +52,16 @@ FULL = {
     "sinr": Size(10, 20, 4),
     "fronthaul": Size(80, 1, 1),
     "settings": Size(10, 30, 4),
-    "daily": Size(5),
+    "daily": Size(5, frames=2),
     "dk1": Size(1, DK1_HOURS),
 }
 QUICK = {
-    "policies": Size(3, 24, 3),
+    "policies": Size(3, 24, 2),
     "sinr": Size(3, 12, 2),
     "fronthaul": Size(10, 1, 1),
     "settings": Size(3, 12, 2),
-    "daily": Size(3, 48, 2),
-    "dk1": Size(1, 672, 1),
+    "daily": Size(3, 48, 1),
+    "dk1": Size(1, 336, 1),
 }
 
 

@@ -47,6 +47,8 @@ def energy_mix(trials: pd.DataFrame, ax: AxesLike = None) -> Figure:
         each.grid(False, axis="x")
     for each in axes:
         each.set_ylim(bottom=0)
+        if ax is None:
+            each.label_outer()
     style.legend(axes[0], below=ax is None)
     return style.finished(axes)
 
