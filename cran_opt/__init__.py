@@ -12,6 +12,7 @@ _MODULES = {
     "bandit.policy": ["Arms", "Known", "Outcome", "Plan", "Policy", "Setting", "Trial"],
     "cran_opt.casefile": ["read_case", "write_case"],
     "cran_opt.comparison.comparing": ["compare"],
+    "cran_opt.comparison.plot": ["plot_comparison"],
     "cran_opt.regret": ["compare_policies"],
     "cran_opt.result": ["Result"],
     "cran_opt.running": ["SolveError", "run"],
@@ -19,6 +20,7 @@ _MODULES = {
     "cran_opt.scenarios.model": ["Scenario"],
     "cran_opt.series.reading": ["read_series"],
     "cran_opt.storage": ["load"],
+    "cran_opt.sweeps.study": ["Sweep"],
     "cran_opt.sweeps.sweeping": ["sweep"],
     "formulations.case": ["Case", "Constraint"],
     "formulations.conic.model": ["Model"],
@@ -29,11 +31,13 @@ _MODULES = {
     "formulations.solving": ["solve"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, "figures"])
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "figures":
+            return import_module("cran_opt.figures")
         if name not in _HOMES:
             raise AttributeError(f"module 'cran_opt' has no attribute {name!r}")
         with explaining_hidden_bandit():

@@ -13,10 +13,10 @@ from formulations.errors import InputError
 from formulations.protocol import Answer, DualPoint
 
 
-def ask(solve: Callable[..., Answer], case: Case, links: Bools, *more: Any) -> Answer:
+def ask(solve: Callable[..., Answer], case: Case, *arguments: Any) -> Answer:
     """Call a solver's method. Whatever goes wrong inside becomes the answer's reason."""
     try:
-        return _well_formed(case, solve(case, links.copy(), *more))
+        return _well_formed(case, solve(case, *arguments))
     except (KeyboardInterrupt, SystemExit, InputError):
         raise
     except BaseException as error:  # a panic in Rust is not an Exception
@@ -27,13 +27,17 @@ def proven(case: Case, links: Bools, answer: Answer, exact: bool = False) -> tup
     """The answer with a checked dual point or none, and the bound that the point proves.
 
     Most solvers' points are feasible only to a tolerance, and are mended first. An `exact` one is
-    mended only if the check refuses it.
+    at worst within rounding of the boundary, which shrinking `λ` and `μ` a little clears.
     """
     dual = answer.dual
     if dual is None:
         return answer, -np.inf
     if exact and (bound := certificate.lower_bound(case, links, dual)) > -np.inf:
         return answer, bound
+    for kept in (1 - 1e-9, 1 - 1e-8, 1 - 1e-7, 1 - 4e-7) if exact else ():
+        shrunk = replace(dual, sinr=kept * dual.sinr, harvest=kept * dual.harvest)
+        if (bound := certificate.lower_bound(case, links, shrunk)) > -np.inf:
+            return replace(answer, dual=shrunk), bound
 
     from formulations.mending import mend
 

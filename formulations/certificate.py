@@ -1,9 +1,11 @@
 """Check a dual point, and read off the lower bound that it proves."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from formulations import cost
-from formulations.arrays import Bools, Complexes, Floats, Ints
+from formulations.arrays import Bools, Complexes, Floats
 from formulations.case import Case
 from formulations.protocol import DualPoint
 
@@ -22,8 +24,9 @@ def scaled_channels(case: Case) -> tuple[Complexes, Complexes]:
 
 def lower_bound(case: Case, links: Bools, dual: DualPoint) -> float:
     """The bound that `dual` proves for every link set within `links`; −∞ if it proves none."""
-    if _in_range(case, dual) and _semidefinite(case, links, dual):
-        return dual_value(case, dual)
+    with suppress(np.linalg.LinAlgError):
+        if _in_range(case, dual) and _definite(case, links, dual):
+            return dual_value(case, dual)
     return -np.inf
 
 
@@ -65,65 +68,53 @@ def _in_range(case: Case, dual: DualPoint) -> bool:
 
 
 def gains(case: Case, linked: Bools, dual: DualPoint) -> Floats:
-    """By how much each `λ_i` of a feasible point could rise, were `linked` terminal i's RRHs.
+    """By how much each `λ_i` could rise, were `linked` terminal i's RRHs.
 
-    gain_i = γ_i / (h_iᴴ A_S⁻¹ h_i) − λ_i (1 + γ_i)
+        gain_i = γ_i / (h_iᴴ A_S⁻¹ h_i) − λ_i (1 + γ_i)
+
+    It is positive exactly when `A − λ_i (1 + 1/γ_i) h_i h_iᴴ ≻ 0` on those RRHs' antennas.
     """
-    matrix, channels, antennas = _dual_matrix(case, dual)
-    used = linked.repeat(antennas)
-    h = channels[: len(case.sinr), used].T
-    reach = (h.conj() * np.linalg.solve(matrix[np.ix_(used, used)], h)).real.sum(axis=0)
-    with np.errstate(divide="ignore"):
-        return case.sinr / reach - dual.sinr * (1 + case.sinr)
+    with np.errstate(all="ignore"):
+        return case.sinr / _reach(case, linked, dual) - dual.sinr * (1 + case.sinr)
 
 
-def _dual_matrix(case: Case, dual: DualPoint) -> tuple[Complexes, Complexes, Ints]:
-    """`A`, with the channels and the antenna counts of the space that it is written in.
-
-    A = Q + Σ λ_j h_j h_jᴴ − Σ μ_k g_k g_kᴴ + Σ κ_e M_e
-    """
-    channels, antennas = np.concatenate(scaled_channels(case)), case.antennas
-    if not case.constraints and antennas.max() > len(channels) > 0:
-        channels, antennas = _reduced(case, channels)
-    watt_price: Floats = dual.energy / case.amplifier_efficiency + dual.power
-    matrix = (channels.T * np.concatenate([dual.sinr, -dual.harvest])) @ channels.conj()
-    matrix.flat[:: len(matrix) + 1] += watt_price.repeat(antennas)
-    for multiplier, constraint in zip(dual.constraints, case.constraints, strict=True):
-        matrix += multiplier * constraint.matrix
-    return matrix, channels, antennas
-
-
-def _semidefinite(case: Case, links: Bools, dual: DualPoint) -> bool:
-    """`A ≻ 0`, and `A − λ_i (1 + 1/γ_i) h_i h_iᴴ ≻ 0` on each terminal's linked antennas."""
-    matrix, channels, antennas = _dual_matrix(case, dual)
-    own = channels[: len(case.sinr)] * np.sqrt(dual.sinr * (1 + 1 / case.sinr))[:, None]
+def _definite(case: Case, links: Bools, dual: DualPoint) -> bool:
+    """`A ≻ 0`, and each terminal's own constraint on its linked antennas."""
+    everywhere = gains(case, np.ones(case.rrhs, bool), dual)
     if links.all():
-        return _definite_less_each(matrix, own)
-    blocks = [(np.ones(len(matrix), bool), own[:0])]
-    for pattern in np.unique(links.T, axis=0):
-        blocks.append((pattern.repeat(antennas), own[(links.T == pattern).all(axis=1)]))
-    return all(_definite_less_each(matrix[used][:, used], rows[:, used]) for used, rows in blocks)
+        return bool((everywhere > 0).all())
+    return all(
+        (gains(case, pattern, dual)[(pattern == links.T).all(axis=1)] > 0).all()
+        for pattern in np.unique(links.T, axis=0)
+    )
 
 
-def _definite_less_each(matrix: Complexes, rows: Complexes) -> bool:
-    """Whether `matrix ≻ 0` and, for each row v, `matrix − v vᴴ ≻ 0`, which is `vᴴ matrix⁻¹ v < 1`.
+def _reach(case: Case, linked: Bools, dual: DualPoint) -> Floats:
+    """`h_iᴴ A_S⁻¹ h_i` for each terminal. Raises `LinAlgError` unless `A_S ≻ 0`.
 
-    One Cholesky factorisation `L Lᴴ` serves all: with the rows as a border, it gives each `L⁻¹v`.
+        A = Q + Σ λ_j h_j h_jᴴ − Σ μ_k g_k g_kᴴ + Σ κ_e M_e = Q + P Pᴴ − G Gᴴ
+
+    Forming `A` would round `Q` away beside near-parallel channels. Instead, with `Q` scaled to `I`,
+    `cᴴ (I + P Pᴴ)⁻¹ c` is the squared distance from `(c, 0)` to the span of `(P, I)`. One QR
+    factorisation gives that for `G` and the channels, and leaves a small matrix to check.
     """
-    size = len(matrix)
-    bordered = np.zeros((size + len(rows),) * 2, complex)
-    bordered[:size, :size], bordered[size:, :size] = matrix, rows.conj()
-    np.fill_diagonal(bordered[size:, size:], len(rows) + 1)
-    try:
-        factor = np.linalg.cholesky(bordered)  # reads the lower triangle alone
-    except np.linalg.LinAlgError:
-        return False
-    reach = (np.abs(factor[size:, :size]) ** 2).sum(axis=1)
-    return bool((reach < 1).all() and np.isfinite(factor.diagonal()).all())
-
-
-def _reduced(case: Case, channels: Complexes) -> tuple[Complexes, Ints]:
-    """The channels in a basis of their own span at each RRH. Outside it, `A = Q ⪰ 0`."""
-    blocks = np.split(channels, case.first_antenna[1:], axis=1)
-    blocks = [np.linalg.qr(b.T, mode="r").T if b.shape[1] > len(b) else b for b in blocks]
-    return np.concatenate(blocks, axis=1), np.array([block.shape[1] for block in blocks])
+    h, g = scaled_channels(case)
+    plus, minus = h * np.sqrt(dual.sinr)[:, None], g * np.sqrt(dual.harvest)[:, None]
+    for multiplier, constraint in zip(dual.constraints, case.constraints, strict=True):
+        vectors, signs = constraint.factors
+        plus = np.concatenate([plus, np.sqrt(multiplier) * vectors[signs > 0]])
+        minus = np.concatenate([minus, np.sqrt(multiplier) * vectors[signs < 0]])
+    watt_price = dual.energy / case.amplifier_efficiency + dual.power
+    rows = np.concatenate([plus, minus, h])
+    rows *= np.where(linked, watt_price**-0.5, 0).repeat(case.antennas)
+    stacked = np.concatenate([rows, np.eye(len(rows), len(plus))], axis=1)
+    # Against that span (h_i, 0) is as far as (0, e_i) / √λ_i, which is exact where h_i is large.
+    large = np.abs(rows[: len(h)]).max(axis=1) > 1
+    exact = np.eye(len(h), stacked.shape[1], rows.shape[1]) / np.sqrt(dual.sinr)[:, None]
+    np.copyto(stacked[len(rows) - len(h) :], exact, where=large[:, None])
+    whitened = np.asarray(np.linalg.qr(stacked.T, mode="r"))[len(plus) :, len(plus) :]
+    if not np.isfinite(whitened).all():
+        raise np.linalg.LinAlgError
+    g, h = whitened[:, : len(minus)], whitened[:, len(minus) :]
+    factor = np.linalg.cholesky(np.eye(len(g)) - g @ g.conj().T)
+    return (np.abs(np.linalg.solve(factor, h)) ** 2).sum(axis=0)

@@ -13,21 +13,31 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered and fused, but NaN and infinity keep their meaning: the checks need them.
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+# Without numba's runtime nothing can allocate, and slices need no reference counting.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"contract", "reassoc", "nsz"},
+    "error_model": "numpy",
+    "_nrt": False,
+}
 _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that only compiled code may call. It cannot allocate.
+    """Compile a function that only compiled code may call."""
+    return cast(Function, numba.njit(**_INTERNAL)(function))
 
-    Without numba's runtime there is no reference counting either, so slices cost nothing.
+
+def inlined(function: Function) -> Function:
+    """A kernel for inner loops. A real call would copy every array in its arguments' tuples."""
+    return cast(Function, numba.njit(forceinline=True, **_INTERNAL)(function))
+
+
+def spliced(function: Function) -> Function:
+    """A kernel that mostly calls others, and is pasted into its caller before compiling.
+
+    numba optimises each function again with all that it calls, so deep calls compile slowly.
     """
-    return cast(Function, numba.njit(_nrt=False, **_INTERNAL)(function))
-
-
-def allocating(function: Function) -> Function:
-    """Compile a function that only compiled code may call, and that makes arrays."""
-    return cast(Function, numba.njit(_nrt=True, **_INTERNAL)(function))
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def _source_digest() -> str:

@@ -33,7 +33,7 @@ def reweight(
     while len(powers) < MAX_ROUNDS:
         xi = 1 / (powers[-1] + epsilon)
         weights = LinkWeights(load=xi * case.rates, penalty=penalty * xi)
-        answer = ask(solver.solve_weighted, case, links, weights)
+        answer = ask(solver.solve_weighted, case, links.copy(), weights)
         counts.update(answer.counts, solves=1)
         if answer.beams is None:
             return powers, f"round {len(powers) + 1} found no beams ({answer.reason})"

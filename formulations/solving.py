@@ -87,8 +87,8 @@ class Subproblem:
         """The solver's answer for fixed links, and the bound that it proves."""
         solver: Any = self._method.solver
         if self._method.is_native:
-            return proven(case, links, solver.solve_fixed(case, links, self._gap), exact=True)
-        return proven(case, links, ask(solver.solve_fixed, case, links))
+            return proven(case, links, ask(solver.solve_fixed, case, links, self._gap), exact=True)
+        return proven(case, links, ask(solver.solve_fixed, case, links.copy()))
 
     def _with_every_link(self, case: Case) -> Solution:
         return verdict(case, *self._answer(case, case.allowed_links), self._gap, fronthaul=False)
@@ -101,7 +101,7 @@ class Subproblem:
         self._frontier = frontier = self._frontier or Frontier(case)
         frontier.begin(case, self._gap, method.max_nodes)
         if method.is_native:
-            answer = method.solver.search(case, frontier, self._gap)
+            answer = ask(method.solver.search, case, frontier, self._gap)
         else:
             from formulations.search.driving import search_with
 

@@ -16,15 +16,18 @@ def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: boo
 
     `gap` is what `optimal` needs, and `fronthaul` says whether that constraint counts.
     """
-    if bound > certificate.infeasibility_threshold(case):
+    report = None
+    if answer.beams is not None and answer.energy_beams is not None:
+        report = audit(case, answer.beams, answer.energy_beams, fronthaul)
+    served = report is not None and report.passed and bound <= report.cost
+    if not served and bound > certificate.infeasibility_threshold(case):
         return _unanswered(case, answer, Status.INFEASIBLE, _obstacle(case, answer.dual), np.inf)
     bound = max(bound, cost.cost_floor(case))
-    if answer.beams is None or answer.energy_beams is None:
+    if report is None or answer.beams is None or answer.energy_beams is None:
         reason = answer.reason or "the solver gave neither beams nor a proof that there are none"
         return _unanswered(case, answer, Status.FAILED, reason, bound)
-    report = audit(case, answer.beams, answer.energy_beams, fronthaul)
     if not report.passed:
-        reason = f"the beams break the {report.violated} constraint by {report.violation:.1e}"
+        reason = f"the beams break a constraint ({report.violated}) by {report.violation:.1e}"
         failed = _unanswered(case, answer, Status.FAILED, _joined(reason, answer.reason), bound)
         return replace(failed, violation=report.violation)
 
@@ -96,7 +99,9 @@ def _obstacle(case: Case, dual: DualPoint | None) -> str:
         limits = ["the grid cap", *limits]
     for multiplier, constraint in zip(dual.constraints, case.constraints, strict=True):
         if constraint.bound < 0:
-            weights[constraint.name] = weights.get(constraint.name, 0) - multiplier * constraint.bound
+            weights[constraint.name] = (
+                weights.get(constraint.name, 0) - multiplier * constraint.bound
+            )
         elif multiplier > 0:
             limits.append(constraint.name)
     demands = [name for name, weight in weights.items() if weight >= 0.05 * max(weights.values())]

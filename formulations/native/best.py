@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulations.arrays import Complexes, Floats
-from formulations.compiling import allocating, kernel
+from formulations.arrays import Complexes, Floats, Ints
+from formulations.compiling import kernel
 from formulations.native.factors import Factors
-from formulations.native.newton import Point, System, feature_values
+from formulations.native.iterate import Point, System, feature_values
+from formulations.native.memory import padded, zeros
 from formulations.native.program import (
     CIRCUIT,
     EFFICIENCY,
@@ -18,7 +19,7 @@ from formulations.native.program import (
     add_to_rows,
     dual_value,
 )
-from formulations.native.vectors import combine, padded, times
+from formulations.native.vectors import combine, times
 
 ROUNDING = 1e-9
 """The relative excess over a limit that still counts as feasible. The audit allows 1e-6."""
@@ -35,26 +36,27 @@ class Best(NamedTuple):
 BOUND, COST, SCALE = range(3)
 
 
-@allocating
-def make_best(program: Program) -> Best:
+@kernel
+def make_best(cursor: Ints, program: Program) -> Best:
     beams, size = len(program.base), len(program.conjugates)
     return Best(
-        np.zeros(len(program.objective)),
-        padded(1, beams, size)[0],
-        np.zeros(3),
-        np.zeros((beams, program.rrh.shape[1])),
-        padded(1, beams, size)[0],
+        zeros(cursor, (len(program.objective),), np.float64),
+        padded(cursor, 1, beams, size)[0],
+        zeros(cursor, (3,), np.float64),
+        zeros(cursor, (beams, program.rrh.shape[1]), np.float64),
+        padded(cursor, 1, beams, size)[0],
     )
 
 
 @kernel
-def keep_bound(program: Program, y: Floats, best: Best) -> None:
-    """Keep a checked dual point if it proves more."""
+def keep_bound(program: Program, y: Floats, best: Best) -> float:
+    """Keep a checked dual point if it proves more. Return its own bound."""
     bound = dual_value(program, y)
     if bound > best.figures[BOUND]:
         best.figures[BOUND] = bound
         for row in range(len(y)):
             best.y[row] = y[row]
+    return bound
 
 
 @kernel
@@ -101,7 +103,7 @@ def keep_beams(program: Program, point: Point, system: System, best: Best) -> No
     """Scale the measured beams to meet the demands, and keep them if they fit and cost less."""
     rrh, rrhs, count = program.rrh, program.rrh.shape[1], len(program.columns)
     stretch = _stretch(program, system.used)
-    cost, scale, spot_w, consumed_w = program.constant, 0.0, 0.0, 0.0
+    cost, scale, spot_w = program.constant, 0.0, 0.0
     for n in range(rrhs):
         amplifier_w = 0.0
         for j in range(len(program.base)):
@@ -111,9 +113,8 @@ def keep_beams(program: Program, point: Point, system: System, best: Best) -> No
         cost += (rrh[SPOT, n] - rrh[SELL, n]) * short_w
         scale += rrh[SPOT, n] * (amplifier_w + rrh[CIRCUIT, n])
         spot_w += short_w
-        consumed_w += amplifier_w + rrh[CIRCUIT, n]
     room_w = -program.objective[program.first_price + 2 * rrhs]
-    fits = spot_w <= room_w + ROUNDING * min(consumed_w, abs(room_w) or consumed_w)
+    fits = spot_w * (1 - ROUNDING) <= room_w
     if stretch >= 0 and fits and cost < best.figures[COST]:
         best.figures[COST], best.figures[SCALE] = cost, scale
         for j in range(len(program.base)):

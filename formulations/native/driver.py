@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
-from formulations.compiling import EntryPoint, kernel
+from formulations.compiling import EntryPoint, kernel, spliced
 from formulations.native import factors as factoring
 from formulations.native.best import BOUND, COST, SCALE, make_best
 from formulations.native.interior import Goal, Work, solve_links
-from formulations.native.newton import make_point, make_system
+from formulations.native.iterate import make_point, make_system
+from formulations.native.memory import Arena
 from formulations.native.program import (
     AHEAD_PRICE,
     EFFICIENCY,
@@ -20,6 +21,7 @@ from formulations.native.program import (
     Program,
     build_program,
 )
+from formulations.native.vectors import combine
 from formulations.search import tree as search
 from formulations.search.pricing import Fronthaul, Prices, choose_contested
 
@@ -54,21 +56,22 @@ def _write_dual(program: Program, inputs: Inputs, y: Floats, out: Floats, slope:
 
 
 @kernel
-def _write_beams(program: Program, inputs: Inputs, basis: Complexes, work: Work, out: Outputs) -> None:
-    """Take the best beams back to the real antennas."""
+def _write_beams(
+    program: Program, antennas: Ints, basis: Complexes, beams: Complexes, out: Outputs
+) -> None:
+    """Take the best beams back to the real antennas. The basis has a spare last row."""
     out.counts[HAS_BEAMS] = 1
     for j in range(len(out.beams)):
         start = 0
-        for n in range(len(inputs.antennas)):
-            for a in range(inputs.antennas[n]):
-                total = 0j
-                for k in range(program.first[n], program.first[n + 1]):
-                    total += work.best.beams[j, k] * basis[k, a]
-                out.beams[j, start + a] = total
-            start += inputs.antennas[n]
+        for n in range(len(antennas)):
+            own = slice(program.first[n], program.first[n + 1])
+            combine(basis[-1, : antennas[n]], beams[j, own], basis[own])
+            for a in range(antennas[n]):
+                out.beams[j, start + a] = basis[-1, a]
+            start += antennas[n]
 
 
-@kernel
+@spliced
 def _tabulate_gains(program: Program, work: Work, prices: Prices, most: float) -> None:
     """`gain_i = γ_i s_i` on each pattern's antennas, at the best dual point."""
     factors, y, rrhs = work.factors, work.best.y, len(prices.power)
@@ -91,62 +94,81 @@ def _tabulate_gains(program: Program, work: Work, prices: Prices, most: float) -
             prices.power[n, i] = work.best.power[i, n]
 
 
+@kernel
+def _goal_for_node(goal: Goal, tree: search.Tree, fits: bool) -> Goal:
+    """A node stops at the search's cutoff. One that does not fit need only give a fair bound."""
+    cutoff = tree.figures[search.CUTOFF]
+    rough = max(goal.tolerance, min(tree.figures[search.GAP], 1e-4))
+    if fits:
+        return Goal(goal.tolerance, goal.acceptable, cutoff, goal.max_iterations)
+    return Goal(rough, max(rough, 1e-3), cutoff, goal.max_iterations)
+
+
+@spliced
+def _run(
+    inputs: Inputs,
+    program: Program,
+    basis: Complexes,
+    work: Work,
+    links: Bools,
+    goal: Goal,
+    out: Outputs,
+    tree: search.Tree,
+    fronthaul: Fronthaul,
+    prices: Prices,
+) -> int:
+    """Solve `links` if the tree is empty. Otherwise search until finished or out of room."""
+    searching, figures, y = len(tree.bound) > 0, work.best.figures, work.best.y
+    while True:
+        fits, aim = True, goal
+        if searching:
+            order = search.next_links(tree, links)
+            if order != search.SOLVE:
+                return order
+            fits = not choose_contested(fronthaul, links, prices)
+            aim = _goal_for_node(goal, tree, fits)
+        iterations, handovers = solve_links(program, work, links, aim)
+        out.counts[ITERATIONS] += iterations
+        out.counts[HANDOVERS] += handovers
+        multipliers = work.step.y[: len(out.multipliers)]  # free until the next solve
+        _write_dual(program, inputs, y, multipliers, out.slope)
+        bound = figures[BOUND]
+        cost = figures[COST] if bound <= aim.cutoff else np.inf
+
+        chosen = not searching
+        if not fits and bound <= aim.cutoff:
+            _tabulate_gains(program, work, prices, 2 * (goal.cutoff - bound))
+            search.record_branch(tree, fronthaul, prices, bound, out.slope)
+        elif searching:
+            chosen = search.record_leaf(tree, bound, out.slope, cost, figures[SCALE])
+        if chosen:
+            for row in range(len(multipliers)):
+                out.multipliers[row] = multipliers[row]
+            if cost < np.inf:
+                _write_beams(program, inputs.antennas, basis, work.best.beams, out)
+        if not searching:
+            return search.FINISHED
+
+
 def _define(digest: str) -> Callable[..., Any]:
     def drive(
         inputs: Inputs,
         links: Bools,
         goal: Goal,
         groups: int,
+        arena: Arena,
         out: Outputs,
         tree: search.Tree,
         fronthaul: Fronthaul,
         prices: Prices,
-        tune,
     ) -> int:
-        """Solve `links` if the tree is empty. Otherwise search until finished or out of room."""
-        _ = digest
-        program, basis = build_program(inputs)
-        point, step, system = make_point(program), make_point(program), make_system(program)
-        best = make_best(program)
-        work = Work(factoring.make_factors(program, groups), point, step, system, best)
-        multipliers = np.zeros(len(out.multipliers))
-        searching = len(tree.bound) > 0
-        while True:
-            fits, aim = True, goal
-            if searching:
-                order = search.next_links(tree, links)
-                if order != search.SOLVE:
-                    return order
-                fits = not choose_contested(fronthaul, links, prices)
-                # Links that do not fit give only a bound, so their beams need not be accurate.
-                rough = max(goal.tolerance, tree.figures[search.GAP] * tune[0, 14])
-                aim = Goal(
-                    goal.tolerance if fits else rough,
-                    goal.acceptable if fits else max(rough, 1e-3),
-                    tree.figures[search.CUTOFF],
-                    goal.max_iterations,
-                )
-            iterations, handovers = solve_links(program, work, links, aim, tune)
-            out.counts[ITERATIONS] += iterations
-            out.counts[HANDOVERS] += handovers
-            bound, cost = best.figures[BOUND], best.figures[COST]
-            _write_dual(program, inputs, best.y, multipliers, out.slope)
-
-            chosen = not searching
-            if not fits and bound <= aim.cutoff:
-                _tabulate_gains(program, work, prices, 2 * (goal.cutoff - bound))
-                search.record_branch(tree, fronthaul, prices, bound, out.slope, tune[0])
-            elif searching:
-                # Beams of a solve that was cut short are not worth keeping.
-                cost = cost if bound <= aim.cutoff else np.inf
-                chosen = search.record_leaf(tree, bound, out.slope, cost, best.figures[SCALE])
-            if chosen:
-                for row in range(len(multipliers)):
-                    out.multipliers[row] = multipliers[row]
-            if chosen and cost < np.inf:
-                _write_beams(program, inputs, basis, work, out)
-            if not searching:
-                return search.FINISHED
+        """Lay out the working memory, and run."""
+        _, cursor = digest, arena.cursor
+        program, basis = build_program(cursor, inputs)
+        factors = factoring.make_factors(cursor, program, groups)
+        point, step = make_point(cursor, program), make_point(cursor, program)
+        work = Work(factors, point, step, make_system(cursor, program), make_best(cursor, program))
+        return _run(inputs, program, basis, work, links, goal, out, tree, fronthaul, prices)
 
     return drive
 

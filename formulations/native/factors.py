@@ -15,17 +15,21 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
-from formulations.compiling import allocating, kernel
+from formulations.compiling import inlined, kernel, spliced
+from formulations.native.memory import padded, zeros
 from formulations.native.program import Program, to_features
 from formulations.native.vectors import (
     LANES,
     combine,
     combine_conjugates,
     inner,
-    padded,
+    span,
     subtract_conjugates,
     times,
 )
+
+SWAMPED = 1e7
+"""Where the channels' terms are this many times `Q`, adding the two loses digits that we need."""
 
 
 class Factors(NamedTuple):
@@ -39,27 +43,31 @@ class Factors(NamedTuple):
     gain: Floats  # c_jᴴ A_S⁻¹ c_j
     margin: Floats  # s_j
     watt_price: Floats  # a value for each feature; the RRHs' are Q
-    weights: Complexes
-    antenna: Ints
+    weights: Floats  # of each column in A
+    antenna: Ints  # of the group factorised last
+    diagonal: Floats  # its Q
+    scratch: Complexes
 
 
-@allocating
-def make_factors(program: Program, groups: int) -> Factors:
+@kernel
+def make_factors(cursor: Ints, program: Program, groups: int) -> Factors:
     count, size = len(program.columns), len(program.conjugates)
     beams, features = program.base.shape
     return Factors(
-        np.zeros(beams, np.int64),
-        np.zeros(groups + 1, np.int64),
-        np.zeros((groups, len(program.first)), np.int64),
-        padded(1, size, size)[0],
-        padded(1, size, size)[0],
-        padded(groups, size, count + size),
-        padded(groups, count + size, count + size),
-        np.zeros(beams),
-        np.zeros(beams),
-        np.zeros(features),
-        np.zeros(count, np.complex128),
-        np.zeros(size, np.int64),
+        zeros(cursor, (beams,), np.int64),
+        zeros(cursor, (groups + 1,), np.int64),
+        zeros(cursor, (groups, len(program.first)), np.int64),
+        padded(cursor, 1, size, size)[0],
+        padded(cursor, 1, size, size)[0],
+        padded(cursor, groups, size, count + size),
+        padded(cursor, groups, count + size, count + size),
+        zeros(cursor, (beams,), np.float64),
+        zeros(cursor, (beams,), np.float64),
+        zeros(cursor, (features,), np.float64),
+        zeros(cursor, (count,), np.float64),
+        zeros(cursor, (size,), np.int64),
+        zeros(cursor, (size,), np.float64),
+        padded(cursor, 1, 1, count + size)[0, 0],
     )
 
 
@@ -92,15 +100,17 @@ def form_groups(program: Program, factors: Factors, links: Bools) -> None:
 def form_coupling(program: Program, factors: Factors, y: Floats) -> None:
     """The upper triangle of the conjugate of `Σ λ h hᴴ − Σ μ g gᴴ + Σ κ M`."""
     size, terminals = len(program.conjugates), len(program.sinr)
+    weights, weighted = factors.weights, factors.scratch[: len(program.columns)]
+    for t in range(len(weights)):
+        weights[t] = y[program.entry_row[t]] * (1 if t < terminals else program.entry_weight[0, t])
     for a in range(size):
-        for t in range(len(program.columns)):
-            weight = 1.0 if t < terminals else program.entry_weight[0, t]
-            factors.weights[t] = times(weight * y[program.entry_row[t]], program.conjugates[a, t])
+        for t in range(len(weights)):
+            weighted[t] = times(weights[t], program.conjugates[a, t])
         left = a // LANES * LANES
-        combine(factors.coupling[a, left:size], factors.weights, program.columns[:, left:])
+        combine(factors.coupling[a, left:size], weighted, program.columns[:, left:])
 
 
-@kernel
+@inlined
 def set_watt_price(program: Program, factors: Factors, beam: int, y: Floats) -> None:
     """`q_n = ν_n / amplifier_efficiency_n + ρ_n`, and a reweighted round's terms for this beam."""
     to_features(program, beam, y, factors.watt_price)
@@ -109,43 +119,82 @@ def set_watt_price(program: Program, factors: Factors, beam: int, y: Floats) -> 
 
 
 @kernel
-def factorise_group(program: Program, factors: Factors, g: int) -> bool:
-    """Cholesky, row by row, with `(C, I)` carried along. False if `A_S` is not definite."""
-    count, start = len(program.columns), factors.start[g]
-    rrhs = len(start) - 1
-    size = start[rrhs] - count
-    upper, whitened, antenna = factors.upper, factors.whitened[g], factors.antenna
-    for n in range(rrhs):
-        for k in range(start[n + 1] - start[n]):
-            antenna[start[n] - count + k] = program.first[n] + k
-    for n in range(rrhs):
-        for k in range(start[n] - count, start[n + 1] - count):
-            row, right = upper[k], whitened[k]
-            for c in range(k, size):
-                row[c] = factors.coupling[antenna[k], antenna[c]]
-            row[k] += factors.watt_price[count + n]
-            for t in range(count):
-                right[t] = program.conjugates[antenna[k], t]
-            for c in range(count, len(right)):
-                right[c] = 0
-            right[count + k] = 1
-
-            left = k // LANES * LANES
-            for c in range(left, k):
-                row[c] = 0
-            subtract_conjugates(row[left:size], upper[:k, k], upper[:, left:])
-            subtract_conjugates(right[: count + k], upper[:k, k], whitened)
-            if not 0 < row[k].real < np.inf:
-                return False
-            shrink = 1 / np.sqrt(row[k].real)
-            for c in range(k, size):
-                row[c] = times(shrink, row[c])
-            for c in range(count + k + 1):
-                right[c] = times(shrink, right[c])
+def _cholesky(factors: Factors, size: int) -> bool:
+    """`U` from the entries of `A_S`, row by row. False if it is not definite."""
+    upper, antenna = factors.upper, factors.antenna
+    for k in range(size):
+        row, source, left = upper[k], factors.coupling[antenna[k]], k // LANES * LANES
+        for c in span(left, size):
+            row[c] = source[np.uint64(antenna[c])]
+        row[k] += factors.diagonal[k]
+        subtract_conjugates(row[left:size], upper[:k, k], upper[:, left:])
+        if not 0 < row[k].real < np.inf:
+            return False
+        shrink = 1 / np.sqrt(row[k].real)
+        for c in span(left, size):
+            row[c] = times(shrink, row[c])
     return True
 
 
 @kernel
+def _rotate_in(factors: Factors, columns: Complexes, size: int) -> bool:
+    """`U` without forming `A_S`: start from `√Q`, and rotate each column in, or out.
+
+    This is slower, but rounding grows only with the square root of the condition number.
+    """
+    upper, rest = factors.upper, factors.scratch
+    for k in range(size):
+        for c in range(size):
+            upper[k, c] = 0
+        upper[k, k] = np.sqrt(factors.diagonal[k])
+    for sign in (1.0, -1.0):
+        for t in range(len(columns)):
+            if sign * factors.weights[t] <= 0:
+                continue
+            for c in range(size):
+                rest[c] = times(np.sqrt(sign * factors.weights[t]), columns[t, factors.antenna[c]])
+            for k in range(size):
+                square = upper[k, k].real ** 2 + sign * inner(rest[k], rest[k])
+                if not 0 < square < np.inf:
+                    return False
+                cosine, sine = upper[k, k].real / np.sqrt(square), times(square**-0.5, rest[k])
+                for c in range(k, size):
+                    old = upper[k, c]
+                    upper[k, c] = times(cosine, old) + times(sign, sine.conjugate() * rest[c])
+                    rest[c] = times(cosine, rest[c]) - sine * old
+    return True
+
+
+@kernel
+def factorise_group(program: Program, factors: Factors, g: int) -> bool:
+    """Factorise `A_S`, and whiten the columns with it. False if it is not definite."""
+    count, start = len(program.columns), factors.start[g]
+    size, swamped = start[-1] - count, False
+    for n in range(len(start) - 1):
+        for k in range(start[n + 1] - start[n]):
+            a, price = program.first[n] + k, factors.watt_price[count + n]
+            factors.antenna[start[n] - count + k], factors.diagonal[start[n] - count + k] = a, price
+            swamped |= abs(factors.coupling[a, a].real) > SWAMPED * price
+    if not (_rotate_in(factors, program.columns, size) if swamped else _cholesky(factors, size)):
+        return False
+
+    upper, whitened = factors.upper, factors.whitened[g]
+    for k in range(size):
+        row, source = whitened[k], program.conjugates[factors.antenna[k]]
+        for t in range(count):
+            row[t] = source[t]
+        tail = row[count:]
+        for c in range(len(tail)):
+            tail[c] = 0
+        tail[k] = 1
+        subtract_conjugates(row[: count + k], upper[:k, k], whitened)
+        shrink = 1 / upper[k, k].real
+        for c in range(count + k + 1):
+            row[c] = times(shrink, row[c])
+    return True
+
+
+@inlined
 def anchor_gain(program: Program, factors: Factors, g: int, j: int) -> float:
     """`c_jᴴ A_S⁻¹ c_j` on a factorised group's antennas."""
     gain = 0.0
@@ -154,13 +203,13 @@ def anchor_gain(program: Program, factors: Factors, g: int, j: int) -> float:
     return gain
 
 
-@kernel
+@inlined
 def margin(program: Program, j: int, gain: float, y: Floats) -> float:
     """`s_j`, from the anchor's gain."""
     return 1 / gain - (y[j] * (1 + 1 / program.sinr[j]) if j < len(program.sinr) else 0.0)
 
 
-@kernel
+@spliced
 def factorise(program: Program, factors: Factors, y: Floats) -> bool:
     """Factorise every group and find the margins. False if some `A_S` is not definite."""
     if len(factors.group):

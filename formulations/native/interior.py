@@ -5,20 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.arrays import Bools, Floats
-from formulations.compiling import kernel
+from formulations.compiling import kernel, spliced
 from formulations.native.best import BOUND, COST, SCALE, Best, keep_beams, keep_bound, measure
+from formulations.native.curvature import factorise_matrix, form_matrix
 from formulations.native.factors import Factors, factorise, form_groups, invert
-from formulations.native.newton import (
-    Point,
-    System,
-    aim_at_optimum,
-    aim_at_path,
-    factorise_matrix,
-    find_step,
-    form_matrix,
-    set_best_shapes,
-    set_linear_slacks,
-)
+from formulations.native.iterate import Point, System, set_best_shapes
+from formulations.native.newton import aim_at_optimum, aim_at_path, find_step
 from formulations.native.program import Program
 from formulations.native.start import start_at_prices, start_inside
 from formulations.native.vectors import times
@@ -31,6 +23,22 @@ class Goal(NamedTuple):
     acceptable: float  # a gap that needs no careful second pass
     cutoff: float  # stop once the bound is above this
     max_iterations: int  # over both passes
+
+
+class Pace(NamedTuple):
+    """How boldly a pass steps."""
+
+    least_centring: float  # σ, the target as a share of the mean product
+    shortest_fraction: float  # of the way to the boundary, after a predictor that went nowhere
+    longest_fraction: float  # and after one that went all the way
+    trust: float  # in the predictor's second-order terms, over its squared length
+    patience: int  # very short steps before giving up
+    iterations: int
+    waits: bool  # lowers the target only once feasible beams have caught up with it
+
+
+BOLD = Pace(1e-4, 0.95, 0.999, 100.0, 8, 40, False)
+CAREFUL = Pace(0.2, 0.8, 0.9, 1.0, 300, 2**31, True)
 
 
 class Work(NamedTuple):
@@ -81,44 +89,42 @@ def _mean_product(point: Point, step: Point, system: System, primal: float, dual
     return total / len(point.primal)
 
 
-@kernel
+@spliced
 def _move_dual(
     program: Program, factors: Factors, point: Point, step: Point, length: float, keep: float
 ) -> float:
     """Step `y`, and back off until each margin keeps its share. Return the length, or 0."""
-    moved = 0.0
+    beams = len(factors.margin)
     for _ in range(30):
         for row in range(len(point.y)):
-            point.y[row] += (length - moved) * step.y[row]
-        moved = length
-        set_linear_slacks(program, point, 1.0)
-        beams = len(factors.margin)
+            point.y[row] = point.slack[beams + row] + length * step.y[row]
         inside = factorise(program, factors, point.y)
         for j in range(beams):
             inside &= factors.margin[j] > keep * point.slack[j]
-        for pair in range(beams, len(point.slack)):
-            inside &= point.slack[pair] > 0
         if inside:
-            for j in range(beams):
-                point.slack[j] = factors.margin[j]
+            for pair in range(len(point.slack)):
+                moved = point.slack[pair] + length * step.slack[pair]
+                point.slack[pair] = factors.margin[pair] if pair < beams else moved
             return length
         length *= 0.7
     return 0.0
 
 
 @kernel
-def _move_primal(factors: Factors, point: Point, step: Point, length: float) -> None:
+def _move_primal(factors: Factors, point: Point, step: Point, length: float, target: float) -> None:
+    """Step the primal. No product may lag far behind the target, or the next step would jam."""
     for pair in range(len(point.primal)):
-        point.primal[pair] += length * step.primal[pair]
+        moved = point.primal[pair] + length * step.primal[pair]
+        point.primal[pair] = max(moved, 0.1 * target / point.slack[pair])
     for j in range(len(factors.group)):
         for k in range(factors.start[factors.group[j], -1]):
             point.shape[j, k] += times(length, step.shape[j, k])
 
 
-@kernel
-def _iterate(program: Program, work: Work, careful: bool, tune: Floats) -> bool:
-    """One Mehrotra step. False if the dual cannot move."""
-    factors, point, step, system, _ = work
+@spliced
+def _iterate(program: Program, work: Work, pace: Pace, least_target: float) -> float:
+    """One Mehrotra step. Return the dual's step length."""
+    factors, point, step, system, best = work
     form_matrix(program, factors, point, system)
     factorise_matrix(system.matrix)
     now = _mean_product(point, step, system, 0.0, 0.0)
@@ -127,61 +133,69 @@ def _iterate(program: Program, work: Work, careful: bool, tune: Floats) -> bool:
     find_step(program, factors, point, step, system)
     primal, dual = _longest_steps(point, step, system)
     primal, dual = min(primal, 1.0), min(dual, 1.0)
-    progress = min(_mean_product(point, step, system, primal, dual) / now, 1.0)
-    centring = max(progress * progress, tune[4])
-    fraction = tune[5] + tune[6] * min(primal, dual)
-    trust = min(1.0, tune[7] * primal * dual)
+    reach = min(primal, dual)
+    left = min(_mean_product(point, step, system, primal, dual) / now, 1.0)
+    target = max(now * max(left * left, pace.least_centring), least_target)
+    if pace.waits:
+        gap = best.figures[COST] - best.figures[BOUND]
+        target = max(target, min(now, gap / (20 * len(point.primal))))
 
-    aim_at_path(program, factors, point, step, system, centring * now, trust)
+    # The predictor's second-order terms mislead if it was short, or if the target is not near 0.
+    trust = min(1.0, pace.trust * reach * reach) * max(1 - target / now, 0.0)
+    aim_at_path(program, factors, point, step, system, target, trust)
     find_step(program, factors, point, step, system)
     primal, dual = _longest_steps(point, step, system)
-    primal, dual = min(fraction * primal, 1.0), min(fraction * dual, 1.0)
-    if tune[8]:
-        dual = min(primal, dual)
-    dual = _move_dual(program, factors, point, step, dual, tune[9] * (1 - fraction))
-    _move_primal(factors, point, step, dual if tune[8] else primal)
-    if tune[15]:
-        print(now, centring, primal, dual, work.best.figures[0], work.best.figures[1])
-    return dual > 0
+    fraction = pace.shortest_fraction + reach * (pace.longest_fraction - pace.shortest_fraction)
+    dual = _move_dual(program, factors, point, step, min(fraction * dual, 1.0), (1 - fraction) / 3)
+    _move_primal(factors, point, step, min(fraction * primal, 1.0), target)
+    return dual
 
 
-@kernel
-def _follow_path(program: Program, work: Work, goal: Goal, careful: bool, limit: int, tune: Floats) -> int:
+@spliced
+def _follow_path(program: Program, work: Work, goal: Goal, careful: bool, spent: int) -> int:
     """One pass from a cold start. Return the iterations taken."""
     factors, point, _, system, best = work
+    pace = CAREFUL if careful else BOLD
     reachable = start_at_prices(program, factors, point.y, goal.cutoff)
     keep_bound(program, point.y, best)
-    if not reachable or not start_inside(program, factors, point, tune):
+    if not reachable or not start_inside(program, factors, point, careful):
         return 0
     invert(program, factors)
     set_best_shapes(factors, point.shape)
-    for iteration in range(limit + 1):
-        keep_bound(program, point.y, best)
+    iteration, short_steps, last_bound, length = 0, 0, np.inf, 1.0
+    while length > 0:
+        bound = keep_bound(program, point.y, best)
         measure(program, factors, point, system, best)
         keep_beams(program, point, system, best)
-        if iteration == limit or _reached(best.figures, goal.tolerance, goal.cutoff):
-            return iteration
+        spent_all = iteration >= min(pace.iterations, goal.max_iterations - spent)
+        if (
+            spent_all
+            or short_steps > pace.patience
+            or _reached(best.figures, goal.tolerance, goal.cutoff)
+        ):
+            break
         if iteration:
             invert(program, factors)
         set_best_shapes(factors, system.best_shape)
-        if not _iterate(program, work, careful, tune):
-            return iteration + 1
-    return limit
+        # With no feasible beams yet, the bound may have far to climb: keep the target in scale.
+        climb = bound - last_bound if best.figures[COST] == np.inf else 0.0
+        length = _iterate(program, work, pace, climb / len(point.primal))
+        iteration, short_steps, last_bound = iteration + 1, short_steps + (length < 0.01), bound
+    return iteration
 
 
-@kernel
-def solve_links(program: Program, work: Work, links: Bools, goal: Goal, tune: Floats) -> tuple[int, int]:
-    """Solve one link set into `work.best`. Return the iterations, and 1 if handed over, else 0.
+@spliced
+def solve_links(program: Program, work: Work, links: Bools, goal: Goal) -> tuple[int, int]:
+    """Solve one link set into `work.best`. Return the iterations and the hand-overs, 0 or 1.
 
     Bold steps solve nearly every case. The rest start again with short, well-centred ones.
     """
     figures = work.best.figures
     figures[BOUND], figures[COST], figures[SCALE] = -np.inf, np.inf, 0.0
     form_groups(program, work.factors, links)
-    iterations = 0
-    for careful in range(2):
-        left = goal.max_iterations - iterations
-        iterations += _follow_path(program, work, goal, careful > 0, left if careful else min(left, 40), tune[careful])
-        if iterations >= goal.max_iterations or _reached(figures, goal.acceptable, goal.cutoff):
-            return iterations, careful
-    return iterations, 1
+    spent = handovers = 0
+    for handovers in range(2):
+        spent += _follow_path(program, work, goal, handovers > 0, spent)
+        if spent >= goal.max_iterations or _reached(figures, goal.acceptable, goal.cutoff):
+            break
+    return spent, handovers

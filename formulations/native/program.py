@@ -14,11 +14,14 @@ with a minus sign: each of those anchors an energy beam.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from formulations.arrays import Complexes, Floats, Ints
-from formulations.compiling import allocating, kernel
+from formulations.compiling import inlined, kernel
+from formulations.native.memory import padded, zeros
 from formulations.native.reduction import reduce_antennas
-from formulations.native.vectors import padded
+
+Indexes = NDArray[np.uint64]  # numba tests a signed index for wrapping at each use
 
 
 class Inputs(NamedTuple):
@@ -47,8 +50,8 @@ class Program(NamedTuple):
     first: Ints  # where each RRH's reduced antennas start, and the end
     sinr: Floats
     rrh: Floats
-    entry_row: Ints
-    entry_feature: Ints  # ascending
+    entry_row: Indexes
+    entry_feature: Indexes  # ascending
     entry_weight: Floats  # beams × entries
     base: Floats  # beams × features, at y = 0
     objective: Floats
@@ -57,8 +60,8 @@ class Program(NamedTuple):
     weighted: bool
 
 
-@allocating
-def build_program(inputs: Inputs) -> tuple[Program, Complexes]:
+@kernel
+def build_program(cursor: Ints, inputs: Inputs) -> tuple[Program, Complexes]:
     """The program, and the basis that takes reduced antennas back to real ones."""
     count, terminals, rrhs = len(inputs.columns), len(inputs.sinr), len(inputs.antennas)
     beams = terminals
@@ -68,21 +71,21 @@ def build_program(inputs: Inputs) -> tuple[Program, Complexes]:
     entries = count + (3 if weighted else 2) * rrhs
     first_price = len(inputs.demand)
 
-    columns, basis, first = reduce_antennas(inputs.columns, inputs.antennas)
+    columns, basis, first = reduce_antennas(cursor, inputs.columns, inputs.antennas)
     constant = inputs.fixed_cost
     for n in range(rrhs):
         constant += inputs.rrh[SELL, n] * inputs.rrh[IDLE_NEED, n]
     program = Program(
         columns,
-        padded(1, first[rrhs], count)[0],
+        padded(cursor, 1, first[rrhs], count)[0],
         first,
         inputs.sinr,
         inputs.rrh,
-        np.zeros(entries, np.int64),
-        np.zeros(entries, np.int64),
-        np.zeros((beams, entries)),
-        np.zeros((beams, count + rrhs)),
-        np.zeros(first_price + entries - count + 1),
+        zeros(cursor, (entries,), np.uint64),
+        zeros(cursor, (entries,), np.uint64),
+        zeros(cursor, (beams, entries), np.float64),
+        zeros(cursor, (beams, count + rrhs), np.float64),
+        zeros(cursor, (first_price + entries - count + 1,), np.float64),
         constant,
         first_price,
         weighted,
@@ -139,7 +142,7 @@ def _fill_rrhs(program: Program, inputs: Inputs) -> None:
     program.objective[cap_row] = -inputs.spot_room_w if capped else -2 * most_spot_w
 
 
-@kernel
+@inlined
 def to_features(program: Program, beam: int, y: Floats, out: Floats) -> None:
     """What `y` adds to the coefficient of each feature in `Z_beam`."""
     for feature in range(len(out)):
@@ -149,7 +152,7 @@ def to_features(program: Program, beam: int, y: Floats, out: Floats) -> None:
         out[program.entry_feature[entry]] += weight * y[program.entry_row[entry]]
 
 
-@kernel
+@inlined
 def add_to_rows(program: Program, beam: int, factor: float, values: Floats, out: Floats) -> None:
     """The adjoint of `to_features`: add a beam's feature values, times `factor`, to the rows."""
     for entry in range(len(program.entry_row)):
@@ -157,7 +160,7 @@ def add_to_rows(program: Program, beam: int, factor: float, values: Floats, out:
         out[program.entry_row[entry]] += weight * values[program.entry_feature[entry]]
 
 
-@kernel
+@inlined
 def dual_value(program: Program, y: Floats) -> float:
     """The lower bound that a feasible `y` proves."""
     value = program.constant

@@ -3,25 +3,28 @@
 import numpy as np
 
 from formulations.arrays import Complexes, Ints
-from formulations.compiling import allocating, kernel
-from formulations.native.vectors import inner, padded, subtract_conjugates, times
+from formulations.compiling import kernel
+from formulations.native.memory import padded, zeros
+from formulations.native.vectors import inner, subtract_conjugates, times
 
 
-@allocating
-def reduce_antennas(columns: Complexes, antennas: Ints) -> tuple[Complexes, Complexes, Ints]:
+@kernel
+def reduce_antennas(
+    cursor: Ints, columns: Complexes, antennas: Ints
+) -> tuple[Complexes, Complexes, Ints]:
     """The columns in an orthonormal basis of each RRH, the bases, and where each RRH starts.
 
     An RRH with no more antennas than there are columns keeps its own.
     """
     count, rrhs = len(columns), len(antennas)
-    first = np.zeros(rrhs + 1, np.int64)
+    first = zeros(cursor, (rrhs + 1,), np.int64)
     most = 0
     for n in range(rrhs):
         first[n + 1] = first[n] + min(antennas[n], count)
         most = max(most, antennas[n])
-    reduced = padded(1, count, first[rrhs])[0]
-    basis = padded(1, first[rrhs], most)[0]
-    scratch = padded(1, 2, max(most, count))[0]
+    reduced = padded(cursor, 1, count, first[rrhs])[0]
+    basis = padded(cursor, 1, first[rrhs] + 1, most)[0]  # a spare row, to map beams back in
+    scratch = padded(cursor, 1, 2, max(most, count))[0]
     start = 0
     for n in range(rrhs):
         block = columns[:, start : start + antennas[n]]

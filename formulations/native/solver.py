@@ -9,7 +9,9 @@ from formulations.case import Case
 from formulations.certificate import infeasibility_threshold, scaled_channels
 from formulations.errors import InputError
 from formulations.native import driver
+from formulations.native.best import ROUNDING
 from formulations.native.interior import Goal
+from formulations.native.memory import make_arena
 from formulations.native.program import Inputs
 from formulations.protocol import Answer, DualPoint, LinkWeights
 from formulations.search import tree as search
@@ -17,9 +19,8 @@ from formulations.search.frontier import Frontier, empty_tree
 from formulations.search.pricing import Fronthaul, make_prices
 
 MAX_BYTES = 8 * 2**30
-TUNE = np.array([[2, .5, .3, 1, 1e-4, .9, .09, 1e9, 0, .3, 1, 3, 1, 1, .3, 0], [4, .5, .3, 1, .2, .8, .1, 1, 1, .5, 1, 3, 1, 1, .3, 0]])
 
-_NO_SEARCH = (empty_tree(0, 1, 1), Fronthaul(np.zeros(1), np.zeros(1)), make_prices(1, 1))
+_FIXED = (empty_tree(0, 1, 1), Fronthaul(np.zeros(1), np.zeros(1)), make_prices(1, 1))
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,12 @@ class NativeSolver:
         return self._solve(case, frontier.links, None, frontier, gap)
 
     def _solve(
-        self, case: Case, links: Bools, weights: LinkWeights | None, frontier: Frontier | None, gap: float
+        self,
+        case: Case,
+        links: Bools,
+        weights: LinkWeights | None,
+        frontier: Frontier | None,
+        gap: float,
     ) -> Answer:
         inputs = _inputs(case, weights)
         terminals, rrhs = len(case.sinr), case.rrhs
@@ -58,23 +64,26 @@ class NativeSolver:
         # Beams with every link share one group. One more is room to compare a new group in.
         shared = weights is None and frontier is None and links.all()
         groups = 2 if shared else terminals + 2
-        _check_memory(case, len(inputs.columns), groups)
+        size = _working_bytes(case, len(inputs.columns), groups)
         out = driver.Outputs(
             np.zeros((beams, case.channel.shape[1]), complex),
             np.zeros(len(inputs.demand) + 2 * rrhs + 1),
             np.zeros(rrhs),
             np.zeros(3, np.int64),
         )
-        tolerance = float(self.tolerance or min(1e-8, gap / 2))
-        cutoff = infeasibility_threshold(case) if weights is None else _weighted_cutoff(case, weights)
+        tolerance = float(self.tolerance or min(1e-8, max(gap / 2, 1e-12)))
+        cutoff = (
+            infeasibility_threshold(case) if weights is None else _weighted_cutoff(case, weights)
+        )
         goal = Goal(tolerance, max(tolerance, gap / 2), cutoff, int(self.max_iterations or 300))
         if frontier is None:
-            driver.drive(inputs, np.array(links, bool, order="C"), goal, groups, out, *_NO_SEARCH, TUNE)
-        else:
-            tables = (frontier.fronthaul, frontier.prices)
-            while driver.drive(inputs, links, goal, groups, out, frontier.tree, *tables, TUNE) == search.NEEDS_ROOM:
-                frontier.grow()
-        return _answer(case, out)
+            links = np.array(links, bool, order="C")
+        while True:
+            searching = (frontier.tree, frontier.fronthaul, frontier.prices) if frontier else _FIXED
+            order = driver.drive(inputs, links, goal, groups, make_arena(size), out, *searching)
+            if frontier is None or order == search.FINISHED:
+                return _answer(case, out)
+            frontier.grow()
 
 
 def load() -> None:
@@ -116,6 +125,8 @@ def _inputs(case: Case, weights: LinkWeights | None) -> Inputs:
         case.price_ahead,
         case.fronthaul_bps_hz,
     ]
+    # A cap that purchases and circuits fill exactly would leave the path no room to approach in.
+    cap_w = case.grid_cap_w + ROUNDING * (case.grid_cap_w or case.renewable_w.sum())
     none = np.zeros((case.rrhs, 0))
     return Inputs(
         np.ascontiguousarray(columns),
@@ -126,7 +137,7 @@ def _inputs(case: Case, weights: LinkWeights | None) -> Inputs:
         case.antennas.copy(),
         np.array(rrh),
         float(case.price_ahead @ case.ahead_w + case.price_renewable @ case.renewable_w),
-        case.grid_cap_w - float(case.ahead_w.sum()),
+        float(cap_w - case.ahead_w.sum()),
         none if weights is None else np.array(weights.load, float, order="C"),
         none if weights is None else np.array(weights.penalty, float, order="C"),
     )
@@ -138,14 +149,21 @@ def _weighted_cutoff(case: Case, weights: LinkWeights) -> float:
     return infeasibility_threshold(case) + float(highest_penalty)
 
 
-def _check_memory(case: Case, columns: int, groups: int) -> None:
-    antennas = min(case.channel.shape[1], case.rrhs * columns)
-    needed = 32 * (groups + 1) * (columns + antennas) ** 2
+def _working_bytes(case: Case, columns: int, groups: int) -> int:
+    """An upper bound on all that the compiled code takes from its arena."""
+    antennas = case.antennas.tolist()
+    reduced = sum(min(count, columns) for count in antennas)
+    extended = columns + reduced + 4
+    rows = columns + len(case.constraints) + 4 * case.rrhs + 4
+    complexes = (2 * groups + 2) * extended**2 + (10 * columns + 8) * extended
+    complexes += (reduced + 3) * (max(antennas) + 4)
+    needed = 16 * complexes + 8 * (9 * rows**2 + (groups + 30) * rows + 2 * reduced) + 4096
     if needed > MAX_BYTES:
         raise InputError(
             f"This case would take {needed / 2**30:.0f} GB, and the native solver's limit is "
-            f"{MAX_BYTES // 2**30} GB. Use fewer terminals, antennas or constraints, or links='all'."
+            f"{MAX_BYTES // 2**30} GB. Use fewer terminals or antennas, or links='all'."
         )
+    return needed
 
 
 def _answer(case: Case, out: driver.Outputs) -> Answer:

@@ -1,25 +1,25 @@
-"""A strictly feasible dual point of the right size, and the primal point central to it."""
+"""A strictly feasible dual point of about the right size, and the primal point central to it."""
 
 import numpy as np
 
 from formulations.arrays import Floats
-from formulations.compiling import kernel
+from formulations.compiling import kernel, spliced
 from formulations.native.factors import Factors, factorise
-from formulations.native.newton import Point, set_linear_slacks
-from formulations.native.program import EFFICIENCY, SELL, SPOT, Program, dual_value
+from formulations.native.iterate import Point
+from formulations.native.program import (
+    EFFICIENCY,
+    IDLE_NEED,
+    MAX_TRANSMIT,
+    SELL,
+    SPOT,
+    Program,
+    dual_value,
+)
 
 
-@kernel
-def _inside(program: Program, factors: Factors, y: Floats) -> bool:
-    inside = factorise(program, factors, y)
-    for margin in factors.margin:
-        inside &= margin > 0
-    return inside
-
-
-@kernel
-def start_at_prices(program: Program, factors: Factors, y: Floats, threshold: float) -> bool:
-    """Start with `A = Q` at middling prices. False if a terminal can be reached by no antenna.
+@spliced
+def start_at_prices(program: Program, factors: Factors, y: Floats, cutoff: float) -> bool:
+    """Start with `A = Q` at middling prices. False if no antenna reaches some terminal.
 
     That terminal's multiplier is then free, and is set so that `y` proves infeasibility.
     """
@@ -30,57 +30,76 @@ def start_at_prices(program: Program, factors: Factors, y: Floats, threshold: fl
     factorise(program, factors, y)
     for j in range(len(factors.gain)):
         if factors.gain[j] == 0 and program.objective[program.entry_row[j]] > 0:
-            y[program.entry_row[j]] = 2 * abs(threshold - dual_value(program, y))
+            y[program.entry_row[j]] = 2 * abs(cutoff - dual_value(program, y))
             return False
     return True
 
 
 @kernel
-def start_inside(program: Program, factors: Factors, point: Point, tune: Floats) -> bool:
-    """Raise the other multipliers to about their size at the optimum. False if rounding bars it."""
-    y, terminals, rrhs = point.y, len(program.sinr), program.rrh.shape[1]
-    beams, count = len(program.base), len(program.columns)
-    # λ_i ← γ_i / (h_iᴴ (A − λ_i h_i h_iᴴ)_S⁻¹ h_i), the uplink powers' fixed point, stays feasible.
-    for round_ in range(int(tune[0])):
-        if round_ and not factorise(program, factors, y):
-            return False
-        for i in range(terminals):
-            y[i] += program.sinr[i] * max(factors.margin[i], 0.0)
+def _size_demands(program: Program, margin: Floats, y: Floats) -> float:
+    """Give each demand part of the multiplier that it could have alone. Return the largest share.
+
+    A multiplier times its demand is that demand's share of the cost.
+    """
     share = 0.0
-    for i in range(terminals):
-        y[i] *= tune[1]
-        share = max(share, y[i])
-    for j in range(terminals, beams):
-        if program.objective[program.entry_row[j]] > 0:
-            row = program.entry_row[j]
-            most = factors.margin[j] / -program.entry_weight[0, j]
-            y[row] = min(y[row] or np.inf, tune[2] * most)
-            share = max(share, y[row] * program.objective[row])
+    for j in range(len(margin)):
+        row = np.int64(program.entry_row[j])
+        if j < len(program.sinr):
+            y[row] = 0.5 * program.sinr[j] * margin[j]
+        elif program.objective[row] > 0:
+            y[row] = min(y[row] or np.inf, 0.3 * margin[j] / -program.entry_weight[0, j])
+        share = max(share, y[row] * program.objective[row])
+    return share
 
-    dearest = 0.0
+
+@kernel
+def _size_limits(program: Program, y: Floats, share: float, careful: bool) -> float:
+    """Choose the first target for the pairs' products, and size the other multipliers to it.
+
+    The target must not be small beside what is still to gain, or the iterates hug the boundary.
+    The careful pass therefore starts near full power.
+    """
+    rrh, rrhs = program.rrh, program.rrh.shape[1]
+    target, dearest = 0.5 * share, 0.0
     for n in range(rrhs):
-        dearest = max(dearest, program.rrh[SPOT, n] / program.rrh[EFFICIENCY, n])
-    share = tune[3] * share or dearest
-    typical_w = share / dearest
-    for t in range(terminals, count):
-        row = program.entry_row[t]
-        if program.objective[row] <= 0:
-            y[row] = share / max(-program.objective[row], typical_w)
-    for row in range(terminals, len(y)):
+        dearest = max(dearest, rrh[SPOT, n] / rrh[EFFICIENCY, n])
+        at_stake = (rrh[SPOT, n] - rrh[SELL, n]) * abs(rrh[IDLE_NEED, n])
+        target = max(target, 0.03 * at_stake)
+        if careful:
+            target = max(target, 0.3 * at_stake, 0.1 * rrh[SPOT, n] * rrh[MAX_TRANSMIT, n])
+    target = target or dearest
+    for row in range(len(y)):
         if y[row] == 0 or row >= program.first_price:
-            y[row] = share / max(abs(program.objective[row]), typical_w)
+            y[row] = target / max(abs(program.objective[row]), target / dearest)
     for n in range(rrhs):
-        width = program.rrh[SPOT, n] - program.rrh[SELL, n] + y[program.first_price + 2 * rrhs]
+        width = rrh[SPOT, n] - rrh[SELL, n] + y[program.first_price + 2 * rrhs]
         y[program.first_price + n] = width / 2
+    return target
 
+
+@kernel
+def _centre(program: Program, margin: Floats, point: Point, target: float) -> None:
+    beams, rows = len(margin), len(point.y)
+    for pair in range(len(point.slack)):
+        # ν' is half way, so the room above it equals it.
+        row = pair - beams if pair < beams + rows else program.first_price + pair - beams - rows
+        point.slack[pair] = margin[pair] if pair < beams else point.y[row]
+        point.primal[pair] = target / point.slack[pair]
+
+
+@spliced
+def start_inside(program: Program, factors: Factors, point: Point, careful: bool) -> bool:
+    """Move from `start_at_prices` to the first iterate. False if rounding bars the way."""
+    y = point.y
+    target = _size_limits(program, y, _size_demands(program, factors.margin, y), careful)
     for attempt in range(60):
-        if _inside(program, factors, y):
-            set_linear_slacks(program, point, 1.0)
-            for j in range(beams):
-                point.slack[j] = factors.margin[j]
-            for pair in range(len(point.slack)):
-                point.primal[pair] = share / point.slack[pair]
+        inside = factorise(program, factors, y)
+        for j in range(len(factors.margin)):
+            inside &= factors.margin[j] > 0
+        if inside:
+            _centre(program, factors.margin, point, target)
             return True
-        for row in range(program.first_price):
-            y[row] *= 0.5 if row >= terminals or attempt > 0 else 1.0
+        # Only the negative terms can be to blame, unless it is rounding.
+        for row in range(len(program.sinr) if attempt < 10 else 0, program.first_price):
+            y[row] /= 2
     return False

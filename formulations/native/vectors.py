@@ -6,8 +6,8 @@ LLVM does not vectorise loops as short as ours well, and a BLAS call costs more 
 the loop is written with LLVM's portable vector type, and keeps its sums in registers.
 
 `out` and each row must be contiguous. The length is rounded up to a multiple of `LANES`, so both
-need that much room behind them: make such arrays with `padded`, and slice them from a multiple of
-`LANES`. What lands in the padding is never read into a real entry.
+need that much room behind them: make such arrays with `memory.padded`, and slice them from a
+multiple of `LANES`. What lands in the padding is never read into a real entry.
 """
 
 from typing import Any
@@ -18,22 +18,17 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from formulations.arrays import Complexes
-from formulations.compiling import allocating, kernel
+from formulations.compiling import kernel
 
 LANES = 4
 _WIDE = 3 * LANES  # enough independent sums to hide the latency of a multiply-add
 _FUSED = ("contract",)
 
 
-@allocating
-def padded(blocks: int, rows: int, length: int) -> Complexes:
-    """Zeros of shape blocks × rows × (`length` rounded up), each row on its own cache lines."""
-    width = (length + LANES - 1) // LANES * LANES
-    size = blocks * rows * width
-    flat = np.zeros(size + LANES, np.complex128)
-    skip = -np.int64(flat.ctypes.data) % 64 // 16
-    return flat[skip : skip + size].reshape((blocks, rows, width))
+@kernel
+def span(start: int, stop: int) -> range:
+    """`range` over unsigned indexes, which spares numba a test for a negative one at each use."""
+    return range(np.uint64(start), np.uint64(stop))
 
 
 @kernel
@@ -48,45 +43,64 @@ def inner(one: complex, other: complex) -> float:
     return one.real * other.real + one.imag * other.imag
 
 
+_VECTOR = ir.VectorType(ir.DoubleType(), 2 * LANES)  # (re, im, re, im, …)
+_ZEROS = ir.Constant(_VECTOR, [0.0] * 2 * LANES)
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), 2 * LANES), order)
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _row(builder: Any, array: Any, k: Any) -> Any:
+    """A pointer to `array[k]`."""
+    offset = builder.mul(k, builder.extract_value(array.strides, 0))
+    as_bytes = builder.bitcast(array.data, ir.IntType(8).as_pointer())
+    return builder.bitcast(builder.gep(as_bytes, [offset]), array.data.type)
+
+
 def _emit_chunk(
     builder: Any, arrays: list[Any], first: Any, width: int, conjugate: bool, subtract: bool
 ) -> None:
-    """Emit the sum for `width` complex entries from `first`, held as (re, im, re, im, …)."""
+    """Emit the sum for `width` entries from `first`: `Σ re(w)·row ± i Σ im(w)·row`."""
     out, weights, rows = arrays
-    doubles = 2 * width
-    vector = ir.VectorType(ir.DoubleType(), doubles)
 
-    def shuffled(value: Any, order: list[int]) -> Any:
-        mask = ir.Constant(ir.VectorType(ir.IntType(32), doubles), order)
-        return builder.shuffle_vector(value, value, mask)
+    def vectors(row: Any) -> list[Any]:
+        start = builder.bitcast(builder.gep(row, [first]), _VECTOR.as_pointer())
+        return [builder.gep(start, [first.type(k)]) for k in range(width // LANES)]
 
-    def row_of(array: Any, k: Any) -> Any:
-        offset = builder.mul(k, builder.extract_value(array.strides, 0))
-        bytes_ = builder.bitcast(array.data, ir.IntType(8).as_pointer())
-        return builder.bitcast(builder.gep(bytes_, [offset]), array.data.type)
+    # A loop with explicit phi nodes: sums kept in stack slots are split into scalars.
+    entry, zero, count = builder.block, first.type(0), builder.extract_value(weights.shape, 0)
+    head, body, end = (builder.append_basic_block(name) for name in ("head", "body", "end"))
+    builder.branch(head)
+    builder.position_at_end(head)
+    k = builder.phi(first.type)
+    k.add_incoming(zero, entry)
+    sums = [[builder.phi(_VECTOR) for _ in range(width // LANES)] for _ in ("re", "im")]
+    builder.cbranch(builder.icmp_signed("<", k, count), body, end)
 
-    def chunk_of(pointer: Any) -> Any:
-        return builder.bitcast(builder.gep(pointer, [first]), vector.as_pointer())
+    builder.position_at_end(body)
+    row = [builder.load(pointer, align=8) for pointer in vectors(_row(builder, rows, k))]
+    weight = builder.load(_row(builder, weights, k))
+    for part, totals in enumerate(sums):
+        alone = builder.insert_element(_ZEROS, builder.extract_value(weight, part), zero)
+        factor = _shuffled(builder, alone, [0] * 2 * LANES)
+        for total, vector in zip(totals, row, strict=True):
+            product = builder.fmul(factor, vector, flags=_FUSED)
+            total.add_incoming(_ZEROS, entry)
+            total.add_incoming(builder.fadd(total, product, flags=_FUSED), body)
+    k.add_incoming(builder.add(k, first.type(1)), body)
+    builder.branch(head)
 
-    zeros = ir.Constant(vector, [0.0] * doubles)
-    sums = [cgutils.alloca_once_value(builder, zeros) for _ in ("real", "imaginary")]
-    with cgutils.for_range(builder, builder.extract_value(weights.shape, 0)) as loop:
-        row = builder.load(chunk_of(row_of(rows, loop.index)), align=8)
-        weight = builder.load(row_of(weights, loop.index))
-        for part, total in enumerate(sums):
-            alone = builder.insert_element(
-                zeros, builder.extract_value(weight, part), ir.IntType(32)(0)
-            )
-            product = builder.fmul(shuffled(alone, [0] * doubles), row, flags=_FUSED)
-            builder.store(builder.fadd(builder.load(total), product, flags=_FUSED), total)
-
+    builder.position_at_end(end)
     # Multiplying by ±i swaps the parts and changes one sign.
-    signs = ir.Constant(vector, ([1.0, -1.0] if conjugate else [-1.0, 1.0]) * width)
-    swapped = shuffled(builder.load(sums[1]), [k ^ 1 for k in range(doubles)])
-    result = builder.fadd(builder.load(sums[0]), builder.fmul(swapped, signs))
-    if subtract:
-        result = builder.fsub(builder.load(chunk_of(out.data), align=8), result)
-    builder.store(result, chunk_of(out.data), align=8)
+    signs = ir.Constant(_VECTOR, ([1.0, -1.0] if conjugate else [-1.0, 1.0]) * LANES)
+    for pointer, real, imaginary in zip(vectors(out.data), *sums, strict=True):
+        swapped = _shuffled(builder, imaginary, [lane ^ 1 for lane in range(2 * LANES)])
+        result = builder.fadd(real, builder.fmul(swapped, signs, flags=_FUSED), flags=_FUSED)
+        if subtract:
+            result = builder.fsub(builder.load(pointer, align=8), result)
+        builder.store(result, pointer, align=8)
 
 
 def _operation(conjugate: bool, subtract: bool) -> Any:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -42,7 +43,7 @@ def _define_tell(digest: str) -> Callable[..., Any]:
     ) -> bool:
         _ = digest
         if split:
-            search.record_branch(tree, fronthaul, prices, bound, slope, np.array([2, .5, .3, 1, 1e-4, .9, .09, 1e9, 0, .3, 1, 3, 1, 1, .3, 0]))
+            search.record_branch(tree, fronthaul, prices, bound, slope)
             return False
         return search.record_leaf(tree, bound, slope, cost, scale)
 
@@ -55,7 +56,7 @@ _hand_out, _take_back = EntryPoint(_define_ask), EntryPoint(_define_tell)
 def search_with(solver: Solver, case: Case, frontier: Frontier) -> Answer:
     """Run a search that has begun to its end. Return the best link set's answer."""
     fronthaul, prices, links = frontier.fronthaul, frontier.prices, frontier.links
-    best, reason = Answer(), ""
+    best, reason, worked = Answer(), "", False
     counts: Counter[str] = Counter()
     while True:
         order, overloaded = _hand_out(frontier.tree, fronthaul, prices, links)
@@ -65,14 +66,17 @@ def search_with(solver: Solver, case: Case, frontier: Frontier) -> Answer:
             frontier.grow()
             continue
 
-        answer, bound = proven(case, links, ask(solver.solve_fixed, case, links))
+        answer, bound = proven(case, links, ask(solver.solve_fixed, case, links.copy()))
         counts.update(answer.counts)
         cost, scale = _audited_cost(case, answer, fronthaul=not overloaded)
         cutoff = frontier.tree.figures[search.CUTOFF]
         if bound <= cutoff:
             reason = answer.reason or reason
-        # With no dual point, splitting proves nothing, and pays only if the cost may still fall.
-        split = overloaded and bound <= cutoff and (answer.dual is not None or cost < cutoff)
+        # With no dual point, splitting proves nothing. It pays if the cost may still fall, or if
+        # the solver failed here but has worked before.
+        worked |= cost < np.inf
+        pays = answer.dual is not None or cost < cutoff or (cost == np.inf and worked)
+        split = overloaded and bound <= cutoff and pays
         if split:
             _tabulate(case, answer, bound, prices)
         slope = np.zeros(case.rrhs) if answer.dual is None else answer.dual.slope(case)
@@ -99,4 +103,5 @@ def _tabulate(case: Case, answer: Answer, bound: float, prices: Prices) -> None:
     for pattern in range(prices.gains.shape[1]):
         linked = np.ones(case.rrhs, bool)
         linked[prices.contested] = pattern >> np.arange(len(prices.contested)) & 1
-        prices.gains[:, pattern] = certificate.gains(case, linked, answer.dual).clip(0, most)
+        with suppress(np.linalg.LinAlgError):  # rounding at the edge: a gain of 0 is always true
+            prices.gains[:, pattern] = certificate.gains(case, linked, answer.dual).clip(0, most)

@@ -42,7 +42,9 @@ class Frontier:
 
         self.tree.counters[search.NODES] = 1
         overloaded = self.links @ rates > capacity
-        self.tree.state[0] = np.where(self.links, np.where(overloaded, FREE, KEPT)[:, None], REMOVED)
+        self.tree.state[0] = np.where(
+            self.links, np.where(overloaded, FREE, KEPT)[:, None], REMOVED
+        )
         # Each terminal needs a link somewhere.
         self.tree.bound[0] = np.inf if rates.sum() > capacity.sum() else -np.inf
 
@@ -53,7 +55,7 @@ class Frontier:
         tree.settled[:nodes] = False
         self._ahead_w = case.ahead_w
         tree.counters[search.NEXT] = tree.counters[search.INCUMBENT]
-        tree.counters[search.INCUMBENT:] = -1, 0, max_solves
+        tree.counters[search.INCUMBENT :] = -1, 0, max_solves
         tree.figures[:] = infeasibility_threshold(case), np.inf, gap
 
     def grow(self) -> None:

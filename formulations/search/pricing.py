@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formulations.arrays import Bools, Floats, Ints
-from formulations.compiling import kernel
+from formulations.compiling import inlined, kernel
 
 States = NDArray[np.int8]
 REMOVED, FREE, KEPT = range(3)
@@ -86,7 +86,7 @@ def choose_contested(fronthaul: Fronthaul, links: Bools, prices: Prices) -> bool
     return overload(fronthaul, links, contested[0]) > 0
 
 
-@kernel
+@inlined
 def _cheapest(prices: Prices, state: States, i: int, rate: float, on: int, off: int) -> float:
     """The least gain plus toll over terminal i's patterns, with the bits `on` and `off` forced."""
     kept, free = on, 0
@@ -97,7 +97,9 @@ def _cheapest(prices: Prices, state: States, i: int, rate: float, on: int, off: 
     free &= ~(on | off)
     least, subset = np.inf, free
     while True:
-        least = min(least, prices.gains[i, kept | subset] + rate * prices.pattern_toll[kept | subset])
+        least = min(
+            least, prices.gains[i, kept | subset] + rate * prices.pattern_toll[kept | subset]
+        )
         if subset == 0:
             return least
         subset = (subset - 1) & free
@@ -156,11 +158,13 @@ def clear_tolls(prices: Prices) -> None:
 
 
 @kernel
-def least_gain(fronthaul: Fronthaul, prices: Prices, state: States, passes: int) -> float:
-    """A lower bound on the gain of every link set under `state` that fits. Any tolls give one."""
-    for _ in range(passes):
-        for place in range(len(prices.contested)):
-            _set_toll(prices, place, _clearing_toll(fronthaul, prices, state, prices.contested[place]))
+def least_gain(fronthaul: Fronthaul, prices: Prices, state: States) -> float:
+    """A lower bound on the gain of every link set under `state` that fits.
+
+    Any tolls give one. Each call first improves the last ones, one RRH at a time.
+    """
+    for place in range(len(prices.contested)):
+        _set_toll(prices, place, _clearing_toll(fronthaul, prices, state, prices.contested[place]))
     gain = 0.0
     for i in range(len(fronthaul.rates)):
         gain += _cheapest(prices, state, i, fronthaul.rates[i], 0, 0)

@@ -43,7 +43,7 @@ SOLVE, FINISHED, NEEDS_ROOM = range(3)
 
 
 @kernel
-def propagate(fronthaul: Fronthaul, state: States, n: int) -> bool:
+def _propagate(fronthaul: Fronthaul, state: States, n: int) -> bool:
     """Remove RRH n's free links that no longer fit, and keep them all if all fit.
 
     False if that leaves a terminal with no link.
@@ -122,7 +122,7 @@ def _copy_node(tree: Tree, source: int) -> int:
 
 @kernel
 def _tightest_rrh(prices: Prices, state: States) -> int:
-    """The RRH to decide next: the one with free links and the highest toll. −1 if none has any."""
+    """The RRH to decide next: the one with free links and the highest toll."""
     chosen, highest = -1, -np.inf
     for n in range(len(state)):
         toll = -1.0
@@ -137,7 +137,7 @@ def _tightest_rrh(prices: Prices, state: States) -> int:
 
 @kernel
 def record_branch(
-    tree: Tree, fronthaul: Fronthaul, prices: Prices, bound: float, slope: Floats, tune: Floats
+    tree: Tree, fronthaul: Fronthaul, prices: Prices, bound: float, slope: Floats
 ) -> None:
     """Take the result for links that overload a fronthaul, and split the node.
 
@@ -147,22 +147,17 @@ def record_branch(
     node = tree.counters[CURRENT]
     state = tree.state[node]
     clear_tolls(prices)
-    for _ in range(int(tune[10])):
-        raise_bound(tree, node, bound + least_gain(fronthaul, prices, state, int(tune[11])), slope)
-        n = _tightest_rrh(prices, state)
-        if n < 0:
-            break
-        while tree.bound[node] <= tree.figures[CUTOFF] and rank_links(fronthaul, prices, state, n):
-            i = prices.order[0]
-            without = _copy_node(tree, node)
-            tree.state[without, n, i] = REMOVED
-            if propagate(fronthaul, tree.state[without], n):
-                gain = least_gain(fronthaul, prices, tree.state[without], int(tune[12]))
-                raise_bound(tree, without, bound + gain, slope)
-                tree.counters[NODES] += 1
-            state[n, i] = KEPT
-            if not propagate(fronthaul, state, n):
-                tree.bound[node] = np.inf
-            raise_bound(tree, node, bound + least_gain(fronthaul, prices, state, int(tune[12])), slope)
-    if tune[13] or tree.counters[INCUMBENT] < 0:
-        tree.counters[NEXT] = node
+    for _ in range(3):
+        raise_bound(tree, node, bound + least_gain(fronthaul, prices, state), slope)
+    n = _tightest_rrh(prices, state)
+    while tree.bound[node] <= tree.figures[CUTOFF] and rank_links(fronthaul, prices, state, n):
+        i = prices.order[0]
+        without = _copy_node(tree, node)
+        tree.state[without, n, i], state[n, i] = REMOVED, KEPT
+        for child in (without, node):
+            gain = np.inf
+            if _propagate(fronthaul, tree.state[child], n):
+                gain = least_gain(fronthaul, prices, tree.state[child])
+            raise_bound(tree, child, bound + gain, slope)
+        tree.counters[NODES] += tree.bound[without] < np.inf
+    tree.counters[NEXT] = node

@@ -1,0 +1,116 @@
+"""The matrix of the Newton equations, with a row for each multiplier, and its factors."""
+
+import numpy as np
+
+from formulations.arrays import Floats
+from formulations.compiling import inlined, kernel
+from formulations.native.factors import Factors
+from formulations.native.iterate import Point, System, feature_values
+from formulations.native.program import Program
+from formulations.native.vectors import combine, inner, span
+
+
+@inlined
+def _beam_curvature(factors: Factors, point: Point, system: System, j: int) -> None:
+    """`2 p Re (F_a z)ᴴ N (F_b z) + (p/s) ∇s_a ∇s_b` over features, in the lower triangle."""
+    start, inverse = factors.start[factors.group[j]], factors.inverse[factors.group[j]]
+    count, rrhs = start[0], len(start) - 1
+    z, u, out = point.shape[j], system.best_shape[j], system.by_feature
+    overlap, image = system.overlap, system.scratch[0]
+    for a in range(count):
+        overlap[a] = u[a].conjugate() * z[a]
+        for b in range(a + 1):
+            out[a, b] = inner(z[b], inverse[a, b] * z[a])
+    for n in range(rrhs):
+        own = slice(start[n], start[n + 1])
+        combine(image[: start[n + 1]], z[own], inverse[own])
+        feature_values(start[: n + 2], z, image, out[count + n])
+        total = 0j
+        for k in span(start[n], start[n + 1]):
+            total += u[k].conjugate() * z[k]
+        overlap[count + n] = total
+
+    feature_values(start, u, u, system.true_gradient[j])
+    twice = 2 * point.primal[j]
+    across = twice * factors.gain[j]
+    along = point.primal[j] / point.slack[j] - across
+    for a in range(count + rrhs):
+        system.gradient[j, a] = overlap[a].real
+        real, imaginary = along * overlap[a].real, across * overlap[a].imag
+        for b in range(a + 1):
+            out[a, b] = twice * out[a, b] + real * overlap[b].real - imaginary * overlap[b].imag
+
+
+@kernel
+def form_matrix(program: Program, factors: Factors, point: Point, system: System) -> None:
+    """The Newton matrix: the beams' curvature, and the linear pairs'."""
+    beams, entries = program.entry_weight.shape
+    rows, rrhs = len(point.y), program.rrh.shape[1]
+    matrix, by_entry, feature = system.matrix, system.by_entry, program.entry_feature
+    for e in range(entries):
+        for f in range(e + 1):
+            by_entry[e, f] = 0
+    for j in range(beams):
+        _beam_curvature(factors, point, system, j)
+        weight = program.entry_weight[j]
+        for e in range(entries):
+            for f in range(e + 1):
+                by_entry[e, f] += weight[e] * weight[f] * system.by_feature[feature[e], feature[f]]
+
+    for a in range(rows):
+        for b in range(rows):
+            matrix[a, b] = 0
+        matrix[a, a] = point.primal[beams + a] / point.slack[beams + a]
+    for e in range(entries):
+        row = program.entry_row[e]
+        matrix[row, row] += by_entry[e, e]
+        for f in range(e):
+            matrix[row, program.entry_row[f]] += by_entry[e, f]
+            matrix[program.entry_row[f], row] += by_entry[e, f]
+    cap = program.first_price + 2 * rrhs
+    for n in range(rrhs):
+        stiffness = point.primal[beams + rows + n] / point.slack[beams + rows + n]
+        price = program.first_price + n
+        # An RRH that buys on the spot market has ν' pinned to τ. Solving for ν' − τ instead keeps
+        # that stiffness out of τ's row, where it would cancel and take the pivot with it.
+        system.pinned[n] = stiffness > matrix[price, price]
+        if system.pinned[n]:
+            for a in range(rows):
+                matrix[cap, a] += matrix[price, a]
+            for a in range(rows):
+                matrix[a, cap] += matrix[a, price]
+        else:
+            matrix[cap, price] -= stiffness
+            matrix[price, cap] -= stiffness
+            matrix[cap, cap] += stiffness
+        matrix[price, price] += stiffness
+
+
+@kernel
+def factorise_matrix(matrix: Floats) -> None:
+    """Cholesky in the lower triangle, with reciprocals on the diagonal.
+
+    A pivot lost to rounding freezes its row for this step, as is usual near a degenerate optimum.
+    """
+    for a in range(len(matrix)):
+        for b in range(a + 1):
+            rest = matrix[a, b]
+            for k in range(b):
+                rest -= matrix[a, k] * matrix[b, k]
+            if b < a:
+                matrix[a, b] = rest * matrix[b, b]
+            else:
+                matrix[a, a] = 1 / np.sqrt(rest) if rest > 1e-15 * abs(matrix[a, a]) else 0.0
+
+
+@kernel
+def solve_in_place(factor: Floats, vector: Floats) -> None:
+    for a in range(len(vector)):
+        rest = vector[a]
+        for k in range(a):
+            rest -= factor[a, k] * vector[k]
+        vector[a] = rest * factor[a, a]
+    for a in range(len(vector) - 1, -1, -1):
+        vector[a] *= factor[a, a]
+        for k in range(a):
+            vector[k] -= factor[a, k] * vector[a]
