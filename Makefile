@@ -1,0 +1,67 @@
+# Every target sets up what it needs, in a virtual environment of its own.
+#
+#   make run            run the `paper` scenario (more options: ARGS="small --seed 1")
+#   make test           lint, type check and test (more options: ARGS="-k sweep")
+#   make test-slow      the tests that take minutes
+#   make test-wheel     install the wheel outside the checkout, and run it
+#   make test-lowest    test with the oldest dependencies that pyproject.toml allows
+#   make format         format the code
+#
+# PYTHON=python3.12 chooses the interpreter, and VENV=folder the environment's place.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+PIP = $(BIN)/python -m pip --disable-pip-version-check
+PYTEST = $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+.PHONY: run test test-slow test-wheel test-lowest lint format compile python
+
+run: $(VENV)/installed
+	$(BIN)/cran-opt run $(ARGS)
+
+test: $(VENV)/installed-dev
+	@$(MAKE) --no-print-directory --jobs 2 lint compile
+	$(PYTEST) $(ARGS)
+
+test-slow: compile
+	$(PYTEST) -m slow $(ARGS)
+
+test-wheel: python
+	PYTHON="$(PYTHON)" sh tests/release/check_wheel.sh
+
+test-lowest: python
+	$(PYTHON) -m venv --clear build/lowest
+	$(PYTHON) tests/release/lowest.py > build/lowest/pins.txt
+	PIP_CONSTRAINT=build/lowest/pins.txt $(MAKE) VENV=build/lowest compile
+	build/lowest/bin/python -m pytest $(ARGS)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(VENV)/installed-dev
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+
+# Once, so that the test processes load the solver from its cache.
+compile: $(VENV)/installed-dev
+	$(BIN)/cran-opt solve tests/data/cases/small-fronthaul.json > /dev/null
+
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
+	$(PIP) install --quiet --editable .
+	@touch $@
+
+$(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
+	$(PIP) install --quiet --editable ".[dev]"
+	@touch $@ $(VENV)/installed
+
+$(BIN)/pip:
+	@$(MAKE) --no-print-directory python
+	$(PYTHON) -m venv $(VENV)
+
+python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2> /dev/null || { \
+		echo "cran-opt needs Python 3.11 or later, but $(PYTHON) is $$($(PYTHON) --version 2>&1)."; \
+		echo "Name a newer one, like this: make run PYTHON=python3.12"; exit 1; } >&2
