@@ -19,8 +19,8 @@ import common
 import psutil
 
 import cran_opt as co
-from cran_opt.job import Job
-from cran_opt.policies import find_policies
+from cran_opt.runs.job import Job
+from cran_opt.runs.policies import find_policies
 from cran_opt.sweeps import cluster, driver, local
 from formulations.method import Method
 

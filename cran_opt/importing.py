@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from cran_opt.text import read_text
+from cran_opt.files.text import read_text
 from formulations.errors import InputError, suggest
 
 MAX_SOURCE_BYTES = 16 * 2**20

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cran_opt.pairing import common_costs
-from cran_opt.result import Result
+from cran_opt.results.pairing import common_costs
+from cran_opt.results.result import Result
 from cran_opt.sweeps.study import Sweep
 from formulations.errors import InputError
 

@@ -79,7 +79,7 @@ def command(
     """
     from cran_opt.figures import building, catalogue, experiments
     from cran_opt.figures.folder import PAGE
-    from cran_opt.folders import as_folder
+    from cran_opt.results.folders import as_folder
     from cran_opt.scenarios import loading
 
     entries, folder = catalogue.chosen(names), as_folder(out)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from cran_opt.atomic import write_text
+from cran_opt.files.atomic import write_text
 from formulations.errors import InputError
 
 

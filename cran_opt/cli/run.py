@@ -13,7 +13,7 @@ from cran_opt.cli.main import SOLVER_FAILED
 from cran_opt.cli.options import method_options, notify, quiet_option, set_option, workers_option
 
 if TYPE_CHECKING:
-    from cran_opt.job import Job
+    from cran_opt.runs.job import Job
 
 
 @click.command("run")
@@ -75,12 +75,12 @@ def command(
     """
     from concurrent.futures import BrokenExecutor
 
-    from cran_opt import folders
-    from cran_opt.atomic import replacing
+    from cran_opt.files.atomic import replacing
     from cran_opt.importing import from_file
-    from cran_opt.job import Job
-    from cran_opt.policies import find_policies
-    from cran_opt.running import SolveError, execute
+    from cran_opt.results import folders
+    from cran_opt.runs.job import Job
+    from cran_opt.runs.policies import find_policies
+    from cran_opt.runs.running import SolveError, execute
     from cran_opt.scenarios import loading
     from formulations.method import Method
 
@@ -114,7 +114,7 @@ def command(
 
 def _default_folder(job: "Job") -> Path:
     """The first of `name`, `name-2`, ... that is free, or holds this very run unfinished."""
-    from cran_opt import folders
+    from cran_opt.results import folders
     from formulations.errors import InputError
 
     name = re.sub(r"[^\w-]+", "_", f"{job.scenario.name[:80]}-{job.policy.name[:80]}")

@@ -31,7 +31,7 @@ def command(path: str, as_json: bool, **options: Any) -> None:
       cran-opt solve case.json
       cran-opt solve case.json --solver clarabel --links all --json
     """
-    from cran_opt.casefile import read_case
+    from cran_opt.files.casefile import read_case
     from formulations.method import Method
     from formulations.solving import Subproblem
 

@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from cran_opt.comparison import saving
 from cran_opt.comparison.isolation import Isolated, Row
 from cran_opt.comparison.sources import named_cases
-from cran_opt.text import PathLike
+from cran_opt.files.text import PathLike
 from formulations.case import Case
 from formulations.conic.estimates import bytes_free, too_large
 from formulations.errors import InputError, suggest

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.plot import COLOURS, plain_text
+from cran_opt.results.plot import COLOURS, plain_text
 
 _MARKERS = {"exact": "o", "reweighted": "^", "all": "s"}
 _SMALLEST = 1e-12  # a logarithmic axis has no 0

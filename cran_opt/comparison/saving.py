@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from cran_opt import __version__
-from cran_opt.atomic import replacing, write_text
-from cran_opt.folders import as_folder
-from cran_opt.text import PathLike
+from cran_opt.files.atomic import replacing, write_text
+from cran_opt.files.text import PathLike
+from cran_opt.results.folders import as_folder
 from formulations.errors import InputError
 from formulations.method import Method
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from cran_opt.casefile import read_case
+from cran_opt.files.casefile import read_case
 from cran_opt.scenarios.loading import scenario
 from cran_opt.scenarios.model import Scenario
 from cran_opt.world import World

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cran_opt.pairing import mean_interval
+from cran_opt.results.pairing import mean_interval
 from formulations.errors import InputError
 
 ESTIMATE = ["mean", "low", "high"]

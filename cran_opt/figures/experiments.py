@@ -10,8 +10,8 @@ import numpy as np
 
 from cran_opt.figures.plots.energy import LEAD
 from cran_opt.figures.plots.network import CAPACITY, DESIGN, LINKS, SINR
-from cran_opt.job import Job
-from cran_opt.policies import BUILT_IN, NamedPolicy, find_policies
+from cran_opt.runs.job import Job
+from cran_opt.runs.policies import BUILT_IN, NamedPolicy, find_policies
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.model import Scenario
 from cran_opt.world import World

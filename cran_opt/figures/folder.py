@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from cran_opt.atomic import replacing, write_text
-from cran_opt.text import read_bytes, read_text
+from cran_opt.files.atomic import replacing, write_text
+from cran_opt.files.text import read_bytes, read_text
 from formulations.errors import InputError
 
 FORMAT = "cran-opt-figures/1"

@@ -6,10 +6,10 @@ from functools import cached_property
 import pandas as pd
 
 from cran_opt.figures.experiments import Experiment, NotApplicableError, Point
-from cran_opt.job import Job
-from cran_opt.pairing import COLUMNS
 from cran_opt.regret import compare_policies
-from cran_opt.result import Result
+from cran_opt.results.pairing import COLUMNS
+from cran_opt.results.result import Result
+from cran_opt.runs.job import Job
 from cran_opt.sweeps.cache import RunCache
 
 GAVE_UP = "reweighting found no link set"

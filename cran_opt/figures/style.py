@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cran_opt.plot import COLOURS, plain_text
+from cran_opt.results.plot import COLOURS, plain_text
 from formulations.errors import InputError
 
 AxesLike = Axes | Iterable[Axes] | None

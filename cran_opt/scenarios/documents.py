@@ -6,8 +6,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from cran_opt.files.text import PathLike, existing_file, read_text
 from cran_opt.scenarios.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_RESOLVED_BYTES
-from cran_opt.text import PathLike, existing_file, read_text
 from formulations.errors import InputError, suggest
 
 Document = dict[str, Any]

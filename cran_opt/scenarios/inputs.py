@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cran_opt.atomic import replacing
+from cran_opt.files.atomic import replacing
 from formulations.errors import InputError
 
 Arrays = dict[str, NDArray[Any]]

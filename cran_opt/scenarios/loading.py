@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from cran_opt.files.text import PathLike
 from cran_opt.scenarios.building import build
 from cran_opt.scenarios.checks import checked
 from cran_opt.scenarios.documents import BUILT_IN, Document, locate, parse_assignment
@@ -16,7 +17,6 @@ from cran_opt.scenarios.model import Scenario, storable
 from cran_opt.scenarios.objects import as_layer
 from cran_opt.scenarios.schema import SECTIONS
 from cran_opt.series.units import price_unit
-from cran_opt.text import PathLike
 from formulations.errors import InputError
 
 __all__ = ["parse_assignment", "scenario"]

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from cran_opt.channelfile import read_channels
 from cran_opt.environment.channels import RecordedChannels, SyntheticChannels
 from cran_opt.environment.geometry import Site
+from cran_opt.files.channelfile import read_channels
 from cran_opt.scenarios.checks import antenna_counts, antenna_limits, one_for_each
 from cran_opt.scenarios.inputs import Inputs, is_reference
 from cran_opt.scenarios.schema import Settings, UserConstraint

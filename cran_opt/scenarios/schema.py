@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
 
-from cran_opt.channelfile import axis_names
+from cran_opt.files.channelfile import axis_names
 from cran_opt.scenarios import limits
 from cran_opt.scenarios.fields import (
     Flag,

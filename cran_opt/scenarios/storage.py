@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from cran_opt.atomic import write_text
+from cran_opt.files.atomic import write_text
+from cran_opt.files.text import PathLike
 from cran_opt.scenarios import inputs
 from cran_opt.scenarios.loading import scenario as read_scenario
 from cran_opt.scenarios.model import Scenario
-from cran_opt.text import PathLike
 
 SCENARIO_FILE = "scenario.toml"
 DATA_FILE = "scenario-data.npz"

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from cran_opt.files.text import parse_json
 from cran_opt.series.table import Table, column_of, kind_of, require_rows
-from cran_opt.text import parse_json
 from formulations.errors import InputError
 
 MAX_DEPTH = 8

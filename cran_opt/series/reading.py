@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from cran_opt.files.text import PathLike
 from cran_opt.series.grid import on_grid, utc_text
 from cran_opt.series.instants import interval_starts, zone_of
 from cran_opt.series.options import SeriesOptions
@@ -19,7 +20,6 @@ from cran_opt.series.timecolumns import time_columns
 from cran_opt.series.timetext import ABSENT, DAY
 from cran_opt.series.units import as_unit
 from cran_opt.series.values import read_unit, read_values, value_column
-from cran_opt.text import PathLike
 from formulations.errors import InputError
 
 Source: TypeAlias = PathLike | pd.Series | pd.DataFrame

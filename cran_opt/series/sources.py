@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from cran_opt.files.text import PathLike, decode, read_bytes, require_size
 from cran_opt.series.delimited import read_delimited
 from cran_opt.series.header import HEAD_ROWS, find_header
 from cran_opt.series.jsontables import read_json
@@ -28,7 +29,6 @@ from cran_opt.series.table import (
     require_rows,
 )
 from cran_opt.series.timecolumns import has_times
-from cran_opt.text import PathLike, decode, read_bytes, require_size
 from formulations.errors import InputError
 
 MAX_BYTES = 256 * 2**20  # before and after unpacking

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from cran_opt.atomic import write_text
-from cran_opt.job import Job
-from cran_opt.result import Result
+from cran_opt.files.atomic import write_text
+from cran_opt.results.result import Result
+from cran_opt.runs.job import Job
 from cran_opt.sweeps import driver
 from cran_opt.sweeps.labels import Labels
 from cran_opt.sweeps.manifest import policy_options, world_fingerprint

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from bandit.policy import Known, Policy
-from cran_opt.hindsight import Yardstick
-from cran_opt.job import Job
-from cran_opt.policies import NamedPolicy, PolicyLike, find_policies
-from cran_opt.purchases import planned
+from cran_opt.runs.hindsight import Yardstick
+from cran_opt.runs.job import Job
+from cran_opt.runs.policies import NamedPolicy, PolicyLike, find_policies
+from cran_opt.runs.purchases import planned
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.fields import spelt, twin
 from cran_opt.scenarios.model import Scenario

@@ -10,10 +10,12 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from cran_opt import __version__, folders
-from cran_opt.atomic import write_text
+from cran_opt import __version__
+from cran_opt.files.atomic import write_text
+from cran_opt.files.text import read_text
 from cran_opt.fingerprint import fingerprint
-from cran_opt.job import Job
+from cran_opt.results import folders
+from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.model import Scenario, storable
 from cran_opt.scenarios.storage import SCENARIO_FILE
@@ -21,7 +23,6 @@ from cran_opt.sweeps.grid import METHOD_KEYS, Grid, Point
 from cran_opt.sweeps.labels import Labels, holds, in_words
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.tasks import digest_of
-from cran_opt.text import read_text
 from formulations.errors import InputError
 
 FILE = "sweep.json"

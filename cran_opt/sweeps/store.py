@@ -16,9 +16,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from cran_opt.atomic import WriteError, replacing
-from cran_opt.casefile import write_case
-from cran_opt.result import Result
+from cran_opt.files.atomic import WriteError, replacing
+from cran_opt.files.casefile import write_case
+from cran_opt.results.result import Result
 from cran_opt.scenarios.model import Scenario
 from cran_opt.scenarios.storage import SCENARIO_FILE, load_scenario, save_scenario
 from cran_opt.sweeps.tasks import RUN_NAME, Answer, Task

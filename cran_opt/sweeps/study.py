@@ -9,9 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from cran_opt import folders, tables
-from cran_opt.atomic import WriteError
-from cran_opt.result import Result
+from cran_opt.files.atomic import WriteError
+from cran_opt.files.text import PathLike
+from cran_opt.results import folders, tables
+from cran_opt.results.result import Result
 from cran_opt.scenarios.model import Scenario
 from cran_opt.scenarios.storage import load_scenario
 from cran_opt.sweeps.grid import spelt_key
@@ -19,7 +20,6 @@ from cran_opt.sweeps.labels import cast, in_words, label_of
 from cran_opt.sweeps.manifest import Manifest
 from cran_opt.sweeps.store import RECORD, Store
 from cran_opt.sweeps.summary import readable, summarise
-from cran_opt.text import PathLike
 from formulations.errors import InputError, suggest
 
 _ROWS_SHOWN = 60

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cran_opt import pairing
+from cran_opt.results import pairing
 from cran_opt.sweeps.store import Store
 
 COLUMNS = [

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandit.exploration import Reward
-from cran_opt import folders
+from cran_opt.files.text import PathLike
+from cran_opt.results import folders
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.model import Scenario
 from cran_opt.sweeps import driver, manifest
 from cran_opt.sweeps.grid import Policies, Vary, build_grid
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.study import Sweep
-from cran_opt.text import PathLike
 from formulations.protocol import Solver
 
 if TYPE_CHECKING:

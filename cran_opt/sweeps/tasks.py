@@ -15,7 +15,7 @@ from typing import Any
 import cloudpickle
 
 from cran_opt import __version__
-from cran_opt.job import Job
+from cran_opt.runs.job import Job
 from cran_opt.sweeps.labels import Labels
 from formulations.case import Case
 from formulations.errors import InputError

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cran_opt import __version__
-from cran_opt.assembly import result_of
-from cran_opt.job import Job
-from cran_opt.loop import FailedSlotError, Loop
-from cran_opt.result import Result
+from cran_opt.results.result import Result
+from cran_opt.runs.assembly import result_of
+from cran_opt.runs.job import Job
+from cran_opt.runs.loop import FailedSlotError, Loop
 from cran_opt.sweeps.labels import Labels
 from cran_opt.sweeps.store import INFO_KEY, RECORD, TABLES
 from cran_opt.sweeps.tasks import Answer

@@ -6,8 +6,8 @@ import numpy as np
 
 from bandit.options import number
 from bandit.policy import Known, Plan
-from cran_opt.hindsight import Foresight, Yardstick
-from cran_opt.purchases import Menu
+from cran_opt.runs.hindsight import Foresight, Yardstick
+from cran_opt.runs.purchases import Menu
 from cran_opt.workers import Pool
 from cran_opt.world import World
 from cran_opt.yardsticks.cutting import Search

@@ -6,7 +6,7 @@ import numpy as np
 
 from bandit.policy import Known, Plan
 from cran_opt.environment.market import Prices
-from cran_opt.hindsight import Foresight, Yardstick
+from cran_opt.runs.hindsight import Foresight, Yardstick
 from cran_opt.workers import Pool
 from cran_opt.world import World
 from cran_opt.yardsticks.frames import Task, drawn, solved

@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from cran_opt.purchases import Menu
+from cran_opt.runs.purchases import Menu
 from cran_opt.yardsticks.ledger import Estimate, Ledger
 from formulations.arrays import Floats, Ints
 

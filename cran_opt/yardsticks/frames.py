@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from cran_opt.frames import Failure
-from cran_opt.loop import FailedSlotError
+from cran_opt.runs.frames import Failure
+from cran_opt.runs.loop import FailedSlotError
 from cran_opt.workers import Pool
 from cran_opt.world import FrameInputs, World
 from formulations.arrays import Floats

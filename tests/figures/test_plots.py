@@ -13,7 +13,7 @@ from cran_opt import figures
 from cran_opt.figures.estimates import percent_of
 from cran_opt.figures.plots import network
 from cran_opt.figures.style import policy_looks
-from cran_opt.policies import BUILT_IN
+from cran_opt.runs.policies import BUILT_IN
 
 
 def comparison(costs):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cran_opt import Constraint, InputError, read_case, write_case
-from cran_opt.casefile import MAX_BYTES
+from cran_opt.files.casefile import MAX_BYTES
 from tests.helpers import DATA, case_path, reference_case
 
 TOY = case_path("two-rrh-toy").read_text()

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from cran_opt import InputError, channelfile
-from cran_opt.channelfile import read_channels
+from cran_opt import InputError
+from cran_opt.files import channelfile
+from cran_opt.files.channelfile import read_channels
 
 H = np.arange(60).reshape(5, 2, 6) * (1 + 2j)  # frames, terminals, antennas
 STORED, AXES = H.transpose(2, 1, 0), ["antenna", "terminal", "frame"]

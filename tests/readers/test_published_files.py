@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cran_opt import read_series
-from cran_opt.channelfile import read_channels
+from cran_opt.files.channelfile import read_channels
 from tests.helpers import shared_data
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import cran_opt as co
-from cran_opt import folders
+from cran_opt.results import folders
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
 
 ALL = ("trials", "arms", "slots", "baseline", "terminals")

@@ -11,8 +11,8 @@ from click.testing import CliRunner
 
 import cran_opt as co
 from cran_opt.cli.main import main
-from cran_opt.job import Job
-from cran_opt.policies import find_policies
+from cran_opt.runs.job import Job
+from cran_opt.runs.policies import find_policies
 from cran_opt.sweeps.cache import RunCache
 from formulations.method import Method
 from tests.runs.rigs import Wrapped, assert_same_tables, raising

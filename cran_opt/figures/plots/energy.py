@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from cran_opt.figures import style
 from cran_opt.figures.estimates import estimated, is_summary, mean_of, require
 from cran_opt.figures.style import AxesLike
-from cran_opt.plot import plain_text
+from cran_opt.results.plot import plain_text
 
 LEAD = "learning.lead_slots"
 _SOURCES = {

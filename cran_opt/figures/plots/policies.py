@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from cran_opt.figures import style
 from cran_opt.figures.estimates import estimated, is_summary, mean_of, percent_of, require
 from cran_opt.figures.style import AxesLike
-from cran_opt.plot import plain_text
+from cran_opt.results.plot import plain_text
 from formulations.errors import InputError
 
 NOT_LEARNERS = ("none", "fixed", "best-fixed", "clairvoyant")

@@ -6,7 +6,7 @@ from cran_opt.figures.plots import energy, policies
 from cran_opt.figures.plots.policies import NOT_LEARNERS
 from cran_opt.figures.sheets.sheet import Sheet, code, conditions, counted, money, number, percent
 from cran_opt.figures.stored import Runs
-from cran_opt.policies import BUILT_IN
+from cran_opt.runs.policies import BUILT_IN
 
 _RELATIVE = "Each policy's mean cost above that of `none`, on the frames that all served."
 

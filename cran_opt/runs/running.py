@@ -12,17 +12,18 @@ import psutil
 from tqdm import tqdm
 
 from bandit.exploration import Reward
-from cran_opt import checkpoints, folders, storage
-from cran_opt.assembly import result_of
-from cran_opt.casefile import write_case
-from cran_opt.duration import DurationWatch
-from cran_opt.job import Job
-from cran_opt.loop import FailedSlotError, Loop
-from cran_opt.policies import PolicyLike, find_policies
-from cran_opt.result import Result
+from cran_opt.files.casefile import write_case
+from cran_opt.files.text import PathLike
+from cran_opt.results import folders, storage
+from cran_opt.results.result import Result
+from cran_opt.runs import checkpoints
+from cran_opt.runs.assembly import result_of
+from cran_opt.runs.duration import DurationWatch
+from cran_opt.runs.job import Job
+from cran_opt.runs.loop import FailedSlotError, Loop
+from cran_opt.runs.policies import PolicyLike, find_policies
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.model import Scenario
-from cran_opt.text import PathLike
 from cran_opt.workers import cores, open_pool
 from formulations.case import Case
 from formulations.errors import InputError

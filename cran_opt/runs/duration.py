@@ -3,8 +3,8 @@
 import time
 import warnings
 
-from cran_opt.hindsight import Yardstick
-from cran_opt.job import Job
+from cran_opt.runs.hindsight import Yardstick
+from cran_opt.runs.job import Job
 from formulations.case import Case
 
 _LONG_SECONDS = 3600.0

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from bandit.exploration import Reward
 from bandit.policy import Explorer, Trial
-from cran_opt.purchases import Menu, Purchase
-from cran_opt.records import BASELINE, NO_PACKAGE, STATUSES, TERMINAL, TRIAL, Rows
+from cran_opt.results.records import BASELINE, NO_PACKAGE, STATUSES, TERMINAL, TRIAL, Rows
+from cran_opt.runs.purchases import Menu, Purchase
 from cran_opt.world import FrameInputs
 from formulations.arrays import Floats, one_each
 from formulations.case import Case

@@ -10,9 +10,9 @@ import numpy as np
 from bandit.exploration import Reward, saving
 from bandit.policy import Setting
 from cran_opt.fingerprint import fingerprint
-from cran_opt.frames import Rules
-from cran_opt.policies import NamedPolicy
-from cran_opt.purchases import Menu
+from cran_opt.runs.frames import Rules
+from cran_opt.runs.policies import NamedPolicy
+from cran_opt.runs.purchases import Menu
 from cran_opt.scenarios.limits import MAX_TABLE_ROWS
 from cran_opt.scenarios.model import Scenario
 from cran_opt.world import World

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cran_opt.summary import headline
+from cran_opt.results.summary import headline
 
 if TYPE_CHECKING:
-    from cran_opt.result import Result
+    from cran_opt.results.result import Result
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -6,9 +6,10 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from cran_opt import __version__, tables
-from cran_opt.loop import Loop
-from cran_opt.result import Result
+from cran_opt import __version__
+from cran_opt.results import tables
+from cran_opt.results.result import Result
+from cran_opt.runs.loop import Loop
 
 
 def result_of(loop: Loop) -> Result:

@@ -11,11 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from bandit.policy import Arms, Explorer, Known
-from cran_opt.frames import Failure, Frame, play_frame
-from cran_opt.hindsight import Foresight, Yardstick
-from cran_opt.job import Job
-from cran_opt.purchases import Purchase, planned
-from cran_opt.records import BASELINE, Rows, SlotRecord, join, outcome
+from cran_opt.results.records import BASELINE, Rows, SlotRecord, join, outcome
+from cran_opt.runs.frames import Failure, Frame, play_frame
+from cran_opt.runs.hindsight import Foresight, Yardstick
+from cran_opt.runs.job import Job
+from cran_opt.runs.purchases import Purchase, planned
 from cran_opt.workers import Pool
 from cran_opt.world import SlotInputs, World, channel_checksum
 from formulations.arrays import numbers

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from cran_opt.atomic import WriteError, write_text
-from cran_opt.text import PathLike, read_text
+from cran_opt.files.atomic import WriteError, write_text
+from cran_opt.files.text import PathLike, read_text
 from formulations.errors import InputError
 
 FORMAT = "cran-opt-run/1"

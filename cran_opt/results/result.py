@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from cran_opt import summary
+from cran_opt.files.text import PathLike
+from cran_opt.results import summary
 from cran_opt.scenarios.model import Scenario
-from cran_opt.text import PathLike
 from cran_opt.world import World, channel_checksum
 from formulations.case import Case
 from formulations.errors import InputError
@@ -76,7 +76,7 @@ class Result:
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. It must be new, empty, or an earlier saved result."""
-        from cran_opt.storage import save
+        from cran_opt.results.storage import save
 
         save(self, folder)
 
@@ -86,7 +86,7 @@ class Result:
 
     def plot(self) -> "Figure":
         """Cost and purchases over time."""
-        from cran_opt.plot import plot_run
+        from cran_opt.results.plot import plot_run
 
         return plot_run(self)
 

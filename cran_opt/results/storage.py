@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from cran_opt import folders
-from cran_opt.atomic import WriteError, replacing
-from cran_opt.result import Result
+from cran_opt.files.atomic import WriteError, replacing
+from cran_opt.files.text import PathLike, existing_file
+from cran_opt.results import folders
+from cran_opt.results.result import Result
+from cran_opt.results.tables import TIME_TYPE
 from cran_opt.scenarios.storage import DATA_FILE, SCENARIO_FILE, load_scenario, save_scenario
-from cran_opt.tables import TIME_TYPE
-from cran_opt.text import PathLike, existing_file
 from formulations.errors import InputError
 
 _TABLES = ("trials", "arms", "slots", "terminals", "baseline")

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from cran_opt.atomic import write_text
-from cran_opt.text import PathLike, parse_json, read_text, require_size
+from cran_opt.files.atomic import write_text
+from cran_opt.files.text import PathLike, parse_json, read_text, require_size
 from formulations.arrays import Complexes, Floats, numbers
 from formulations.case import MAX_ANTENNAS, MAX_CONSTRAINTS, Case, Constraint
 from formulations.errors import InputError, suggest

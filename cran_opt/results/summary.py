@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 if TYPE_CHECKING:
-    from cran_opt.result import Result
+    from cran_opt.results.result import Result
 
 
 def as_text(result: "Result") -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bandit.policy import Arms
-from cran_opt.records import (
+from cran_opt.results.records import (
     BASELINE,
     INFEASIBLE,
     NO_PACKAGE,

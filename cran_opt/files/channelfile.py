@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cran_opt.text import PathLike, existing_file
+from cran_opt.files.text import PathLike, existing_file
 from formulations.arrays import Complexes, numbers
 from formulations.case import MAX_ANTENNAS, MAX_TERMINALS
 from formulations.errors import InputError, suggest

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from cran_opt.atomic import WriteError
-from cran_opt.records import BASELINE, TERMINAL, TRIAL, SlotRecord
+from cran_opt.files.atomic import WriteError
+from cran_opt.results.records import BASELINE, TERMINAL, TRIAL, SlotRecord
 
 _ARRAYS = {"trials": TRIAL, "terminals": TERMINAL, "baseline": BASELINE}
 

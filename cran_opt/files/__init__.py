@@ -1,0 +1,1 @@
+"""Read users' text, cases and channels, and write files atomically."""

@@ -1,0 +1,1 @@
+"""What a run leaves: its records, tables, summary, plot and folder."""
