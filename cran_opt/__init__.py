@@ -31,9 +31,68 @@ _MODULES = {
     "formulations.solving": ["solve"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted([*_HOMES, "figures"])
 
-if not TYPE_CHECKING:
+# Type checkers and editors read only what is written out.
+__all__ = [
+    "Answer",
+    "Arms",
+    "Case",
+    "Constraint",
+    "DualPoint",
+    "InputError",
+    "Known",
+    "LinkWeights",
+    "Model",
+    "Outcome",
+    "Plan",
+    "Policy",
+    "Result",
+    "Scenario",
+    "Setting",
+    "Solution",
+    "SolveError",
+    "Solver",
+    "Sweep",
+    "Trial",
+    "available_solvers",
+    "compare",
+    "compare_policies",
+    "figures",
+    "load",
+    "plot_comparison",
+    "read_case",
+    "read_series",
+    "register_solver",
+    "run",
+    "scenario",
+    "solve",
+    "sweep",
+    "write_case",
+]
+
+if TYPE_CHECKING:
+    from bandit.policy import Arms, Known, Outcome, Plan, Policy, Setting, Trial
+    from cran_opt import figures
+    from cran_opt.comparison.comparing import compare
+    from cran_opt.comparison.plot import plot_comparison
+    from cran_opt.files.casefile import read_case, write_case
+    from cran_opt.regret import compare_policies
+    from cran_opt.results.result import Result
+    from cran_opt.results.storage import load
+    from cran_opt.runs.running import SolveError, run
+    from cran_opt.scenarios.loading import scenario
+    from cran_opt.scenarios.model import Scenario
+    from cran_opt.series.reading import read_series
+    from cran_opt.sweeps.study import Sweep
+    from cran_opt.sweeps.sweeping import sweep
+    from formulations.case import Case, Constraint
+    from formulations.conic.model import Model
+    from formulations.errors import InputError
+    from formulations.protocol import Answer, DualPoint, LinkWeights, Solver
+    from formulations.registry import available_solvers, register_solver
+    from formulations.solution import Solution
+    from formulations.solving import solve
+else:
 
     def __getattr__(name: str) -> Any:
         if name == "figures":
@@ -45,4 +104,4 @@ if not TYPE_CHECKING:
         return value
 
     def __dir__() -> list[str]:
-        return __all__
+        return [*__all__, "__version__"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from formulations import cost
 from formulations.arrays import Bools, Complexes, Floats
-from formulations.case import Case, Constraint
+from formulations.case import Case, Constraint, first_antennas
 
 TOLERANCE = 1e-6
 """How far a constraint may be broken, relative to its right-hand side."""
@@ -41,7 +41,7 @@ def audit(case: Case, beams: Complexes, energy_beams: Complexes, fronthaul: bool
     """Measure finite beams. `fronthaul=False` leaves that constraint out."""
     radiated = np.concatenate([beams, energy_beams])
     transmit_w = rrh_powers(case, radiated).sum(axis=1)
-    links = np.logical_or.reduceat(beams != 0, case.first_antenna, axis=1).T
+    links = np.logical_or.reduceat(beams != 0, first_antennas(case), axis=1).T
     sinr, harvest_w = achieved_sinr(case, radiated), harvested(case, radiated)
 
     excess = {
@@ -73,7 +73,7 @@ def audit(case: Case, beams: Complexes, energy_beams: Complexes, fronthaul: bool
 
 def rrh_powers(case: Case, beams: Complexes) -> Floats:
     """`P_ni`, the power of each beam at each RRH: N × beams."""
-    return np.add.reduceat(np.abs(beams) ** 2, case.first_antenna, axis=1).T
+    return np.add.reduceat(np.abs(beams) ** 2, first_antennas(case), axis=1).T
 
 
 def achieved_sinr(case: Case, radiated: Complexes) -> Floats:

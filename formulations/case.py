@@ -179,11 +179,6 @@ class Case:
         return len(self.antennas)
 
     @property
-    def first_antenna(self) -> Ints:
-        """Where each RRH's antennas start among the L."""
-        return self.antennas.cumsum() - self.antennas
-
-    @property
     def rates(self) -> Floats:
         """The fronthaul that a link to each information terminal takes, `log2(1 + γ_i)`."""
         return np.log2(1 + self.sinr)
@@ -209,6 +204,11 @@ class Case:
             f"<Case: {self.rrhs} RRHs, {self.antennas.sum()} antennas, "
             f"{len(self.channel)} information and {len(self.energy_channel)} energy terminals>"
         )
+
+
+def first_antennas(case: Case) -> Ints:
+    """Where each RRH's antennas start among the L."""
+    return case.antennas.cumsum() - case.antennas
 
 
 def _same_fields(one: Any, other: Any) -> bool:

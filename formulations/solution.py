@@ -59,7 +59,7 @@ class Solution:
     """The checked dual point of the link set that was chosen."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """Work done: `solves` with links fixed and, for `native`, `iterations` and `handovers`."""
-    round_powers: tuple[Floats, ...] = ()
+    _round_powers: tuple[Floats, ...] = ()
     """`P_ni` in each round of `links="reweighted"`."""
 
     @property
@@ -77,29 +77,14 @@ class Solution:
         """A row for each RRH."""
         import pandas as pd
 
-        return pd.DataFrame(self.columns())
-
-    def columns(self) -> dict[str, np.ndarray]:
-        """The columns of `table`, for callers that do without pandas."""
-        case, need_w = self.case, self.need_w
-        return {
-            "rrh": np.arange(1, case.rrhs + 1),
-            "transmit_w": self.transmit_w,
-            "renewable_w": case.renewable_w,
-            "need_w": need_w,
-            "ahead_w": case.ahead_w,
-            "spot_w": np.maximum(need_w - case.ahead_w, 0),
-            "sold_w": np.maximum(case.ahead_w - need_w, 0),
-            "cost": cost.rrh_costs(case, self.transmit_w),
-            "link_count": self.links.sum(axis=1),
-        }
+        return pd.DataFrame(rrh_columns(self))
 
     @property
     def rounds(self) -> "pd.DataFrame":
         """Link powers of `links="reweighted"`: a row for each round, RRH and terminal."""
         import pandas as pd
 
-        powers = np.reshape(self.round_powers, (len(self.round_powers), *self.links.shape))
+        powers = np.reshape(self._round_powers, (len(self._round_powers), *self.links.shape))
         round_, rrh, terminal = np.indices(powers.shape).reshape(3, -1) + 1
         return pd.DataFrame(
             {"round": round_, "rrh": rrh, "terminal": terminal, "power_w": powers.ravel()}
@@ -118,3 +103,19 @@ class Solution:
 
         table = "" if np.isnan(self.cost) else self.table.to_html(index=False)
         return f"<p><b>Solution</b> {html.escape(self._headline())}</p>{table}"
+
+
+def rrh_columns(solution: Solution) -> dict[str, np.ndarray]:
+    """The columns of `Solution.table`, for callers that do without pandas."""
+    case, need_w = solution.case, solution.need_w
+    return {
+        "rrh": np.arange(1, case.rrhs + 1),
+        "transmit_w": solution.transmit_w,
+        "renewable_w": case.renewable_w,
+        "need_w": need_w,
+        "ahead_w": case.ahead_w,
+        "spot_w": np.maximum(need_w - case.ahead_w, 0),
+        "sold_w": np.maximum(case.ahead_w - need_w, 0),
+        "cost": cost.rrh_costs(case, solution.transmit_w),
+        "link_count": solution.links.sum(axis=1),
+    }

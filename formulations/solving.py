@@ -145,7 +145,7 @@ class Subproblem:
                 break
             repairs = reweighting.repairs(case, links, powers[-1], answer.dual)
             links = next((each for each in repairs if each.tobytes() not in tried), None)
-        return replace(solution, round_powers=tuple(powers))
+        return replace(solution, _round_powers=tuple(powers))
 
 
 def _can_overload(case: Case) -> bool:

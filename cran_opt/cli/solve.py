@@ -43,6 +43,8 @@ def command(path: str, as_json: bool, **options: Any) -> None:
 
 
 def _as_text(solution: "Solution", method: "Method") -> str:
+    from formulations.solution import rrh_columns
+
     facts = {"status": solution.status, "solver": f"{method.solver_name}, links {method.links}"}
     if solution.message:
         facts["message"] = solution.message
@@ -52,7 +54,8 @@ def _as_text(solution: "Solution", method: "Method") -> str:
     facts["lower bound"] = f"{solution.lower_bound:.9g}"
     facts["gap"] = f"{solution.gap:.1e}"
     facts["violation"] = f"{solution.violation:.1e}"
-    columns = [[name, *(f"{x:.6g}" for x in values)] for name, values in solution.columns().items()]
+    table = rrh_columns(solution)
+    columns = [[name, *(f"{x:.6g}" for x in values)] for name, values in table.items()]
     padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
     return "\n".join([_lines(facts), "", *("  ".join(row) for row in zip(*padded, strict=True))])
 
@@ -62,11 +65,13 @@ def _lines(facts: dict[str, str]) -> str:
 
 
 def _as_json(solution: "Solution", method: "Method") -> str:
+    from formulations.solution import rrh_columns
+
     measures = ("status", "message", "cost", "lower_bound", "gap", "scale", "violation")
     answer = {name: getattr(solution, name) for name in measures}
     answer |= {"solver": method.solver_name, "link_mode": method.links}
     if solution.status not in _EXIT_CODES:
-        answer["rrh"] = {name: values.tolist() for name, values in solution.columns().items()}
+        answer["rrh"] = {name: values.tolist() for name, values in rrh_columns(solution).items()}
         answer["links"] = solution.links.astype(int).tolist()
         answer |= {name: getattr(solution, name).tolist() for name in ("sinr", "harvest_w")}
         for name in ("beams", "energy_beams"):

@@ -6,7 +6,7 @@ import numpy as np
 
 from formulations import certificate
 from formulations.arrays import Bools, Complexes, Floats
-from formulations.case import Case
+from formulations.case import Case, first_antennas
 from formulations.protocol import DualPoint, LinkWeights
 
 Values = dict[str, Floats]
@@ -114,13 +114,13 @@ def antenna_bases(case: Case, channels: Complexes, reduce: bool = True) -> list[
         np.linalg.qr(block.T)[0]
         if reduce and block.shape[1] > len(block) > 0
         else np.eye(block.shape[1], dtype=complex)
-        for block in np.split(channels, case.first_antenna[1:], axis=1)
+        for block in np.split(channels, first_antennas(case)[1:], axis=1)
     ]
 
 
 def in_bases(case: Case, bases: list[Complexes], channels: Complexes) -> Complexes:
     """The channels' coordinates in each RRH's basis."""
-    blocks = np.split(channels, case.first_antenna[1:], axis=1)
+    blocks = np.split(channels, first_antennas(case)[1:], axis=1)
     return np.concatenate([b @ basis.conj() for b, basis in zip(blocks, bases, strict=True)], 1)
 
 

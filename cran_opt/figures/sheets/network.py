@@ -61,7 +61,7 @@ def fronthaul(runs: Runs) -> Sheet:
             f"{number(costs.index[-1])}. Reweighting adds the most at {number(most)} bit/s/Hz: "
             f"{percent(extra.loc[most])}.",
             f"Reweighting gives up on {counted(gave_up, 'frame')}. In the frame shown it ends "
-            f"after {counted(len(example.round_powers), 'round')} (the limit is {MAX_ROUNDS}), and "
+            f"after {counted(rounds['round'].max(), 'round')} (the limit is {MAX_ROUNDS}), and "
             f"keeps {example.links.sum()} of the {example.links.size} links.",
         ],
     )
@@ -81,6 +81,6 @@ def _example(runs: Runs) -> tuple[int, float, Solution]:
     for point in [*points[middle:], *points[:middle]]:
         for job in point.jobs:
             solution = solve(runs.result(job).case(slot=1), links="reweighted")
-            if len(solution.round_powers) > 1:
+            if solution.rounds["round"].nunique() > 1:
                 return job.seed, point.values[CAPACITY], solution
     raise NotApplicableError("the fronthaul limits no frame that can be served")
