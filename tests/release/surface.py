@@ -1,0 +1,55 @@
+"""Print the public surface, a line for each name: `python tests/release/surface.py`."""
+
+import inspect
+
+import click
+
+import cran_opt as co
+from cran_opt.cli.main import main
+
+# Users are given these and never make them, so their constructors are private.
+GIVEN = {"Result", "Scenario", "Solution", "SolveError", "Sweep"}
+NO_CONSTRUCTOR = {"InputError", "Policy", "Solver"}
+
+
+def signature(function):
+    """Names, kinds and defaults. Annotations are left out: they vary with library versions."""
+    parameters = inspect.signature(function).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    return str(inspect.Signature(bare))
+
+
+def members(kind):
+    names = {*vars(kind), *inspect.get_annotations(kind)}
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def python_lines(module, prefix=""):
+    for name in module.__all__:
+        value = getattr(module, name)
+        if inspect.ismodule(value):
+            yield from python_lines(value, f"{name}.")
+            continue
+        yield prefix + name + ("" if name in GIVEN | NO_CONSTRUCTOR else signature(value))
+        for member in members(value) if inspect.isclass(value) else []:
+            found = vars(value).get(member)
+            yield f"{name}.{member}" + (signature(found) if inspect.isfunction(found) else "")
+
+
+def command_lines():
+    context = click.Context(main)
+    for name in main.list_commands(context):
+        for parameter in main.get_command(context, name).params:
+            if isinstance(parameter, click.Argument):
+                yield f"cran-opt {name} {parameter.human_readable_name}"
+            else:
+                flags = [*parameter.opts, *parameter.secondary_opts]
+                yield from (f"cran-opt {name} {flag}" for flag in flags)
+
+
+def lines():
+    return [*python_lines(co), *command_lines()]
+
+
+if __name__ == "__main__":
+    print("\n".join(lines()))
