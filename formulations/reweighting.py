@@ -13,6 +13,9 @@ from formulations.case import Case
 from formulations.certificate import scaled_channels
 from formulations.protocol import DualPoint, LinkWeights
 
+GAVE_UP = "reweighting found no link set"
+"""How the message starts when the heuristic, not the solver, is why there is no answer."""
+
 MAX_ROUNDS = 20
 SETTLED = 0.01
 """The rounds end when no link's soft count `P_ni / (P_ni + ε_i)` moves by more than this."""

@@ -138,7 +138,7 @@ class Subproblem:
             counts.update(answer.counts, solves=1)
             reason = "; ".join(filter(None, ["reweighting is a heuristic", broke_off]))
             if answer.beams is None:
-                reason = f"reweighting found no link set that it could serve ({answer.reason})"
+                reason = f"{reweighting.GAVE_UP} that it could serve ({answer.reason})"
             answer = replace(answer, reason=reason, counts=counts)
             solution = verdict(case, answer, relaxed.lower_bound, self._gap, fronthaul=True)
             if solution.status != Status.FAILED:

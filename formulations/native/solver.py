@@ -72,9 +72,7 @@ class NativeSolver:
             np.zeros(3, np.int64),
         )
         tolerance = float(self.tolerance or min(1e-8, max(gap / 2, 1e-12)))
-        cutoff = (
-            infeasibility_threshold(case) if weights is None else _weighted_cutoff(case, weights)
-        )
+        cutoff = _infeasible_above(case, weights)
         goal = Goal(tolerance, max(tolerance, gap / 2), cutoff, int(self.max_iterations or 300))
         if frontier is None:
             links = np.array(links, bool, order="C")
@@ -143,10 +141,10 @@ def _inputs(case: Case, weights: LinkWeights | None) -> Inputs:
     )
 
 
-def _weighted_cutoff(case: Case, weights: LinkWeights) -> float:
-    """The bound that proves a reweighted round infeasible: penalties raise the highest cost."""
-    highest_penalty = weights.penalty.max(axis=1, initial=0) @ case.max_transmit_w
-    return infeasibility_threshold(case) + float(highest_penalty)
+def _infeasible_above(case: Case, weights: LinkWeights | None) -> float:
+    """The bound that proves infeasibility. A reweighted round's penalties raise it."""
+    penalty = 0 if weights is None else weights.penalty.max(axis=1, initial=0) @ case.max_transmit_w
+    return infeasibility_threshold(case) + float(penalty)
 
 
 def _working_bytes(case: Case, columns: int, groups: int) -> int:

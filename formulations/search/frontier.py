@@ -24,7 +24,8 @@ def empty_tree(nodes: int, rrhs: int, terminals: int) -> search.Tree:
         np.zeros(nodes),
         np.zeros((nodes, rrhs)),
         np.zeros(nodes, bool),
-        np.full(6, -1),
+        np.zeros((rrhs, terminals), np.int8),
+        np.full(7, -1),
         np.zeros(3),
     )
 
@@ -42,7 +43,7 @@ class Frontier:
 
         self.tree.counters[search.NODES] = 1
         overloaded = self.links @ rates > capacity
-        self.tree.state[0] = np.where(
+        self.tree.state[0] = self.tree.root[:] = np.where(
             self.links, np.where(overloaded, FREE, KEPT)[:, None], REMOVED
         )
         # Each terminal needs a link somewhere.
@@ -55,14 +56,16 @@ class Frontier:
         tree.settled[:nodes] = False
         self._ahead_w = case.ahead_w
         tree.counters[search.NEXT] = tree.counters[search.INCUMBENT]
-        tree.counters[search.INCUMBENT :] = -1, 0, max_solves
+        if tree.counters[search.FIRST_SOLVES] <= 0:
+            tree.counters[search.FIRST_SOLVES] = self.solves
+        tree.counters[search.INCUMBENT : search.FIRST_SOLVES] = -1, 0, max_solves
         tree.figures[:] = infeasibility_threshold(case), np.inf, gap
 
     def grow(self) -> None:
         """Double the room for nodes."""
-        *arrays, counters, figures = self.tree
+        *arrays, root, counters, figures = self.tree
         doubled = [np.concatenate([array, np.zeros_like(array)]) for array in arrays]
-        self.tree = search.Tree._make([*doubled, counters, figures])
+        self.tree = search.Tree._make([*doubled, root, counters, figures])
 
     @property
     def solves(self) -> int:

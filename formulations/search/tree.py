@@ -1,7 +1,7 @@
 """The search as a state machine: `next_links` hands out a link set, `record` takes its result.
 
-The nodes always partition the link sets that fit, so the least of their bounds is a proven bound.
-None is ever discarded: each bound is linear in the purchases, so the next trial re-prices them all
+The nodes always cover the link sets that fit, so the least of their bounds is a proven bound.
+Closed ones are kept: each bound is linear in the purchases, so the next trial re-prices them all,
 and solves only those that fall below its own best cost.
 """
 
@@ -30,11 +30,12 @@ class Tree(NamedTuple):
     bound: Floats
     slope: Floats  # nodes × N: of each bound, in the purchases
     settled: Bools  # solved in this trial, with nothing to branch on
+    root: States  # N × I
     counters: Ints  # by the names below
     figures: Floats
 
 
-NODES, CURRENT, NEXT, INCUMBENT, SOLVES, MAX_SOLVES = range(6)
+NODES, CURRENT, NEXT, INCUMBENT, SOLVES, MAX_SOLVES, FIRST_SOLVES = range(7)
 CUTOFF, BEST_COST, GAP = range(3)
 """A node is closed once its bound is above the cutoff: the best cost less the gap or, with no
 link set known, the bound that proves infeasibility."""
@@ -64,11 +65,43 @@ def _propagate(fronthaul: Fronthaul, state: States, n: int) -> bool:
 
 
 @kernel
+def _copy_node(tree: Tree, source: int, node: int) -> None:
+    tree.bound[node], tree.settled[node] = tree.bound[source], tree.settled[source]
+    for n in range(tree.state.shape[1]):
+        tree.slope[node, n] = tree.slope[source, n]
+        for i in range(tree.state.shape[2]):
+            tree.state[node, n, i] = tree.state[source, n, i]
+
+
+@kernel
+def _start_over_if_stale(tree: Tree) -> None:
+    """Go back to the root, beside the best links, if re-pricing opened too many nodes.
+
+    Each would need a solve of its own, while one solve near the root closes many.
+    """
+    counters, reopened = tree.counters, 0
+    for node in range(counters[NODES]):
+        reopened += tree.bound[node] <= tree.figures[CUTOFF]
+    if 2 * reopened <= counters[FIRST_SOLVES]:
+        return
+    counters[NODES], counters[NEXT] = 1, -1
+    if counters[INCUMBENT] >= 0:
+        _copy_node(tree, counters[INCUMBENT], 1)
+        counters[NODES], counters[INCUMBENT] = 2, 1
+    tree.bound[0], tree.settled[0] = -np.inf, False
+    for n in range(tree.state.shape[1]):
+        for i in range(tree.state.shape[2]):
+            tree.state[0, n, i] = tree.root[n, i]
+
+
+@kernel
 def next_links(tree: Tree, links: Bools) -> int:
     """Write the link set to solve next: where a dive goes on, else the lowest open bound."""
     counters = tree.counters
     if counters[NODES] + links.size + 1 > len(tree.bound):
         return NEEDS_ROOM
+    if counters[SOLVES] == 1 < counters[MAX_SOLVES] and counters[FIRST_SOLVES] > 0:
+        _start_over_if_stale(tree)
     node = counters[NEXT]
     if node < 0 or tree.bound[node] > tree.figures[CUTOFF]:
         node, lowest = -1, tree.figures[CUTOFF]
@@ -109,18 +142,6 @@ def record_leaf(tree: Tree, bound: float, slope: Floats, cost: float, scale: flo
 
 
 @kernel
-def _copy_node(tree: Tree, source: int) -> int:
-    """Copy a node into the first free place, which is not yet counted."""
-    node = tree.counters[NODES]
-    tree.bound[node], tree.settled[node] = tree.bound[source], False
-    for n in range(tree.state.shape[1]):
-        tree.slope[node, n] = tree.slope[source, n]
-        for i in range(tree.state.shape[2]):
-            tree.state[node, n, i] = tree.state[source, n, i]
-    return node
-
-
-@kernel
 def _tightest_rrh(prices: Prices, state: States) -> int:
     """The RRH to decide next: the one with free links and the highest toll."""
     chosen, highest = -1, -np.inf
@@ -152,7 +173,8 @@ def record_branch(
     n = _tightest_rrh(prices, state)
     while tree.bound[node] <= tree.figures[CUTOFF] and rank_links(fronthaul, prices, state, n):
         i = prices.order[0]
-        without = _copy_node(tree, node)
+        without = tree.counters[NODES]
+        _copy_node(tree, node, without)
         tree.state[without, n, i], state[n, i] = REMOVED, KEPT
         for child in (without, node):
             gain = np.inf

@@ -1,0 +1,141 @@
+"""Check a solution against problem (16) as it is written, sharing no code with the product."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+import cran_opt as co
+
+
+def faults(case: co.Case, solution: co.Solution) -> list[str]:
+    """What is untrue in a native solution with exact links."""
+    searched = (case.allowed_links @ case.rates > case.fronthaul_bps_hz * (1 + 1e-9)).any()
+    found = list(broken(case, solution)) if solution.status in ("optimal", "feasible") else []
+    if searched:
+        return found + list(_against_enumeration(case, solution))
+    if solution.status == "infeasible":
+        if not proven_bound(case, case.allowed_links, solution.dual) > cost(
+            case, case.max_transmit_w
+        ):
+            found.append("infeasibility is not proven")
+    elif solution.status == "optimal":
+        bound = max(proven_bound(case, case.allowed_links, solution.dual), cost(case, 0))
+        if not solution.cost - bound <= 1e-6 * solution.scale:
+            found.append("the gap is not proven")
+    return found
+
+
+def cost(case: co.Case, transmit_w: np.ndarray | float) -> float:
+    """Equation (2)."""
+    short = (
+        transmit_w / case.amplifier_efficiency + case.circuit_w - case.renewable_w - case.ahead_w
+    )
+    bought = case.price_ahead * case.ahead_w + case.price_renewable * case.renewable_w
+    return (bought + case.price_spot * short.clip(0) - case.price_sell * (-short).clip(0)).sum()
+
+
+def broken(case: co.Case, solution: co.Solution) -> Iterator[str]:
+    """The constraints that the beams break by more than 1e-6."""
+    owner = np.repeat(np.arange(case.rrhs), case.antennas)
+    radiated = [*solution.beams, *solution.energy_beams]
+    for i, h in enumerate(case.channel):
+        received = [abs(np.vdot(h, w)) ** 2 for w in radiated]
+        signal = received.pop(i)
+        if not signal >= case.sinr[i] * (sum(received) + case.noise_w[i]) * (1 - 1e-6):
+            yield "SINR"
+    for k, g in enumerate(case.energy_channel):
+        harvest = case.harvest_efficiency[k] * sum(abs(np.vdot(g, w)) ** 2 for w in radiated)
+        if not harvest >= case.min_harvest_w[k] * (1 - 1e-6):
+            yield "harvest"
+    covariance = sum(np.outer(w, w.conj()) for w in radiated)
+    transmit_w = np.bincount(owner, covariance.diagonal().real)
+    if (transmit_w > case.max_transmit_w * (1 + 1e-6)).any():
+        yield "transmit power"
+    consumed_w = transmit_w / case.amplifier_efficiency + case.circuit_w
+    drawn_w = np.maximum(consumed_w - case.renewable_w, case.ahead_w).sum()
+    if drawn_w > case.grid_cap_w + 1e-6 * (case.grid_cap_w or consumed_w.sum()):
+        yield "grid cap"
+    links = np.array([(solution.beams[:, owner == n] != 0).any(axis=1) for n in range(case.rrhs)])
+    if (links & ~case.allowed_links).any() or not _fits(case, links):
+        yield "links"
+    for each in case.constraints:
+        if np.trace(each.matrix @ covariance).real > each.bound + 1e-6 * abs(each.bound):
+            yield each.name
+    if abs(cost(case, transmit_w) - solution.cost) > 1e-9 * solution.scale + 1e-13:
+        yield "cost"
+
+
+def proven_bound(case: co.Case, links: np.ndarray, dual: co.DualPoint) -> float:
+    """The bound of a dual point, from all I + 1 full matrices, or −∞ if one is not definite.
+
+    The matrices are formed outright, in extended precision where they are ill-conditioned. `λ` and
+    `μ` are first shrunk by 1e-7, which clears that rounding and lowers the bound.
+    """
+    lam, mu = dual.sinr * (1 - 1e-7), dual.harvest * (1 - 1e-7)
+    signs = [*lam, *mu, *dual.power, *dual.constraints, dual.cap, *(dual.energy - case.price_sell)]
+    if min(signs) < 0 or (dual.energy > case.price_spot + dual.cap).any():
+        return -np.inf
+    q = np.repeat(dual.energy / case.amplifier_efficiency + dual.power, case.antennas)
+    h = case.channel / np.sqrt(case.noise_w)[:, None]
+    g = case.energy_channel * np.sqrt(case.harvest_efficiency / case.min_harvest_w)[:, None]
+    if (lam @ np.abs(h) ** 2 > 1e6 * q).any():
+        h, g = h.astype(np.clongdouble), g.astype(np.clongdouble)
+    matrix = np.diag(q) + (h.T * lam) @ h.conj() - (g.T * mu) @ g.conj()
+    matrix += sum(
+        k * each.matrix for k, each in zip(dual.constraints, case.constraints, strict=True)
+    )
+    blocks = [matrix]
+    for i, used in enumerate(np.repeat(links, case.antennas, axis=0).T):
+        own = lam[i] * (1 + 1 / case.sinr[i]) * np.outer(h[i], h[i].conj())
+        blocks.append((matrix - own)[np.ix_(used, used)])
+    if not all(map(_definite, blocks)):
+        return -np.inf
+    return (
+        lam.sum()
+        + mu.sum()
+        + dual.energy @ (case.circuit_w - case.renewable_w - case.ahead_w)
+        - dual.power @ case.max_transmit_w
+        - (dual.cap and dual.cap * (case.grid_cap_w - case.ahead_w.sum()))
+        - dual.constraints @ [each.bound for each in case.constraints]
+        + case.price_ahead @ case.ahead_w
+        + case.price_renewable @ case.renewable_w
+    )
+
+
+def _definite(matrix: np.ndarray) -> bool:
+    """Cholesky, written out because LAPACK has no extended precision."""
+    factor = np.zeros_like(matrix)
+    for k in range(len(matrix)):
+        column = matrix[k:, k] - factor[k:, :k] @ factor[k, :k].conj()
+        if not column[0].real > 0:
+            return False
+        factor[k:, k] = column / np.sqrt(column[0].real)
+    return True
+
+
+def _fits(case: co.Case, links: np.ndarray) -> bool:
+    return bool((links @ np.log2(1 + case.sinr) <= case.fronthaul_bps_hz * (1 + 1e-9)).all())
+
+
+def enumerated(case: co.Case) -> tuple[float, float]:
+    """The least bound and the least cost over all link sets that fit and have no room for more."""
+    choices = []
+    for allowed, capacity in zip(case.allowed_links, case.fronthaul_bps_hz, strict=True):
+        rows = np.array(list(product([False, True], repeat=len(allowed))))
+        rows = rows[(rows <= allowed).all(axis=1) & (rows @ case.rates <= capacity * (1 + 1e-9))]
+        choices.append([row for row in rows if (rows >= row).all(axis=1).sum() == 1])
+    each = [co.solve(case.replace(allowed_links=rows), links="all") for rows in product(*choices)]
+    costs = [np.inf if np.isnan(solution.cost) else solution.cost for solution in each]
+    return min(solution.lower_bound for solution in each), min(costs)
+
+
+def _against_enumeration(case: co.Case, solution: co.Solution) -> Iterator[str]:
+    bound, least = enumerated(case)
+    if solution.status == "infeasible" and least < np.inf:
+        yield "a link set is feasible"
+    if solution.status in ("optimal", "feasible"):
+        if solution.lower_bound > least + 1e-7 * solution.scale:
+            yield "the bound is above a feasible cost"
+        if solution.cost < bound - 1e-6 * solution.scale:
+            yield "the cost is below every link set's bound"
