@@ -38,7 +38,7 @@ def conditions(runs: Runs, seed: int | None = None, bands: bool = True) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def code(text: object) -> str:
