@@ -7,7 +7,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from formulations.errors import InputError
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -32,6 +35,13 @@ class Pool:
     def map(self, task: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """`task(item)` for each item, in order."""
         return [wait() for wait in [self.submit(task, item) for item in items]]
+
+
+def check_count(workers: Any) -> None:
+    """Refuse a user's number of workers unless it is None, for the default, or 1 or more."""
+    whole = isinstance(workers, Integral) and not isinstance(workers, bool)
+    if workers is not None and not (whole and workers >= 1):
+        raise InputError(f"workers must be a whole number, 1 or more, not {workers!r:.60}.")
 
 
 def cores() -> int:

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.results.plot import COLOURS, plain_text
+from cran_opt.drawing import COLOURS, figure_of, plain_text
 
 _MARKERS = {"exact": "o", "reweighted": "^", "all": "s"}
 _SMALLEST = 1e-12  # a logarithmic axis has no 0
@@ -45,6 +45,4 @@ def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
         fontsize="small",
         title_fontsize="small",
     )
-    figure = axes.figure.figure
-    assert isinstance(figure, Figure)
-    return figure
+    return figure_of(axes)

@@ -3,12 +3,12 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from cran_opt.files.atomic import replacing, write_text
-from cran_opt.files.text import read_bytes, read_text
+from cran_opt.files.text import read_bytes
+from cran_opt.files.versioned import read_versioned
 from formulations.errors import InputError
 
 FORMAT = "cran-opt-figures/1"
@@ -66,18 +66,9 @@ def _digest(content: bytes) -> str:
 def _read(path: Path) -> tuple[dict[str, str], dict[str, list[str]]]:
     if not os.path.lexists(path):
         return {}, {}
-    text = read_text(path, _MAX_BYTES, "record of figures")
+    record = read_versioned(path, FORMAT, "record of figures")
     try:
-        record = json.loads(text)
-        given = str(record["format"])
-        if given == FORMAT:
-            sections = {name: str(section) for name, section in record["sections"].items()}
-            return sections, {name: list(digests) for name, digests in record["files"].items()}
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        given = ""
-    if re.fullmatch(r"cran-opt-figures/\d+", given):
-        raise InputError(
-            f"{path} has the format {given}, newer than this version reads ({FORMAT}). "
-            "Upgrade cran-opt."
-        )
-    raise InputError(f"{path} is damaged, or is not cran-opt's. Choose another folder with --out.")
+        sections = {name: str(section) for name, section in record["sections"].items()}
+        return sections, {name: list(digests) for name, digests in record["files"].items()}
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(f"{path} is damaged. Restore it, or choose another folder.") from None

@@ -8,9 +8,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from cran_opt.results.plot import COLOURS, plain_text
+from cran_opt.drawing import (
+    BLACK,
+    BLUE,
+    COLOURS,
+    GREEN,
+    ORANGE,
+    PINK,
+    RED,
+    SKY,
+    figure_of,
+    plain_text,
+)
 from formulations.errors import InputError
 
 AxesLike = Axes | Iterable[Axes] | None
@@ -18,7 +28,6 @@ Look = dict[str, Any]
 
 WIDTH = 7.2
 """Inches: two columns of a journal."""
-BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK = COLOURS
 GREY = "0.45"
 _DASH_DOT_DOT = (0, (4, 1, 1, 1, 1, 1))
 _MARKS_ON_A_LINE = 6
@@ -85,9 +94,7 @@ def finished(axes: Sequence[Axes]) -> Figure:
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
         each.set_axisbelow(True)
-    figure = axes[0].figure.figure
-    assert isinstance(figure, Figure)
-    return figure
+    return figure_of(axes[0])
 
 
 def describe(axes: Axes, title: str, x: str, y: str) -> None:
@@ -107,10 +114,6 @@ def legend(axes: Axes, below: bool = False, **options: Any) -> None:
         axes.figure.legend(handles, labels, loc="outside lower center", ncols=5, **options)
     else:
         axes.legend(handles, labels, **options)
-
-
-def whole_ticks(axis: Any) -> None:
-    axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
 def band(

@@ -2,19 +2,18 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from cran_opt.files.atomic import WriteError, write_text
-from cran_opt.files.text import PathLike, read_text
+from cran_opt.files.text import PathLike
+from cran_opt.files.versioned import read_versioned
 from formulations.errors import InputError
 
 FORMAT = "cran-opt-run/1"
 INFO, CHECKPOINT, PLOT, FAILED_CASE = "run.json", "checkpoint.log", "plot.png", "failed-case.json"
-_MAX_INFO_BYTES = 256 * 2**20
 
 
 def as_folder(given: PathLike) -> Path:
@@ -25,20 +24,7 @@ def as_folder(given: PathLike) -> Path:
 
 def read_info(folder: Path) -> dict[str, Any]:
     """`run.json`. It has the key "tables" once the tables are whole."""
-    path = folder / INFO
-    try:
-        info = json.loads(read_text(path, _MAX_INFO_BYTES, "description of a run"))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or is not cran-opt's: {error}.") from None
-    given = str(info.get("format")) if isinstance(info, dict) else ""
-    if given == FORMAT:
-        return info
-    if re.fullmatch(r"cran-opt-run/\d+", given):
-        raise InputError(
-            f"{path} has the format {given}, newer than this version reads ({FORMAT}). "
-            "Upgrade cran-opt."
-        )
-    raise InputError(f"{path} was not written by cran-opt. Choose another folder.")
+    return read_versioned(folder / INFO, FORMAT, "description of a run")
 
 
 def write_info(folder: Path, info: Mapping[str, Any]) -> None:

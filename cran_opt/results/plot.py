@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
+from cran_opt.drawing import COLOURS, RED, plain_text, whole_ticks
 from cran_opt.results.summary import headline
 
 if TYPE_CHECKING:
     from cran_opt.results.result import Result
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MOST_POINTS = 500
 
 
@@ -27,7 +25,7 @@ def plot_run(result: "Result") -> Figure:
     _draw_purchases(below, result, block)
     above.set_title(plain_text(headline(result)), fontsize="medium")
     below.set_xlabel("Slot" if block == 1 else f"Slot (each point is the mean of {block})")
-    below.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    whole_ticks(below.xaxis)
     for axes in (above, below):
         axes.grid(alpha=0.3)
         if axes.lines:
@@ -46,7 +44,7 @@ def _draw_costs(axes: Axes, result: "Result", block: int) -> None:
     if len(outages):
         along_the_foot = axes.get_xaxis_transform()
         heights = [0.03] * len(outages)
-        axes.plot(outages, heights, "x", color="#D55E00", transform=along_the_foot, label="outage")
+        axes.plot(outages, heights, "x", color=RED, transform=along_the_foot, label="outage")
     currency = result.scenario.currency
     axes.set_ylabel(plain_text(f"Cost of a slot ({currency})" if currency else "Cost of a slot"))
 
@@ -68,8 +66,3 @@ def _draw_purchases(axes: Axes, result: "Result", block: int) -> None:
 def _means(rows: pd.DataFrame, column: str, block: int) -> pd.Series:
     """The mean over each `block` slots, by the first of them."""
     return rows[column].groupby((rows["slot"] - 1) // block * block + 1).mean()
-
-
-def plain_text(text: str) -> str:
-    """Users' text, which matplotlib must not read as mathematics."""
-    return text.replace("$", r"\$")

@@ -17,6 +17,9 @@ from formulations.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+TABLES = ("trials", "arms", "slots", "terminals", "baseline")
+"""Every result has the first three."""
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result:

@@ -10,12 +10,11 @@ import pandas as pd
 from cran_opt.files.atomic import WriteError, replacing
 from cran_opt.files.text import PathLike, existing_file
 from cran_opt.results import folders
-from cran_opt.results.result import Result
+from cran_opt.results.result import TABLES, Result
 from cran_opt.results.tables import TIME_TYPE
 from cran_opt.scenarios.storage import DATA_FILE, SCENARIO_FILE, load_scenario, save_scenario
 from formulations.errors import InputError
 
-_TABLES = ("trials", "arms", "slots", "terminals", "baseline")
 _NEEDED = {
     *("policy", "seed", "solver", "method", "finished_slots", "complete"),
     *("hindsight", "versions", "filled", "channel_checksums"),
@@ -40,7 +39,7 @@ def save(result: Result, given: PathLike) -> None:
 
 def write(result: Result, folder: Path) -> None:
     """Write into a claimed folder. What it held is untouched until every new file is whole."""
-    tables = {name: table for name in _TABLES if (table := getattr(result, name)) is not None}
+    tables = {name: table for name in TABLES if (table := getattr(result, name)) is not None}
     staging = folder / ".staging"
     shutil.rmtree(staging, ignore_errors=True)
     try:
@@ -52,7 +51,7 @@ def write(result: Result, folder: Path) -> None:
         folders.write_info(staging, {**result.info, "tables": layouts})
         # Until the last move, run.json lists no tables, so a mix of old and new never loads.
         folders.write_info(folder, result.info)
-        for name in (*(f"{name}.csv" for name in _TABLES), SCENARIO_FILE, DATA_FILE, folders.INFO):
+        for name in (*(f"{name}.csv" for name in TABLES), SCENARIO_FILE, DATA_FILE, folders.INFO):
             if (staging / name).exists():
                 (staging / name).replace(folder / name)
             else:
@@ -98,7 +97,7 @@ def read(folder: Path) -> Result:
         layouts = info.pop("tables")
         tables = {
             name: _read_table(folder / f"{name}.csv", layouts[name])
-            for name in _TABLES
+            for name in TABLES
             if name in layouts
         }
         del info["format"]

@@ -20,6 +20,7 @@ from cran_opt.workers import Pool
 from cran_opt.world import SlotInputs, World, channel_checksum
 from formulations.arrays import numbers
 from formulations.errors import InputError
+from formulations.method import Method
 
 
 class FailedSlotError(Exception):
@@ -28,6 +29,17 @@ class FailedSlotError(Exception):
     def __init__(self, slot: int, failure: Failure) -> None:
         super().__init__(slot, failure)
         self.slot, self.failure = slot, failure
+
+    def described(self, method: Method) -> str:
+        """Where the solve failed and why."""
+        failure = self.failure
+        text = (
+            f"The solver {method.solver_name!r} failed in slot {self.slot}, frame {failure.frame}, "
+            f"trial {failure.trial}: {failure.reason.rstrip('.')}."
+        )
+        if method.links == "reweighted":
+            text += " Reweighting is a heuristic: links 'exact' tells if the frame can be served."
+        return text
 
 
 class Loop:

@@ -4,7 +4,6 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ from cran_opt.runs.loop import FailedSlotError, Loop
 from cran_opt.runs.policies import PolicyLike, find_policies
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.model import Scenario
-from cran_opt.workers import cores, open_pool
+from cran_opt.workers import check_count, cores, open_pool
 from formulations.case import Case
 from formulations.errors import InputError
 from formulations.method import Method
@@ -105,8 +104,7 @@ def execute(
     job: Job, workers: int | None = 1, folder: Path | None = None, progress: bool = False
 ) -> Result:
     """Do a job, or what `folder` lacks of it."""
-    if workers is not None and (not isinstance(workers, Integral) or workers < 1):
-        raise InputError(f"workers must be a whole number, 1 or more, not {workers!r:.60}.")
+    check_count(workers)
     loop = Loop(job)
     if folder is None:
         return _run_to_the_end(loop, workers, None, progress)
@@ -217,10 +215,7 @@ def _solve_error(loop: Loop, failed: FailedSlotError, folder: Path | None) -> So
         written = f"Its case is in {path}."
     except InputError as error:
         written = f"Its case could not be written: {error}"
-    stop = SolveError(
-        f"The solver {loop.job.method.solver_name!r} failed in slot {failed.slot}, frame "
-        f"{failure.frame}, trial {failure.trial}: {failure.reason.rstrip('.')}. {written} {kept}"
-    )
+    stop = SolveError(f"{failed.described(loop.job.method)} {written} {kept}")
     stop.result, stop.case = result, failure.case
     stop.slot, stop.frame, stop.trial = failed.slot, failure.frame, failure.trial
     return stop

@@ -8,20 +8,19 @@ from typing import Any
 from tqdm import tqdm
 
 from cran_opt.sweeps.cluster import connected, on_cluster
-from cran_opt.sweeps.labels import in_words, is_whole
+from cran_opt.sweeps.labels import in_words
 from cran_opt.sweeps.local import on_processes
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.tasks import Answer, Task, parcels
 from cran_opt.sweeps.work import perform
-from cran_opt.workers import cores
+from cran_opt.workers import check_count, cores
 from formulations.errors import InputError
 
 _FAILURES_SHOWN = 5
 
 
 def check_workers(workers: int | None, scheduler: Any) -> None:
-    if workers is not None and (not is_whole(workers) or workers < 1):
-        raise InputError(f"workers must be a whole number, 1 or more, not {workers!r:.60}.")
+    check_count(workers)
     if workers is not None and scheduler is not None:
         raise InputError("Give workers or a scheduler, not both: a cluster has its own workers.")
 

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import re
 import tomllib
 import warnings
 from collections.abc import Iterator, Mapping
@@ -12,7 +11,7 @@ from typing import Any
 
 from cran_opt import __version__
 from cran_opt.files.atomic import write_text
-from cran_opt.files.text import read_text
+from cran_opt.files.versioned import read_versioned
 from cran_opt.fingerprint import fingerprint
 from cran_opt.results import folders
 from cran_opt.runs.job import Job
@@ -27,8 +26,7 @@ from formulations.errors import InputError
 
 FILE = "sweep.json"
 FORMAT = "cran-opt-sweep/1"
-_MAX_BYTES = 256 * 2**20
-_TABLES = ("scenario", "shared", "varied", "policies", "points")
+_SECTIONS = ("scenario", "shared", "varied", "policies", "points")
 _OF_SCENARIO = ("name", "folder", "fingerprint", "settings", "input_hashes")
 
 Manifest = dict[str, Any]
@@ -36,16 +34,8 @@ Manifest = dict[str, Any]
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / FILE
-    try:
-        manifest = json.loads(read_text(path, _MAX_BYTES, "description of a sweep"))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or is not cran-opt's: {error}.") from None
-    given = str(manifest.get("format")) if isinstance(manifest, dict) else ""
-    if not re.fullmatch(r"cran-opt-sweep/\d+", given):
-        raise InputError(f"{path} was not written by cran-opt. Choose another folder.")
-    if given != FORMAT:
-        raise InputError(f"{path} is {given}, but this version reads {FORMAT}. Upgrade cran-opt.")
-    lacking = [key for key in _TABLES if not isinstance(manifest.get(key), dict)]
+    manifest = read_versioned(path, FORMAT, "description of a sweep")
+    lacking = [key for key in _SECTIONS if not isinstance(manifest.get(key), dict)]
     lacking = lacking or [key for key in _OF_SCENARIO if key not in manifest["scenario"]]
     if lacking:
         raise InputError(f"{path} is damaged: it lacks {lacking[0]!r}. Restore it.")

@@ -18,13 +18,12 @@ from filelock import FileLock, Timeout
 
 from cran_opt.files.atomic import WriteError, replacing
 from cran_opt.files.casefile import write_case
-from cran_opt.results.result import Result
+from cran_opt.results.result import TABLES, Result
 from cran_opt.scenarios.model import Scenario
 from cran_opt.scenarios.storage import SCENARIO_FILE, load_scenario, save_scenario
 from cran_opt.sweeps.tasks import RUN_NAME, Answer, Task
 from formulations.errors import InputError
 
-TABLES = ("trials", "arms", "slots", "terminals", "baseline")
 INFO_KEY = b"cran-opt-run"
 """Where, in the metadata of its file in `runs`, a run keeps its `Result.info`."""
 RECORD = pa.schema(

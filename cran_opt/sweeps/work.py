@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cran_opt import __version__
-from cran_opt.results.result import Result
+from cran_opt.results.result import TABLES, Result
 from cran_opt.runs.assembly import result_of
 from cran_opt.runs.job import Job
 from cran_opt.runs.loop import FailedSlotError, Loop
 from cran_opt.sweeps.labels import Labels
-from cran_opt.sweeps.store import INFO_KEY, RECORD, TABLES
+from cran_opt.sweeps.store import INFO_KEY, RECORD
 from cran_opt.sweeps.tasks import Answer
 from cran_opt.workers import open_pool
 from formulations.case import Case
@@ -37,12 +37,7 @@ def perform(labels: Labels, job: Job, threads: int = 1) -> Answer:
     try:
         result = _play(job, threads)
     except FailedSlotError as stop:
-        solve = stop.failure
-        reason = (
-            f"The solver {job.method.solver_name!r} failed in slot {stop.slot}, frame "
-            f"{solve.frame}, trial {solve.trial}: {solve.reason}"
-        )
-        return failure(labels, reason, solve.case)
+        return failure(labels, stop.described(job.method), stop.failure.case)
     except (Exception, SystemExit) as error:
         return failure(labels, _described(error))
     tables = {name: table for name in TABLES if (table := getattr(result, name)) is not None}

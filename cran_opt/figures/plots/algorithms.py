@@ -6,6 +6,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
+from cran_opt.drawing import BLACK, whole_ticks
 from cran_opt.figures import style
 from cran_opt.figures.estimates import require
 from cran_opt.figures.style import AxesLike
@@ -44,10 +45,10 @@ def one_frame(
                 marks: style.Look = {"fillstyle": "none", "markersize": 9 - 2 * (place % 3)}
                 each.plot(trial, values, label=f"RRH {rrh}", **marks, **style.series_look(place))
             elif place == 0:
-                each.plot(trial, values, color=style.BLACK, marker="o", markersize=4)
+                each.plot(trial, values, color=BLACK, marker="o", markersize=4)
         style.describe(each, title, "Trial", label)
-        style.whole_ticks(each.xaxis)
-    style.whole_ticks(axes[0].yaxis)
+        whole_ticks(each.xaxis)
+    whole_ticks(axes[0].yaxis)
     style.legend(axes[0], below=ax is None)
     return style.finished(axes)
 
@@ -74,8 +75,8 @@ def running_index(arms: pd.DataFrame, ax: AxesLike = None) -> Figure:
         )
         style.describe(each, f"RRH {rrh}", "Slot", "Package")
         each.grid(False)
-        style.whole_ticks(each.xaxis)
-        style.whole_ticks(each.yaxis)
+        whole_ticks(each.xaxis)
+        whole_ticks(each.yaxis)
     axes[0].figure.colorbar(
         mesh, ax=axes, label="Running index (reward units)", pad=0.02, extend="both"
     )

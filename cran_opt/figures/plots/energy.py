@@ -6,19 +6,19 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, DateFormatter
 from matplotlib.figure import Figure
 
+from cran_opt.drawing import BLUE, GREEN, ORANGE, RED, SKY, plain_text, whole_ticks
 from cran_opt.figures import style
 from cran_opt.figures.estimates import estimated, is_summary, mean_of, require
 from cran_opt.figures.style import AxesLike
-from cran_opt.results.plot import plain_text
 
 LEAD = "learning.lead_slots"
 _SOURCES = {
-    "renewable": ("Renewable supply", style.GREEN, ""),
-    "ahead": ("Bought ahead", style.SKY, "////"),
-    "spot": ("Bought in real time", style.RED, "xxxx"),
+    "renewable": ("Renewable supply", GREEN, ""),
+    "ahead": ("Bought ahead", SKY, "////"),
+    "spot": ("Bought in real time", RED, "xxxx"),
     "sold": ("Sold back", "white", "...."),
 }
-_LEAD_BARS = [(style.BLUE, ""), (style.ORANGE, "////"), (style.GREEN, "xxxx"), ("white", "....")]
+_LEAD_BARS = [(BLUE, ""), (ORANGE, "////"), (GREEN, "xxxx"), ("white", "....")]
 _EDGE: style.Look = {"edgecolor": "black", "linewidth": 0.5}
 
 
@@ -43,7 +43,7 @@ def energy_mix(trials: pd.DataFrame, ax: AxesLike = None) -> Figure:
                 **_EDGE,
             )
         style.describe(each, policy, "RRH", "Mean power (W)")
-        style.whole_ticks(each.xaxis)
+        whole_ticks(each.xaxis)
         each.grid(False, axis="x")
     for each in axes:
         each.set_ylim(bottom=0)

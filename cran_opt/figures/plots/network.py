@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cran_opt.drawing import whole_ticks
 from cran_opt.figures import style
 from cran_opt.figures.estimates import estimated, is_summary, mean_of, percent_of, require
 from cran_opt.figures.style import AxesLike
@@ -144,4 +145,4 @@ def _link_powers(axes: Axes, rounds: pd.DataFrame) -> None:
         lines[0].set_label(f"RRH {rrh}")
     axes.set_yscale("log")
     style.describe(axes, "Link powers in one frame", "Round", "Link power (W)")
-    style.whole_ticks(axes.xaxis)
+    whole_ticks(axes.xaxis)

@@ -4,10 +4,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cran_opt.drawing import plain_text, whole_ticks
 from cran_opt.figures import style
 from cran_opt.figures.estimates import estimated, is_summary, mean_of, percent_of, require
 from cran_opt.figures.style import AxesLike
-from cran_opt.results.plot import plain_text
 from formulations.errors import InputError
 
 NOT_LEARNERS = ("none", "fixed", "best-fixed", "clairvoyant")
@@ -103,7 +103,7 @@ def _lines(
         rows = summary[(summary["policy"] == name) & summary[x].notna()]
         if len(rows):
             style.band(axes, rows, x, name, look, among=(place, len(looks)))
-    style.whole_ticks(axes.xaxis)
+    whole_ticks(axes.xaxis)
     axes.margins(x=0.01)
 
 
