@@ -1,9 +1,13 @@
 """ascending, descending, cucb and thompson, on costs with a closed form."""
 
+from statistics import NormalDist
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import cran_opt as co
+from bandit.standard import Thompson
 from tests.runs.rigs import assert_same_tables, with_needs
 
 RIVALS = ["ascending", "descending", "cucb", "thompson"]
@@ -78,6 +82,21 @@ def test_an_outage_does_not_look_cheap(policy):
     result = co.run(steady(20, network__grid_cap_w=1.0, policy__exploration=0), policy)
     assert result.slots["outages"][:7].sum() > 0
     assert result.slots["outages"][7:].sum() == 0
+
+
+def test_thompson_picks_a_package_as_often_as_its_posterior_says():
+    """Each package was played in four frames, and package 1 cost 1 more on average."""
+    costs = np.array([[1.0, 2, 3, 4], [2, 3, 4, 5]])
+    sizes = {"rrhs": 1, "packages": 1, "slots": 3, "frames": 4, "trials": 1}
+    policy = Thompson()
+    policy.start(co.Setting(**sizes, package_w=1, reward_unit=1, rng=np.random.default_rng(0)))
+    for package, cost in enumerate(costs):
+        trials = [[SimpleNamespace(packages=[package])]]
+        policy.observe(SimpleNamespace(trials=trials, served=np.ones(4, bool), cost=cost[:, None]))
+    known = co.Known(slot=3, time=None, price_ahead=np.ones(1))
+    dearer = np.mean([policy.decide(known).packages for _ in range(4000)])
+    variance = (5 + 5 + 2**2) / (3 + 3 + 1)  # squared deviations, and the squared half-range
+    assert dearer == pytest.approx(NormalDist(0, np.sqrt(2 * variance / 4)).cdf(-1), abs=0.02)
 
 
 def test_thompson_draws_from_the_seed():

@@ -10,6 +10,9 @@ import pandas as pd
 import pytest
 
 import cran_opt as co
+from cran_opt.environment import channels
+from cran_opt.environment.streams import stream
+from cran_opt.figures.stored import GAVE_UP
 from cran_opt.results import folders
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
 
@@ -151,6 +154,20 @@ def test_a_resumed_run_solves_only_what_is_missing(scenario, whole, stopped, cut
     assert not log.exists()
 
 
+def test_a_slot_whose_stored_numbers_changed_is_solved_again(scenario, whole, stopped):
+    log = stopped / folders.CHECKPOINT
+    first, second = log.read_bytes().splitlines(keepends=True)
+    log.write_bytes(first + second.replace(b'"solves": ', b'"solves": 1'))
+    resumed = co.run(scenario, solver=Wrapped(), out=stopped, **OPTIONS)
+    assert_same_tables(whole, resumed, ALL)
+
+
+def test_a_run_does_not_resume_on_other_channels(scenario, stopped, monkeypatch):
+    monkeypatch.setattr(channels, "stream", lambda seed, *key: stream(seed + 1, *key))
+    with pytest.raises(co.InputError, match=r"slot 1 now has .* other channels"):
+        co.run(scenario, solver=Wrapped(), out=stopped, **OPTIONS)
+
+
 def test_a_finished_run_is_loaded_and_not_solved_again(scenario, whole, tmp_path):
     whole.save(tmp_path)
     solved = []
@@ -206,6 +223,14 @@ def test_a_failed_solve_stops_the_run_and_writes_its_case(scenario, whole, tmp_p
     assert co.read_case(tmp_path / folders.FAILED_CASE) == caught.value.case == case
     assert_same_tables(caught.value.result, co.load(tmp_path), ALL)
     assert json.loads((tmp_path / "run.json").read_text())["finished_slots"] == 2
+
+
+def test_a_frame_that_reweighting_cannot_serve_is_a_failure_and_no_outage(tmp_path):
+    """Each RRH has room for one terminal, and too little power for any such choice of links."""
+    tight = small(network__fronthaul_bps_hz=6.7, terminals__sinr_db=20, network__max_transmit_w=3)
+    with pytest.raises(co.SolveError, match=f"{GAVE_UP}.*links 'exact'") as caught:
+        co.run(tight, "none", seed=1, links="reweighted", out=tmp_path)
+    assert co.solve(caught.value.case).status == "infeasible"
 
 
 def test_a_failure_in_the_first_slot_gives_empty_tables(scenario, whole, tmp_path):

@@ -29,6 +29,16 @@ def test_each_row_balances_and_is_billed_by_equation_2(result):
     np.testing.assert_allclose(t.super_reward, by_trial.reward.transform("sum"), atol=1e-9)
 
 
+def test_the_bill_and_the_reward_are_at_billed_prices_whatever_chose_the_beams():
+    scenario = with_needs([[[-0.3, 0.4]]], market__dispatch={"spot": 2, "sell": 1})
+    trials = co.run(scenario).trials
+    first, second = (trials.query(f"trial == {k}") for k in (1, 2))
+    np.testing.assert_allclose(first.cost, [-0.3 * 0.05, 0.4 * 0.15])
+    np.testing.assert_allclose(first.dispatch_cost, [-0.3 * 1, 0.4 * 2])
+    saved = 0.1 * np.array([0.05 - 0.07, 0.15 - 0.07])  # by one package of 0.1 W
+    np.testing.assert_allclose(second.reward, saved / scenario.learning.reward_unit)
+
+
 def test_a_trials_case_solves_to_its_rows(result):
     rows = result.trials.query("slot == 3 and frame == 2 and trial == 2")
     solution = co.solve(result.case(slot=3, frame=2, trial=2))
