@@ -101,8 +101,10 @@ class Solution:
     def _repr_html_(self) -> str:
         import html
 
-        table = "" if np.isnan(self.cost) else self.table.to_html(index=False)
-        return f"<p><b>Solution</b> {html.escape(self._headline())}</p>{table}"
+        title = f"<p><b>Solution</b> {html.escape(self._headline())}</p>"
+        if np.isnan(self.cost):
+            return title
+        return title + self.table.to_html(index=False, float_format="{:.4g}".format)
 
 
 def rrh_columns(solution: Solution) -> dict[str, np.ndarray]:

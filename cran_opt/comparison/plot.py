@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.drawing import COLOURS, figure_of, plain_text
+from cran_opt.drawing import COLOURS, ShownFigure, figure_of, plain_text
 
 _MARKERS = {"exact": "o", "reweighted": "^", "all": "s"}
 _SMALLEST = 1e-12  # a logarithmic axis has no 0
@@ -14,7 +14,7 @@ _SMALLEST = 1e-12  # a logarithmic axis has no 0
 
 def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     """Draw a table from `compare`: a point for each answer, hollow where it is not `optimal`."""
-    axes = ax or Figure(figsize=(8, 4.5), layout="constrained").subplots()
+    axes = ax or ShownFigure(figsize=(8, 4.5), layout="constrained").subplots()
     colours = dict(zip(table["solver"].unique(), cycle(COLOURS)))
     lines, labels = [], []
     for (solver, links), rows in table.groupby(["solver", "links"], sort=False):

@@ -18,6 +18,7 @@ from cran_opt.drawing import (
     PINK,
     RED,
     SKY,
+    ShownFigure,
     figure_of,
     plain_text,
 )
@@ -78,7 +79,7 @@ def panels(ax: AxesLike, mosaic: str | Sequence[str], height: float, **grid: Any
         if not given or not all(isinstance(each, Axes) for each in given):
             raise InputError(f"ax must be a matplotlib Axes, or a list of them, not {ax!r:.60}.")
         return given[: len({letter for row in rows for letter in row} - {"."})]
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    figure = ShownFigure(figsize=(WIDTH, height), layout="constrained")
     made = figure.subplot_mosaic(rows, **grid)  # type: ignore[arg-type]
     return [made[letter] for letter in sorted(made)]
 

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.drawing import COLOURS, RED, plain_text, whole_ticks
+from cran_opt.drawing import COLOURS, RED, ShownFigure, plain_text, whole_ticks
 from cran_opt.results.summary import headline
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _MOST_POINTS = 500
 
 def plot_run(result: "Result") -> Figure:
     """The figure stands apart from pyplot, so it needs no display and changes no global state."""
-    figure = Figure(figsize=(8, 6))
+    figure = ShownFigure(figsize=(8, 6))
     figure.subplots_adjust(left=0.11, right=0.8, top=0.93, bottom=0.09, hspace=0.08)
     above, below = figure.subplots(2, sharex=True)
     block = max(1, -(-len(result.slots) // _MOST_POINTS))

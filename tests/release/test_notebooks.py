@@ -1,0 +1,34 @@
+"""The notebooks in `examples` run, and our objects show as tables there."""
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.helpers import ROOT
+
+NOTEBOOKS = sorted((ROOT / "examples").glob("*.ipynb"))
+
+
+def outputs(notebook):
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
+def test_a_notebook_is_stored_without_outputs(path):
+    notebook = nbformat.read(path, as_version=4)
+    nbformat.validate(notebook)
+    assert outputs(notebook) == []
+
+
+def test_the_tour_runs_and_shows_tables_and_figures(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    notebook = nbformat.read(ROOT / "examples" / "tour.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+
+    shown = [output["data"] for output in outputs(notebook) if "data" in output]
+    for kind in ("Result", "Solution", "Sweep"):
+        (page,) = (data["text/html"] for data in shown if data["text/plain"].startswith(f"<{kind}"))
+        assert "<table" in page
+    figures = [data for data in shown if data["text/plain"].startswith("<Figure")]
+    assert ["image/png" in data for data in figures] == [True] * 3
