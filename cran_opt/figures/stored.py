@@ -11,8 +11,7 @@ from cran_opt.results.pairing import COLUMNS
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
 from cran_opt.sweeps.cache import RunCache
-
-GAVE_UP = "reweighting found no link set"
+from formulations.reweighting import GAVE_UP
 
 
 class Runs:

@@ -12,8 +12,8 @@ import pytest
 import cran_opt as co
 from cran_opt.environment import channels
 from cran_opt.environment.streams import stream
-from cran_opt.figures.stored import GAVE_UP
 from cran_opt.results import folders
+from formulations.reweighting import GAVE_UP
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
 
 ALL = ("trials", "arms", "slots", "baseline", "terminals")
