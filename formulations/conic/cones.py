@@ -103,7 +103,7 @@ class ConeProgram(Program):
             tangents = data["slope"] @ cp.vec(self.beams, order="F") - data["offset"]
             harvests = tangents.size - len(self._ranks)
             if harvests:
-                self.families["harvest"] = tangents[:harvests] >= 1 - x.slack((harvests,))
+                self.families["harvest"] = self._harvest(tangents[:harvests])
             if self._ranks:
                 self.families["own"] = self._own_constraints(tangents[harvests:])
         objective, others = primal.cost(x), self._transmit_power()
@@ -122,6 +122,10 @@ class ConeProgram(Program):
         others = self._amplitudes("interference")
         disturbance = cp.hstack([others[:count], others[count:], np.ones((count, 1))])
         return cp.SOC(signal + self._supply.slack((count,)), disturbance, axis=1)
+
+    def _harvest(self, tangents: cp.Expression) -> cp.Constraint:
+        """`g_kᴴ R g_k ≥ 1`, with the left side's tangent, which lies below it."""
+        return tangents >= 1 - self._supply.slack(tangents.shape)
 
     def _transmit_power(self) -> list[cp.Constraint]:
         """`P_n` is the squared norm of all beams on RRH n's antennas."""
