@@ -23,8 +23,8 @@ ONE_BLAS_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL
 class Pool:
     """Workers that take tasks in the order given. Without an executor, the caller does them."""
 
-    def __init__(self, executor: "Executor | None" = None) -> None:
-        self._executor = executor
+    def __init__(self, executor: "Executor | None" = None, workers: int = 1) -> None:
+        self._executor, self.workers = executor, workers
 
     def submit(self, task: Callable[..., T], *arguments: Any) -> Callable[[], T]:
         """Queue a task. Call what this returns, once, to wait for its result."""
@@ -64,13 +64,13 @@ def open_pool(workers: int, threads: bool) -> Iterator[Pool]:
         elif threads:
             executor = ThreadPoolExecutor(workers)
             try:
-                yield Pool(executor)
+                yield Pool(executor, workers)
             finally:
                 executor.shutdown(wait=False, cancel_futures=True)
         else:
             processes = process_executor(workers)
             try:
-                yield Pool(processes)
+                yield Pool(processes, workers)
             finally:
                 processes.shutdown(kill_workers=True)
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from bandit.policy import Arms, Explorer, Known
 from cran_opt.results.records import BASELINE, Rows, SlotRecord, join, outcome
-from cran_opt.runs.frames import Failure, Frame, play_frame
+from cran_opt.runs.frames import Failure, Frame
+from cran_opt.runs.headstart import FrameQueue
 from cran_opt.runs.hindsight import Foresight, Yardstick
 from cran_opt.runs.job import Job
 from cran_opt.runs.purchases import Purchase, planned
@@ -21,6 +22,7 @@ from cran_opt.world import SlotInputs, World, channel_checksum
 from formulations.arrays import numbers
 from formulations.errors import InputError
 from formulations.method import Method
+from formulations.reweighting import GAVE_UP
 
 
 class FailedSlotError(Exception):
@@ -37,7 +39,7 @@ class FailedSlotError(Exception):
             f"The solver {method.solver_name!r} failed in slot {self.slot}, frame {failure.frame}, "
             f"trial {failure.trial}: {failure.reason.rstrip('.')}."
         )
-        if method.links == "reweighted":
+        if GAVE_UP in failure.reason:
             text += " Reweighting is a heuristic: links 'exact' tells if the frame can be served."
         return text
 
@@ -92,17 +94,15 @@ class Loop:
                 self.records.append(replace(record, baseline=costs))
                 yield self.records[-1]
 
-        drawn = self._draw(slots.start)
+        queue, drawn = FrameQueue(pool, self._rules), None
         try:
             for slot in slots:  # lines 2 and 3
-                inputs = drawn()
+                inputs = drawn or self.world.slot(slot)
                 purchases, explore = self._decide(inputs)
                 on_start(slot, explore is not None)
-                frames = [
-                    pool.submit(play_frame, f + 1, frame, self._rules, purchases[f], explore)
-                    for f, frame in enumerate(inputs.frames)  # line 4
-                ]
-                drawn = self._draw(slot + 1)
+                frames = queue.start(inputs, purchases, explore)  # line 4
+                if drawn := self._draw_early(slot + 1):
+                    queue.start_early(drawn)
                 yield from finish()
                 unfinished.append(self._collect(inputs, frames, pool))
                 self._unobserved.append(unfinished[-1][0])
@@ -116,13 +116,12 @@ class Loop:
         self._observe(until=len(self.records))
         return {slot: arms for slot, arms in self._arms.items() if slot <= len(self.records)}
 
-    def _draw(self, slot: int) -> Callable[[], SlotInputs]:
-        """Draw a slot now, but keep an error for when its turn comes."""
+    def _draw_early(self, slot: int) -> SlotInputs | None:
+        """Draw a slot now, but leave an error for when its turn comes."""
         if slot <= self.setting.slots:
             with suppress(InputError):
-                inputs = self.world.slot(slot)
-                return lambda: inputs
-        return lambda: self.world.slot(slot)
+                return self.world.slot(slot)
+        return None
 
     def _observe(self, until: int) -> None:
         while self._unobserved and self._unobserved[0].slot <= until:

@@ -136,7 +136,8 @@ def test_users_constraints_bind_and_are_proven(kind):
     case = case.replace(constraints=constraints)
     solution = co.solve(case)
     assert solution.status == "optimal"
-    assert solution.cost > free.cost + 1e-5 * free.scale
+    assert list(broken(case, free))
+    assert solution.lower_bound > free.cost
     assert not faults(case, solution)
 
 
