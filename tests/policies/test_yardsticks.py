@@ -68,6 +68,20 @@ def test_best_fixed_agrees_with_brute_force(links, overrides, proven):
         assert note["lower_bound"] is None and "not proven" in note["text"]
 
 
+def test_no_cut_lies_above_the_cost_of_any_super_arm(monkeypatch):
+    """The lower bound rests on this, though a good first guess can hide a wrong cut."""
+    cuts, apply = [], cutting.Search._apply
+    monkeypatch.setattr(
+        cutting.Search, "_apply", lambda search, cut: (cuts.append(cut), apply(search, cut))
+    )
+    scenario, arms = coarse(), np.array(list(product(range(5), repeat=3)))
+    co.run(scenario, "best-fixed", 1, links="all")
+    totals = scenario.learning.slots * brute_force(scenario, "all", 1).to_numpy()
+    assert cuts
+    for cut in cuts:
+        assert (cut.at(arms) <= totals + 1e-9).all()
+
+
 def test_best_fixed_does_not_buy_an_outage():
     """Package 5 would suit RRH 1, but not in the frame where RRH 2 needs most of the cap."""
     need_w = [[[0.5, 0]], [[0.5, 0]], [[0.5, 0]], [[0, 0.65]], [[0.9, 0.9]]]
