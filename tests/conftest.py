@@ -2,7 +2,7 @@
 
 import os
 
+from cran_opt.workers import ONE_BLAS_THREAD
+
 # Tests run in several processes at once, and our matrices are too small to gain from threads.
-for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
-    os.environ[variable] = "1"
-os.environ["MPLBACKEND"] = "Agg"
+os.environ.update(ONE_BLAS_THREAD, MPLBACKEND="Agg")

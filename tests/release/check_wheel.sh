@@ -32,6 +32,7 @@ venv/bin/bandit --quiet clean.py
 
 venv/bin/pip uninstall --yes bandit
 run after-the-linter
+# The first run compiled the solver, and the others loaded it. That must not change a bit.
 cmp alone/trials.csv beside-the-linter/trials.csv
 cmp alone/trials.csv after-the-linter/trials.csv
 
