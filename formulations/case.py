@@ -38,7 +38,7 @@ class Constraint:
         vars(self).update(matrix=array, bound=float(limit[0]), name=str(name))
 
     @cached_property
-    def factors(self) -> tuple[Complexes, Floats]:
+    def _factors(self) -> tuple[Complexes, Floats]:
         """Rows `c_r` and signs `σ_r` with `matrix = Σ σ_r c_r c_rᴴ`."""
         values, vectors = np.linalg.eigh(self.matrix)
         kept = np.abs(values) > 1e-14 * np.abs(values).max()

@@ -101,7 +101,7 @@ def _reach(case: Case, linked: Bools, dual: DualPoint) -> Floats:
     h, g = scaled_channels(case)
     plus, minus = h * np.sqrt(dual.sinr)[:, None], g * np.sqrt(dual.harvest)[:, None]
     for multiplier, constraint in zip(dual.constraints, case.constraints, strict=True):
-        vectors, signs = constraint.factors
+        vectors, signs = constraint._factors
         plus = np.concatenate([plus, np.sqrt(multiplier) * vectors[signs > 0]])
         minus = np.concatenate([minus, np.sqrt(multiplier) * vectors[signs < 0]])
     watt_price = dual.energy / case.amplifier_efficiency + dual.power

@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,6 +48,28 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
 
 
+class _SelfContained(JITCodeLibrary):
+    """Machine code that calls only its own copies of the kernels.
+
+    numba optimises a kernel once alone and again inside its caller, and the two may round
+    differently. Left to itself, the process that compiles calls the first copy, and those that
+    load the cache call the second, so a seed's first run would differ from its later ones.
+    """
+
+    def _finalize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
+        super()._finalize_final_module()
+
+
+class _SelfContainedCompiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _SelfContained(self.state.targetctx.codegen(), "entry point")
+        self.state.library.enable_object_caching()
+
+
 class EntryPoint:
     """A compiled function that Python calls. It releases the GIL, and is cached on disk.
 
@@ -57,6 +81,7 @@ class EntryPoint:
     def __init__(self, define: Callable[[str], Callable[..., Any]]) -> None:
         function = define(_source_digest())
         options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
+        options["pipeline_class"] = _SelfContainedCompiler
         try:
             self._compiled = numba.njit(cache=True, **options)(function)
         except RuntimeError:  # no folder that numba knows is writable

@@ -84,19 +84,30 @@ def repairs(case: Case, links: Bools, power: Floats, dual: DualPoint | None) -> 
     """Link sets that fit, near one that could not be served, the likeliest first.
 
     The terminal with the largest multiplier gains its strongest missing link, and that RRH's
-    weakest links make room.
+    weakest links make room. A terminal that loses its only link gets one in exchange.
     """
     strength = rrh_powers(case, scaled_channels(case)[0])
     pressure = -(strength * links).sum(axis=0) if dual is None else dual.sinr
     # A terminal's only link goes last.
     worth = power / power.sum(axis=0) + (links.sum(axis=0) == 1)
-    missing, capacity = usable_links(case) & ~links, _capacity(case)
+    usable, capacity = usable_links(case), _capacity(case)
     for i in np.argsort(-pressure, kind="stable"):
         for n in np.argsort(-strength[:, i], kind="stable"):
-            if missing[n, i]:
+            if usable[n, i] and not links[n, i]:
                 changed = links.copy()
                 for other in np.argsort(worth[n], kind="stable"):
                     if changed[n] @ case.rates + case.rates[i] > capacity[n]:
                         changed[n, other] = False
                 changed[n, i] = True
-                yield changed
+                for orphan in np.flatnonzero(links[n] & ~changed.any(axis=0)):
+                    _hand_over(changed, links[:, i] & usable[:, orphan], i, orphan, strength)
+                served = changed.any(axis=0) >= links.any(axis=0)
+                if served.all() and (changed @ case.rates <= capacity).all():
+                    yield changed
+
+
+def _hand_over(links: Bools, offered: Bools, giver: int, taker: int, strength: Floats) -> None:
+    """Move to `taker` the offered link of `giver` that suits it best, if there is one."""
+    if offered.any():
+        n = np.argmax(np.where(offered, strength[:, taker], -1))
+        links[n, giver], links[n, taker] = False, True

@@ -12,6 +12,7 @@ from formulations.arrays import Bools, Floats
 from formulations.asking import ask, proven
 from formulations.audit import FRONTHAUL_SLACK, rrh_powers
 from formulations.case import Case
+from formulations.certificate import infeasibility_threshold
 from formulations.errors import InputError
 from formulations.method import FIXED_GAP, SEARCHED_GAP, Method
 from formulations.protocol import Answer, Solver
@@ -134,11 +135,12 @@ class Subproblem:
         tried: list[bytes] = []
         while links is not None and len(tried) < links.size:
             tried.append(links.tobytes())
-            answer, _ = self._answer(case, links)
+            answer, bound = self._answer(case, links)
             counts.update(answer.counts, solves=1)
             reason = "; ".join(filter(None, ["reweighting is a heuristic", broke_off]))
             if answer.beams is None:
-                reason = f"{reweighting.GAVE_UP} that it could serve ({answer.reason})"
+                last = "infeasible" if bound > infeasibility_threshold(case) else answer.reason
+                reason = f"{reweighting.GAVE_UP} that it could serve (the last one: {last})"
             answer = replace(answer, reason=reason, counts=counts)
             solution = verdict(case, answer, relaxed.lower_bound, self._gap, fronthaul=True)
             if solution.status != Status.FAILED:

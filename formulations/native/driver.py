@@ -37,6 +37,8 @@ class Outputs(NamedTuple):
 
 HAS_BEAMS, ITERATIONS, HANDOVERS = range(3)
 
+_SOLVES_A_CALL = 32  # Python sees Ctrl-C only between calls
+
 
 @kernel
 def _write_dual(program: Program, inputs: Inputs, y: Floats, out: Floats, slope: Floats) -> None:
@@ -117,9 +119,9 @@ def _run(
     fronthaul: Fronthaul,
     prices: Prices,
 ) -> int:
-    """Solve `links` if the tree is empty. Otherwise search until finished or out of room."""
+    """Solve `links` if the tree is empty. Otherwise search for a while."""
     searching, figures, y = len(tree.bound) > 0, work.best.figures, work.best.y
-    while True:
+    for _ in range(_SOLVES_A_CALL):
         fits, aim = True, goal
         if searching:
             order = search.next_links(tree, links)
@@ -148,6 +150,7 @@ def _run(
                 _write_beams(program, inputs.antennas, basis, work.best.beams, out)
         if not searching:
             return search.FINISHED
+    return search.SOLVE
 
 
 def _define(digest: str) -> Callable[..., Any]:

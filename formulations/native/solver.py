@@ -81,7 +81,8 @@ class NativeSolver:
             order = driver.drive(inputs, links, goal, groups, make_arena(size), out, *searching)
             if frontier is None or order == search.FINISHED:
                 return _answer(case, out)
-            frontier.grow()
+            if order == search.NEEDS_ROOM:
+                frontier.grow()
 
 
 def load() -> None:
@@ -103,7 +104,7 @@ def _columns(case: Case) -> tuple[Complexes, Ints, Floats]:
         return columns, rows, weights
     parts = [(columns, rows, weights)]
     for row, constraint in enumerate(case.constraints, start=len(columns)):
-        vectors, signs = constraint.factors
+        vectors, signs = constraint._factors
         parts.append((vectors, np.full(len(signs), row), signs))
     columns, rows, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
     order = np.argsort((rows >= len(information)) * (2 + weights), kind="stable")

@@ -70,7 +70,7 @@ def search_with(solver: Solver, case: Case, frontier: Frontier) -> Answer:
         counts.update(answer.counts)
         cost, scale = _audited_cost(case, answer, fronthaul=not overloaded)
         cutoff = frontier.tree.figures[search.CUTOFF]
-        if bound <= cutoff:
+        if bound <= cutoff and (answer.dual is None or not reason):  # a failure explains the most
             reason = answer.reason or reason
         # With no dual point, splitting proves nothing. It pays if the cost may still fall, or if
         # the solver failed here but has worked before.
