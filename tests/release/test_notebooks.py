@@ -30,5 +30,5 @@ def test_the_tour_runs_and_shows_tables_and_figures(tmp_path, monkeypatch):
     for kind in ("Result", "Solution", "Sweep"):
         (page,) = (data["text/html"] for data in shown if data["text/plain"].startswith(f"<{kind}"))
         assert "<table" in page
-    figures = [data for data in shown if data["text/plain"].startswith("<Figure")]
+    figures = [data for data in shown if "Figure size" in data["text/plain"]]
     assert ["image/png" in data for data in figures] == [True] * 3
