@@ -28,7 +28,7 @@ class Profile:
 
     def level(self) -> Floats:
         """The mean over the day."""
-        return self._mean.sum(axis=0) / max(np.count_nonzero(self._days), 1)
+        return self._mean.sum(axis=0) / max(int(np.count_nonzero(self._days)), 1)
 
     def add(self, slot: int, value: Floats) -> Floats:
         """Take a slot's value, and return how far it is from the usual: 0 on the first day."""

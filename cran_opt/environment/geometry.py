@@ -57,5 +57,6 @@ class Site:
         return self._allowed(area.ravel(), turn.ravel()).size / area.size
 
     def _allowed(self, area: Floats, turn: Floats) -> Complexes:
-        places = self.centre + self.radius_m * np.sqrt(area) * np.exp(2j * np.pi * turn)
+        direction: Complexes = np.exp(2j * np.pi * turn)
+        places: Complexes = self.centre + self.radius_m * np.sqrt(area) * direction
         return places[self.distances_m(places).min(axis=1) >= self.min_distance_m]

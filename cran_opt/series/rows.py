@@ -56,7 +56,7 @@ def data_rows(table: Table, roles: Roles, value: int) -> tuple[Table, list[int]]
     if not is_data.all():
         others = table.take(~is_data)
         rows = zip(*(column.text.to_pylist() for column in others.columns), strict=True)
-        last = np.flatnonzero(is_data).max(initial=-1)
+        last = int(np.flatnonzero(is_data).max(initial=-1))
         for row, cells in zip(np.flatnonzero(~is_data).tolist(), rows, strict=True):
             if not any(cells):
                 continue
