@@ -99,7 +99,7 @@ def repairs(case: Case, links: Bools, power: Floats, dual: DualPoint | None) -> 
                     if changed[n] @ case.rates + case.rates[i] > capacity[n]:
                         changed[n, other] = False
                 changed[n, i] = True
-                for orphan in np.flatnonzero(links[n] & ~changed.any(axis=0)):
+                for orphan in np.flatnonzero(links[n] & ~changed.any(axis=0)).tolist():
                     _hand_over(changed, links[:, i] & usable[:, orphan], i, orphan, strength)
                 served = changed.any(axis=0) >= links.any(axis=0)
                 if served.all() and (changed @ case.rates <= capacity).all():
