@@ -21,6 +21,8 @@ SETTLED = 0.01
 """The rounds end when no link's soft count `P_ni / (P_ni + ε_i)` moves by more than this."""
 EPSILON = 1e-3
 """`ε_i`, as a share of beam i's power with every link."""
+EASING = (0.0, 0.5, 0.75, 0.9)
+"""A round with no answer is tried again, sparing this share of each RRH's excess load."""
 
 
 def reweight(
@@ -35,9 +37,16 @@ def reweight(
     powers = [first]
     while len(powers) < MAX_ROUNDS:
         xi = 1 / (powers[-1] + epsilon)
-        weights = LinkWeights(load=xi * case.rates, penalty=penalty * xi)
-        answer = ask(solver.solve_weighted, case, links.copy(), weights)
-        counts.update(answer.counts, solves=1)
+        load = xi * case.rates
+        excess = np.maximum(
+            (load * powers[-1]).sum(axis=1) / case.fronthaul_bps_hz.clip(1e-9) - 1, 0
+        )
+        for spared in EASING:
+            weights = LinkWeights(load=load / (1 + spared * excess[:, None]), penalty=penalty * xi)
+            answer = ask(solver.solve_weighted, case, links.copy(), weights)
+            counts.update(answer.counts, solves=1)
+            if answer.beams is not None:
+                break
         if answer.beams is None:
             return powers, f"round {len(powers) + 1} found no beams ({answer.reason})"
         powers.append(rrh_powers(case, answer.beams))
