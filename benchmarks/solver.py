@@ -115,11 +115,12 @@ def large(seed: int, rrhs: int, information: int, energy: int, count: int) -> Ro
 def large_search(seed: int, gap: float, count: int) -> Row:
     room = 5.01 * np.log2(101)
     cases = frames(seed, count, 7, terminals__information=14, network__fronthaul_bps_hz=room)
-    times, solutions = timed(cases, gap=gap)
+    times, solutions = timed(cases, gap=gap, max_nodes=7000)  # about half a minute
+    in_time = sum(t <= 30 and s.status == "optimal" for t, s in zip(times, solutions, strict=True))
     return (
         f"7 RRHs, 14 + 6 terminals, 5 links each, to a proven {gap:.1%}",
-        f"{median(times):.2f} s",
-        f"slowest {max(times):.1f} s ({tally(solutions)}); "
+        f"{in_time} of {count} in 30 s",
+        f"median {median(times):.2f} s, slowest {max(times):.1f} s ({tally(solutions)}); "
         f"worst gap {np.nanmax([s.gap for s in solutions]):.2%}",
     )
 

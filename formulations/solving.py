@@ -97,22 +97,11 @@ class Subproblem:
     def _searched(self, case: Case) -> Solution:
         """Branch and bound."""
         from formulations.search.frontier import Frontier
+        from formulations.searching import Search
 
-        method: Any = self._method
         self._frontier = frontier = self._frontier or Frontier(case)
-        frontier.begin(case, self._gap, method.max_nodes)
-        if method.is_native:
-            answer = ask(method.solver.search, case, frontier, self._gap)
-        else:
-            from formulations.search.driving import search_with
-
-            answer = search_with(method.solver, case, frontier)
-        changes: dict[str, Any] = {"counts": {**answer.counts, "solves": frontier.solves}}
-        if frontier.solves >= method.max_nodes:
-            changes["reason"] = f"the link search reached max_nodes = {method.max_nodes}"
-        if answer.beams is None:
-            changes["dual"] = None
-        solution = verdict(case, replace(answer, **changes), frontier.lower_bound, self._gap, True)
+        answer = Search(case, self._method, frontier, self._gap).run()
+        solution = verdict(case, answer, frontier.lower_bound, self._gap, fronthaul=True)
         if solution.status == Status.INFEASIBLE:
             # The fronthaul is in the way only if the case can be served without it.
             relaxed = self._with_every_link(case)

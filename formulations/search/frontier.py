@@ -1,5 +1,8 @@
 """The Python side of a search: it owns the tree's memory, and carries it from trial to trial."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from formulations.arrays import Bools, Floats
@@ -49,7 +52,7 @@ class Frontier:
         # Each terminal needs a link somewhere.
         self.tree.bound[0] = np.inf if rates.sum() > capacity.sum() else -np.inf
 
-    def begin(self, case: Case, gap: float, max_solves: int) -> None:
+    def begin(self, case: Case, gap: float) -> None:
         """Re-price every bound for this trial's purchases. The last best links are tried first."""
         tree, nodes = self.tree, self.tree.counters[search.NODES]
         tree.bound[:nodes] += tree.slope[:nodes] @ (case.ahead_w - self._ahead_w)
@@ -58,8 +61,28 @@ class Frontier:
         tree.counters[search.NEXT] = tree.counters[search.INCUMBENT]
         if tree.counters[search.FIRST_SOLVES] <= 0:
             tree.counters[search.FIRST_SOLVES] = self.solves
-        tree.counters[search.INCUMBENT : search.FIRST_SOLVES] = -1, 0, max_solves
+        tree.counters[search.INCUMBENT : search.FIRST_SOLVES] = -1, 0, 0
         tree.figures[:] = infeasibility_threshold(case), np.inf, gap
+
+    def allow(self, solves: int) -> None:
+        """Let the search go on until it has made this many solves in this trial."""
+        self.tree.counters[search.MAX_SOLVES] = solves
+
+    @contextmanager
+    def offering(self, links: Bools) -> Iterator[None]:
+        """Make links that fit the next to be solved, and keep them only if they become the best.
+
+        Other nodes cover them already, so dropping them loses no proof.
+        """
+        node = self.tree.counters[search.NODES]
+        if node >= len(self.tree.bound):
+            self.grow()
+        tree = self.tree
+        tree.state[node], tree.bound[node] = np.where(links, KEPT, REMOVED), -np.inf
+        tree.counters[search.NODES], tree.counters[search.NEXT] = node + 1, node
+        yield
+        if tree.counters[search.INCUMBENT] != node:
+            tree.counters[search.NODES], tree.counters[search.NEXT] = node, -1
 
     def grow(self) -> None:
         """Double the room for nodes."""
@@ -70,6 +93,14 @@ class Frontier:
     @property
     def solves(self) -> int:
         return int(self.tree.counters[search.SOLVES])
+
+    @property
+    def best_links(self) -> Bools:
+        return self.tree.state[self.tree.counters[search.INCUMBENT]] != REMOVED
+
+    @property
+    def finished(self) -> bool:
+        return self.lower_bound > self.tree.figures[search.CUTOFF]
 
     @property
     def lower_bound(self) -> float:

@@ -148,3 +148,21 @@ def test_a_link_penalty_drops_links():
     assert sparse.status == "feasible"
     assert sparse.links.sum() < 14
     assert sparse.cost > EXPECTED["full"]["cost"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_links_offered_at_a_pause_leave_the_proof_whole(seed, monkeypatch):
+    monkeypatch.setattr("formulations.searching.PAUSES", (2, 40))
+    case = crowded_case(seed)
+    frame, solver = Subproblem(case, Method.of(gap=1e-6)), Foreign() if seed == 0 else "native"
+    assert_agrees(co.solve(case, solver), enumerated(case)[1], 1e-4)
+    for ahead_w in ([0, 0, 0], [0.1, 0, 0.2]):
+        assert_agrees(frame.solve(ahead_w), enumerated(case.replace(ahead_w=ahead_w))[1], 1e-6)
+
+
+def test_offered_links_help_a_long_search(monkeypatch):
+    case = crowded_case(0, rrhs=7, terminals=12, antennas=4).replace(max_transmit_w=10)
+    case = case.replace(fronthaul_bps_hz=4 * case.rates[0])
+    helped = co.solve(case, max_nodes=300)
+    monkeypatch.setattr("formulations.searching.PAUSES", ())
+    assert helped.cost < co.solve(case, max_nodes=300).cost
