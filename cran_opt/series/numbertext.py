@@ -97,8 +97,12 @@ def to_floats(cells: pa.StringArray, shapes: Shapes, mark: str) -> Floats:
         text = pc.extract_regex(text, digits).field("digits")
     if mark == ",":
         text = pc.replace_substring(text, ",", ".")
+    # Arrow reads whole numbers several times faster.
+    kind = (
+        pa.int64() if all(s.strip("0") == "" and len(s) < 16 for s in spellings) else pa.float64()
+    )
     values = np.full(len(cells), np.nan)
-    values[slice(None) if numeric.all() else numeric] = text.cast(pa.float64()).to_numpy()
+    values[slice(None) if numeric.all() else numeric] = text.cast(kind).to_numpy()
     if not is_plain:
         values[shapes.mask(lambda s: (found := spellings.get(s)) and found.is_negative)] *= -1
     return values

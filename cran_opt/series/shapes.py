@@ -25,14 +25,20 @@ class Shapes:
     def __init__(self, cells: pa.StringArray) -> None:
         _, offsets, data = cells.buffers()
         raw = data.to_pybytes() if data else b""
-        zeroed = pa.py_buffer(raw.translate(_ZEROS))
-        encoded = pa.StringArray.from_buffers(
-            len(cells), offsets, zeroed, offset=cells.offset
-        ).dictionary_encode()
+        zeroed = raw.translate(_ZEROS)
         self._bytes = np.frombuffer(raw, np.uint8)
-        self._starts = np.frombuffer(offsets, np.int32)[cells.offset :]
-        self._codes = encoded.indices.to_numpy()
-        self.distinct: list[str] = encoded.dictionary.to_pylist()
+        self._starts = starts = np.frombuffer(offsets, np.int32)[cells.offset :]
+        count = len(cells)
+        first = zeroed[starts[0] : starts[1]] if count else b""
+        is_even = count and (np.diff(starts[: count + 1]) == len(first)).all()
+        self.distinct: list[str]
+        if is_even and zeroed.startswith(first * count, starts[0]):  # as times mostly are
+            self._codes, self.distinct = np.zeros(count, np.int32), [first.decode()]
+            return
+        encoded = pa.StringArray.from_buffers(
+            count, offsets, pa.py_buffer(zeroed), offset=cells.offset
+        ).dictionary_encode()
+        self._codes, self.distinct = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 
     def mask(self, test: Callable[[str], object]) -> Bools:
         """Which cells have a shape that passes the test."""
