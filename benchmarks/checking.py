@@ -70,9 +70,14 @@ def proven_bound(case: co.Case, links: np.ndarray, dual: co.DualPoint) -> float:
     """The bound of a dual point, from all I + 1 full matrices, or −∞ if one is not definite.
 
     The matrices are formed outright, in extended precision where they are ill-conditioned. `λ` and
-    `μ` are first shrunk by 1e-7, which clears that rounding and lowers the bound.
+    `μ` are shrunk just enough to clear that rounding, which can only lower the bound.
     """
-    lam, mu = dual.sinr * (1 - 1e-7), dual.harvest * (1 - 1e-7)
+    bounds = (_bound(case, links, dual, 1 - shrink) for shrink in (1e-9, 1e-8, 1e-7))
+    return next((bound for bound in bounds if bound > -np.inf), -np.inf)
+
+
+def _bound(case: co.Case, links: np.ndarray, dual: co.DualPoint, kept: float) -> float:
+    lam, mu = kept * dual.sinr, kept * dual.harvest
     signs = [*lam, *mu, *dual.power, *dual.constraints, dual.cap, *(dual.energy - case.price_sell)]
     if min(signs) < 0 or (dual.energy > case.price_spot + dual.cap).any():
         return -np.inf

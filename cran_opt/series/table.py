@@ -120,7 +120,10 @@ def cell_text(cell: Any) -> str:
 
 def _as_text(cells: pa.Array) -> pa.StringArray:
     text = cells.cast(pa.string())
-    return pc.utf8_trim_whitespace(text.fill_null("") if text.null_count else text)
+    text = text.fill_null("") if text.null_count else text
+    # Trimming copies every cell. As signed bytes, white space of any kind is at most a space.
+    data = np.frombuffer(text.buffers()[2] or b"", np.int8)
+    return text if data.min(initial=127) > ord(" ") else pc.utf8_trim_whitespace(text)
 
 
 @dataclass(frozen=True, eq=False)
