@@ -111,6 +111,20 @@ def _columns(case: Case) -> tuple[Complexes, Ints, Floats]:
     return columns[order], rows[order], weights[order]
 
 
+def _own_bounds(case: Case) -> list[float]:
+    """The bounds of users' constraints. A bound of 0, as for a null, leaves the path no room.
+
+    It is raised by half of what the audit allows at the least power that could serve the case.
+    """
+    bounds = [constraint.bound for constraint in case.constraints]
+    if all(bounds):
+        return bounds
+    h, g = scaled_channels(case)
+    gains = np.linalg.norm(np.concatenate([h / np.sqrt(case.sinr)[:, None], g]), axis=1) ** 2
+    least_w = 1 / gains[gains > 0].min(initial=np.inf)
+    return [c.bound or 5e-10 * np.abs(c.matrix).max() * least_w for c in case.constraints]
+
+
 def _inputs(case: Case, weights: LinkWeights | None) -> Inputs:
     columns, rows, column_weights = _columns(case)
     terminals = len(case.sinr) + np.count_nonzero(case.min_harvest_w)
@@ -131,7 +145,7 @@ def _inputs(case: Case, weights: LinkWeights | None) -> Inputs:
         np.ascontiguousarray(columns),
         rows,
         column_weights,
-        np.array([1.0] * terminals + [-constraint.bound for constraint in case.constraints]),
+        np.array([1.0] * terminals + [-bound for bound in _own_bounds(case)]),
         case.sinr.copy(),
         case.antennas.copy(),
         np.array(rrh),

@@ -177,3 +177,14 @@ def test_the_soak_refuses_a_false_bound_and_weak_beams():
     raised = replace(solution.dual, sinr=1.001 * solution.dual.sinr)
     assert proven_bound(case, case.allowed_links, raised) == -np.inf
     assert "SINR" in faults(case, replace(solution, beams=0.999 * solution.beams))
+
+
+@pytest.mark.parametrize("name", ["full", "fronthaul"])
+def test_a_bound_of_zero_switches_an_antenna_off(name):
+    case = reference_case(name)
+    nulled = co.solve(case.replace(constraints=[co.Constraint(np.diag(np.eye(24)[0]), 0)]))
+    channels = {"channel": case.channel[:, 1:], "energy_channel": case.energy_channel[:, 1:]}
+    without = co.solve(case.replace(antennas=[7, 8, 8], **channels))
+    assert nulled.status == "optimal"
+    assert nulled.cost == pytest.approx(without.cost, abs=1e-4 * without.scale)
+    assert nulled.lower_bound <= without.cost
