@@ -20,10 +20,10 @@ import common
 import numpy as np
 
 import cran_opt as co
-from cran_opt.world import World
-from formulations import certificate
-from formulations.audit import audit
+from cran_opt.scenarios.scenario import world_of
 from formulations.native.solver import NativeSolver
+from formulations.proof import certificate
+from formulations.proof.audit import audit
 
 Row = tuple[str, str, str]
 PEERS = ("ecos", "sdpa")  # SDPA, where it is installed, is the faster
@@ -41,7 +41,7 @@ def frames(seed: int, count: int, rrhs: int = 3, **changes: Any) -> list[co.Case
         ).tolist(),
     }
     scenario = co.scenario("paper", overrides)
-    cases = [World(scenario, seed + k).slot(1).frames[0].case for k in range(count)]
+    cases = [world_of(scenario, seed + k).slot(1).frames[0].case for k in range(count)]
     return [case.replace(ahead_w=np.resize([0, 0.9, 1.0], rrhs)) for case in cases]
 
 

@@ -19,10 +19,11 @@ import common
 import psutil
 
 import cran_opt as co
+from cran_opt.policies.catalogue import find_policies
 from cran_opt.runs.job import Job
-from cran_opt.runs.policies import find_policies
-from cran_opt.sweeps import cluster, driver, local
-from formulations.method import Method
+from cran_opt.sweeps import dispatch
+from cran_opt.workers import cluster, process
+from formulations.options import SolveOptions
 
 SWEEP = [sys.executable, "-c", "from cran_opt.cli.main import main; main()", "sweep", "paper", "-q"]
 Row = tuple[str, str, str]
@@ -56,7 +57,7 @@ def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, floa
     Every task is pickled and sent as usual, and a real `paper` run's files come back and are
     stored. Only the solving is left out, so the pace is the most that one driver can keep up.
     """
-    marks, put = [], driver.Store.put
+    marks, put = [], dispatch.Store.put
 
     def marking(*arguments: object) -> None:
         put(*arguments)  # type: ignore[arg-type]
@@ -67,7 +68,7 @@ def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, floa
             pipe.send(answer)
 
     with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(driver.Store, "put", marking))
+        stack.enter_context(mock.patch.object(dispatch.Store, "put", marking))
         if scheduler:
             from distributed import Client, get_worker
 
@@ -78,7 +79,7 @@ def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, floa
             stack.enter_context(instant)
             co.sweep("paper", seeds=runs, scheduler=client)
         else:
-            stack.enter_context(mock.patch.object(local, "_serve", serve))
+            stack.enter_context(mock.patch.object(process, "_serve", serve))
             co.sweep("paper", seeds=runs, workers=2)
     (start, early_mb), (end, late_mb) = marks[runs // 10], marks[-1]
     return (end - start) / (runs - 1 - runs // 10), early_mb, late_mb
@@ -90,10 +91,10 @@ def rows(budget: float, runs: int) -> Iterator[Row]:
         scenario=co.scenario("paper"),
         policy=find_policies(["cmab"], {})[0],
         seed=0,
-        method=Method.of(),
+        method=SolveOptions.of(),
     )
     start = time.perf_counter()
-    answer = driver.perform({"policy": "cmab", "seed": 0}, job)
+    answer = dispatch.perform({"policy": "cmab", "seed": 0}, job)
     one_run = time.perf_counter() - start
     megabytes = sum(map(len, answer.tables.values())) / 1e6
     yield "One `paper` run on one core", f"{one_run:.1f} s, {megabytes:.2f} MB of Parquet", ""

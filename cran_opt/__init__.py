@@ -3,32 +3,31 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cran_opt.importing import explaining_hidden_bandit
-
-__version__ = "0.1.0"
+from cran_opt.usercode.importing import explaining_hidden_bandit
+from cran_opt.version import __version__ as __version__
 
 # Each name is imported on first use, so that the command line starts quickly.
 _MODULES = {
     "bandit.policy": ["Arms", "Known", "Outcome", "Plan", "Policy", "Setting", "Trial"],
-    "cran_opt.files.casefile": ["read_case", "write_case"],
-    "cran_opt.comparison.comparing": ["compare"],
-    "cran_opt.comparison.plot": ["plot_comparison"],
-    "cran_opt.regret": ["compare_policies"],
+    "cran_opt.files.cases": ["read_case", "write_case"],
+    "cran_opt.comparisons.solvers": ["compare"],
+    "cran_opt.figures.solvers": ["plot_comparison"],
+    "cran_opt.comparisons.policies": ["compare_policies"],
     "cran_opt.results.result": ["Result"],
-    "cran_opt.runs.running": ["SolveError", "run"],
+    "cran_opt.runs.run": ["SolveError", "run"],
     "cran_opt.scenarios.loading": ["scenario"],
-    "cran_opt.scenarios.model": ["Scenario"],
+    "cran_opt.scenarios.scenario": ["Scenario"],
     "cran_opt.series.reading": ["read_series"],
-    "cran_opt.results.storage": ["load"],
-    "cran_opt.sweeps.study": ["Sweep"],
-    "cran_opt.sweeps.sweeping": ["sweep"],
-    "formulations.case": ["Case", "Constraint"],
-    "formulations.conic.model": ["Model"],
+    "cran_opt.saved": ["load"],
+    "cran_opt.sweeps.result": ["Sweep"],
+    "cran_opt.sweeps.sweep": ["sweep"],
+    "formulations.problem.case": ["Case", "Constraint"],
+    "formulations.model": ["Model"],
     "formulations.errors": ["InputError"],
-    "formulations.protocol": ["Answer", "DualPoint", "LinkWeights", "Solver"],
+    "formulations.problem.interface": ["Answer", "DualPoint", "LinkWeights", "Solver"],
     "formulations.registry": ["available_solvers", "register_solver"],
-    "formulations.solution": ["Solution"],
-    "formulations.solving": ["solve"],
+    "formulations.problem.solution": ["Solution"],
+    "formulations.solve": ["solve"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
@@ -73,25 +72,25 @@ __all__ = [
 if TYPE_CHECKING:
     from bandit.policy import Arms, Known, Outcome, Plan, Policy, Setting, Trial
     from cran_opt import figures
-    from cran_opt.comparison.comparing import compare
-    from cran_opt.comparison.plot import plot_comparison
-    from cran_opt.files.casefile import read_case, write_case
-    from cran_opt.regret import compare_policies
+    from cran_opt.comparisons.policies import compare_policies
+    from cran_opt.comparisons.solvers import compare
+    from cran_opt.figures.solvers import plot_comparison
+    from cran_opt.files.cases import read_case, write_case
     from cran_opt.results.result import Result
-    from cran_opt.results.storage import load
-    from cran_opt.runs.running import SolveError, run
+    from cran_opt.runs.run import SolveError, run
+    from cran_opt.saved import load
     from cran_opt.scenarios.loading import scenario
-    from cran_opt.scenarios.model import Scenario
+    from cran_opt.scenarios.scenario import Scenario
     from cran_opt.series.reading import read_series
-    from cran_opt.sweeps.study import Sweep
-    from cran_opt.sweeps.sweeping import sweep
-    from formulations.case import Case, Constraint
-    from formulations.conic.model import Model
+    from cran_opt.sweeps.result import Sweep
+    from cran_opt.sweeps.sweep import sweep
     from formulations.errors import InputError
-    from formulations.protocol import Answer, DualPoint, LinkWeights, Solver
+    from formulations.model import Model
+    from formulations.problem.case import Case, Constraint
+    from formulations.problem.interface import Answer, DualPoint, LinkWeights, Solver
+    from formulations.problem.solution import Solution
     from formulations.registry import available_solvers, register_solver
-    from formulations.solution import Solution
-    from formulations.solving import solve
+    from formulations.solve import solve
 else:
 
     def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from formulations.errors import InputError
-from formulations.protocol import Solver
+from formulations.problem.interface import Solver
 
 _BUILT_IN = ("native", "clarabel", "ecos", "scs")
 _registered: dict[str, Solver] = {}

@@ -64,9 +64,8 @@ def command(sources: tuple[str, ...], options: tuple[str, ...], quiet: bool, **g
       cran-opt compare a.json b.json --solvers native,ecos,scs --links all
       cran-opt compare paper --frames 100 --solvers native --links exact,reweighted
     """
-    from cran_opt.comparison.comparing import compare
-    from cran_opt.comparison.saving import PLOT, TABLE
-    from cran_opt.comparison.summary import summary
+    from cran_opt.comparisons.output import PLOT, TABLE, summary
+    from cran_opt.comparisons.solvers import compare
 
     by_solver: dict[str, dict[str, Any]] = {}
     for key, value in assignments(options).items():

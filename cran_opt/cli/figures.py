@@ -10,7 +10,7 @@ from cran_opt.cli.main import SOLVER_FAILED
 from cran_opt.cli.options import notify, quiet_option, set_option, workers_option
 
 if TYPE_CHECKING:
-    from cran_opt.scenarios.model import Scenario
+    from cran_opt.scenarios.scenario import Scenario
 
 _EXAMPLE = Path("examples/dk1.toml")
 _REASONS_SHOWN = 5
@@ -77,9 +77,9 @@ def command(
       cran-opt figures --quick --out preview
       cran-opt figures cost regret --scenario mine.toml --policy mine.py:Mine --out mine
     """
-    from cran_opt.figures import building, catalogue, experiments
-    from cran_opt.figures.folder import PAGE
-    from cran_opt.results.folders import as_folder
+    from cran_opt.files.folder import as_folder
+    from cran_opt.report import build, catalogue, experiments
+    from cran_opt.report.page import PAGE
     from cran_opt.scenarios import loading
 
     entries, folder = catalogue.chosen(names), as_folder(out)
@@ -92,7 +92,7 @@ def command(
         added=added,
         dk1_scenario=_dk1(dk1) if any(entry.experiment == "dk1" for entry in entries) else None,
     )
-    report = building.build(entries, design, folder, quick=quick, progress=not quiet, **running)
+    report = build.build(entries, design, folder, quick=quick, progress=not quiet, **running)
     for entry in report.written:
         click.echo(folder / entry.files[0])
     click.echo(f"See {folder / PAGE}")

@@ -12,7 +12,7 @@ def assignments(texts: Iterable[str]) -> dict[str, Any]:
     """`KEY=VALUE` texts as a dictionary. Values are written as in TOML."""
     if not texts:
         return {}
-    from cran_opt.scenarios.loading import parse_assignment
+    from cran_opt.scenarios.documents import parse_assignment
 
     return dict(map(parse_assignment, texts))
 
@@ -79,7 +79,7 @@ _METHOD_OPTIONS = (
 
 
 def method_options(command: Command) -> Command:
-    """Add the options that reach the command as the keywords of `Method.of`."""
+    """Add the options that reach the command as the keywords of `SolveOptions.of`."""
     for option in reversed(_METHOD_OPTIONS):
         command = option(command)
     return command

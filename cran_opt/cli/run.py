@@ -76,25 +76,26 @@ def command(
     from concurrent.futures import BrokenExecutor
 
     from cran_opt.files.atomic import replacing
-    from cran_opt.importing import from_file
-    from cran_opt.results import folders
+    from cran_opt.files.folder import as_folder
+    from cran_opt.policies.catalogue import find_policies
+    from cran_opt.results.folder import PLOT
     from cran_opt.runs.job import Job
-    from cran_opt.runs.policies import find_policies
-    from cran_opt.runs.running import SolveError, execute
+    from cran_opt.runs.run import SolveError, execute
     from cran_opt.scenarios import loading
-    from formulations.method import Method
+    from cran_opt.usercode.importing import from_file
+    from formulations.options import SolveOptions
 
     scenario = loading.scenario(source, overrides)
     job = Job(
         scenario=scenario,
         policy=find_policies([policy], scenario.policy)[0],
         seed=seed,
-        method=Method.of(**method),
+        method=SolveOptions.of(**method),
         reward=None if reward is None else from_file(reward),
         baseline=baseline,
         terminals=terminals,
     )
-    folder = _default_folder(job) if out is None else folders.as_folder(out)
+    folder = _default_folder(job) if out is None else as_folder(out)
     try:
         result = execute(job, workers, folder, progress=not quiet)
     except SolveError as error:
@@ -107,14 +108,14 @@ def command(
         )
         raise click.exceptions.Exit(SOLVER_FAILED) from None
     click.echo(result.summary())
-    with replacing(folder / folders.PLOT) as temporary:
+    with replacing(folder / PLOT) as temporary:
         result.plot().savefig(temporary, dpi=120)
-    click.echo(f"\nThe tables and {folders.PLOT} are in {folder}")
+    click.echo(f"\nThe tables and {PLOT} are in {folder}")
 
 
 def _default_folder(job: "Job") -> Path:
     """The first of `name`, `name-2`, ... that is free, or holds this very run unfinished."""
-    from cran_opt.results import folders
+    from cran_opt.results import folder as folders
     from formulations.errors import InputError
 
     name = re.sub(r"[^\w-]+", "_", f"{job.scenario.name[:80]}-{job.policy.name[:80]}")

@@ -10,8 +10,8 @@ from cran_opt.cli.main import INFEASIBLE, SOLVER_FAILED
 from cran_opt.cli.options import method_options, notify
 
 if TYPE_CHECKING:
-    from formulations.method import Method
-    from formulations.solution import Solution
+    from formulations.options import SolveOptions
+    from formulations.problem.solution import Solution
 
 _EXIT_CODES = {"failed": SOLVER_FAILED, "infeasible": INFEASIBLE}
 
@@ -31,19 +31,19 @@ def command(path: str, as_json: bool, **options: Any) -> None:
       cran-opt solve case.json
       cran-opt solve case.json --solver clarabel --links all --json
     """
-    from cran_opt.files.casefile import read_case
-    from formulations.method import Method
-    from formulations.solving import Subproblem
+    from cran_opt.files.cases import read_case
+    from formulations.options import SolveOptions
+    from formulations.solve import Subproblem
 
-    case, method = read_case(path), Method.of(**options)
+    case, method = read_case(path), SolveOptions.of(**options)
     method.prepare(notify)
     solution = Subproblem(case, method).solve(case.ahead_w)
     click.echo(_as_json(solution, method) if as_json else _as_text(solution, method))
     raise click.exceptions.Exit(_EXIT_CODES.get(solution.status, 0))
 
 
-def _as_text(solution: "Solution", method: "Method") -> str:
-    from formulations.solution import rrh_columns
+def _as_text(solution: "Solution", method: "SolveOptions") -> str:
+    from formulations.problem.solution import rrh_columns
 
     facts = {"status": solution.status, "solver": f"{method.solver_name}, links {method.links}"}
     if solution.message:
@@ -64,8 +64,8 @@ def _lines(facts: dict[str, str]) -> str:
     return "\n".join(f"{label + ':':<13}{text}" for label, text in facts.items())
 
 
-def _as_json(solution: "Solution", method: "Method") -> str:
-    from formulations.solution import rrh_columns
+def _as_json(solution: "Solution", method: "SolveOptions") -> str:
+    from formulations.problem.solution import rrh_columns
 
     measures = ("status", "message", "cost", "lower_bound", "gap", "scale", "violation")
     answer = {name: getattr(solution, name) for name in measures}

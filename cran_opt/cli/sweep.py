@@ -10,7 +10,7 @@ from cran_opt.cli.options import method_options, notify, quiet_option, set_optio
 from formulations.errors import InputError
 
 if TYPE_CHECKING:
-    from cran_opt.sweeps.study import Sweep
+    from cran_opt.sweeps.result import Sweep
 
 _REASONS_SHOWN = 5
 
@@ -67,9 +67,9 @@ def command(
       cran-opt sweep small --vary 'terminals.sinr_db=[5, 10, 15]' --seeds 5 --out sinr
       cran-opt sweep paper --seeds 1000 --scheduler tcp://127.0.0.1:8786 --out large
     """
-    from cran_opt.importing import from_file
     from cran_opt.scenarios import loading
-    from cran_opt.sweeps.sweeping import FailedRunsWarning, sweep
+    from cran_opt.sweeps.sweep import FailedRunsWarning, sweep
+    from cran_opt.usercode.importing import from_file
 
     warnings.simplefilter("ignore", FailedRunsWarning)
     done = sweep(
@@ -87,8 +87,9 @@ def command(
 
 
 def _varied(assignments: tuple[str, ...], overrides: dict[str, Any]) -> dict[str, list[Any]]:
-    from cran_opt.scenarios.loading import parse_assignment
-    from cran_opt.sweeps.grid import overlap, spelt_key
+    from cran_opt.scenarios.documents import parse_assignment
+    from cran_opt.scenarios.layers import spelt_key
+    from cran_opt.sweeps.grid import overlap
 
     varied: dict[str, list[Any]] = {}
     for key, values in map(parse_assignment, assignments):

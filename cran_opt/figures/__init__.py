@@ -5,11 +5,11 @@ gives a matplotlib `Figure`. With `ax` it draws there: its first panel in one `A
 panels as there are in a list.
 """
 
-from cran_opt.figures.plots.algorithms import one_frame, running_index
-from cran_opt.figures.plots.energy import energy_mix, market_study
-from cran_opt.figures.plots.network import fronthaul, sinr_target
-from cran_opt.figures.plots.policies import cost_over_slots, cumulative_regret, daily_cycle
-from cran_opt.figures.plots.settings import sensitivity
+from cran_opt.figures.algorithms import one_frame, running_index
+from cran_opt.figures.energy import energy_mix, market_study
+from cran_opt.figures.network import fronthaul, sinr_target
+from cran_opt.figures.policies import cost_over_slots, cumulative_regret, daily_cycle
+from cran_opt.figures.settings import sensitivity
 
 __all__ = [
     "cost_over_slots",

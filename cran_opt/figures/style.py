@@ -1,5 +1,6 @@
 """How the figures look. Lines differ in dashes and markers as well as colour, for grey print."""
 
+import io
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,21 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from cran_opt.drawing import (
-    BLACK,
-    BLUE,
-    COLOURS,
-    GREEN,
-    ORANGE,
-    PINK,
-    RED,
-    SKY,
-    ShownFigure,
-    figure_of,
-    plain_text,
-)
 from formulations.errors import InputError
 
 AxesLike = Axes | Iterable[Axes] | None
@@ -29,6 +19,9 @@ Look = dict[str, Any]
 
 WIDTH = 7.2
 """Inches: two columns of a journal."""
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK = COLOURS
 GREY = "0.45"
 _DASH_DOT_DOT = (0, (4, 1, 1, 1, 1, 1))
 _MARKS_ON_A_LINE = 6
@@ -154,3 +147,29 @@ def error_bars(rows: pd.DataFrame) -> np.ndarray:
 
 def in_unit(quantity: str, unit: str) -> str:
     return f"{quantity} ({unit})" if unit else quantity
+
+
+class ShownFigure(Figure):
+    """A figure that a notebook shows even if pyplot has not been used there."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi="figure")
+        return image.getvalue()
+
+
+def plain_text(text: str) -> str:
+    """Users' text, which matplotlib must not read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def whole_ticks(axis: Axis) -> None:
+    """Put ticks at whole numbers only, for slots, trials and packages."""
+    axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def figure_of(axes: Axes) -> Figure:
+    """The whole figure, even for axes in a subfigure."""
+    figure = axes.figure.figure
+    assert isinstance(figure, Figure)
+    return figure

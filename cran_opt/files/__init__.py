@@ -1,1 +1,1 @@
-"""Read users' text, cases and channels, and write files atomically."""
+"""Bytes on disk: users' text, cases and channels, and our own folders."""

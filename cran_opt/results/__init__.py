@@ -1,1 +1,1 @@
-"""What a run leaves: its records, tables, summary, plot and folder."""
+"""What one run leaves: its tables, summary, folder and checkpoint."""

@@ -1,24 +1,23 @@
-"""What a run gives back."""
+"""What a run gives back, and its summary."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from cran_opt.files.folder import as_folder
 from cran_opt.files.text import PathLike
-from cran_opt.results import summary
-from cran_opt.scenarios.model import Scenario
-from cran_opt.world import World, channel_checksum
-from formulations.case import Case
+from cran_opt.results.folder import save
+from cran_opt.results.tables import TABLES
+from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.world.world import channel_checksum
 from formulations.errors import InputError
+from formulations.problem.case import Case
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-TABLES = ("trials", "arms", "slots", "terminals", "baseline")
-"""Every result has the first three."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -67,7 +66,7 @@ class Result:
                 there = f"Choose from 1 to {rows[name].max()}." if len(rows) else "There is none."
                 raise InputError(f"The result has no {name} {number!r} there. {there}")
             rows = found
-        inputs = World(self.scenario, self.seed).slot(int(slot))
+        inputs = world_of(self.scenario, self.seed).slot(int(slot))
         if channel_checksum(inputs) != self.info["channel_checksums"][int(slot) - 1]:
             raise InputError(
                 f"The channels drawn for slot {slot} are not those of the run. Random streams and "
@@ -79,33 +78,129 @@ class Result:
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. It must be new, empty, or an earlier saved result."""
-        from cran_opt.results.storage import save
-
-        save(self, folder)
+        save(as_folder(folder), tables_of(self), self.scenario, self.info)
 
     def summary(self) -> str:
         """A few lines: the purchases, the cost, the outages and the worst gap."""
-        return summary.as_text(self)
+        return as_text(self)
 
     def plot(self) -> "Figure":
         """Cost and purchases over time."""
-        from cran_opt.results.plot import plot_run
+        from cran_opt.figures.run import plot_run
 
-        return plot_run(self)
+        return plot_run(tables_of(self), headline(self), self.policy, self.scenario.currency)
 
     def __repr__(self) -> str:
-        return f"<Result: {summary.headline(self)}>"
+        return f"<Result: {headline(self)}>"
 
     def _repr_html_(self) -> str:
-        facts = "".join(
+        rows = "".join(
             f'<tr><th>{html.escape(label)}</th><td style="text-align: left">'
             f"{html.escape(text)}</td></tr>"
-            for label, text in summary.facts(self)
+            for label, text in facts(self)
         )
-        purchases = summary.purchases(self).to_html(index=False, float_format="{:.4g}".format)
-        title = html.escape(summary.headline(self))
+        table = purchases(self).to_html(index=False, float_format="{:.4g}".format)
+        title = html.escape(headline(self))
         # The classes keep a notebook from reading a "$" in a name or a currency as mathematics.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>Result</b> {title}</p>'
-            f"<table>{facts}</table>{purchases}</div>"
+            f"<table>{rows}</table>{table}</div>"
         )
+
+
+def tables_of(result: Result) -> dict[str, pd.DataFrame]:
+    """The tables that a result has, by name."""
+    return {name: table for name in TABLES if (table := getattr(result, name)) is not None}
+
+
+def as_text(result: Result) -> str:
+    if result.slots.empty:
+        return headline(result)
+    table = purchases(result).to_string(index=False, float_format="{:.4g}".format, na_rep="-")
+    lines = [f"{label + ':':<17}{text}" for label, text in facts(result)]
+    return "\n".join([headline(result), "", table, "", *lines])
+
+
+def headline(result: Result) -> str:
+    info, planned = result.info, result.scenario.learning.slots
+    slots = f"{planned}" if result.complete else f"{info['finished_slots']} of {planned}"
+    return (
+        f"{result.policy} on {result.scenario.name}, seed {result.seed}, {slots} slots, "
+        f"solver {info['solver']}, links {info['method']['links']}"
+    )
+
+
+def purchases(result: Result) -> pd.DataFrame:
+    """For each RRH: what it bought in the last slot, beside its mean purchase and need."""
+    paid = result.trials[result.trials["paid"]]
+    whole, last = paid.groupby("rrh"), paid[paid["slot"] == paid["slot"].max()].groupby("rrh")
+    columns = {
+        "last package": last["package"].first(),
+        "last ahead (W)": last["ahead_w"].mean(),
+        "mean ahead (W)": whole["ahead_w"].mean(),
+        "mean need (W)": whole["need_w"].mean(),
+    }
+    if columns["last package"].isna().all():
+        del columns["last package"]
+    return pd.DataFrame(columns).rename_axis("RRH").reset_index()
+
+
+def facts(result: Result) -> Iterator[tuple[str, str]]:
+    """Each line of the summary, as a label and a text."""
+    slots, trials = result.slots, result.trials[result.trials["rrh"] == 1]
+    if slots.empty:
+        return
+    yield "Cost", _cost(result)
+    if result.baseline is not None and result.policy != "none":
+        yield "Against none", _comparison(result, result.baseline)
+    yield "Outages", f"{slots['outages'].sum():,} of {trials['paid'].sum():,} frames"
+    counts = ", ".join(f"{n:,} {status}" for status, n in trials["status"].value_counts().items())
+    gaps = trials["gap"][trials["status"] != "infeasible"]
+    yield "Trials", counts + (f"; worst gap {gaps.max():.1e}" if len(gaps) else "")
+    yield "Solves", _solves(result)
+    if text := (result.info["hindsight"] or {}).get("note", {}).get("text"):
+        yield "Hindsight", str(text)
+    if floored := slots["price_floored"].sum():
+        yield "Price floor", f"raised the dispatch prices in {floored:,} slots, but no bill"
+    if filled := [f"{count:,} in {name}" for name, count in result.filled.items() if count]:
+        yield "Filled values", ", ".join(filled)
+
+
+def _cost(result: Result) -> str:
+    cost = result.slots["cost"].dropna()
+    if cost.empty:
+        return "none: no frame was served"
+    return (
+        f"{_money(result, cost.mean())} a slot, {_money(result, cost.sum())} "
+        f"over the {len(cost):,} slots served"
+    )
+
+
+def _comparison(result: Result, baseline: pd.DataFrame) -> str:
+    frames, failures = baseline["frames"].sum(), baseline["failures"].sum()
+    failed = f"; its solve failed on {failures:,} more" if failures else ""
+    if not frames:
+        return f"no frame was served by both{failed}"
+    theirs = baseline["none_cost"].mean()
+    saved = theirs - baseline["cost"].mean()
+    share = f" ({abs(saved) / theirs:.1%})" if theirs > 0 else ""
+    amount = f"{_money(result, abs(saved))} a slot{share}"
+    verdict = "ties" if saved == 0 else f"saves {amount}" if saved > 0 else f"LOSES {amount}"
+    return (
+        f"{result.policy} {verdict}: buying nothing ahead costs {_money(result, theirs)} a slot "
+        f"on the {frames:,} frames that both served{failed}"
+    )
+
+
+def _solves(result: Result) -> str:
+    parts = [f"{result.slots['solves'].sum():,} for the trials"]
+    if result.info["hindsight"]:
+        parts.append(f"{result.info['hindsight']['solves']:,} with hindsight")
+    if result.baseline is not None and (extra := result.baseline["solves"].sum()):
+        parts.append(f"{extra:,} for the comparison")
+    return ", ".join(parts)
+
+
+def _money(result: Result, amount: float) -> str:
+    number = f"{amount:,.0f}" if abs(amount) >= 1000 else f"{amount:.4g}"
+    return f"{number} {result.scenario.currency or ''}".rstrip()

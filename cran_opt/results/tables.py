@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bandit.policy import Arms
-from cran_opt.results.records import (
+from cran_opt.simulation.records import (
     BASELINE,
     INFEASIBLE,
     NO_PACKAGE,
@@ -20,6 +20,8 @@ from cran_opt.results.records import (
     join,
 )
 
+TABLES = ("trials", "arms", "slots", "terminals", "baseline")
+"""Every result has the first three."""
 TIME_TYPE = "datetime64[us, UTC]"
 
 

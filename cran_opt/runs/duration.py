@@ -3,9 +3,9 @@
 import time
 import warnings
 
-from cran_opt.runs.hindsight import Yardstick
+from cran_opt.policies.hindsight import Yardstick
 from cran_opt.runs.job import Job
-from formulations.case import Case
+from formulations.problem.case import Case
 
 _LONG_SECONDS = 3600.0
 _STEADY_SECONDS = 30.0  # by then start-up no longer distorts a run's pace

@@ -10,10 +10,10 @@ from functools import partial
 
 from bandit import exploration
 from bandit.policy import Explorer
-from cran_opt.runs.frames import Frame, Rules, play_frame
-from cran_opt.runs.purchases import Purchase
-from cran_opt.workers import Pool
-from cran_opt.world import SlotInputs
+from cran_opt.simulation.frame import Frame, Rules, play_frame
+from cran_opt.simulation.plans import Purchase
+from cran_opt.workers.pool import Pool
+from cran_opt.world.world import SlotInputs
 
 Pending = Callable[[], Frame]
 

@@ -9,15 +9,14 @@ import numpy as np
 
 from bandit.exploration import Reward, saving
 from bandit.policy import Setting
-from cran_opt.fingerprint import fingerprint
-from cran_opt.runs.frames import Rules
-from cran_opt.runs.policies import NamedPolicy
-from cran_opt.runs.purchases import Menu
+from cran_opt.policies.catalogue import NamedPolicy
 from cran_opt.scenarios.limits import MAX_TABLE_ROWS
-from cran_opt.scenarios.model import Scenario
-from cran_opt.world import World
+from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.simulation.frame import Rules
+from cran_opt.simulation.plans import Menu
+from cran_opt.usercode.fingerprint import fingerprint
 from formulations.errors import InputError
-from formulations.method import Method
+from formulations.options import SolveOptions
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,14 +26,14 @@ class Job:
     scenario: Scenario
     policy: NamedPolicy
     seed: int
-    method: Method
+    method: SolveOptions
     reward: Reward | None = None
     """A user's function in place of equation (17)."""
     baseline: bool = False
     terminals: bool = False
 
     def __post_init__(self) -> None:
-        World(self.scenario, self.seed)  # it checks the seed
+        world_of(self.scenario, self.seed)  # it checks the seed
         if self.reward is not None and not callable(self.reward):
             raise InputError(
                 f"reward must be a function reward(trial, first), not {self.reward!r:.60}."

@@ -9,8 +9,8 @@ from cran_opt.scenarios import limits
 from cran_opt.scenarios.documents import Document
 from cran_opt.scenarios.fields import reason
 from cran_opt.scenarios.schema import Settings
-from formulations.case import MAX_ANTENNAS, MAX_CONSTRAINTS, MAX_TERMINALS
 from formulations.errors import InputError
+from formulations.problem.case import MAX_ANTENNAS, MAX_CONSTRAINTS, MAX_TERMINALS
 
 
 def checked(document: Document) -> Settings:

@@ -1,18 +1,24 @@
 """How a scenario is put together: its bases, then its own keys, then overrides."""
 
+import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from cran_opt.scenarios.data import Inputs, is_reference
 from cran_opt.scenarios.documents import Document, anchored, locate, read_document
 from cran_opt.scenarios.fields import respelt, single, spelt, text, twin
-from cran_opt.scenarios.inputs import Inputs, is_reference
-from cran_opt.scenarios.limits import MAX_KEYS, MAX_NESTING
+from cran_opt.scenarios.limits import MAX_KEYS, MAX_NESTING, MAX_VALUES
 from cran_opt.scenarios.schema import FORMAT, SECTIONS
 from cran_opt.scenarios.varying import SERIES_KINDS
+from formulations.arrays import numbers
 from formulations.errors import InputError
+from formulations.problem.case import Constraint
 
 # A key by its parts, and its value. None takes the key away.
 Change = tuple[tuple[str, ...], Any]
@@ -48,7 +54,7 @@ def read_layers(path: Path, inputs: Inputs, children: tuple[Path, ...] = ()) -> 
 
 def merge(base: Document, layer: Mapping[str, Any], folder: Path) -> Document:
     """`base` with a layer's keys, which may be dotted. Paths in the layer start from `folder`."""
-    every = (c for key, value in layer.items() for c in _changes(_parts(key), value, folder))
+    every = (c for key, value in layer.items() for c in _changes(key_parts(key), value, folder))
     changes = list(islice(every, MAX_KEYS + 1))
     if len(changes) > MAX_KEYS:
         raise InputError(f"There are too many keys. The limit is {MAX_KEYS:,}.")
@@ -58,11 +64,16 @@ def merge(base: Document, layer: Mapping[str, Any], folder: Path) -> Document:
     return merged
 
 
-def _parts(key: Any) -> tuple[str, ...]:
+def key_parts(key: Any) -> tuple[str, ...]:
     parts = str(key).split(".", MAX_NESTING)
     # A policy's options and a filter's columns are not our keys, so they keep their spelling.
     ours = {"policy": 1, "series": 3}.get(spelt(parts[0]), len(parts))
     return (*map(spelt, parts[:ours]), *parts[ours:])
+
+
+def spelt_key(key: Any) -> str:
+    """A dotted key as we spell it."""
+    return ".".join(key_parts(str(key).strip()))
 
 
 def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> Iterator[Change]:
@@ -73,7 +84,7 @@ def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> Iterator[Chang
     if (is_series or parts in _MERGING) and isinstance(single(value), Mapping):
         table = single(value) if parts == ("policy",) else _respelt(single(value), ".".join(parts))
         for key, entry in table.items():
-            yield from _changes(_parts(".".join((*parts, str(key)))), entry, folder)
+            yield from _changes(key_parts(".".join((*parts, str(key)))), entry, folder)
         return
     is_path = parts[-1] == "file" and parts[0] in ("series", "channel")
     if is_path and isinstance(single(value), str) and not is_reference(single(value)):
@@ -86,8 +97,8 @@ def _set_aside(base: Document, changes: dict[tuple[str, ...], Any]) -> list[Chan
     void: list[tuple[str, ...]] = []
     # Defaults that came from the base's data are worked out again from the new data.
     for key, default in base.get("record", {}).get("defaults", {}).items():
-        if _find(base, _parts(key)) == default:
-            void.append(_parts(key))
+        if _find(base, key_parts(key)) == default:
+            void.append(key_parts(key))
     for parts, value in changes.items():
         if twin(parts[-1]) != parts[-1] and len(parts) == 2 and parts[0] != "policy":
             void.append((parts[0], twin(parts[1])))
@@ -140,3 +151,48 @@ def _text(key: str, value: Any) -> str:
         return text(value)
     except ValueError as error:
         raise InputError(f"{key} {error}") from None
+
+
+def as_layer(overrides: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:
+    """Overrides with their data moved to `inputs`. Functions stay as they are."""
+    series: dict[str, Any] = {}
+
+    def convert(value: Any, key: tuple[str, ...]) -> Any:
+        name = ".".join(key)
+        if len(key) > MAX_NESTING:
+            raise InputError(f"{name:.60} is nested more than {MAX_NESTING} deep.")
+        if _is_pandas_series(value):
+            entry = {"file": inputs.refer(value, *_pandas_contents(value))}
+            if key[0] == "series":
+                return entry["file"] if key[-1] == "file" else entry
+            series[f"series.{'_'.join(key)}"] = entry
+            return "_".join(key)
+        if isinstance(value, Constraint):
+            matrix = inputs.refer(value.matrix, value.matrix)
+            table = {"name": value.name, "matrix": matrix, "bound_w": value.bound}
+            return [table] if key == ("constraints",) else table
+        is_array = key == ("channel", "file") and isinstance(value, np.ndarray | list)
+        if is_array or (key[-1] == "matrix" and isinstance(value, np.ndarray)):
+            array = numbers(name, value, complex)
+            return inputs.refer(array, array)
+        size = len(value) if isinstance(value, list | tuple | range) else 1
+        if (value.size if isinstance(value, np.ndarray) else size) > MAX_VALUES:
+            raise InputError(f"{name} has too many values. The limit is {MAX_VALUES:,}.")
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        if isinstance(value, Mapping):
+            return {part: convert(entry, (*key, *key_parts(part))) for part, entry in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [convert(entry, (*key, str(place))) for place, entry in enumerate(value, 1)]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return {**{key: convert(value, key_parts(key)) for key, value in overrides.items()}, **series}
+
+
+def _is_pandas_series(value: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].Series)
+
+
+def _pandas_contents(series: Any) -> list[Any]:
+    rows = sys.modules["pandas"].util.hash_pandas_object(series).to_numpy()
+    return [rows, np.array([str(series.name), str(series.index.dtype), repr(series.attrs)])]

@@ -1,4 +1,4 @@
-"""Load a scenario."""
+"""Load a scenario, or save one whole, so that it opens after a move and without its inputs."""
 
 import os
 import re
@@ -6,20 +6,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from cran_opt.files.atomic import write_text
 from cran_opt.files.text import PathLike
-from cran_opt.scenarios.building import build
+from cran_opt.scenarios import data
+from cran_opt.scenarios.build import build
 from cran_opt.scenarios.checks import checked
-from cran_opt.scenarios.documents import BUILT_IN, Document, locate, parse_assignment
+from cran_opt.scenarios.data import Inputs
+from cran_opt.scenarios.documents import BUILT_IN, Document, locate
 from cran_opt.scenarios.fields import plain, single, spelt, twin
-from cran_opt.scenarios.inputs import Inputs
-from cran_opt.scenarios.layers import merge, read_layers
-from cran_opt.scenarios.model import Scenario, storable
-from cran_opt.scenarios.objects import as_layer
+from cran_opt.scenarios.layers import as_layer, merge, read_layers
+from cran_opt.scenarios.scenario import Scenario, storable
 from cran_opt.scenarios.schema import SECTIONS
 from cran_opt.series.units import price_unit
 from formulations.errors import InputError
 
-__all__ = ["parse_assignment", "scenario"]
+SCENARIO_FILE = "scenario.toml"
+DATA_FILE = "scenario-data.npz"
 
 
 def scenario(
@@ -78,7 +80,7 @@ def _resolved(document: Document, inputs: Inputs) -> Scenario:
         _stored=storable(resolved),
         _defaults={**document.get("record", {}).get("defaults", {}), **built.defaults},
         _data=inputs.used,
-        _environment=built.environment,
+        _model=built.model,
     )
 
 
@@ -89,3 +91,17 @@ def _as_typed(message: str, document: Document) -> str:
             if key.endswith("_dbm"):
                 message = message.replace(f"{name}.{twin(key)} has", f"{name}.{key} has")
     return message
+
+
+def save_scenario(scenario: Scenario, folder: PathLike) -> None:
+    """Write `scenario.toml`, and its series, channels and matrices if it has any."""
+    record = {}
+    if scenario._data:
+        data.save(scenario._data, Path(folder) / DATA_FILE)
+        record["data"] = DATA_FILE
+    write_text(Path(folder) / SCENARIO_FILE, scenario._toml(record))
+
+
+def load_scenario(folder: PathLike) -> Scenario:
+    """What `save_scenario` wrote. A user's function is only named, so it cannot be called."""
+    return scenario(Path(folder) / SCENARIO_FILE)

@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from cran_opt.environment.channels import RecordedChannels, SyntheticChannels
-from cran_opt.environment.geometry import Site
-from cran_opt.files.channelfile import read_channels
+from cran_opt.files.channels import read_channels
 from cran_opt.scenarios.checks import antenna_counts, antenna_limits, one_for_each
-from cran_opt.scenarios.inputs import Inputs, is_reference
+from cran_opt.scenarios.data import Inputs, is_reference
 from cran_opt.scenarios.schema import Settings, UserConstraint
+from cran_opt.world.channels import RecordedChannels, Site, SyntheticChannels
 from formulations.arrays import Bools, Complexes, Floats, numbers
-from formulations.case import Constraint
 from formulations.errors import InputError
+from formulations.problem.case import Constraint
 
 
 def network_arguments(settings: Settings, inputs: Inputs) -> dict[str, Any]:

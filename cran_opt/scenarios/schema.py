@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
 
-from cran_opt.files.channelfile import axis_names
+from cran_opt.files.channels import axis_names
 from cran_opt.scenarios import limits
 from cran_opt.scenarios.fields import (
     Flag,
@@ -26,7 +26,7 @@ from cran_opt.scenarios.fields import (
 )
 from cran_opt.scenarios.varying import EachVarying, Minutes, Varying, series_table
 from cran_opt.series.units import price_unit
-from formulations.case import MAX_ANTENNAS, MAX_RRHS, MAX_TERMINALS
+from formulations.problem.case import MAX_ANTENNAS, MAX_RRHS, MAX_TERMINALS
 
 FORMAT = "cran-opt-scenario/1"
 SETTLEMENTS = ("given", "two-price", "single-price")

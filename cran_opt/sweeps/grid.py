@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from bandit.policy import Known, Policy
-from cran_opt.runs.hindsight import Yardstick
+from cran_opt.policies.catalogue import NamedPolicy, PolicyLike, find_policies
+from cran_opt.policies.hindsight import Yardstick
 from cran_opt.runs.job import Job
-from cran_opt.runs.policies import NamedPolicy, PolicyLike, find_policies
-from cran_opt.runs.purchases import planned
 from cran_opt.scenarios import loading
-from cran_opt.scenarios.fields import spelt, twin
-from cran_opt.scenarios.model import Scenario
+from cran_opt.scenarios.fields import twin
+from cran_opt.scenarios.layers import spelt_key
+from cran_opt.scenarios.scenario import Scenario
+from cran_opt.simulation.plans import planned
 from cran_opt.sweeps.labels import Label, Labels, cast, in_words, is_whole, kind_of, label_of
 from cran_opt.sweeps.tasks import Task, run_name
 from formulations.errors import InputError
-from formulations.method import Method
+from formulations.options import SolveOptions
 
 MAX_RUNS = 100_000
 MAX_POINTS = 10_000
@@ -68,7 +69,7 @@ def build_grid(
     method: Mapping[str, Any],
     **job_options: Any,
 ) -> Grid:
-    """`method` has the arguments of `Method.of`, and `job_options` the rest of a `Job`."""
+    """`method` has the arguments of `SolveOptions.of`, and `job_options` the rest of a `Job`."""
     names, sources = _policies(policies)
     seeds, axes = _seeds(seeds), _axes(vary)
     size = math.prod(map(len, axes.values()))
@@ -83,7 +84,11 @@ def build_grid(
         values = {key: value for key, (_, value) in zip(axes, combination, strict=True)}
         try:
             changed = {key: values.pop(key) for key in METHOD_KEYS if key in values}
-            shared = {"seed": seeds[0], "method": Method.of(**{**method, **changed}), **job_options}
+            shared = {
+                "seed": seeds[0],
+                "method": SolveOptions.of(**{**method, **changed}),
+                **job_options,
+            }
             there = loading.scenario(scenario, values)
             named = _named(names, find_policies(sources, there.policy))
             jobs = [_tried(Job(scenario=there, policy=policy, **shared)) for policy in named]
@@ -185,13 +190,6 @@ def _axis(key: str, values: Any) -> list[tuple[Label, Any]]:
     if twice := _repeated(cast(label, "text") for label, _ in axis):
         raise InputError(f"{key} has the value {twice[0]:.60} twice. Keep one.")
     return axis
-
-
-def spelt_key(key: str) -> str:
-    """A dotted key as we spell it. A policy's options and a filter's columns keep their case."""
-    parts = str(key).strip().split(".")
-    ours = {"policy": 1, "series": 3}.get(spelt(parts[0]), len(parts))
-    return ".".join([*map(spelt, parts[:ours]), *parts[ours:]])
 
 
 def overlap(key: str, other: str) -> bool:

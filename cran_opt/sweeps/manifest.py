@@ -9,19 +9,19 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from cran_opt import __version__
 from cran_opt.files.atomic import write_text
-from cran_opt.files.versioned import read_versioned
-from cran_opt.fingerprint import fingerprint
-from cran_opt.results import folders
+from cran_opt.files.folder import read_versioned
+from cran_opt.results.folder import differences
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
-from cran_opt.scenarios.model import Scenario, storable
-from cran_opt.scenarios.storage import SCENARIO_FILE
+from cran_opt.scenarios.loading import SCENARIO_FILE
+from cran_opt.scenarios.scenario import Scenario, storable
 from cran_opt.sweeps.grid import METHOD_KEYS, Grid, Point
 from cran_opt.sweeps.labels import Labels, holds, in_words
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.tasks import digest_of
+from cran_opt.usercode.fingerprint import fingerprint
+from cran_opt.version import __version__
 from formulations.errors import InputError
 
 FILE = "sweep.json"
@@ -49,8 +49,8 @@ def admit(store: Store, grid: Grid) -> Manifest:
     """
     held = read_manifest(store.folder) if (store.folder / FILE).exists() else None
     manifest = _begun(grid)
-    if held and (differences := list(_differences(held, manifest))):
-        _give_way(store, {}, "; ".join(differences), "Choose another folder, or delete that one.")
+    if held and (found := list(_differences(held, manifest))):
+        _give_way(store, {}, "; ".join(found), "Choose another folder, or delete that one.")
     elif held:
         manifest = copy.deepcopy(held)
     if manifest.get("cran-opt") != __version__:
@@ -128,7 +128,7 @@ def _differences(held: Manifest, new: Manifest) -> Iterator[str]:
     if held["scenario"]["fingerprint"] != new["scenario"]["fingerprint"]:
         found = list(_scenario_differences(held["scenario"], new["scenario"]))
         yield from found[:3] or ["another scenario"]
-    yield from folders.differences(held["shared"], new["shared"])
+    yield from differences(held["shared"], new["shared"])
 
 
 def _scenario_differences(held: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:

@@ -17,25 +17,14 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from cran_opt.files.atomic import WriteError, replacing
-from cran_opt.files.casefile import write_case
-from cran_opt.results.result import TABLES, Result
-from cran_opt.scenarios.model import Scenario
-from cran_opt.scenarios.storage import SCENARIO_FILE, load_scenario, save_scenario
-from cran_opt.sweeps.tasks import RUN_NAME, Answer, Task
+from cran_opt.files.cases import write_case
+from cran_opt.results.result import Result
+from cran_opt.results.tables import TABLES
+from cran_opt.scenarios.loading import SCENARIO_FILE, load_scenario, save_scenario
+from cran_opt.scenarios.scenario import Scenario
+from cran_opt.sweeps.tasks import INFO_KEY, RECORD, RUN_NAME, Reply, Task
 from formulations.errors import InputError
 
-INFO_KEY = b"cran-opt-run"
-"""Where, in the metadata of its file in `runs`, a run keeps its `Result.info`."""
-RECORD = pa.schema(
-    {
-        "status": pa.string(),
-        "reason": pa.string(),
-        "cost": pa.float64(),
-        "outages": pa.int64(),
-        "solves": pa.int64(),
-        "worst_gap": pa.float64(),
-    }
-)
 _ALWAYS = TABLES[:3]
 _FAILED_CASES = "failed-cases"
 
@@ -82,7 +71,7 @@ class Store:
     def finished(self) -> set[str]:
         return self.names().intersection(*map(self.names, _ALWAYS))
 
-    def put(self, task: Task, answer: Answer) -> None:
+    def put(self, task: Task, answer: Reply) -> None:
         """Store a run in place of any earlier attempt. If that fails, nothing of it is left."""
         self.remove(task.name)
         try:

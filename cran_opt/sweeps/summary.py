@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cran_opt.results import pairing
+from cran_opt import stats
 from cran_opt.sweeps.store import Store
 
 COLUMNS = [
@@ -60,15 +60,15 @@ def _paired_costs(store: Store, names: pd.DataFrame) -> tuple[pd.DataFrame, int]
     """Each policy's mean cost a slot for each seed with a common frame, and all those frames."""
     rows, frames = [], 0
     for runs in names.to_numpy():
-        tables = [store.read("trials", [run], pairing.COLUMNS) for run in runs]
-        costs, counts = pairing.common_costs(tables)
+        tables = [store.read("trials", [run], stats.COLUMNS) for run in runs]
+        costs, counts = stats.common_costs(tables)
         rows.append(costs.mean().to_numpy())
         frames += int(counts.sum())
     return pd.DataFrame(rows, columns=names.columns, dtype=float).dropna(), frames
 
 
 def _interval(name: str, samples: Any) -> dict[str, float]:
-    mean, low, high = map(float, pairing.mean_interval(samples))
+    mean, low, high = map(float, stats.mean_interval(samples))
     return {name: mean, f"{name}_low": low, f"{name}_high": high}
 
 

@@ -1,26 +1,49 @@
-"""A run on its way to a worker, and its answer on the way back."""
+"""One run of a sweep: on its way to a worker, and made into Parquet there."""
 
 import hashlib
 import json
+import pickle
 import re
 import site
 import sys
 import sysconfig
+import traceback
 import types
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from cran_opt import __version__
+from cran_opt.results.result import Result, tables_of
 from cran_opt.runs.job import Job
+from cran_opt.runs.play import result_of
+from cran_opt.simulation.frame import FailedSlotError
+from cran_opt.simulation.simulation import Loop
 from cran_opt.sweeps.labels import Labels
-from formulations.case import Case
+from cran_opt.version import __version__
+from cran_opt.workers.pool import open_pool
 from formulations.errors import InputError
+from formulations.problem.case import Case
 
 RUN_NAME = re.compile(r"[A-Za-z0-9][\w-]*-seed\d+-[0-9a-f]{16}")
+INFO_KEY = b"cran-opt-run"
+"""Where, in the metadata of its file in `runs`, a run keeps its `Result.info`."""
+RECORD = pa.schema(
+    {
+        "status": pa.string(),
+        "reason": pa.string(),
+        "cost": pa.float64(),
+        "outages": pa.int64(),
+        "solves": pa.int64(),
+        "worst_gap": pa.float64(),
+    }
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +65,7 @@ class Parcel:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Answer:
+class Reply:
     """A run as Parquet files, ready to store."""
 
     record: bytes
@@ -104,3 +127,88 @@ def _pickled(value: object, by_value: list[types.ModuleType]) -> bytes:
                 "Keep locks and open files out of it and of the globals that it reads, "
                 "or use one worker."
             ) from error
+
+
+def perform_parcel(scenario: bytes, rest: bytes, threads: int = 1) -> Reply:
+    """Do the run in a `Parcel`'s pickles. An exception here means that the worker is unfit."""
+    version, labels, fields = pickle.loads(rest)
+    if version != __version__:
+        raise InputError(f"it has cran-opt {__version__}, and the sweep was started with {version}")
+    return perform(labels, Job(scenario=pickle.loads(scenario), **fields), threads)
+
+
+def perform(labels: Labels, job: Job, threads: int = 1) -> Reply:
+    """Do a run. Its failure is an answer too."""
+    try:
+        result = _play(job, threads)
+    except FailedSlotError as stop:
+        return failure(labels, stop.described(job.method), stop.failure.case)
+    except (Exception, SystemExit) as error:
+        return failure(labels, _described(error))
+    return Reply(
+        record=_record(
+            labels, {"status": "finished", "reason": "", **_totals(result)}, result.info
+        ),
+        tables={name: _parquet(labels, _arrow(table)) for name, table in tables_of(result).items()},
+    )
+
+
+def failure(labels: Labels, reason: str, case: Case | None = None) -> Reply:
+    """The answer of a run that failed. It has no tables, so that no average takes in half a run."""
+    reason = reason.encode(errors="backslashreplace").decode()
+    record = _record(labels, {"status": "failed", "reason": reason}, {})
+    return Reply(record=record, tables={}, reason=reason, failed_case=case)
+
+
+def _play(job: Job, threads: int) -> Result:
+    loop = Loop(job)
+    job.method.prepare(lambda message: print(message, file=sys.stderr, flush=True))
+    with open_pool(threads if job.method.releases_gil else 1, threads=True) as pool:
+        loop.foresee(pool)
+        for _ in loop.play(pool, lambda slot, explores: None):
+            pass
+    return result_of(loop)
+
+
+def _described(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
+
+
+def _totals(result: Result) -> dict[str, Any]:
+    slots, trials = result.slots, result.trials
+    return {
+        "cost": slots["cost"].mean(),
+        "outages": slots["outages"].sum(),
+        "solves": slots["solves"].sum() + (result.info["hindsight"] or {}).get("solves", 0),
+        "worst_gap": trials["gap"][trials["status"] != "infeasible"].max(),
+    }
+
+
+def _record(labels: Labels, row: dict[str, Any], info: Any) -> bytes:
+    table = pa.Table.from_pylist([row], RECORD)
+    return _parquet(labels, table.replace_schema_metadata({INFO_KEY: json.dumps(info)}))
+
+
+def _arrow(frame: pd.DataFrame) -> pa.Table:
+    """With one type for text, whichever pandas made the frame, and even if it has no rows."""
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    fields = [
+        field.with_type(pa.string()) if field.type in (pa.large_string(), pa.null()) else field
+        for field in table.schema
+    ]
+    return table.cast(pa.schema(fields, table.schema.metadata))
+
+
+def _parquet(labels: Labels, table: pa.Table) -> bytes:
+    for place, (key, label) in enumerate(labels.items()):
+        table = table.add_column(place, key, pa.repeat(label, len(table)))
+    # Floats seldom repeat, so a dictionary of them only costs time.
+    repeating = [field.name for field in table.schema if field.type != pa.float64()]
+    file = pa.BufferOutputStream()
+    pq.write_table(
+        table, file, compression="zstd", use_dictionary=repeating, write_page_checksum=True
+    )
+    return file.getvalue().to_pybytes()

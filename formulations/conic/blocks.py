@@ -10,7 +10,7 @@ import numpy as np
 
 from formulations.arrays import Complexes, Floats
 from formulations.conic.scaling import Scaled, Values
-from formulations.protocol import DualPoint
+from formulations.problem.interface import DualPoint
 
 FIRST_LEVEL = 100.0
 """The interference that whitening expects at each terminal, over its noise, until it is known."""

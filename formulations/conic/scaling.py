@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from formulations import certificate
 from formulations.arrays import Bools, Complexes, Floats
-from formulations.case import Case, first_antennas
-from formulations.protocol import DualPoint, LinkWeights
+from formulations.problem.case import Case
+from formulations.problem.channels import antenna_bases, in_bases
+from formulations.problem.interface import DualPoint, LinkWeights
+from formulations.proof import certificate
 
 Values = dict[str, Floats]
 """The numbers that fill a program's parameters, by name."""
@@ -105,23 +106,6 @@ class Scaled:
             cap=float(paid["cap"].sum() * supply["cap_row"] / self.unit_w),
             constraints=paid.get("own", none) / self.own_unit,
         )
-
-
-def antenna_bases(case: Case, channels: Complexes, reduce: bool = True) -> list[Complexes]:
-    """For each RRH, orthonormal columns that span the channels there. No beam needs more."""
-    reduce = reduce and not case.constraints
-    return [
-        np.linalg.qr(block.T)[0]
-        if reduce and block.shape[1] > len(block) > 0
-        else np.eye(block.shape[1], dtype=complex)
-        for block in np.split(channels, first_antennas(case)[1:], axis=1)
-    ]
-
-
-def in_bases(case: Case, bases: list[Complexes], channels: Complexes) -> Complexes:
-    """The channels' coordinates in each RRH's basis."""
-    blocks = np.split(channels, first_antennas(case)[1:], axis=1)
-    return np.concatenate([b @ basis.conj() for b, basis in zip(blocks, bases, strict=True)], 1)
 
 
 def _split(matrix: Complexes) -> tuple[Complexes, Complexes]:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from formulations.conic.answers import Best, proving_penalty, signal_to_noise
 from formulations.conic.backend import Backend
 from formulations.conic.blocks import Blocks
 from formulations.conic.dual import DualProgram
+from formulations.conic.incumbent import Best, proving_penalty, signal_to_noise
 from formulations.conic.primal import PrimalProgram
 from formulations.conic.program import compiled
 from formulations.conic.scaling import Scaled
-from formulations.protocol import Answer
+from formulations.problem.interface import Answer
 
 Form = type[PrimalProgram] | type[DualProgram]
 

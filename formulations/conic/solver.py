@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from formulations.arrays import Bools
-from formulations.case import Case
-from formulations.conic import estimates
+from formulations.conic import resources
 from formulations.conic.backend import Backend
 from formulations.conic.dual import DualProgram
-from formulations.conic.iterated import solve_iterated
 from formulations.conic.primal import PrimalProgram
 from formulations.conic.program import COMPILING
 from formulations.conic.scaling import Scaled
+from formulations.conic.second_order import solve_iterated
 from formulations.conic.semidefinite import solve_semidefinite
-from formulations.protocol import Answer, LinkWeights
+from formulations.problem.case import Case
+from formulations.problem.interface import Answer, LinkWeights
 
 _TAKE_THE_PRIMAL = ("clarabel", "scs")  # they factor the whole system, so the dual saves nothing
 
@@ -47,8 +47,8 @@ class ConicSolver:
 
     def refusal(self, case: Case, links: Bools) -> str:
         """Why the solve would run out of memory; empty if it fits."""
-        needed, free = self.estimate_bytes(case, links), estimates.bytes_free()
-        return estimates.too_large(self.name, needed, free) if needed > free else ""
+        needed, free = self.estimate_bytes(case, links), resources.bytes_free()
+        return resources.too_large(self.name, needed, free) if needed > free else ""
 
     def seconds_compiling(self) -> float:
         """The time that this process has spent on compiling programs so far."""
@@ -57,8 +57,8 @@ class ConicSolver:
     def estimate_bytes(self, case: Case, links: Bools | None = None) -> float:
         """Roughly the peak memory of a process that makes one solve."""
         links = case.allowed_links if links is None else links
-        return estimates.bytes_needed(self.name, self.backend.semidefinite, case, links)
+        return resources.bytes_needed(self.name, self.backend.semidefinite, case, links)
 
     def estimate_seconds(self, case: Case) -> float:
         """Roughly the time of one solve with the links fixed."""
-        return estimates.seconds_needed(self.name, self.backend.semidefinite, case)
+        return resources.seconds_needed(self.name, self.backend.semidefinite, case)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.arrays import Complexes, Floats, Ints
-from formulations.compiling import kernel
+from formulations.jit import kernel
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
 from formulations.native.memory import padded, zeros

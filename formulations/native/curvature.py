@@ -3,7 +3,7 @@
 import numpy as np
 
 from formulations.arrays import Floats
-from formulations.compiling import inlined, kernel
+from formulations.jit import inlined, kernel
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
 from formulations.native.program import Program

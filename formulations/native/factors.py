@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
-from formulations.compiling import inlined, kernel, spliced
+from formulations.jit import inlined, kernel, spliced
 from formulations.native.memory import padded, zeros
 from formulations.native.program import Program, to_features
 from formulations.native.vectors import (

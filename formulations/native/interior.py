@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.arrays import Bools, Floats
-from formulations.compiling import kernel, spliced
+from formulations.jit import kernel, spliced
 from formulations.native.best import BOUND, COST, SCALE, Best, keep_beams, keep_bound, measure
 from formulations.native.curvature import factorise_matrix, form_matrix
 from formulations.native.factors import Factors, factorise, form_groups, invert

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
-from formulations.compiling import inlined, kernel
+from formulations.jit import inlined, kernel
 from formulations.native.factors import Factors
 from formulations.native.memory import padded, zeros
 from formulations.native.program import Program

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from formulations.arrays import Complexes, Floats, Ints
-from formulations.compiling import spliced
+from formulations.jit import spliced
 from formulations.native.vectors import LANES
 
 _LINE = 64  # bytes in a cache line, and in a vector

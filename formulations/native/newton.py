@@ -10,7 +10,7 @@ That leaves one small system in `dy`.
 """
 
 from formulations.arrays import Complexes
-from formulations.compiling import inlined, kernel
+from formulations.jit import inlined, kernel
 from formulations.native.curvature import solve_in_place
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values

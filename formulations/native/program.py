@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formulations.arrays import Complexes, Floats, Ints
-from formulations.compiling import inlined, kernel
+from formulations.jit import inlined, kernel
 from formulations.native.memory import padded, zeros
 from formulations.native.reduction import reduce_antennas
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from formulations.arrays import Complexes, Ints
-from formulations.compiling import kernel
+from formulations.jit import kernel
 from formulations.native.memory import padded, zeros
 from formulations.native.vectors import inner, subtract_conjugates, times
 

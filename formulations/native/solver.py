@@ -5,22 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
-from formulations.case import Case
-from formulations.certificate import infeasibility_threshold, scaled_channels
 from formulations.errors import InputError
-from formulations.native import driver
+from formulations.links import tree as search
+from formulations.links.bounds import Fronthaul, make_gains
+from formulations.links.frontier import Frontier, empty_tree
+from formulations.native import entry
 from formulations.native.best import ROUNDING
 from formulations.native.interior import Goal
 from formulations.native.memory import make_arena
 from formulations.native.program import Inputs
-from formulations.protocol import Answer, DualPoint, LinkWeights
-from formulations.search import tree as search
-from formulations.search.frontier import Frontier, empty_tree
-from formulations.search.pricing import Fronthaul, make_prices
+from formulations.problem.case import Case
+from formulations.problem.interface import Answer, DualPoint, LinkWeights
+from formulations.proof.certificate import infeasibility_threshold, scaled_channels
 
 MAX_BYTES = 8 * 2**30
 
-_FIXED = (empty_tree(0, 1, 1), Fronthaul(np.zeros(1), np.zeros(1)), make_prices(1, 1))
+_FIXED = (empty_tree(0, 1, 1), Fronthaul(np.zeros(1), np.zeros(1)), make_gains(1, 1))
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class NativeSolver:
         shared = weights is None and frontier is None and links.all()
         groups = 2 if shared else terminals + 2
         size = _working_bytes(case, len(inputs.columns), groups)
-        out = driver.Outputs(
+        out = entry.Outputs(
             np.zeros((beams, case.channel.shape[1]), complex),
             np.zeros(len(inputs.demand) + 2 * rrhs + 1),
             np.zeros(rrhs),
@@ -77,8 +77,8 @@ class NativeSolver:
         if frontier is None:
             links = np.array(links, bool, order="C")
         while True:
-            searching = (frontier.tree, frontier.fronthaul, frontier.prices) if frontier else _FIXED
-            order = driver.drive(inputs, links, goal, groups, make_arena(size), out, *searching)
+            searching = (frontier.tree, frontier.fronthaul, frontier.gains) if frontier else _FIXED
+            order = entry.drive(inputs, links, goal, groups, make_arena(size), out, *searching)
             if frontier is None or order == search.FINISHED:
                 return _answer(case, out)
             if order == search.NEEDS_ROOM:
@@ -179,7 +179,7 @@ def _working_bytes(case: Case, columns: int, groups: int) -> int:
     return needed
 
 
-def _answer(case: Case, out: driver.Outputs) -> Answer:
+def _answer(case: Case, out: entry.Outputs) -> Answer:
     terminals, rrhs, y = len(case.sinr), case.rrhs, out.multipliers
     price = len(y) - 2 * rrhs - 1
     own = price - len(case.constraints)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from formulations.arrays import Floats
-from formulations.compiling import kernel, spliced
+from formulations.jit import kernel, spliced
 from formulations.native.factors import Factors, factorise
 from formulations.native.iterate import Point
 from formulations.native.program import (

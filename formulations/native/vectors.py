@@ -18,7 +18,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from formulations.compiling import kernel
+from formulations.jit import kernel
 
 LANES = 4
 _WIDE = 3 * LANES  # enough independent sums to hide the latency of a multiply-add

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from formulations import audit
 from formulations.conic import program
+from formulations.proof import audit
 from formulations.registry import get_solver
 from tests.helpers import reference_case
 
@@ -124,7 +124,7 @@ def test_a_large_cone_program_gives_the_same_without_parameters(monkeypatch):
 
 
 def test_a_solve_that_would_not_fit_in_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("formulations.conic.estimates.bytes_free", lambda: 8e9)
+    monkeypatch.setattr("formulations.conic.resources.bytes_free", lambda: 8e9)
     solution = co.solve(reference_case("seven-rrhs"), "clarabel")
     assert solution.status == "failed"
     assert "GB" in solution.message

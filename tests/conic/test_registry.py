@@ -5,7 +5,7 @@ import pytest
 
 import cran_opt as co
 from formulations import registry
-from formulations.conic.settings import translate
+from formulations.conic.dialects import translate
 from tests.helpers import reference_case
 
 TOY = reference_case("two-rrh-toy")

@@ -10,10 +10,10 @@ from scipy import stats
 
 import cran_opt as co
 from cran_opt import figures
-from cran_opt.figures.estimates import percent_of
-from cran_opt.figures.plots import network
+from cran_opt.figures import network
 from cran_opt.figures.style import policy_looks
-from cran_opt.runs.policies import BUILT_IN
+from cran_opt.policies.catalogue import BUILT_IN
+from cran_opt.stats import percent_of
 
 
 def comparison(costs):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from cran_opt.runs.policies import BUILT_IN
+from cran_opt.policies.catalogue import BUILT_IN
 
 SLOTS, CHANGED_FROM = 84, 50
 YARDSTICKS = ["best-fixed", "clairvoyant"]

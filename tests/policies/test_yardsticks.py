@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from cran_opt.yardsticks import cutting, ledger
+from cran_opt.policies import cutting_planes, ledger
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
 
 NEGATIVE_PRICES = {
@@ -70,9 +70,11 @@ def test_best_fixed_agrees_with_brute_force(links, overrides, proven):
 
 def test_no_cut_lies_above_the_cost_of_any_super_arm(monkeypatch):
     """The lower bound rests on this, though a good first guess can hide a wrong cut."""
-    cuts, apply = [], cutting.Search._apply
+    cuts, apply = [], cutting_planes.CuttingPlanes._apply
     monkeypatch.setattr(
-        cutting.Search, "_apply", lambda search, cut: (cuts.append(cut), apply(search, cut))
+        cutting_planes.CuttingPlanes,
+        "_apply",
+        lambda search, cut: (cuts.append(cut), apply(search, cut)),
     )
     scenario, arms = coarse(), np.array(list(product(range(5), repeat=3)))
     co.run(scenario, "best-fixed", 1, links="all")
@@ -94,7 +96,7 @@ def test_best_fixed_does_not_buy_an_outage():
 def test_the_search_for_large_networks_finds_the_same_arm(monkeypatch, cap_w):
     scenario = small(network__grid_cap_w=cap_w)
     whole = co.run(scenario, "best-fixed", 1, links="all").info["hindsight"]["note"]
-    monkeypatch.setattr(cutting, "MOST_ARMS", 1)
+    monkeypatch.setattr(cutting_planes, "MOST_ARMS", 1)
     monkeypatch.setattr(ledger, "MOST_KEPT", 3)
     near = co.run(scenario, "best-fixed", 1, links="all").info["hindsight"]["note"]
     assert near["packages"] == whole["packages"]

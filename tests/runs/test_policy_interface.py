@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from cran_opt.fingerprint import fingerprint
-from cran_opt.runs.hindsight import Foresight, Yardstick
+from cran_opt.policies.hindsight import Foresight, Yardstick
+from cran_opt.usercode.fingerprint import fingerprint
 from tests.runs.rigs import assert_same_tables, small, with_needs
 
 NEEDS = np.arange(1, 13).reshape(6, 2, 1) / 20

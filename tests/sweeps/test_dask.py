@@ -16,7 +16,8 @@ from click.testing import CliRunner
 
 import cran_opt as co
 from cran_opt.cli.main import main
-from cran_opt.sweeps import cluster, tasks
+from cran_opt.sweeps import tasks
+from cran_opt.workers import cluster
 from tests.sweeps.rigs import (
     MOODY,
     SINR,

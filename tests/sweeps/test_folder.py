@@ -11,10 +11,10 @@ from click.testing import CliRunner
 
 import cran_opt as co
 from cran_opt.cli.main import main
+from cran_opt.policies.catalogue import find_policies
+from cran_opt.report.runs import RunCache
 from cran_opt.runs.job import Job
-from cran_opt.runs.policies import find_policies
-from cran_opt.sweeps.cache import RunCache
-from formulations.method import Method
+from formulations.options import SolveOptions
 from tests.runs.rigs import Wrapped, assert_same_tables, raising
 from tests.sweeps.rigs import SINR, TINY, assert_same_sweeps, moody, snapshot, tiny
 
@@ -243,7 +243,7 @@ def test_a_cache_shares_runs_by_what_decides_them():
         scenario = tiny(overrides)
         policy = find_policies(["cmab", *["fixed"] * bool(scenario.policy)], scenario.policy)[0]
         return Job(
-            scenario=scenario, policy=policy, seed=1, method=Method.of(links=links), **options
+            scenario=scenario, policy=policy, seed=1, method=SolveOptions.of(links=links), **options
         )
 
     cache = RunCache(OUT)

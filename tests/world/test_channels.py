@@ -7,13 +7,13 @@ import pytest
 from scipy.io import savemat
 
 from cran_opt import InputError, scenario
-from cran_opt.environment.channels import correlation_roots
-from cran_opt.environment.geometry import Site
-from cran_opt.world import World, channel_checksum
+from cran_opt.scenarios.scenario import world_of
+from cran_opt.world.channels import Site, correlation_roots
+from cran_opt.world.world import channel_checksum
 
 
 def channels(overrides=None, slot=1, seed=0):
-    frames = World(scenario("paper", overrides), seed).slot(slot).frames
+    frames = world_of(scenario("paper", overrides), seed).slot(slot).frames
     return np.array([np.vstack([f.case.channel, f.case.energy_channel]) for f in frames])
 
 
@@ -46,7 +46,7 @@ def test_fading_has_the_path_gain_and_the_correlation():
 
 
 def test_shadowing_has_its_spread_and_a_mean_of_one():
-    source = scenario("paper", {**ONE_LINK, "channel.shadowing_db": 4})._environment.channels
+    source = scenario("paper", {**ONE_LINK, "channel.shadowing_db": 4})._model.channels
     gains = np.array([np.linalg.norm(source.layout(0, n)[0]) ** 2 / 4 for n in range(1500)])
     assert np.std(10 * np.log10(gains)) == pytest.approx(4, rel=0.06)
     assert gains.mean() / MEAN_GAIN == pytest.approx(1, abs=0.1)
@@ -121,16 +121,16 @@ def test_slots_are_the_same_in_any_order_and_thread():
     moving = scenario("daily", {"channel.move_every_slots": 2})
     slots = [9, 1, 4, 12, 2, 9, 7, 3] * 3
     with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(World(moving, 3).slot, slots))
+        together = list(pool.map(world_of(moving, 3).slot, slots))
     for slot, inputs in zip(slots, together, strict=True):
-        alone = World(moving, 3).slot(slot)
+        alone = world_of(moving, 3).slot(slot)
         assert [f.case for f in inputs.frames] == [f.case for f in alone.frames]
 
 
 def test_the_checksum_sees_a_conjugate_but_not_the_last_bits():
     def checksum(h):
         given = {"file": h, "axes": ["frame", "terminal", "antenna"], "repeat": True}
-        return channel_checksum(World(scenario("paper", {"channel": given}), 0).slot(1))
+        return channel_checksum(world_of(scenario("paper", {"channel": given}), 0).slot(1))
 
     h = channels()
     assert checksum(h.conj()) != checksum(h) == checksum(h * (1 + 1e-14))
@@ -147,7 +147,7 @@ def test_channels_come_frame_by_frame_from_a_matlab_file(tmp_path):
         scenario(tmp_path / "mine.toml")
     with pytest.raises(InputError, match="has 5 terminals and 9 antennas"):
         scenario(tmp_path / "mine.toml", {"network.antennas": 2})
-    world = World(scenario(tmp_path / "mine.toml", {"channel.repeat": True}), 0)
+    world = world_of(scenario(tmp_path / "mine.toml", {"channel.repeat": True}), 0)
     for frame, index in zip(world.slot(3).frames, [4, 0], strict=True):
         np.testing.assert_allclose(frame.case.channel, h[:, :3, index].T.conj() / 10)
         np.testing.assert_allclose(frame.case.energy_channel, h[:, 3:, index].T.conj() / 10)

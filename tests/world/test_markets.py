@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cran_opt import InputError, scenario
-from cran_opt.world import World
+from cran_opt.scenarios.scenario import world_of
 
 
 def market(settlement, **more):
@@ -23,7 +23,7 @@ def market(settlement, **more):
 
 
 def firsts(loaded, pick, per_watt=1.0):
-    world = World(loaded, 0)
+    world = world_of(loaded, 0)
     slots = range(1, loaded.learning.slots + 1)
     return pytest.approx([pick(world.slot(slot).frames[0])[0] / per_watt for slot in slots])
 
@@ -50,7 +50,7 @@ def test_dispatch_prices_are_raised_to_the_floor_and_the_slot_is_marked():
     assert firsts(loaded, lambda f: f.case.price_spot, HALF_HOUR) == [80, 50, 0.5, 90]
     assert firsts(loaded, lambda f: f.case.price_sell, HALF_HOUR) == [50, 20, 0.5, 90]
     assert firsts(loaded, lambda f: f.case.price_ahead, HALF_HOUR) == [50, 50, -10, 90]
-    higher = World(market("two-price", **{"market.dispatch_floor": 30}), 0)
+    higher = world_of(market("two-price", **{"market.dispatch_floor": 30}), 0)
     assert [higher.slot(slot).price_floored for slot in (1, 2, 3, 4)] == [False, True, True, False]
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.io import loadmat
 
 import cran_opt as co
-from cran_opt.world import World
+from cran_opt.scenarios.scenario import world_of
 from tests.helpers import ROOT, shared_data
 
 
@@ -21,7 +21,7 @@ def energinet(name, column):
 def test_the_dk1_example_agrees_with_the_raw_files(tmp_path):
     text = (ROOT / "examples" / "dk1.toml").read_text()
     (tmp_path / "dk1.toml").write_text(text.replace('"data/', f'"{shared_data().as_posix()}/'))
-    world = World(co.scenario(tmp_path / "dk1.toml", {"learning.slots": 8102}), 0)
+    world = world_of(co.scenario(tmp_path / "dk1.toml", {"learning.slots": 8102}), 0)
     ahead = energinet("elspot_dk1", "SpotPriceEUR")
     real_time = energinet("regulating_dk1", "ImbalancePriceEUR")
     sun = energinet("production_municipality706", "SolarMWh")

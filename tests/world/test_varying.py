@@ -7,12 +7,12 @@ import pytest
 from scipy import stats
 
 from cran_opt import InputError, scenario
-from cran_opt.environment.streams import Moment
-from cran_opt.world import World
+from cran_opt.scenarios.scenario import world_of
+from cran_opt.world.streams import Moment
 
 
 def frames(overrides, slot=1, seed=0, base="small"):
-    return World(scenario(base, overrides), seed).slot(slot).frames
+    return world_of(scenario(base, overrides), seed).slot(slot).frames
 
 
 def supply(written, slot=1, **more):
@@ -22,7 +22,7 @@ def supply(written, slot=1, **more):
 
 def sample(**table):
     loaded = scenario("small", {"supply.renewable_w": {**table, "each": "frame"}})
-    return loaded._environment.renewable_w.values(Moment(0, 1, 4000, None))[:, 0]
+    return loaded._model.renewable_w.values(Moment(0, 1, 4000, None))[:, 0]
 
 
 UNIFORM = {"distribution": "uniform", "low": 1, "high": 3}
@@ -106,7 +106,7 @@ def test_a_function_gets_the_arguments_that_it_names():
     [("supply.renewable_w", "is -1 in slot 30"), ("market.spot", "sell > spot in slot 30")],
 )
 def test_a_function_that_goes_wrong_later_names_the_slot(key, message):
-    world = World(scenario("paper", {key: lambda slot: 1 if slot < 30 else -1}), 0)
+    world = world_of(scenario("paper", {key: lambda slot: 1 if slot < 30 else -1}), 0)
     with pytest.raises(InputError, match=message):
         world.slot(30)
 
@@ -137,7 +137,7 @@ def test_uniform_counts_are_equally_likely_and_may_be_none():
 
 
 def test_daily_has_a_cycle_in_sun_prices_and_traffic():
-    world = World(scenario("daily"), 0)
+    world = world_of(scenario("daily"), 0)
     night, noon, evening = (world.slot(24 + hour + 1) for hour in (3, 12, 19))
     assert noon.time == datetime(2025, 6, 3, 12, tzinfo=UTC)
     assert night.frames[0].case.renewable_w[0] == 0 < noon.frames[0].case.renewable_w[0]

@@ -1,1 +1,0 @@
-"""The same cases through several solvers and link modes."""

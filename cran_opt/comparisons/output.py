@@ -1,0 +1,113 @@
+"""A comparison of solvers as text, and as a folder with its table, plot and settings."""
+
+import json
+import os
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cran_opt.files.atomic import replacing, write_text
+from cran_opt.files.folder import as_folder
+from cran_opt.files.text import PathLike
+from cran_opt.version import __version__
+from formulations.errors import InputError
+from formulations.options import SolveOptions
+
+FORMAT = "cran-opt-comparison/1"
+TABLE, PLOT, INFO = "comparison.csv", "comparison.png", "comparison.json"
+
+
+def claimed(out: PathLike) -> Path:
+    """The folder, once it is known that we can write there and would replace only our own files."""
+    folder = as_folder(out)
+    try:
+        ours = json.loads((folder / INFO).read_bytes())["format"] == FORMAT
+    except (OSError, ValueError, KeyError, TypeError):
+        ours = False
+    if not ours:
+        for path in (folder / name for name in (TABLE, PLOT, INFO)):
+            if os.path.lexists(path):
+                raise InputError(
+                    f"{path} was not written by this version of cran-opt. Choose another folder."
+                )
+        write_text(folder / INFO, json.dumps({"format": FORMAT}) + "\n")
+    return folder
+
+
+def save(
+    folder: Path,
+    table: pd.DataFrame,
+    methods: Mapping[tuple[str, str], SolveOptions],
+    settings: Mapping[str, Any],
+) -> None:
+    """Write the three files."""
+    from cran_opt.figures.solvers import plot_comparison
+
+    info = {
+        "format": FORMAT,
+        "cran-opt": __version__,
+        "platform": f"{platform.platform()}, Python {platform.python_version()}",
+        **settings,
+        "methods": [{"label": label, **each.settings()} for (label, _), each in methods.items()],
+    }
+    write_text(folder / INFO, json.dumps(info, indent=1, default=str) + "\n")
+    texts = {name: table[name].map(_as_text) for name in ("case", "solver", "version", "reason")}
+    write_text(folder / TABLE, table.assign(**texts).to_csv(index=False, lineterminator="\n"))
+    with replacing(folder / PLOT) as temporary:
+        plot_comparison(table).savefig(temporary, dpi=150)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+_HEADER = (
+    "solver",
+    "version",
+    "links",
+    "statuses",
+    "median distance",
+    "worst distance",
+    "worst violation",
+    "set-up (s)",
+    "median solve (s)",
+)
+_MOST_REASONS = 10
+
+
+def summary(table: pd.DataFrame) -> str:
+    """A line for each solver and link mode, then the reasons for the failed rows."""
+    groups = table.groupby(["solver", "version", "links"], sort=False)
+    cells = [_HEADER, *((*key, *_measures(rows)) for key, rows in groups)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, tuple("-" * width for width in widths))
+    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]
+
+    failed = table[table["status"] == "failed"]
+    if len(failed):
+        lines += ["", "Failed:"]
+    for row in failed.head(_MOST_REASONS).itertuples():
+        lines.append(f"- {row.case}, {row.solver}, links {row.links}: {row.reason}")
+    if len(failed) > _MOST_REASONS:
+        lines.append(f"- and {len(failed) - _MOST_REASONS} more")
+    return "\n".join(lines)
+
+
+def _measures(rows: pd.DataFrame) -> list[str]:
+    counts = rows["status"].value_counts()
+    answered = rows[rows["status"] != "failed"]
+    numbers = (
+        (answered["distance"].dropna().median(), ".1e"),
+        (answered["distance"].max(), ".1e"),
+        (answered["violation"].max(), ".1e"),
+        (rows["setup_s"].sum(min_count=1), ".2f"),
+        (answered["solve_s"].median(), ".3g"),
+    )
+    return [
+        ", ".join(f"{count} {status}" for status, count in counts.items()),
+        *("" if pd.isna(value) else format(value, style) for value, style in numbers),
+    ]

@@ -1,1 +1,0 @@
-"""What a scenario draws and bills: channels, supply, traffic and prices."""

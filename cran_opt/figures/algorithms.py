@@ -1,0 +1,105 @@
+"""The paper's two algorithms at work, from one run's tables."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+
+from cran_opt.figures import style
+from cran_opt.figures.style import BLACK, AxesLike, whole_ticks
+from cran_opt.stats import require
+from formulations.errors import InputError
+
+_TRIAL_KEYS = ["slot", "frame", "trial", "rrh"]
+_TRIAL_VALUES = ["package", "reward", "total_cost"]
+_ARM_KEYS = ["slot", "rrh", "package"]
+_ARM_VALUES = ["running_index", "chosen"]
+
+
+def one_frame(
+    trials: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    slot: int | None = None,
+    frame: int | None = None,
+    currency: str = "",
+) -> Figure:
+    """Algorithm 1 in one frame. The panels are the packages, the rewards and the total cost.
+
+    By default the frame is the first in which one RRH moves while another stays.
+    """
+    rows = frame_trials(trials, slot, frame)
+    axes = style.panels(ax, "abc", 2.8)
+    shown = [
+        ("package", "Packages tried", "Package"),
+        ("reward", "Rewards", "Reward (reward units)"),
+        ("total_cost", "Total cost", style.in_unit("Cost of the frame", currency)),
+    ]
+    for each, (column, title, label) in zip(axes, shown, strict=False):
+        for place, (rrh, own) in enumerate(rows.groupby("rrh")):
+            trial, values = own["trial"], own[column].astype(float)
+            if column != "total_cost":
+                # Hollow, and of several sizes, since RRHs often try the same package.
+                marks: style.Look = {"fillstyle": "none", "markersize": 9 - 2 * (place % 3)}
+                each.plot(trial, values, label=f"RRH {rrh}", **marks, **style.series_look(place))
+            elif place == 0:
+                each.plot(trial, values, color=BLACK, marker="o", markersize=4)
+        style.describe(each, title, "Trial", label)
+        whole_ticks(each.xaxis)
+    whole_ticks(axes[0].yaxis)
+    style.legend(axes[0], below=ax is None)
+    return style.finished(axes)
+
+
+def running_index(arms: pd.DataFrame, ax: AxesLike = None) -> Figure:
+    """Algorithm 2: each package's running index over the slots, with `S*`. A panel for each RRH."""
+    rows = indexes(arms)
+    mosaic = style.wrapped(rows["rrh"].nunique(), 3)
+    axes = style.panels(ax, mosaic, 0.6 + 2.3 * len(mosaic))
+    # The first slots' indexes are far above the rest, and would take up the whole scale.
+    scale = Normalize(*rows["running_index"].quantile([0.005, 0.98]))
+    for each, (rrh, own) in zip(axes, rows.groupby("rrh"), strict=False):
+        grid = own.pivot(index="package", columns="slot", values="running_index")
+        edges = [np.append(ticks, ticks[-1] + 1) - 0.5 for ticks in (grid.columns, grid.index)]
+        mesh = each.pcolormesh(*edges, grid, cmap="cividis", norm=scale, rasterized=True)
+        chosen = own[own["chosen"]].sort_values("slot")
+        each.plot(
+            chosen["slot"],
+            chosen["package"],
+            color="white",
+            drawstyle="steps-mid",
+            path_effects=[withStroke(linewidth=3, foreground="black")],
+            label="S*, the package with the highest index",
+        )
+        style.describe(each, f"RRH {rrh}", "Slot", "Package")
+        each.grid(False)
+        whole_ticks(each.xaxis)
+        whole_ticks(each.yaxis)
+    axes[0].figure.colorbar(
+        mesh, ax=axes, label="Running index (reward units)", pad=0.02, extend="both"
+    )
+    style.legend(axes[0], below=ax is None, frameon=ax is not None)
+    return style.finished(axes)
+
+
+def frame_trials(
+    trials: pd.DataFrame, slot: int | None = None, frame: int | None = None
+) -> pd.DataFrame:
+    """A row for each trial and RRH of one frame."""
+    require(trials, _TRIAL_VALUES, "one run's trials", _TRIAL_KEYS)
+    rows = trials[[*_TRIAL_KEYS, *_TRIAL_VALUES]].sort_values(_TRIAL_KEYS)
+    for column, number in {"slot": slot, "frame": frame}.items():
+        rows = rows if number is None else rows[rows[column] == number]
+        if rows.empty:
+            raise InputError(f"The table has no {column} {number!r}.")
+    moves = rows.groupby(["slot", "frame", "rrh"])["package"].diff().astype(float).dropna() != 0
+    kinds = moves.groupby([rows[key] for key in ("slot", "frame", "trial")]).nunique()
+    slot, frame = kinds.idxmax()[:2] if len(kinds) else rows[["slot", "frame"]].iloc[0]
+    return rows[(rows["slot"] == slot) & (rows["frame"] == frame)].reset_index(drop=True)
+
+
+def indexes(arms: pd.DataFrame) -> pd.DataFrame:
+    """A row for each slot, RRH and package."""
+    require(arms, _ARM_VALUES, "the arms of one run of a policy with an index", _ARM_KEYS)
+    return arms[[*_ARM_KEYS, *_ARM_VALUES]]

@@ -1,0 +1,161 @@
+"""Where the energy comes from, and what it costs on a real market."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, DateFormatter
+from matplotlib.figure import Figure
+
+from cran_opt.figures import style
+from cran_opt.figures.style import BLUE, GREEN, ORANGE, RED, SKY, AxesLike, plain_text, whole_ticks
+from cran_opt.stats import estimated, is_summary, mean_of, require
+
+LEAD = "learning.lead_slots"
+_SOURCES = {
+    "renewable": ("Renewable supply", GREEN, ""),
+    "ahead": ("Bought ahead", SKY, "////"),
+    "spot": ("Bought in real time", RED, "xxxx"),
+    "sold": ("Sold back", "white", "...."),
+}
+_LEAD_BARS = [(BLUE, ""), (ORANGE, "////"), (GREEN, "xxxx"), ("white", "....")]
+_EDGE: style.Look = {"edgecolor": "black", "linewidth": 0.5}
+
+
+def energy_mix(trials: pd.DataFrame, ax: AxesLike = None) -> Figure:
+    """Each RRH's mean renewable supply, purchases and sales. A panel for each policy."""
+    summary = mixes(trials)
+    policies = list(summary["policy"].unique())
+    mosaic = style.wrapped(len(policies), 4)
+    axes = style.panels(ax, mosaic, 0.6 + 2.4 * len(mosaic), sharey=True)
+    for each, policy in zip(axes, policies, strict=False):
+        for place, (source, (label, colour, hatch)) in enumerate(_SOURCES.items()):
+            rows = summary[(summary["policy"] == policy) & (summary["source"] == source)]
+            each.bar(
+                rows["rrh"] + 0.2 * (place - 1.5),
+                rows["mean"],
+                0.2,
+                yerr=style.error_bars(rows),
+                error_kw={"linewidth": 0.8},
+                label=label,
+                color=colour,
+                hatch=hatch,
+                **_EDGE,
+            )
+        style.describe(each, policy, "RRH", "Mean power (W)")
+        whole_ticks(each.xaxis)
+        each.grid(False, axis="x")
+    for each in axes:
+        each.set_ylim(bottom=0)
+        if ax is None:
+            each.label_outer()
+    style.legend(axes[0], below=ax is None)
+    return style.finished(axes)
+
+
+def mixes(trials: pd.DataFrame) -> pd.DataFrame:
+    """A row for each policy, RRH and source, in watts, over the frames that the policy served."""
+    if is_summary(trials, "policy", "rrh", "source"):
+        return trials
+    columns = {f"{source}_w": source for source in _SOURCES}
+    require(trials, ["paid", *columns], "the trials of a run or a sweep")
+    paid = trials[trials["paid"] & trials["spot_w"].notna()]
+    paid = paid.assign(policy=paid.get("policy", ""), seed=paid.get("seed", 0))
+    require(paid, [], "a frame that was served", ["policy", "seed", "slot", "frame", "rrh"])
+    means = paid.groupby(["policy", "rrh", "seed"], sort=False)[list(columns)].mean()
+    rows = means.rename(columns=columns).melt(var_name="source", ignore_index=False)
+    return estimated(rows.reset_index(), ["policy", "rrh", "source"], mean_of, "value")
+
+
+def market_study(
+    comparison: pd.DataFrame,
+    week: pd.DataFrame | None = None,
+    ax: AxesLike = None,
+    *,
+    currency: str = "",
+) -> Figure:
+    """The bills for each `learning.lead_slots`, and then a stretch of the run.
+
+    `week` has the trials of the slots to show, with a `time` column. Its panels are the prices,
+    and the purchases for each lead. It takes prices for a watt held for a slot, and shows them
+    for a megawatt hour.
+    """
+    summary = bills(comparison)
+    if week is None:
+        leads = []
+    else:
+        columns = ["paid", "ahead_w", "need_w", "price_ahead", "price_spot", "price_sell"]
+        require(
+            week, columns, "trials with a time", [LEAD, "policy", "time", "frame", "trial", "rrh"]
+        )
+        leads = sorted(week[LEAD].unique())
+    over_time = [chr(ord("b") + place) for place in range(len(leads) + bool(leads))]
+    axes = style.panels(ax, [*over_time, "a"], 2.2 + 1.6 * len(over_time))
+    _bills(axes[0], summary, currency)
+    if week is not None and len(axes) > 1:
+        paid = week[week["paid"]]
+        _prices(axes[1], paid, currency)
+        for each, lead in zip(axes[2:], leads, strict=False):
+            _purchases(each, paid[paid[LEAD] == lead], lead)
+        for each in axes[1:]:
+            each.xaxis.set_major_locator(AutoDateLocator(minticks=2, maxticks=9))
+            each.xaxis.set_major_formatter(DateFormatter("%d %b\n%H:%M"))
+            each.margins(x=0)
+            style.legend(each, loc="upper left", bbox_to_anchor=(1, 1))
+        axes[-1].set_xlabel(f"Time (UTC), {paid['time'].min():%Y}")
+    return style.finished(axes)
+
+
+def bills(comparison: pd.DataFrame) -> pd.DataFrame:
+    """A row for each lead and policy: the bill of the whole run, as a mean over the seeds."""
+    if is_summary(comparison, LEAD, "policy"):
+        return comparison
+    source = f"the table of compare_policies, for a sweep over {LEAD}"
+    require(comparison, ["cost"], source, [LEAD, "policy", "seed", "slot"])
+    totals = comparison.groupby([LEAD, "policy", "seed"], sort=False)["cost"].sum(min_count=1)
+    return estimated(totals.reset_index(), [LEAD, "policy"], mean_of, "cost")
+
+
+def _bills(axes: Axes, summary: pd.DataFrame, currency: str) -> None:
+    names, leads = list(style.policy_looks(summary["policy"])), summary.groupby(LEAD)
+    width = 0.8 / len(leads)
+    for place, (lead, rows) in enumerate(leads):
+        colour, hatch = _LEAD_BARS[place % len(_LEAD_BARS)]
+        bars = axes.bar(
+            np.array([names.index(name) for name in rows["policy"]]) - 0.4 + width * (place + 0.5),
+            rows["mean"],
+            width,
+            yerr=style.error_bars(rows) if rows["low"].notna().any() else None,
+            label=f"lead_slots = {lead}",
+            color=colour,
+            hatch=hatch,
+            **_EDGE,
+        )
+        axes.bar_label(bars, fmt="{:#.4g}", fontsize="x-small", padding=1)
+    axes.set_xticks(range(len(names)), [plain_text(name) for name in names])
+    axes.margins(y=0.15)
+    style.describe(axes, "The whole period", "", style.in_unit("Bill", currency))
+    axes.grid(False, axis="x")
+    style.legend(axes, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _prices(axes: Axes, paid: pd.DataFrame, currency: str) -> None:
+    prices = paid.groupby("time")[["price_ahead", "price_spot", "price_sell"]].mean()
+    prices *= 1e6 / (prices.index.to_series().diff().min() / pd.Timedelta(hours=1))
+    low, high = prices["price_sell"], prices["price_spot"]
+    axes.fill_between(prices.index, low, high, step="mid", color="0.7", lw=0, label="sell to spot")
+    axes.plot(prices["price_ahead"], color="black", drawstyle="steps-mid", lw=0.9, label="ahead")
+    style.describe(axes, "Prices", "", f"Price ({currency or 'money'}/MWh)")
+
+
+def _purchases(axes: Axes, paid: pd.DataFrame, lead: int) -> None:
+    """Summed over the RRHs. One RRH's surplus does not meet another's need."""
+    paid = paid.assign(need_w=paid["need_w"].clip(lower=0))
+    frames = paid.groupby(["policy", "time", "frame"])[["ahead_w", "need_w"]].sum(min_count=1)
+    slots = frames.groupby(["policy", "time"]).mean()
+    need_w = slots["need_w"].groupby("time").mean()
+    axes.fill_between(need_w.index, need_w, step="mid", color="0.85", lw=0, label="need")
+    for name, look in style.policy_looks(paid["policy"]).items():
+        line = {**look, "drawstyle": "steps-mid", "markevery": 12, "markersize": 3, "lw": 1}
+        axes.plot(slots["ahead_w"][name], label=plain_text(name), **line)
+    axes.set_ylim(bottom=0)
+    style.describe(axes, f"Bought ahead, lead_slots = {lead}", "", "All RRHs (W)")

@@ -1,0 +1,64 @@
+"""A run's cost and purchases over time."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cran_opt.figures.style import COLOURS, RED, ShownFigure, in_unit, plain_text, whole_ticks
+
+_MOST_POINTS = 500
+
+
+def plot_run(tables: Mapping[str, pd.DataFrame], title: str, policy: str, currency: str) -> Figure:
+    """The figure stands apart from pyplot, so it needs no display and changes no global state."""
+    figure = ShownFigure(figsize=(8, 6))
+    figure.subplots_adjust(left=0.11, right=0.8, top=0.93, bottom=0.09, hspace=0.08)
+    above, below = figure.subplots(2, sharex=True)
+    block = max(1, -(-len(tables["slots"]) // _MOST_POINTS))
+    _draw_costs(above, tables, policy, block)
+    above.set_ylabel(plain_text(in_unit("Cost of a slot", currency)))
+    _draw_purchases(below, tables["trials"], block)
+    above.set_title(plain_text(title), fontsize="medium")
+    below.set_xlabel("Slot" if block == 1 else f"Slot (each point is the mean of {block})")
+    whole_ticks(below.xaxis)
+    for axes in (above, below):
+        axes.grid(alpha=0.3)
+        if axes.lines:
+            axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
+    return figure
+
+
+def _draw_costs(axes: Axes, tables: Mapping[str, pd.DataFrame], policy: str, block: int) -> None:
+    slots = tables["slots"]
+    if "baseline" in tables and policy != "none":
+        none = _means(tables["baseline"], "none_cost", block)
+        axes.plot(none, color="0.55", linestyle="--", label="nothing ahead")
+    cost = _means(slots, "cost", block)
+    marker = "." if len(cost) <= 30 or cost.isna().any() else ""  # a lone point draws no line
+    axes.plot(cost, color="black", marker=marker, label=plain_text(policy))
+    outages = slots["slot"][slots["outages"] > 0]
+    if len(outages):
+        along_the_foot = axes.get_xaxis_transform()
+        heights = [0.03] * len(outages)
+        axes.plot(outages, heights, "x", color=RED, transform=along_the_foot, label="outage")
+
+
+def _draw_purchases(axes: Axes, trials: pd.DataFrame, block: int) -> None:
+    paid = trials[trials["paid"]]
+    if paid["rrh"].nunique() > len(COLOURS):
+        totals = paid.groupby(["slot", "frame"])[["ahead_w", "need_w"]].sum(min_count=1)
+        groups = [("All RRHs", totals.reset_index())]
+    else:
+        groups = [(f"RRH {rrh}", rows) for rrh, rows in paid.groupby("rrh")]
+    for colour, (name, rows) in zip(COLOURS, groups, strict=False):
+        ahead_w, need_w = _means(rows, "ahead_w", block), _means(rows, "need_w", block)
+        axes.plot(ahead_w, color=colour, drawstyle="steps-mid", label=f"{name} ahead")
+        axes.plot(need_w, color=colour, linestyle=":", linewidth=1, label=f"{name} need")
+    axes.set_ylabel("Power (W)")
+
+
+def _means(rows: pd.DataFrame, column: str, block: int) -> pd.Series:
+    """The mean over each `block` slots, by the first of them."""
+    return rows[column].groupby((rows["slot"] - 1) // block * block + 1).mean()

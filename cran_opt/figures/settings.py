@@ -1,0 +1,72 @@
+"""How the learner's cost depends on its settings."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cran_opt.figures import style
+from cran_opt.figures.style import AxesLike
+from cran_opt.stats import estimated, is_summary, percent_of, require
+from formulations.errors import InputError
+
+NAMES = {
+    "learning.trials": "Trials in a frame, K",
+    "learning.frames": "Frames in a slot, F",
+    "learning.package_w": "Package size, ΔE (W)",
+    "learning.reward_unit": "Reward unit",
+}
+
+
+def sensitivity(
+    comparisons: Mapping[str, pd.DataFrame] | pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    currency: str = "",
+) -> Figure:
+    """Each policy's saving over `none`, with a panel for each varied key.
+
+    `comparisons` maps a scenario key to the table of `compare_policies` for a sweep over it.
+    """
+    summary = savings(comparisons)
+    keys = list(summary["key"].unique())
+    mosaic = style.wrapped(len(keys), 2)
+    axes = style.panels(ax, mosaic, 0.5 + 2.1 * len(mosaic), sharey=True)
+    looks = style.policy_looks(summary["policy"])
+    for place, (each, key) in enumerate(zip(axes, keys, strict=False)):
+        own = summary[summary["key"] == key]
+        for name, look in looks.items():
+            style.band(each, own[own["policy"] == name], "value", name, look)
+        label = style.in_unit(NAMES.get(key, key), currency * (key == "learning.reward_unit"))
+        style.describe(each, "", label, "" if place % 2 else "Saving over none (%)")
+        values = sorted(own["value"].unique())
+        if values[0] > 0 and values[-1] >= 8 * values[0]:
+            each.set_xscale("log")
+            each.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+        if values[0] <= 0 or values[-1] < 1000 * values[0]:
+            each.set_xticks(values, [f"{value:.3g}" for value in values])
+    style.legend(axes[0], below=ax is None)
+    return style.finished(axes)
+
+
+def savings(comparisons: Mapping[str, pd.DataFrame] | pd.DataFrame) -> pd.DataFrame:
+    """A row for each key, policy and value, in percent of the cost of `none`."""
+    if isinstance(comparisons, pd.DataFrame) and is_summary(comparisons, "key", "policy", "value"):
+        return comparisons
+    if not isinstance(comparisons, Mapping) or not comparisons:
+        raise InputError(
+            "This figure needs a dictionary from each varied key to its table of compare_policies, "
+            'such as {"learning.trials": table}.'
+        )
+    parts = []
+    for key, table in comparisons.items():
+        source = f"the table of compare_policies, for a sweep over {key} with the policy 'none'"
+        require(table, ["cost", "saving"], source, [key, "policy", "seed", "slot"])
+        rows = table[(table["policy"] != "none") & table["saving"].notna()]
+        require(rows, [], source)
+        if not pd.api.types.is_numeric_dtype(rows[key]):
+            raise InputError(f"The values of {key} must be numbers, to stand on an axis.")
+        rows = rows.assign(value=rows[key].astype(float), none=rows["cost"] + rows["saving"])
+        runs = rows.groupby(["policy", "value", "seed"])[["saving", "none"]].mean().reset_index()
+        parts.append(estimated(runs, ["policy", "value"], percent_of, "saving", "none"))
+    return pd.concat(parts, keys=list(comparisons), names=["key"]).reset_index("key")

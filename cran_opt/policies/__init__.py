@@ -1,0 +1,1 @@
+"""Finding policies by name, and the two yardsticks, which need the world."""

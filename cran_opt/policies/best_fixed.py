@@ -1,0 +1,83 @@
+"""The yardstick `best-fixed`: the one super arm with the lowest bill over the whole run."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bandit.options import number
+from bandit.policy import Known, Plan
+from cran_opt.policies.cutting_planes import CuttingPlanes
+from cran_opt.policies.hindsight import Foresight, Yardstick
+from cran_opt.policies.ledger import Ledger, Tariff
+from cran_opt.simulation.plans import Menu
+from cran_opt.workers.pool import Pool
+from cran_opt.world.world import World
+from formulations.arrays import Ints
+from formulations.options import SolveOptions
+
+
+class BestFixed(Yardstick):
+    """The cheapest of the super arms that serve every frame that buying nothing serves.
+
+    The search runs first with every link, where it is cheap and the cost is convex in the purchase.
+    That gives a start, and a lower bound, for the search with the run's own links.
+    """
+
+    feedback = "hindsight: the whole run"
+
+    def __init__(self, search_gap: float = 1e-4) -> None:
+        self._gap = number("search_gap", search_gap)
+
+    def foresee(self, world: World, method: SolveOptions, pool: Pool) -> Foresight:
+        setting, menu = self.setting, Menu.of(self.setting)
+        tariff = Tariff(world, setting.slots, setting.frames)
+        every_link = replace(method, links="all", link_penalty=0.0)
+        relaxed = Ledger(world, tariff, every_link, pool, setting.grid_cap_w)
+        relaxed.open(np.zeros(setting.rrhs))
+        found = bounding = CuttingPlanes(relaxed, menu, self._gap, first_guess(relaxed, menu))
+        solves = 0
+        if method.links != "all":
+            real = Ledger(world, tariff, method, pool, setting.grid_cap_w)
+            real.keep(relaxed.places)
+            real.open(menu.order(bounding.best).ahead_w)
+            found, solves = CuttingPlanes(real, menu, self._gap, bounding.best), real.solves
+            if len(real.places) < len(relaxed.places):  # the bound must be of the same frames
+                relaxed.keep(real.places)
+                bounding = CuttingPlanes(relaxed, menu, self._gap, found.best)
+        self._super_arm = found.best
+        return Foresight(solves=solves + relaxed.solves, note=_note(found, bounding, relaxed))
+
+    def decide(self, known: Known) -> Plan:
+        return Plan(packages=self._super_arm)
+
+
+def first_guess(ledger: Ledger, menu: Menu) -> Ints:
+    """Each RRH's best package, were the beams the same for every purchase."""
+    purchases = np.arange(menu.top + 1) * menu.package_w
+    return np.argmin([ledger.bills_by_rrh(ahead_w) for ahead_w in purchases], axis=0)
+
+
+def _note(found: CuttingPlanes, bounding: CuttingPlanes, relaxed: Ledger) -> dict[str, object]:
+    """What was found and what is proven. Costs are for a mean frame, so for a slot."""
+    frames = len(relaxed.places)
+    cost = found.cost / frames if frames else None
+    lower_bound = gap = None
+    if not frames:
+        proof = "no purchase serves any frame"
+    elif repriced := relaxed.repriced.sum():
+        proof = f"not proven best, since {repriced:,} frames are not billed at dispatch prices"
+    elif not bounding.covers_all:
+        proof = "not proven best, since there are too many super arms to bound them all"
+    elif not relaxed.has_every_dual:
+        proof = "not proven best, since the solver gave no dual point for some frames"
+    else:
+        lower_bound = min(bounding.lower_bound, found.cost) / frames
+        gap = (found.cost / frames - lower_bound) / (found.scale / frames or 1)
+        proof = f"no super arm costs less than {lower_bound:.6g} a slot (gap {gap:.1e})"
+    return {
+        "packages": found.best.tolist(),
+        "cost": cost,
+        "lower_bound": lower_bound,
+        "gap": gap,
+        "text": f"packages {found.best.tolist()}; {proof}",
+    }

@@ -1,0 +1,129 @@
+"""From what a user names as a policy to a fresh policy object for each run."""
+
+import copy
+import inspect
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from bandit.policy import Policy
+from cran_opt.usercode.fingerprint import fingerprint
+from cran_opt.usercode.importing import from_file
+from formulations.errors import InputError, suggest
+
+BUILT_IN = {
+    "cmab": "bandit.cmab:Cmab",
+    "none": "bandit.simple:BuyNothing",
+    "fixed": "bandit.simple:Fixed",
+    "forecast": "bandit.forecast:Forecast",
+    "ascending": "bandit.ordered:Ascending",
+    "descending": "bandit.ordered:Descending",
+    "cucb": "bandit.standard:Cucb",
+    "thompson": "bandit.standard:Thompson",
+    "best-fixed": "cran_opt.policies.best_fixed:BestFixed",
+    "clairvoyant": "cran_opt.policies.clairvoyant:Clairvoyant",
+}
+
+PolicyLike = str | Policy | type[Policy]
+"""A built-in name, `file.py:Class`, a class, or an object."""
+
+
+@dataclass(frozen=True, eq=False)
+class NamedPolicy:
+    """A policy that is ready to run, any number of times. Cloudpickle can send it to a worker."""
+
+    name: str
+    options: Mapping[str, Any]
+    """What it took from the `[policy]` table."""
+    fingerprint: str
+    """Of a user's policy, its code and attributes. Empty for a built-in name."""
+    _prototype: Policy
+
+    @property
+    def feedback(self) -> str:
+        """What it says that it learns from."""
+        stated = self._prototype.feedback
+        return stated if isinstance(stated, str) else Policy.feedback
+
+    def fresh(self) -> Policy:
+        """A copy that no run has touched."""
+        return copy.deepcopy(self._prototype)
+
+
+def find_policies(given: Sequence[PolicyLike], table: Mapping[str, Any]) -> list[NamedPolicy]:
+    """Policies that share one `[policy]` table. Each class takes the options that it names.
+
+    An object is used as it is. An option that none of them takes is an error, or a warning if it
+    belongs to a built-in policy, so that one scenario serves for comparing policies.
+    """
+    sources = [_source(each) for each in given]
+    found = [_named(name, source, table) for name, source in sources]
+    for key in table:
+        if not any(key in policy.options for policy in found):
+            _report_unused(key, sources)
+    return found
+
+
+def _source(given: PolicyLike) -> tuple[str, Policy | type[Policy]]:
+    source: Any = given
+    if isinstance(given, str):
+        name = given.strip().lower().replace("_", "-")
+        if name in BUILT_IN:
+            return name, _built_in(name)
+        if ":" not in given and not name.endswith(".py"):
+            raise InputError(
+                f"There is no policy {given!r}. {suggest(given, BUILT_IN)} "
+                "A policy of your own is written FILE.py:CLASS."
+            )
+        source = from_file(given.strip())
+    cls = source if isinstance(source, type) else type(source)
+    if not issubclass(cls, Policy) or inspect.isabstract(cls):
+        raise InputError(
+            f"{given!r:.80} is not a policy. Give a built-in name ({', '.join(BUILT_IN)}), "
+            "or a subclass of cran_opt.Policy that defines decide(self, known)."
+        )
+    return str(getattr(source, "name", None) or cls.__name__), source
+
+
+def _built_in(name: str) -> type[Policy]:
+    module, _, cls = BUILT_IN[name].partition(":")
+    return getattr(import_module(module), cls)
+
+
+def _named(name: str, source: Policy | type[Policy], table: Mapping[str, Any]) -> NamedPolicy:
+    if isinstance(source, Policy):
+        try:
+            prototype = copy.deepcopy(source)
+        except Exception as error:
+            raise InputError(
+                f"Each run needs its own copy of the policy {name!r}, but copying failed: {error}. "
+                "Open files and connections in start(), not in __init__()."
+            ) from error
+        return NamedPolicy(name, {}, fingerprint(prototype), prototype)
+    parameters = inspect.signature(source).parameters
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    options = {key: value for key, value in table.items() if takes_all or key in parameters}
+    try:
+        inspect.signature(source).bind(**options)
+    except TypeError as error:
+        raise InputError(f"The policy {name!r}: {error}. Give it in the [policy] table.") from None
+    prototype = source(**copy.deepcopy(options))
+    ours = name in BUILT_IN and source is _built_in(name)
+    return NamedPolicy(name, options, "" if ours else fingerprint(prototype), prototype)
+
+
+def _report_unused(key: str, sources: Sequence[tuple[str, Policy | type[Policy]]]) -> None:
+    names = " or ".join(repr(name) for name, _ in sources)
+    owners = [name for name in BUILT_IN if key in inspect.signature(_built_in(name)).parameters]
+    if owners:
+        warnings.warn(
+            f"policy.{key} is an option of {owners[0]!r}, and does nothing for {names}.",
+            stacklevel=1,
+        )
+        return
+    classes = [source for _, source in sources if isinstance(source, type)]
+    known = [option for cls in classes for option in inspect.signature(cls).parameters]
+    advice = suggest(key, known) if known else "Remove it: no options are taken here."
+    raise InputError(f"policy.{key} is not an option of {names}. {advice}")

@@ -1,0 +1,72 @@
+"""The one way for a policy to see the future. It is for yardsticks, which no one could run live."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from bandit.policy import Policy
+from cran_opt.simulation.frame import FailedSlotError, Failure
+from cran_opt.workers.pool import Pool
+from cran_opt.world.world import FrameInputs, World
+from formulations.arrays import Floats
+from formulations.options import SolveOptions
+from formulations.problem.solution import Solution, Status
+from formulations.solve import Subproblem
+
+
+@dataclass(frozen=True, kw_only=True)
+class Foresight:
+    """What looking ahead took, and what it proved."""
+
+    solves: int
+    note: Mapping[str, Any] = field(default_factory=dict)
+    """Saved in `run.json`, so it holds only what JSON can. Summaries show its entry "text"."""
+
+
+class Yardstick(Policy):
+    """A policy that studies the whole run first. Its plans may buy for each frame apart."""
+
+    @abstractmethod
+    def foresee(self, world: World, method: SolveOptions, pool: Pool) -> Foresight:
+        """Called once, after `start`, and again when a run resumes. `pool` has the run's workers.
+
+        A task for the pool must be picklable, and its result must not depend on the worker.
+        """
+
+
+BATCH = 256
+"""Frames in the workers' hands at once, so that memory does not grow with the run."""
+
+Task = tuple[int, Subproblem, Floats]
+"""A frame's place in the run, counted from 0, its subproblem, and the purchase to solve for."""
+
+
+def drawn(world: World, frames: int, places: Iterable[int]) -> Iterator[tuple[int, FrameInputs]]:
+    """The frames at these places. A slot is drawn once for places that follow each other."""
+    inputs = None
+    for place in places:
+        slot, frame = divmod(int(place), frames)
+        if inputs is None or inputs.slot != slot + 1:
+            inputs = world.slot(slot + 1)
+        yield int(place), inputs.frames[frame]
+
+
+def solved(
+    pool: Pool, frames: int, tasks: Iterable[Task]
+) -> Iterator[tuple[int, Subproblem, Solution]]:
+    """Each task's place, subproblem with its new bounds, and solution. A failure stops the run."""
+    waiting = iter(tasks)
+    while batch := list(islice(waiting, BATCH)):
+        for place, subproblem, solution in pool.map(_solve, batch):
+            if solution.status == Status.FAILED:
+                slot, frame = divmod(place, frames)
+                reason = f"while looking ahead, {solution.message}"
+                raise FailedSlotError(slot + 1, Failure(frame + 1, 1, solution.case, reason))
+            yield place, subproblem, solution
+
+
+def _solve(task: Task) -> tuple[int, Subproblem, Solution]:
+    place, subproblem, ahead_w = task
+    return place, subproblem, subproblem.solve(ahead_w)

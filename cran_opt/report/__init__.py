@@ -1,0 +1,1 @@
+"""`cran-opt figures`: from experiments to a page of figures and captions."""

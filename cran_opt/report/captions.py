@@ -1,0 +1,73 @@
+"""A finished figure, and the wording that all captions share."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cran_opt.report.runs import Runs
+from cran_opt.stats import ESTIMATE
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sheet:
+    """The texts are Markdown."""
+
+    figure: Figure | None
+    data: pd.DataFrame
+    caption: str
+    findings: list[str] = field(default_factory=list)
+    table: str = ""
+
+
+def conditions(runs: Runs, seed: int | None = None, bands: bool = True) -> str:
+    """The scenario, slots, seeds and link mode. `seed` is for a figure of one run."""
+    learning, seeds = runs.scenario.learning, runs.seeds if seed is None else [seed]
+    text = (
+        f"Scenario {code(runs.scenario.name)}, {counted(learning.slots, 'slot')} of "
+        f"{counted(learning.frames, 'frame')}, "
+        f"{f'seed {seeds[0]}' if len(seeds) == 1 else counted(len(seeds), 'seed')}, "
+        f"links {' and '.join(map(code, runs.links.split(' and ')))}"
+        f"{' (no fronthaul limit)' * (runs.links == 'all')}."
+    )
+    if runs.lost_seeds:
+        text += f" Seeds left out because a run failed: {', '.join(map(str, runs.lost_seeds))}."
+    return text + " Bands and bars are 95% intervals over seeds." * (bands and len(seeds) > 1)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def code(text: object) -> str:
+    """A user's name as a code span, which no character of it can end, even in a table."""
+    plain = re.sub(r"[`|\s]+", " ", str(text)).strip()
+    return f"`{plain}`"
+
+
+def money(amount: float, runs: Runs) -> str:
+    currency = runs.scenario.currency
+    shown = currency if currency.isalpha() or not currency else code(currency)
+    return f"{number(amount)} {shown}".strip()
+
+
+def number(value: float) -> str:
+    """Three significant digits, with no exponent."""
+    if not np.isfinite(value):
+        return "n/a"
+    return np.format_float_positional(value + 0.0, 3, fractional=False, trim="-").replace("-", "−")
+
+
+def percent(row: pd.Series, sign: int = 1) -> str:
+    """An estimate, with its interval if it has one."""
+    mean, *ends = sign * row[ESTIMATE].to_numpy(float, na_value=np.nan)
+    low, high = (f"{round(end, 1) + 0.0:.1f}" for end in sorted(ends))
+    text = f"{round(mean, 1) + 0.0:.1f}%" + f" ({low} to {high})" * bool(np.isfinite(ends).all())
+    return text.replace("-", "−") if np.isfinite(mean) else "n/a"
+
+
+def markdown(table: pd.DataFrame) -> str:
+    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)

@@ -1,0 +1,239 @@
+"""The runs behind the figures. Figures that need the same run share it."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cran_opt.figures.energy import LEAD
+from cran_opt.figures.network import CAPACITY, DESIGN, LINKS, SINR
+from cran_opt.policies.catalogue import BUILT_IN, NamedPolicy, find_policies
+from cran_opt.runs.job import Job
+from cran_opt.scenarios import loading
+from cran_opt.scenarios.scenario import Scenario, world_of
+from formulations.errors import InputError
+from formulations.options import SolveOptions
+
+DK1_HOURS = 8102
+"""All that the three DK1 series share. `forecast` was designed on the first half."""
+LEADS = (1, 24)
+LEAST_POWER = "least power first"
+JOINT = "joint design"
+_MOST_CAPACITIES = 5
+_TARGET_STEPS_DB = (-10, 0, 10, 20, 25, 30, 35, 40)
+_ON_DK1 = {"cmab", "forecast"}
+_IGNORE_LEAD = ("none", "best-fixed", "clairvoyant")
+
+
+class NotApplicableError(Exception):
+    """A figure makes no sense for this scenario, or lacks its data. The text says why."""
+
+
+@dataclass(frozen=True)
+class Size:
+    """The seeds of an experiment, and the most slots and frames that it takes of its scenario."""
+
+    seeds: int
+    slots: float = math.inf
+    frames: float = math.inf
+
+    def cut(self, scenario: Scenario) -> Scenario:
+        slots, frames = scenario.learning.slots, scenario.learning.frames
+        changes = {"slots": min(slots, self.slots), "frames": min(frames, self.frames)}
+        return loading.scenario(scenario, {f"learning.{k}": v for k, v in changes.items()})
+
+
+FULL = {
+    "policies": Size(20),
+    "sinr": Size(10, 20, 4),
+    "fronthaul": Size(80, 1, 1),
+    "settings": Size(10, 30, 4),
+    "daily": Size(5, frames=2),
+    "dk1": Size(1, DK1_HOURS),
+}
+QUICK = {
+    "policies": Size(3, 24, 2),
+    "sinr": Size(3, 12, 2),
+    "fronthaul": Size(10, 1, 1),
+    "settings": Size(3, 12, 2),
+    "daily": Size(3, 48, 1),
+    "dk1": Size(1, 336, 1),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """One setting of an experiment: its values, and its runs."""
+
+    values: dict[str, Any]
+    jobs: list[Job]
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """`scenario` is the one before any value is varied."""
+
+    scenario: Scenario
+    links: str
+    points: list[Point]
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for point in self.points for job in point.jobs]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Design:
+    """What the user asked for. Each method that is named in `FULL` gives that experiment."""
+
+    scenario: Scenario
+    sizes: Mapping[str, Size]
+    added: Sequence[str] = ()
+    """Users' policies, as `file.py:Class`. Their options are in this scenario's `[policy]`."""
+    dk1_scenario: Scenario | None = None
+
+    @cached_property
+    def _policies(self) -> dict[str, NamedPolicy]:
+        found = _roster(self.scenario, self.added)
+        names = [policy.name for policy in found]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(
+                f"Two policies are called {twice[0]!r}. The built-in ones are always there, and "
+                "each of yours needs a `name` or a class name of its own."
+            )
+        return dict(zip(names, found, strict=True))
+
+    def _on(self, scenario: Scenario) -> dict[str, NamedPolicy]:
+        """The policies for another scenario, from which the built-in ones take their options."""
+        return self._policies | {policy.name: policy for policy in _roster(scenario)}
+
+    def policies(self) -> Experiment:
+        return _side_by_side(self.scenario, self._policies, self.sizes["policies"], "exact")
+
+    def daily(self) -> Experiment:
+        scenario = loading.scenario("daily")
+        return _side_by_side(scenario, self._on(scenario), self.sizes["daily"], "all")
+
+    def sinr(self) -> Experiment:
+        """The targets stand around the scenario's own."""
+        size = self.sizes["sinr"]
+        base = size.cut(self.scenario)
+        centre = round(10 * float(np.log10(_first_targets(base)).mean()))
+        designs = {JOINT: None, LEAST_POWER: {"spot": 1, "sell": 1}}
+        points = []
+        for target in (centre + step for step in _TARGET_STEPS_DB):
+            for design, dispatch in designs.items():
+                varied = _varied(base, {SINR: target, DESIGN: dispatch})
+                jobs = _jobs(varied, [self._policies["cmab"]], size, "all")
+                points.append(Point({SINR: target, DESIGN: design}, jobs))
+        return Experiment(base, "all", points)
+
+    def fronthaul(self) -> Experiment:
+        """Each capacity has room for a whole number of terminals, from the fewest that can do.
+
+        A run is one frame, so a frame that reweighting cannot serve costs no other.
+        """
+        size = self.sizes["fronthaul"]
+        base = size.cut(self.scenario)
+        rates = np.sort(np.log2(1 + _first_targets(base)))[::-1]
+        fewest = math.ceil(len(rates) / base.network.rrhs)
+        rooms = np.unique(np.linspace(fewest, len(rates), _MOST_CAPACITIES).round().astype(int))
+        points = []
+        for capacity in (math.ceil(10 * rates[:room].sum()) / 10 for room in rooms):
+            varied = _varied(base, {CAPACITY: capacity})
+            for links in ("exact", "reweighted"):
+                jobs = _jobs(varied, [self._policies["none"]], size, links)
+                points.append(Point({CAPACITY: capacity, LINKS: links}, jobs))
+        return Experiment(base, "exact and reweighted", points)
+
+    def settings(self) -> Experiment:
+        """One setting changes at a time. The top package keeps its watts as ΔE changes."""
+        size = self.sizes["settings"]
+        base = size.cut(self.scenario)
+        own = base.learning
+        changes: list[dict[str, Any]] = [
+            *({"trials": trials} for trials in sorted({2, 3, 5, 10, own.trials})),
+            *({"frames": frames} for frames in sorted({1, 2, own.frames, 2 * own.frames})),
+            *(
+                {"package_w": own.package_w * k, "packages": math.ceil(own.packages / k)}
+                for k in (0.25, 0.5, 1, 2, 4)
+            ),
+            *({"reward_unit": own.reward_unit * k} for k in (0.01, 0.1, 1, 10, 100, 1000)),
+        ]
+        pinned = loading.scenario(base, {"learning.reward_unit": own.reward_unit})
+        cmab, none = [self._policies["cmab"]], [self._policies["none"]]
+        points = []
+        for change in changes:
+            overrides = {f"learning.{key}": value for key, value in change.items()}
+            varied = _varied(pinned, overrides)
+            values = dict([next(iter(overrides.items()))])
+            # Of these settings, only the number of frames changes what buying nothing costs.
+            baseline = _jobs(varied if "frames" in change else pinned, none, size, "all")
+            points.append(Point(values, _jobs(varied, cmab, size, "all") + baseline))
+        return Experiment(base, "all", points)
+
+    def dk1(self) -> Experiment:
+        if self.dk1_scenario is None:
+            raise NotApplicableError(
+                "it needs Energinet's files, which examples/dk1.toml says how to download. "
+                "Then give that scenario with --dk1"
+            )
+        size = self.sizes["dk1"]
+        base = size.cut(loading.scenario(self.dk1_scenario, {"learning.slots": size.slots}))
+        policies = self._on(base)
+        learners = [policies[name] for name in policies if name not in set(BUILT_IN) - _ON_DK1]
+        leads = {lead: loading.scenario(base, {LEAD: lead}) for lead in LEADS}
+        shared = _jobs(leads[1], [policies[name] for name in _IGNORE_LEAD], size, "all")
+        points = [
+            Point({LEAD: lead}, _jobs(scenario, learners, size, "all") + shared)
+            for lead, scenario in leads.items()
+        ]
+        return Experiment(base, "all", points)
+
+
+def _side_by_side(
+    scenario: Scenario, policies: Mapping[str, NamedPolicy], size: Size, links: str
+) -> Experiment:
+    base = size.cut(scenario)
+    return Experiment(base, links, [Point({}, _jobs(base, policies.values(), size, links))])
+
+
+def _jobs(
+    scenario: Scenario, policies: Collection[NamedPolicy], size: Size, links: str
+) -> list[Job]:
+    method = SolveOptions.of(links=links)
+    return [
+        Job(scenario=scenario, policy=policy, seed=seed, method=method)
+        for seed in range(size.seeds)
+        for policy in policies
+    ]
+
+
+def _varied(scenario: Scenario, overrides: Mapping[str, Any]) -> Scenario:
+    """Recorded channels, say, may be too few for more frames. That stops only this figure."""
+    try:
+        return loading.scenario(scenario, overrides)
+    except InputError as error:
+        raise NotApplicableError(str(error).rstrip(".")) from None
+
+
+def _roster(scenario: Scenario, added: Sequence[str] = ()) -> list[NamedPolicy]:
+    """The built-in policies, then `added`. Unless `[policy]` says, `fixed` buys package J/2."""
+    table = scenario.policy
+    if not table.keys() & {"packages", "ahead_w"}:
+        learning, network = scenario.learning, scenario.network
+        # Were it to break the grid cap, no frame would be left to compare the policies on.
+        at_the_cap = network.grid_cap_w / (network.rrhs * learning.package_w)
+        table["packages"] = int(min(learning.packages, at_the_cap) / 2)
+    return find_policies([*BUILT_IN, *added], table)
+
+
+def _first_targets(scenario: Scenario) -> np.ndarray:
+    """The SINR targets of the first frame, with every terminal active."""
+    if not scenario.terminals.information:
+        raise NotApplicableError("the scenario has no information terminal")
+    everyone = loading.scenario(scenario, {"terminals.active_information": None})
+    return world_of(everyone, 0).slot(1).frames[0].case.sinr

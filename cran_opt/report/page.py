@@ -1,0 +1,137 @@
+"""The README and its folder. `figures.json` has each section, and a digest of each file."""
+
+import hashlib
+import io
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cran_opt.files.atomic import replacing, write_text
+from cran_opt.files.folder import read_versioned
+from cran_opt.files.text import read_bytes
+from cran_opt.report.captions import Sheet
+from cran_opt.report.catalogue import ENTRIES, Entry
+from formulations.errors import InputError
+
+_INTRODUCTION = """\
+# Results
+
+`cran-opt figures` wrote this page, and computed every number on it.
+
+These are reconstructions of experiments like those of Wan Ariffin et al., Sensors 21(7), 2308,
+2021. We have not seen that paper's equations, parameters or figures, and nothing here is claimed
+to match its numbers. `cmab` is its algorithm, and `forecast` is ours. `best-fixed` and
+`clairvoyant` use hindsight. Ranges are 95% intervals, unless a heading says otherwise."""
+
+# With no dates in them, the same data gives the same bytes.
+_SAVING: dict[str, dict[str, Any]] = {
+    "png": {"dpi": 200},
+    "pdf": {"dpi": 300, "metadata": {"CreationDate": None}},
+}
+
+
+def files(entry: Entry, sheet: Sheet) -> dict[str, bytes]:
+    made = {f"{entry.name}.csv": _csv(sheet.data)}
+    for suffix, options in _SAVING.items():
+        if sheet.figure is not None:
+            sheet.figure.savefig(file := io.BytesIO(), format=suffix, **options)
+            made[f"{entry.name}.{suffix}"] = file.getvalue()
+    return made
+
+
+def section(entry: Entry, sheet: Sheet, quick: bool) -> str:
+    links = ", ".join(f"[{file[-3:].upper()}]({file})" for file in entry.files)
+    status = "A reconstruction" + ", drawn with `--quick` from too few runs to cite" * quick
+    parts = [
+        _heading(entry),
+        sheet.table or f"![{entry.title}]({entry.name}.png)",
+        "\n".join(f"- {finding}" for finding in sheet.findings),
+        f"{sheet.caption} {status}. {links}",
+    ]
+    return "\n\n".join(parts)
+
+
+def skipped(entry: Entry, reason: str) -> str:
+    return f"{_heading(entry)}\n\nSkipped: {reason}."
+
+
+def readme(sections: Mapping[str, str]) -> bytes:
+    known = [sections[entry.name] for entry in ENTRIES if entry.name in sections]
+    return ("\n\n".join([_INTRODUCTION, *known]) + "\n").encode()
+
+
+def _heading(entry: Entry) -> str:
+    return f"## Figure {entry.number}. {entry.title}" if entry.number else f"## {entry.title}"
+
+
+def _csv(data: pd.DataFrame) -> bytes:
+    """A user's text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    safe = data.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    return safe.to_csv(index=False, float_format="%.5g", lineterminator="\n").encode()
+
+
+FORMAT = "cran-opt-figures/1"
+RECORD, PAGE, RUNS = "figures.json", "README.md", "runs"
+_MAX_BYTES = 2**28
+
+
+class Folder:
+    """It replaces a file only if that is, to the byte, one that it wrote."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file. Choose a folder for the figures.")
+        self.sections, self._digests = _read(path / RECORD)
+
+    def check(self, names: Iterable[str]) -> None:
+        """Refuse if one of these files is there, and is not ours."""
+        for name in names:
+            path = self.path / name
+            if os.path.lexists(path) and not self._is_ours(path):
+                how = "was changed since" if name in self._digests else "is not a file that"
+                raise InputError(
+                    f"{path} {how} `cran-opt figures` wrote{' it' * (name in self._digests)}, so "
+                    "it is not replaced. Move or delete it, or choose another folder with --out."
+                )
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """Until all are written, the record owns both versions, so a crash blocks nothing."""
+        self.check(files)
+        new = {name: [_digest(content)] for name, content in files.items()}
+        self._record({name: self._digests.get(name, []) + new[name] for name in files})
+        for name, content in files.items():
+            with replacing(self.path / name) as temporary:
+                temporary.write_bytes(content)
+        self._record(new)
+
+    def _is_ours(self, path: Path) -> bool:
+        digests = self._digests.get(path.name, [])
+        is_known = bool(digests) and path.is_file()
+        return is_known and _digest(read_bytes(path, _MAX_BYTES, "figure")) in digests
+
+    def _record(self, digests: Mapping[str, list[str]]) -> None:
+        self._digests.update(digests)
+        record = {"format": FORMAT, "sections": self.sections, "files": self._digests}
+        text = json.dumps(record, indent=1, sort_keys=True, ensure_ascii=False)
+        write_text(self.path / RECORD, text + "\n")
+
+
+def _digest(content: bytes) -> str:
+    """Git may change a text file's line ends, and it is still ours."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def _read(path: Path) -> tuple[dict[str, str], dict[str, list[str]]]:
+    if not os.path.lexists(path):
+        return {}, {}
+    record = read_versioned(path, FORMAT, "record of figures")
+    try:
+        sections = {name: str(section) for name, section in record["sections"].items()}
+        return sections, {name: list(digests) for name, digests in record["files"].items()}
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(f"{path} is damaged. Restore it, or choose another folder.") from None

@@ -1,0 +1,136 @@
+"""The experiments' runs: stored once by identity, and read as the tables that figures take."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cran_opt.comparisons.policies import compare_policies
+from cran_opt.files.atomic import write_text
+from cran_opt.report.experiments import Experiment, NotApplicableError, Point
+from cran_opt.results.result import Result
+from cran_opt.runs.job import Job
+from cran_opt.stats import COLUMNS
+from cran_opt.sweeps import dispatch
+from cran_opt.sweeps.labels import Labels
+from cran_opt.sweeps.manifest import policy_options, world_fingerprint
+from cran_opt.sweeps.store import Store
+from cran_opt.sweeps.tasks import Task, run_name
+from formulations.links.reweighted import GAVE_UP
+
+_MARKER = "cache.txt"
+_NOTE = "Runs that cran-opt keeps so as not to repeat them. You may delete this folder.\n"
+
+
+class RunCache:
+    """A folder of runs. It does not notice edits to cran-opt's own code."""
+
+    def __init__(self, folder: Path) -> None:
+        self._store = Store(folder)
+
+    def complete(
+        self,
+        jobs: Iterable[Job],
+        workers: int | None = None,
+        scheduler: Any = None,
+        progress: bool = False,
+    ) -> dict[Job, str]:
+        """Do the missing jobs in their order, equal ones once. Give each failure's reason."""
+        dispatch.check_workers(workers, scheduler)
+        tasks = [_task(job) for job in jobs]
+        distinct = list({task.name: task for task in tasks}.values())
+        with self._store.claim(_MARKER):
+            write_text(self._store.folder / _MARKER, _NOTE)
+            reasons = dispatch.complete(self._store, distinct, workers, scheduler, progress)
+        return {task.job: reasons[task.name] for task in tasks if task.name in reasons}
+
+    def result(self, job: Job) -> Result:
+        """What `run` gives for a job that is complete."""
+        return self._store.result(_task(job).name, job.scenario)
+
+    def table(self, job: Job, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """One table of a job that is complete, with the columns `policy` and `seed` in front."""
+        return self._store.read(name, [_task(job).name], columns)
+
+
+def _task(job: Job) -> Task:
+    identity = {
+        **job.identity(),
+        "scenario_fingerprint": world_fingerprint(job.scenario),
+        "policy_options": policy_options(job),
+    }
+    labels: Labels = {"policy": job.policy.name, "seed": int(job.seed)}
+    return Task(run_name(labels, identity), labels, job)
+
+
+class Runs:
+    """A seed with a failed run is left out whole, so that what is compared stays paired."""
+
+    def __init__(self, experiment: Experiment, cache: RunCache, failed: Mapping[Job, str]) -> None:
+        self.scenario, self._experiment, self._cache = experiment.scenario, experiment, cache
+        self.failed = {job: failed[job] for job in experiment.jobs if job in failed}
+        """Every run that failed, with the reason."""
+        self.faults = {job: why for job, why in self.failed.items() if not _gave_up(job, why)}
+        """The same, less the frames for which the reweighting heuristic found no links."""
+        lost = {job.seed for job in self.faults}
+        self.lost_seeds = sorted(lost)
+        self.seeds = sorted({job.seed for job in experiment.jobs} - lost)
+        self.links = experiment.links
+
+    @property
+    def points(self) -> list[Point]:
+        """Each with its finished runs."""
+        if not self.seeds:
+            raise NotApplicableError("a run of every seed failed")
+        return [
+            Point(point.values, [job for job in point.jobs if self._counts(job)])
+            for point in self._experiment.points
+        ]
+
+    @cached_property
+    def comparisons(self) -> list[pd.DataFrame]:
+        """The table of `compare_policies` for each point, with its values as columns."""
+        tables = [self._compared(point).assign(**point.values) for point in self.points]
+        if any(table["cost"].isna().all() for table in tables):
+            raise NotApplicableError("no frame was served by all the policies")
+        return tables
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        return pd.concat(self.comparisons, ignore_index=True)
+
+    def trials(self, policies: Collection[str], *columns: str) -> pd.DataFrame:
+        """These policies' trials, with each point's values, as a sweep gives them."""
+        wanted = ["policy", "seed", *COLUMNS, *columns]
+        tables = [
+            self._cache.table(job, "trials", wanted).assign(**point.values)
+            for point in self.points
+            for policy in policies
+            for job in point.jobs
+            if job.policy.name == policy
+        ]
+        table = pd.concat(tables, ignore_index=True)
+        if table["total_cost"].isna().all():
+            raise NotApplicableError("no frame was served")
+        return table
+
+    def first(self, policy: str) -> Result:
+        """A policy's run with the lowest seed, at the first point."""
+        return self.result(next(job for job in self.points[0].jobs if job.policy.name == policy))
+
+    def result(self, job: Job) -> Result:
+        return self._cache.result(job)
+
+    def _counts(self, job: Job) -> bool:
+        return job.seed in self.seeds and job not in self.failed
+
+    def _compared(self, point: Point) -> pd.DataFrame:
+        """A seed at a time, so that few runs are in memory at once."""
+        by_seed = ([j for j in point.jobs if j.seed == s] for s in self.seeds)
+        return pd.concat([compare_policies(map(self.result, jobs)) for jobs in by_seed])
+
+
+def _gave_up(job: Job, reason: str) -> bool:
+    return job.method.links == "reweighted" and GAVE_UP in reason

@@ -1,0 +1,62 @@
+"""Finished slots on disk, so that a run that was killed goes on where it stopped.
+
+Each slot is one line, appended: a CRC-32, a space, and a JSON object whose arrays are the
+records' little-endian bytes in base64. A line that a crash cut short fails its CRC.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cran_opt.files.atomic import WriteError
+from cran_opt.simulation.records import BASELINE, TERMINAL, TRIAL, SlotRecord
+
+_ARRAYS = {"trials": TRIAL, "terminals": TERMINAL, "baseline": BASELINE}
+
+
+def append(path: Path, record: SlotRecord) -> None:
+    entry: dict[str, Any] = dict(vars(record), time=record.time and record.time.isoformat())
+    for name in _ARRAYS:
+        rows = getattr(record, name)
+        entry[name] = [rows.shape, base64.b64encode(rows.tobytes()).decode()]
+    text = json.dumps(entry).encode()
+    try:
+        with path.open("ab") as file:
+            file.write(b"%08x %b\n" % (zlib.crc32(text), text))
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write {path}: {error.strerror or error}. Free some space."
+        ) from None
+
+
+def recover(path: Path) -> Iterator[SlotRecord]:
+    """The slots that were stored whole, from slot 1. Whatever follows them is cut off."""
+    if not path.exists():
+        return
+    with path.open("rb+") as file:
+        whole = 0
+        for slot, line in enumerate(file, 1):
+            record = _parsed(line)
+            if record is None or record.slot != slot:
+                break
+            whole += len(line)
+            yield record
+        file.truncate(whole)
+
+
+def _parsed(line: bytes) -> SlotRecord | None:
+    check, _, text = line.removesuffix(b"\n").partition(b" ")
+    if not line.endswith(b"\n") or check != b"%08x" % zlib.crc32(text):
+        return None
+    entry = json.loads(text)
+    for name, dtype in _ARRAYS.items():
+        shape, data = entry[name]
+        entry[name] = np.frombuffer(base64.b64decode(data), dtype).reshape(shape)
+    entry["time"] = entry["time"] and datetime.fromisoformat(entry["time"])
+    return SlotRecord(**entry)

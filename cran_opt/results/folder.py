@@ -1,0 +1,202 @@
+"""A run's folder: plain files that load bit for bit, and `run.json`, which says what they are."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cran_opt.files.atomic import WriteError, replacing, write_text
+from cran_opt.files.folder import read_versioned
+from cran_opt.files.text import existing_file
+from cran_opt.results.tables import TABLES, TIME_TYPE
+from cran_opt.scenarios.loading import DATA_FILE, SCENARIO_FILE, load_scenario, save_scenario
+from cran_opt.scenarios.scenario import Scenario
+from formulations.errors import InputError
+
+FORMAT = "cran-opt-run/1"
+INFO, CHECKPOINT, PLOT, FAILED_CASE = "run.json", "checkpoint.log", "plot.png", "failed-case.json"
+
+
+_NEEDED = {
+    *("policy", "seed", "solver", "method", "finished_slots", "complete"),
+    *("hindsight", "versions", "filled", "channel_checksums"),
+}
+_MAX_TABLE_BYTES = 64 * 2**30
+
+Tables = Mapping[str, pd.DataFrame]
+
+
+def read_info(folder: Path) -> dict[str, Any]:
+    """`run.json`. It has the key "tables" once the tables are whole."""
+    return read_versioned(folder / INFO, FORMAT, "description of a run")
+
+
+def write_info(folder: Path, info: Mapping[str, Any]) -> None:
+    write_text(folder / INFO, json.dumps({"format": FORMAT, **info}, indent=1) + "\n")
+
+
+def held(folder: Path) -> dict[str, Any] | None:
+    """What a folder that we may write to holds, or None if nothing. Any other is refused."""
+    try:
+        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InputError(f"Cannot use {folder}: {error.strerror}. Choose a folder.") from None
+    if INFO in names:
+        return read_info(folder)
+    if names:
+        raise InputError(
+            f"{folder} is not empty (it holds {names[0]}), and is not the folder of a run. "
+            "Choose a new or an empty folder."
+        )
+    return None
+
+
+def is_finished(info: Mapping[str, Any]) -> bool:
+    return "tables" in info and bool(info.get("complete"))
+
+
+def differences(info: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
+    """In what a stored run is not this one, in words."""
+    words = []
+    for key, value in identity.items():
+        if info.get(key) == value:
+            continue
+        if key.endswith("_fingerprint"):
+            words.append(f"another {key.removesuffix('_fingerprint')}")
+        elif isinstance(value, dict) and isinstance(info.get(key), dict):
+            words += differences(info[key], value)
+        else:
+            words.append(f"{key} {info.get(key)!r}, not {value!r}")
+    return list(dict.fromkeys(words))
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[dict[str, Any] | None]:
+    """Be the only writer to a folder, and yield what it holds. A killed process lets go."""
+    from filelock import FileLock, Timeout
+
+    held(folder)  # so that not even the lock is put in a folder that is not ours
+    lock, is_new = FileLock(folder / ".lock", timeout=0), not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write to {folder}: {error.strerror}. Choose a folder that you can write to."
+        ) from None
+    try:
+        yield held(folder)
+    finally:
+        with suppress(OSError):  # Windows cannot remove an open file, and does so on release
+            os.unlink(lock.lock_file)
+            if is_new:
+                folder.rmdir()  # only if nothing was written
+        lock.release()
+
+
+def save(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, Any]) -> None:
+    """Write a result. It may replace another, but not the checkpoint of a run that can resume."""
+    with claim(folder) as held:
+        if held and (folder / CHECKPOINT).exists():
+            raise InputError(
+                f"{folder} holds a run that is not finished. Finish it, delete it, "
+                "or choose another folder."
+            )
+        write(folder, tables, scenario, info)
+        if held and differences(held, info):
+            for name in (PLOT, FAILED_CASE):  # they showed the other run
+                (folder / name).unlink(missing_ok=True)
+
+
+def write(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, Any]) -> None:
+    """Write into a claimed folder. What it held is untouched until every new file is whole."""
+    staging = folder / ".staging"
+    shutil.rmtree(staging, ignore_errors=True)
+    try:
+        save_scenario(scenario, staging)
+        for name, table in tables.items():
+            with replacing(staging / f"{name}.csv") as temporary:
+                table.to_csv(temporary, index=False, lineterminator="\n")
+        layouts = {name: _layout(table) for name, table in tables.items()}
+        write_info(staging, {**info, "tables": layouts})
+        # Until the last move, run.json lists no tables, so a mix of old and new never loads.
+        write_info(folder, info)
+        for name in (*(f"{name}.csv" for name in TABLES), SCENARIO_FILE, DATA_FILE, INFO):
+            if (staging / name).exists():
+                (staging / name).replace(folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)  # an earlier result's
+    except OSError as error:
+        raise WriteError(f"Cannot write to {folder}: {error.strerror}.") from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _layout(table: pd.DataFrame) -> dict[str, Any]:
+    """What CSV forgets: how many rows there are, and each column's type."""
+
+    def kind(dtype: Any) -> str:
+        if isinstance(dtype, pd.DatetimeTZDtype):
+            return "time"
+        return str(dtype) if pd.api.types.is_numeric_dtype(dtype) else "text"
+
+    return {"rows": len(table), "columns": {name: kind(t) for name, t in table.dtypes.items()}}
+
+
+def read(folder: Path) -> dict[str, Any]:
+    """The tables, `scenario` and `info`, by the names that a `Result` gives them."""
+    info = read_info(folder)
+    if "tables" not in info:
+        raise InputError(
+            f"The run in {folder} is still going, or was killed before it wrote its tables. "
+            "The command that started it also resumes it."
+        )
+    try:
+        layouts = info.pop("tables")
+        tables = {
+            name: _read_table(folder / f"{name}.csv", layouts[name])
+            for name in TABLES
+            if name in layouts
+        }
+        del info["format"]
+        for key in sorted(_NEEDED - info.keys()):
+            raise KeyError(key)
+        return {**tables, "scenario": load_scenario(folder), "info": info}
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder / INFO} is damaged: {error!r}. Restore it.") from None
+
+
+def _read_table(path: Path, layout: Mapping[str, Any]) -> pd.DataFrame:
+    """With Arrow's parser, which is exact. That of pandas can be off in a float's last digit."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    existing_file(path, _MAX_TABLE_BYTES, "table")
+    kinds = layout["columns"]
+    special = {"time": pa.timestamp("us", "UTC"), "text": pa.string()}
+    try:
+        types = {
+            name: special.get(kind) or pa.type_for_alias(kind.lower())
+            for name, kind in kinds.items()
+        }
+        with path.open("rb") as file:
+            stored = csv.read_csv(file, convert_options=csv.ConvertOptions(column_types=types))
+        if stored.column_names != list(kinds) or stored.num_rows != layout["rows"]:
+            raise ValueError(f"it had {layout['rows']} rows of {', '.join(kinds)}")
+        dtypes = {"time": TIME_TYPE, "text": str}
+        return stored.to_pandas().astype({name: dtypes.get(k, k) for name, k in kinds.items()})
+    except ValueError as error:
+        raise InputError(
+            f"{path} has changed since it was saved: {error!s:.400}. Restore it, or run again."
+        ) from None

@@ -1,0 +1,227 @@
+"""Run a policy on a scenario: start or resume, keep what is finished, and give the result."""
+
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+from tqdm import tqdm
+
+from bandit.exploration import Reward
+from cran_opt.files.cases import write_case
+from cran_opt.files.folder import as_folder
+from cran_opt.files.text import PathLike
+from cran_opt.policies.catalogue import PolicyLike, find_policies
+from cran_opt.results import checkpoint
+from cran_opt.results import folder as folders
+from cran_opt.results.result import Result, tables_of
+from cran_opt.runs.duration import DurationWatch
+from cran_opt.runs.job import Job
+from cran_opt.runs.play import result_of
+from cran_opt.scenarios import loading
+from cran_opt.scenarios.scenario import Scenario
+from cran_opt.simulation.frame import FailedSlotError
+from cran_opt.simulation.simulation import Loop
+from cran_opt.workers.pool import check_count, cores, open_pool
+from formulations.errors import InputError
+from formulations.options import SolveOptions
+from formulations.problem.case import Case
+from formulations.problem.interface import Solver
+
+
+class SolveError(RuntimeError):
+    """A solve failed, which stops a run: a failure says nothing about what was bought."""
+
+    result: Result
+    """The slots that were finished."""
+    case: Case
+    slot: int
+    frame: int
+    trial: int
+
+
+def run(
+    scenario: Scenario | PathLike = "paper",
+    policy: PolicyLike = "cmab",
+    seed: int = 0,
+    solver: str | Solver = "native",
+    links: str = "exact",
+    *,
+    gap: float | None = None,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+    max_nodes: int | None = None,
+    link_penalty: float = 0.0,
+    reward: Reward | None = None,
+    baseline: bool = False,
+    terminals: bool = False,
+    workers: int | None = None,
+    out: PathLike | None = None,
+    progress: bool = False,
+) -> Result:
+    """Run a policy on a scenario. One seed gives the same tables for any number of workers.
+
+    Args:
+        scenario: A `Scenario`, a built-in name or a TOML path.
+        policy: A built-in name, `"file.py:Class"`, a `Policy` class, or an object, which is copied.
+        solver: A name or an object. It, `links` and the next six are as for `solve`.
+        reward: `reward(trial, first)` gives each RRH's reward, in place of equation (17).
+        baseline: Also solve each frame with nothing bought ahead, for `Result.baseline`.
+        terminals: Also make `Result.terminals`.
+        workers: By default all cores, but one for a solver of your own.
+        out: A folder to save to. The same call resumes a run that stopped there.
+        progress: Show a progress bar on standard error.
+
+    Raises:
+        SolveError: A solve failed. Its `result` has the finished slots, as has that of a
+            `KeyboardInterrupt`.
+    """
+    scenario = loading.scenario(scenario)
+    job = Job(
+        scenario=scenario,
+        policy=find_policies([policy], scenario.policy)[0],
+        seed=seed,
+        method=SolveOptions.of(
+            solver,
+            links,
+            gap,
+            tolerance=tolerance,
+            max_iterations=max_iterations,
+            solver_options=solver_options,
+            max_nodes=max_nodes,
+            link_penalty=link_penalty,
+        ),
+        reward=reward,
+        baseline=baseline,
+        terminals=terminals,
+    )
+    return execute(job, workers, None if out is None else as_folder(out), progress)
+
+
+def execute(
+    job: Job, workers: int | None = 1, folder: Path | None = None, progress: bool = False
+) -> Result:
+    """Do a job, or what `folder` lacks of it."""
+    check_count(workers)
+    loop = Loop(job)
+    if folder is None:
+        return _run_to_the_end(loop, workers, None, progress)
+    with folders.claim(folder) as held:
+        if held and not held.get("finished_slots") and not (folder / folders.CHECKPOINT).exists():
+            held = None  # it stopped in its first slot, so there is nothing to lose
+        if held and (differences := folders.differences(held, loop.identity)):
+            raise InputError(
+                f"{folder} holds a different run ({'; '.join(differences)}). "
+                "Choose another folder, or delete that one."
+            )
+        if held and folders.is_finished(held):
+            _notify(f"{folder} already holds this run, finished. Delete it to solve again.")
+            result = Result(**folders.read(folder))
+        else:
+            result = _run_to_the_end(loop, workers, folder, progress)
+        for name in (folders.CHECKPOINT, folders.FAILED_CASE):
+            (folder / name).unlink(missing_ok=True)
+        return result
+
+
+def _run_to_the_end(loop: Loop, workers: int | None, folder: Path | None, progress: bool) -> Result:
+    try:
+        _play(loop, workers, folder, progress)
+    except FailedSlotError as failed:
+        raise _solve_error(loop, failed, folder) from None
+    except KeyboardInterrupt as interrupt:
+        interrupt.result, kept = _keep(loop, folder)  # type: ignore[attr-defined]
+        interrupt.args = (kept,)
+        raise
+    except Exception as error:  # such as a bug in a user's policy
+        if folder and loop.records:
+            with suppress(Exception):  # the checkpoint has them, and the first error matters more
+                error.add_note(_keep(loop, folder)[1])
+        raise
+    result = result_of(loop)
+    if folder:
+        folders.write(folder, tables_of(result), result.scenario, result.info)
+    return result
+
+
+def _play(loop: Loop, workers: int | None, folder: Path | None, progress: bool) -> None:
+    job, slots = loop.job, loop.job.scenario.learning.slots
+    case = loop.world.slot(1).frames[0].case
+    workers = int(workers or _default_workers(job.method, case))
+    workers = min(workers, job.scenario.learning.frames * (2 if job.baseline else 1))
+    job.method.prepare(_notify)
+    with open_pool(workers, threads=job.method.releases_gil) as pool:
+        watch = DurationWatch(job, case, workers)
+        loop.foresee(pool)
+        if folder:
+            _resume(loop, folder)
+        done = len(loop.records)
+        with tqdm(total=slots, initial=done, unit="slot", disable=not progress, leave=False) as bar:
+            for record in loop.play(pool, watch.slot_starts):
+                if folder:
+                    if record.slot == 1:  # until now there was nothing to keep
+                        folders.write_info(folder, loop.identity)
+                    checkpoint.append(folder / folders.CHECKPOINT, record)
+                bar.update()
+
+
+def _stored_slots(folder: Path) -> int:
+    in_tables = (folders.held(folder) or {}).get("finished_slots", 0)
+    return max(in_tables, sum(1 for _ in checkpoint.recover(folder / folders.CHECKPOINT)))
+
+
+def _default_workers(method: SolveOptions, case: Case) -> int:
+    """All the cores that memory allows. A user's solver may not survive the trip to a process."""
+    if method.releases_gil:
+        return cores()
+    estimate_bytes = getattr(method.solver, "estimate_bytes", None)
+    if estimate_bytes is None:
+        return 1
+    return max(1, min(cores(), int(psutil.virtual_memory().available / estimate_bytes(case))))
+
+
+def _resume(loop: Loop, folder: Path) -> None:
+    for record in checkpoint.recover(folder / folders.CHECKPOINT):
+        if not loop.replay(record):
+            raise InputError(
+                f"Cannot resume the run in {folder}: slot {record.slot} now has another purchase "
+                "or other channels. The policy, the software or the machine has changed, or the "
+                "policy draws from something other than setting.rng. Choose another folder."
+            )
+    if loop.records:
+        _notify(f"Resuming the run in {folder} after slot {len(loop.records)}.")
+
+
+def _keep(loop: Loop, folder: Path | None) -> tuple[Result, str]:
+    """The finished slots of a run that has stopped, and a sentence on where they are."""
+    result = result_of(loop)
+    finished = f"{len(loop.records)} of {loop.job.scenario.learning.slots} slots are finished"
+    if folder is None:
+        return result, f"{finished}, and are in this exception's `result`."
+    if len(loop.records) < _stored_slots(folder):  # it stopped while resuming
+        return result, f"{folder} is as it was. The same command resumes the run."
+    folders.write(folder, tables_of(result), result.scenario, result.info)
+    return result, f"{finished}, and are saved in {folder}. The same command resumes the run."
+
+
+def _solve_error(loop: Loop, failed: FailedSlotError, folder: Path | None) -> SolveError:
+    failure = failed.failure
+    result, kept = _keep(loop, folder)
+    path = (folder or Path(tempfile.mkdtemp(prefix="cran-opt-"))) / folders.FAILED_CASE
+    try:
+        write_case(failure.case, path)
+        written = f"Its case is in {path}."
+    except InputError as error:
+        written = f"Its case could not be written: {error}"
+    stop = SolveError(f"{failed.described(loop.job.method)} {written} {kept}")
+    stop.result, stop.case = result, failure.case
+    stop.slot, stop.frame, stop.trial = failed.slot, failure.frame, failure.trial
+    return stop
+
+
+def _notify(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

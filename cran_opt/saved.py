@@ -1,0 +1,22 @@
+"""Open what a run or a sweep saved."""
+
+from typing import Any
+
+from cran_opt.files.folder import as_folder
+from cran_opt.files.text import PathLike
+from cran_opt.results.folder import INFO, read
+from cran_opt.results.result import Result
+from formulations.errors import InputError
+
+
+def load(folder: PathLike) -> Any:
+    """Open a saved run as a `Result`, or a sweep, which has the same tables with more columns."""
+    path = as_folder(folder)
+    if (path / "sweep.json").exists():
+        from cran_opt.sweeps.result import load_sweep
+
+        return load_sweep(path)
+    if not (path / INFO).exists():
+        cause = "holds neither run.json nor sweep.json" if path.is_dir() else "is not a folder"
+        raise InputError(f"{path} {cause}. Give the folder that a run or a sweep was saved to.")
+    return Result(**read(path))

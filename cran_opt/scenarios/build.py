@@ -1,0 +1,98 @@
+"""From checked settings to the model that a world draws from."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cran_opt.scenarios import radio
+from cran_opt.scenarios.data import Inputs
+from cran_opt.scenarios.market import build_market, calibrated, check_spreads
+from cran_opt.scenarios.quantities import Sources
+from cran_opt.scenarios.schema import Settings
+from cran_opt.scenarios.timeline import Timeline, Trace
+from cran_opt.world.quantities import LostFunctionError, Quantity
+from cran_opt.world.world import WorldModel
+from formulations.errors import InputError
+
+MAX_SINR_DB = 100
+
+
+class Built(NamedTuple):
+    """A world's model, and what was learned from the data on the way to it."""
+
+    model: WorldModel
+    defaults: dict[str, Any]  # by dotted key, those taken from data
+    filled: dict[str, int]
+
+
+def build(settings: Settings, inputs: Inputs) -> Built:
+    """Read the data, and refuse all that would otherwise stop a run part of the way through."""
+    terminals = settings.terminals
+    information = (terminals.information, "information terminal")
+    energy = (terminals.energy, "energy terminal")
+    network = radio.network_arguments(settings, inputs)
+    timeline = Timeline(settings, inputs)
+    sources = Sources(settings.series, timeline)
+    market = build_market(settings, sources)
+    check_spreads(market, timeline)
+    market, reward_unit = calibrated(market, settings, timeline)
+    model = WorldModel(
+        calendar=timeline.calendar,
+        network=network,
+        allowed_links=radio.allowed_links(settings),
+        noise_w=radio.constants(settings, "terminals", "noise_w", *information),
+        min_harvest_w=radio.constants(settings, "terminals", "min_harvest_w", *energy),
+        harvest_efficiency=radio.constants(settings, "terminals", "harvest_efficiency", *energy),
+        market=market,
+        renewable_w=sources.quantity(
+            "supply.renewable_w",
+            settings.supply.renewable_w,
+            settings.network.rrhs,
+            "RRH",
+            convert=Trace.to_watts,
+            least=0,
+            plants=True,
+        ),
+        sinr_db=sources.quantity(
+            "terminals.sinr_db",
+            terminals.sinr_db,
+            *information,
+            least=-MAX_SINR_DB,
+            most=MAX_SINR_DB,
+        ),
+        active_information=_active(settings, "information", sources),
+        active_energy=_active(settings, "energy", sources),
+        channels=radio.channels(settings, inputs),
+    )
+    for quantity in model.quantities():
+        _check_range(quantity, timeline)
+    defaults = dict(timeline.defaults)
+    if settings.market.dispatch_floor is None:
+        defaults["market.dispatch_floor"] = market.floor
+    if not settings.learning.reward_unit:
+        defaults["learning.reward_unit"] = reward_unit
+    return Built(model, defaults, timeline.filled)
+
+
+def _active(settings: Settings, kind: str, sources: Sources) -> Quantity:
+    count, written = (getattr(settings.terminals, key) for key in (kind, f"active_{kind}"))
+    key = f"terminals.active_{kind}"
+    if isinstance(written, float) and written % 1:
+        raise InputError(f"{key} is {written:g}, but must be a whole number of terminals.")
+    written = float(count) if written is None or not count else written
+    return sources.quantity(
+        key, written, 1, "network", least=0, most=count, together=True, counts=True
+    )
+
+
+def _check_range(quantity: Quantity, timeline: Timeline) -> None:
+    for low, high in quantity.bounds(timeline.slots):
+        for values, wrong in ((low, low < quantity.least), (high, high > quantity.most)):
+            for index in np.flatnonzero(wrong)[:1]:
+                verb = "is" if low[index] == high[index] else "can be"
+                when = f" in {timeline.moment(index + 1)}" if len(values) > 1 else ""
+                raise InputError(f"{quantity.key} {verb} {values[index]:g}{when}, {quantity.rule}.")
+    # A function has no bounds, but most mistakes in one show on its first call.
+    with suppress(LostFunctionError):
+        quantity.values(timeline.moment(1))

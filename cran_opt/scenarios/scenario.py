@@ -1,0 +1,101 @@
+"""A scenario: all that decides a run, but for the policy, the seed and the solver."""
+
+import copy
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, time
+from typing import Any
+
+import tomli_w
+
+from cran_opt.scenarios import schema
+from cran_opt.scenarios.data import Arrays
+from cran_opt.scenarios.documents import RESOLVED, Document
+from cran_opt.usercode.fingerprint import fingerprint
+from cran_opt.world.world import World, WorldModel
+from formulations.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scenario:
+    """A checked scenario with its data. Make one with `cran_opt.scenario`.
+
+    Each table of the file is an attribute, as in `scenario.learning.slots`. Powers are in watts,
+    and defaults are filled in. `input_hashes` has each file's SHA-256, and `filled` how many of
+    each series' values in the run were filled in.
+    """
+
+    name: str
+    network: schema.Network
+    terminals: schema.Terminals
+    channel: schema.Channel
+    clock: schema.Clock
+    supply: schema.Supply
+    market: schema.Market
+    learning: schema.Learning
+    currency: str
+    input_hashes: dict[str, str]
+    filled: dict[str, int]
+    _document: Document  # resolved, with users' functions still in it
+    _stored: Document  # the same, with a note in place of each function
+    _defaults: dict[str, Any]
+    _data: dict[str, Arrays]
+    _model: WorldModel
+
+    @property
+    def policy(self) -> dict[str, Any]:
+        """The options in `[policy]`."""
+        return copy.deepcopy(self._document["policy"])
+
+    def fingerprint(self) -> str:
+        """A digest of all that decides a run: input data, but no name or file location."""
+        content = copy.deepcopy(self._stored)
+        for table in (content["channel"], *content["series"].values()):
+            if "file" in table:
+                table["file"] = self.input_hashes.get(table["file"], table["file"])
+        return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()
+
+    def to_toml(self) -> str:
+        """The scenario with its bases merged and its defaults filled in."""
+        return self._toml(record={})
+
+    def _toml(self, record: Document) -> str:
+        tables = {**self._stored, "record": {**record, "defaults": self._defaults}}
+        filled = {key: table for key, table in tables.items() if table}
+        return f"{RESOLVED}\n" + tomli_w.dumps(
+            {"format": schema.FORMAT, "name": self.name, **filled}
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scenario) and self.fingerprint() == other.fingerprint()
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint())
+
+    def __repr__(self) -> str:
+        return (
+            f"<Scenario {self.name!r}: {self.network.rrhs} RRHs, {self.terminals.information} + "
+            f"{self.terminals.energy} terminals, {self.learning.slots} slots of "
+            f"{self.learning.frames} frames>"
+        )
+
+
+def world_of(scenario: Scenario, seed: int) -> World:
+    """What a run of the scenario meets with this seed."""
+    return World(scenario._model, seed)
+
+
+def storable(value: Any, key: str = "") -> Any:
+    """A document that TOML can hold, with a note in place of each function."""
+    if isinstance(value, Mapping):
+        return {str(k): storable(v, f"{key}.{k}".lstrip(".")) for k, v in value.items()}
+    if isinstance(value, list):
+        return [storable(entry, key) for entry in value]
+    if callable(value):
+        name = getattr(value, "__qualname__", type(value).__qualname__)
+        return {"function": name, "digest": fingerprint(value)}
+    if not isinstance(value, str | int | float | date | time):
+        raise InputError(f"{key} holds {value!r:.60}, which cannot be saved. Use numbers or text.")
+    return value

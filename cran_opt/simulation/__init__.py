@@ -1,0 +1,1 @@
+"""Time and state. It knows no policy, file or table."""

@@ -1,0 +1,211 @@
+"""Play one frame: solve and bill the purchase, then the trials that the policy asks for."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bandit.exploration import Reward
+from bandit.policy import Explorer, Trial
+from cran_opt.simulation.plans import Menu, Purchase
+from cran_opt.simulation.records import (
+    BASELINE,
+    NO_PACKAGE,
+    STATUSES,
+    TERMINAL,
+    TRIAL,
+    Rows,
+)
+from cran_opt.world.world import FrameInputs
+from formulations.arrays import Floats, one_each
+from formulations.errors import InputError
+from formulations.links.reweighted import GAVE_UP
+from formulations.options import SolveOptions
+from formulations.problem.case import Case
+from formulations.problem.solution import Solution, Status
+from formulations.problem.supply import bill, rrh_costs
+from formulations.solve import Subproblem
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Rules:
+    """What is the same in every frame of a run."""
+
+    method: SolveOptions
+    menu: Menu
+    reward: Reward
+    terminals: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """A solve that failed."""
+
+    frame: int
+    trial: int
+    case: Case
+    reason: str
+
+
+class _Stop(BaseException):
+    """Leaves the explorer after a failed solve, even one that catches every `Exception`."""
+
+
+class Frame:
+    """One draw of the channels and the trials made on it. One worker has it at a time."""
+
+    def __init__(self, number: int, inputs: FrameInputs, rules: Rules) -> None:
+        self.failure: Failure | None = None
+        self._number, self._inputs, self._rules = number, inputs, rules
+        self._subproblem = Subproblem(inputs.case, rules.method)
+        self._solved: dict[bytes, Solution] = {}
+        self._made: list[tuple[Trial, Solution]] = []
+
+    @property
+    def solves(self) -> int:
+        return len(self._solved)
+
+    def make_trials(self, purchase: Purchase, explore: Explorer | None) -> None:
+        """Trial 1 is the purchase. If it is infeasible the frame is an outage, and ends there."""
+        try:
+            first = self._try(purchase)
+            if first.feasible and explore is not None:
+                explore(first, self._evaluate)
+        except _Stop:
+            pass
+
+    def _evaluate(self, packages: ArrayLike) -> Trial:
+        return self._try(self._rules.menu.order(packages))
+
+    def _try(self, purchase: Purchase) -> Trial:
+        """Lines 3 and 4 of Algorithm 1: solve (16), then find the cost (2) and the reward (17)."""
+        solution = self._solve(purchase.ahead_w)
+        if solution.status == Status.FAILED:
+            case = self._inputs.case.replace(ahead_w=purchase.ahead_w)
+            self.failure = Failure(self._number, len(self._made) + 1, case, solution.message)
+            raise _Stop
+        need_w = solution.need_w
+        trial = Trial(
+            packages=purchase.packages,
+            ahead_w=purchase.ahead_w,
+            feasible=solution.status != Status.INFEASIBLE,
+            cost=self._bill(need_w, purchase.ahead_w),
+            reward=np.full(len(need_w), np.nan),
+            need_w=need_w,
+            slope=solution.slope,
+        )
+        if trial.feasible:
+            trial = replace(trial, reward=self._reward(trial))
+        else:
+            trial.slope[:] = np.nan  # its dual point proves infeasibility, and prices nothing
+        trial.cost.flags.writeable = need_w.flags.writeable = trial.slope.flags.writeable = False
+        self._made.append((trial, solution))
+        return trial
+
+    def _solve(self, ahead_w: Floats) -> Solution:
+        """A purchase met twice in a frame is solved once."""
+        key = ahead_w.tobytes()
+        if key not in self._solved:
+            self._solved[key] = self._subproblem.solve(ahead_w)
+        return self._solved[key]
+
+    def _bill(self, need_w: Floats, ahead_w: Floats) -> Floats:
+        prices = self._inputs.prices
+        return bill(
+            need_w=need_w,
+            ahead_w=ahead_w,
+            renewable_w=self._inputs.case.renewable_w,
+            price_ahead=prices.ahead,
+            price_spot=prices.spot,
+            price_sell=prices.sell,
+            price_renewable=prices.renewable,
+        )
+
+    def _reward(self, trial: Trial) -> Floats:
+        reward = self._rules.reward(trial, self._made[0][0] if self._made else trial)
+        if np.size(reward) != len(trial.cost):
+            raise InputError(
+                f"The reward function must give a reward for each RRH ({len(trial.cost)}), "
+                f"not {reward!r:.60}."
+            )
+        return one_each("The reward", reward, len(trial.cost), "RRH")
+
+    def baseline(self) -> Rows:
+        """What buying nothing ahead costs here. An outage is compared with nothing.
+
+        It comes after the trials, so that it gains from their bounds and cannot change them.
+        """
+        if not self._made[0][0].feasible:
+            return np.array((0, 0, np.nan), BASELINE)
+        nothing, before = np.zeros(self._rules.menu.rrhs), self.solves
+        solution = self._solve(nothing)
+        cost = self._bill(solution.need_w, nothing).sum()
+        return np.array((self.solves - before, solution.status == Status.FAILED, cost), BASELINE)
+
+    def trial_rows(self) -> Rows:
+        trials, solutions = zip(*self._made, strict=True)
+        rows = np.zeros((len(trials), self._rules.menu.rrhs), TRIAL)
+        rows["frame"] = self._number
+        rows["trial"].T[:] = np.arange(1, len(trials) + 1)
+        rows["status"].T[:] = [STATUSES.index(each.status) for each in solutions]
+        rows["gap"].T[:] = [each.gap for each in solutions]
+        for row, trial in zip(rows["package"], trials, strict=True):
+            row[:] = NO_PACKAGE if trial.packages is None else trial.packages
+        for name in ("ahead_w", "need_w", "cost", "reward", "slope"):
+            rows[name] = [getattr(each, name) for each in trials]
+        rows["transmit_w"] = [each.transmit_w for each in solutions]
+        rows["link_count"] = np.sum([each.links for each in solutions], axis=2)
+        rows["dispatch_cost"] = [rrh_costs(each.case, each.transmit_w) for each in solutions]
+        rows["renewable_w"] = self._inputs.case.renewable_w
+        for name in ("ahead", "spot", "sell", "renewable"):
+            rows[f"price_{name}"] = getattr(self._inputs.prices, name)
+        return rows
+
+    def terminal_rows(self) -> Rows:
+        if not self._rules.terminals:
+            return np.zeros(0, TERMINAL)
+        inputs, solutions = self._inputs, [solution for _, solution in self._made]
+        split = len(inputs.information_ids)
+        rows = np.zeros((len(solutions), split + len(inputs.energy_ids)), TERMINAL)
+        rows["frame"] = self._number
+        rows["trial"].T[:] = np.arange(1, len(solutions) + 1)
+        rows["terminal"] = [*inputs.information_ids, *inputs.energy_ids]
+        information, energy = rows[:, :split], rows[:, split:]
+        bits = np.uint64(1) << np.arange(inputs.case.rrhs, dtype=np.uint64)
+        information["links"] = [bits @ each.links for each in solutions]
+        information["sinr"] = [each.sinr for each in solutions]
+        information["min_sinr"] = inputs.case.sinr
+        information["harvest_w"] = information["min_harvest_w"] = np.nan
+        energy["is_energy"] = 1
+        energy["sinr"] = energy["min_sinr"] = np.nan
+        energy["harvest_w"] = [each.harvest_w for each in solutions]
+        energy["min_harvest_w"] = inputs.case.min_harvest_w
+        return rows.ravel()
+
+
+def play_frame(
+    number: int, inputs: FrameInputs, rules: Rules, purchase: Purchase, explore: Explorer | None
+) -> Frame:
+    """A worker's task. It shares nothing with other frames, so any worker gives the same."""
+    frame = Frame(number, inputs, rules)
+    frame.make_trials(purchase, explore)
+    return frame
+
+
+class FailedSlotError(Exception):
+    """Carries a failure out of the loop."""
+
+    def __init__(self, slot: int, failure: Failure) -> None:
+        super().__init__(slot, failure)
+        self.slot, self.failure = slot, failure
+
+    def described(self, method: SolveOptions) -> str:
+        """Where the solve failed and why."""
+        failure = self.failure
+        text = (
+            f"The solver {method.solver_name!r} failed in slot {self.slot}, frame {failure.frame}, "
+            f"trial {failure.trial}: {failure.reason.rstrip('.')}."
+        )
+        if GAVE_UP in failure.reason:
+            text += " Reweighting is a heuristic: links 'exact' tells if the frame can be served."
+        return text

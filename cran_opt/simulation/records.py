@@ -1,0 +1,92 @@
+"""What is kept of a slot. Tables, checkpoints and the policy's feedback all come from this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandit.policy import Outcome, Trial
+from formulations.problem.solution import Status
+
+Rows = NDArray[Any]
+"""A structured array, of one of the types below."""
+
+STATUSES = (Status.OPTIMAL, Status.FEASIBLE, Status.INFEASIBLE)
+"""A row stores its status as a place in this. A failed solve stops the run, so it has none."""
+INFEASIBLE = STATUSES.index(Status.INFEASIBLE)
+NO_PACKAGE = -1
+
+PRICES = ("price_ahead", "price_spot", "price_sell", "price_renewable")
+
+
+def _row_type(whole: str, real: str, *others: tuple[str, str]) -> np.dtype[Any]:
+    fields = [(name, "<i4") for name in whole.split()] + [(name, "<f8") for name in real.split()]
+    return np.dtype([*fields, *others], align=True)
+
+
+TRIAL = _row_type(
+    "frame trial package link_count status",
+    f"ahead_w transmit_w renewable_w need_w {' '.join(PRICES)} cost dispatch_cost reward slope gap",
+)
+TERMINAL = _row_type(
+    "frame trial terminal is_energy",
+    "sinr min_sinr harvest_w min_harvest_w",
+    ("links", "<u8"),  # bit n − 1 is set for a link to RRH n
+)
+BASELINE = _row_type("solves failures", "cost")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SlotRecord:
+    slot: int
+    time: datetime | None
+    price_floored: bool
+    checksum: str
+    """Of the slot's channels."""
+    solves: int
+    trials: Rows
+    """`TRIAL`: a row for each trial of each frame, in order, and a column for each RRH."""
+    terminals: Rows
+    """`TERMINAL`: an entry for each trial and active terminal. Empty unless asked for."""
+    baseline: Rows
+    """`BASELINE`: buying nothing ahead, in each frame. Empty unless asked for."""
+
+
+def join(parts: Sequence[Rows]) -> Rows:
+    """Concatenate rows of one type, as bytes: NumPy is slow to match structured types."""
+    opaque = np.dtype((np.void, parts[0].itemsize))
+    return np.concatenate([part.view(opaque) for part in parts]).view(parts[0].dtype)
+
+
+def outcome(record: SlotRecord) -> Outcome:
+    """What a policy is told of the slot."""
+    rows = record.trials
+    is_paid = rows["trial"][:, 0] == 1
+    paid = rows[is_paid]
+    rows.flags.writeable = paid.flags.writeable = False
+    trials = _trials(rows)
+    starts = [*np.flatnonzero(is_paid), len(rows)]
+    return Outcome(
+        slot=record.slot,
+        time=record.time,
+        served=paid["status"][:, 0] != INFEASIBLE,
+        trials=tuple(trials[starts[f] : starts[f + 1]] for f in range(len(paid))),
+        **{name: paid[name] for name in ("ahead_w", "cost", "need_w", "slope", "renewable_w")},
+        **{name: paid[name] for name in PRICES},
+    )
+
+
+def _trials(rows: Rows) -> tuple[Trial, ...]:
+    packages, feasible = rows["package"].astype(np.int64), rows["status"][:, 0] != INFEASIBLE
+    columns = {name: rows[name] for name in ("ahead_w", "cost", "reward", "need_w", "slope")}
+    return tuple(
+        Trial(
+            packages=None if packages[k, 0] == NO_PACKAGE else packages[k],
+            feasible=bool(feasible[k]),
+            **{name: column[k] for name, column in columns.items()},
+        )
+        for k in range(len(rows))
+    )

@@ -1,0 +1,203 @@
+"""What a sweep gives back."""
+
+import html
+import shutil
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cran_opt.files.atomic import WriteError
+from cran_opt.files.folder import as_folder
+from cran_opt.files.text import PathLike
+from cran_opt.results import tables
+from cran_opt.results.result import Result
+from cran_opt.scenarios.layers import spelt_key
+from cran_opt.scenarios.loading import load_scenario
+from cran_opt.scenarios.scenario import Scenario
+from cran_opt.sweeps.labels import cast, in_words, label_of
+from cran_opt.sweeps.manifest import Manifest, read_manifest
+from cran_opt.sweeps.store import Store
+from cran_opt.sweeps.summary import readable, summarise
+from cran_opt.sweeps.tasks import RECORD
+from formulations.errors import InputError, suggest
+
+_ROWS_SHOWN = 60
+
+
+class Sweep:
+    """The runs of a sweep. `sweep` and `load` give one.
+
+    Each table is that of a `Result` with the varied keys, `policy` and `seed` in front, and is
+    sorted by those. It is read from `folder` when it is first used, and holds no failed run.
+    """
+
+    def __init__(
+        self, store: Store, manifest: Manifest, names: Iterable[str], policies: Iterable[str]
+    ) -> None:
+        self._store, self._manifest = store, manifest
+        self._names, self._policies = list(names), list(policies)
+        self._labels = [*self.varied, "policy", "seed"]
+
+    @property
+    def folder(self) -> Path:
+        return self._store.folder
+
+    @property
+    def varied(self) -> list[str]:
+        """The varied keys, which are also their columns' names."""
+        return list(self._manifest["varied"])
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        """The scenario before any key was varied."""
+        return load_scenario(self._store.scenario_folder(self._manifest["scenario"]["folder"]))
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each run: its status, the reason if it failed, and its totals."""
+        return self._runs.copy()
+
+    @property
+    def failed(self) -> pd.DataFrame:
+        """The rows of `runs` that failed."""
+        return self._runs[self._runs["status"] == "failed"].reset_index(drop=True)
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """A row for each run, slot, frame, trial and RRH."""
+        return self._table("trials", tables.trials_table([], 1))
+
+    @cached_property
+    def arms(self) -> pd.DataFrame:
+        """A row for each run, slot, RRH and package."""
+        return self._table("arms", tables.arms_table({}, 1, 0))
+
+    @cached_property
+    def slots(self) -> pd.DataFrame:
+        """A row for each run and slot."""
+        return self._table("slots", tables.slots_table([], has_clock=False))
+
+    @cached_property
+    def terminals(self) -> pd.DataFrame | None:
+        """With `terminals=True`: a row for each run, slot, frame, trial and active terminal."""
+        if not self._manifest["shared"]["terminals"]:
+            return None
+        return self._table("terminals", tables.terminals_table([], 0))
+
+    def summary(self, reference: str | None = None) -> pd.DataFrame:
+        """A row for each combination of values and policy: cost and saving, with 95% intervals.
+
+        Policies are compared on the seeds that all of them finished, and the frames that all of
+        them served. `saving` is paired by seed with `reference`: by default `none` if the sweep
+        has it, and otherwise its first policy.
+        """
+        present = [name for name in self._policies if (self._runs["policy"] == name).any()]
+        if reference is None:
+            reference = "none" if "none" in present else next(iter(present), "")
+        elif reference not in present:
+            raise InputError(
+                f"The sweep has no policy {reference!r:.60}. {suggest(str(reference), present)}"
+            )
+        return summarise(self._store, self._runs, self.varied, present, reference)
+
+    def result(self, policy: str, seed: int = 0, values: Mapping[str, Any] | None = None) -> Result:
+        """One run, as `run` gives it. `values` has a value, or its name, for each varied key."""
+        given = {spelt_key(key): value for key, value in (values or {}).items()}
+        if given.keys() != set(self.varied):
+            raise InputError(f"values needs exactly the varied keys, which are {self.varied}.")
+        kinds = self._manifest["varied"]
+        labels = {key: label_of(key, value) for key, value in given.items()}
+        labels |= {key: cast(labels[key], "text") for key in labels if kinds[key] == "text"}
+        labels |= {"policy": policy, "seed": seed}
+        found = self._runs
+        for key, label in labels.items():
+            found = found[found[key] == label]
+        if found.empty:
+            raise InputError(f"The sweep has no run with {in_words(labels)}. See its `runs`.")
+        return self._store.result(found["run"].iloc[0])
+
+    def save(self, folder: PathLike) -> None:
+        """Copy the sweep's whole folder to a new or empty one, which `load` opens."""
+        target = as_folder(folder).absolute()
+        if target.resolve() == self.folder.resolve():
+            return
+        if target.resolve().is_relative_to(self.folder.resolve()):
+            raise InputError(f"{target} is inside the sweep's own folder. Choose another.")
+        staging = target.with_name(f".partial-{target.name}")
+        try:
+            if target.exists() and any(target.iterdir()):
+                raise InputError(f"{target} is not empty. Choose a new or an empty folder.")
+            shutil.rmtree(staging, ignore_errors=True)
+            shutil.copytree(self.folder, staging, ignore=shutil.ignore_patterns(".*"))
+            if target.exists():
+                target.rmdir()
+            staging.rename(target)
+        except OSError as error:
+            raise WriteError(f"Cannot write to {target}: {error!s:.300}.") from None
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+    def __repr__(self) -> str:
+        return f"<Sweep: {self._headline()}>"
+
+    def __str__(self) -> str:
+        table, legend = self._shown()
+        if table.empty:
+            return self._headline()
+        return "\n\n".join([self._headline(), table.to_string(index=False), legend])
+
+    def _repr_html_(self) -> str:
+        table, legend = self._shown()
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>Sweep</b> '
+            f"{html.escape(self._headline())}</p>{table.to_html(index=False, max_rows=_ROWS_SHOWN)}"
+            f"<p>{html.escape(legend)}</p></div>"
+        )
+
+    @cached_property
+    def _runs(self) -> pd.DataFrame:
+        """Our own copy, since a user may change `runs`."""
+        runs = pd.DataFrame(
+            self._store.records(self._names), columns=[*self._labels, *RECORD.names, "run"]
+        )
+        runs = runs.astype(
+            {"outages": "Int64", "solves": "Int64", "cost": float, "worst_gap": float}
+        )
+        return runs.sort_values(self._labels, ignore_index=True)
+
+    def _table(self, name: str, empty: pd.DataFrame) -> pd.DataFrame:
+        finished = self._runs[self._runs["status"] == "finished"]
+        if finished.empty:
+            return pd.concat([finished[self._labels].reset_index(drop=True), empty], axis=1)
+        return self._store.read(name, finished["run"])
+
+    def _headline(self) -> str:
+        runs, failed = self._runs, len(self.failed)
+        varied = f", varying {' and '.join(self.varied)}" if self.varied else ""
+        return (
+            f"{len(runs):,} run{'s' * (len(runs) != 1)} on {self._manifest['scenario']['name']}"
+            + varied
+            + (f"; {failed:,} FAILED" if failed else "")
+        )
+
+    def _shown(self) -> tuple[pd.DataFrame, str]:
+        """The summary for reading, and what its columns mean."""
+        summary = self.summary()
+        if summary.empty:
+            return summary, ""
+        table = readable(summary)
+        legend = "cost: a slot, on the frames that every policy served. ±: 95% interval over seeds."
+        if "saving" in table:
+            legend += f"\nsaving: against {summary['reference'][0]}, paired by seed."
+        return table, legend
+
+
+def load_sweep(folder: Path) -> Sweep:
+    """Every run that the folder holds now, even while a sweep is writing to it."""
+    store = Store(folder)
+    names = store.names()  # before the manifest, which then knows all their policies
+    manifest = read_manifest(folder)
+    return Sweep(store, manifest, names, manifest["policies"])

@@ -1,0 +1,103 @@
+"""Run every combination of policies, seeds and scenario values."""
+
+import shutil
+import tempfile
+import warnings
+import weakref
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bandit.exploration import Reward
+from cran_opt.files.folder import as_folder
+from cran_opt.files.text import PathLike
+from cran_opt.scenarios import loading
+from cran_opt.scenarios.scenario import Scenario
+from cran_opt.sweeps import dispatch, manifest
+from cran_opt.sweeps.grid import Policies, Vary, build_grid
+from cran_opt.sweeps.result import Sweep
+from cran_opt.sweeps.store import Store
+from formulations.problem.interface import Solver
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+class FailedRunsWarning(UserWarning):
+    """Some runs of a sweep failed, so its tables lack them."""
+
+
+def sweep(
+    scenario: Scenario | PathLike = "paper",
+    policies: Policies = "cmab",
+    seeds: int | Iterable[int] = 1,
+    vary: Vary | None = None,
+    *,
+    solver: str | Solver = "native",
+    links: str = "exact",
+    gap: float | None = None,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+    max_nodes: int | None = None,
+    link_penalty: float = 0.0,
+    reward: Reward | None = None,
+    terminals: bool = False,
+    workers: int | None = None,
+    scheduler: "str | Client | None" = None,
+    out: PathLike | None = None,
+    progress: bool = False,
+) -> Sweep:
+    """Run every combination of policies, seeds and values. Each run's tables are those of `run`.
+
+    A run that fails is a row of `Sweep.failed`, and a warning. The others go on.
+
+    Args:
+        scenario: A `Scenario`, a built-in name or a TOML path.
+        policies: A list of what `run` takes as a policy, or a dictionary that names them.
+        seeds: A count N, for the seeds 0 to N − 1, or the seeds themselves.
+        vary: For each dotted scenario key, and for `solver` or `links`, a list of values, or a
+            dictionary that names them.
+        solver: It and the options up to `terminals` are as for `run`.
+        workers: How many processes do the runs: by default one for each core. With 1, they are
+            done in this process.
+        scheduler: A Dask scheduler's address or a `distributed.Client`, in place of `workers`.
+        out: The folder that each run is stored in as it ends. Runs that it holds are not done
+            again. By default a temporary one, which lasts as long as the `Sweep`.
+        progress: Show a progress bar on standard error.
+
+    Returns:
+        The runs that were asked for. `load(out)` gives all that the folder holds.
+    """
+    dispatch.check_workers(workers, scheduler)
+    method = {
+        "solver": solver,
+        "links": links,
+        "gap": gap,
+        "tolerance": tolerance,
+        "max_iterations": max_iterations,
+        "solver_options": solver_options,
+        "max_nodes": max_nodes,
+        "link_penalty": link_penalty,
+    }
+    base = loading.scenario(scenario)
+    grid = build_grid(base, policies, seeds, vary, method, reward=reward, terminals=terminals)
+    store = _temporary_store() if out is None else Store(as_folder(out))
+    with store.claim(manifest.FILE):
+        admitted = manifest.admit(store, grid)
+        tasks = list(grid.tasks(admitted["varied"]))
+        reasons = dispatch.complete(store, tasks, workers, scheduler, progress)
+    if reasons:
+        first = next(reasons[task.name] for task in tasks if task.name in reasons)
+        message = (
+            f"{len(reasons):,} of {len(tasks):,} runs failed: see `failed`. The first: {first}"
+        )
+        warnings.warn(message, FailedRunsWarning, stacklevel=2)
+    names = [job.policy.name for job in grid.points[0].jobs]
+    return Sweep(store, admitted, (task.name for task in tasks), names)
+
+
+def _temporary_store() -> Store:
+    store = Store(Path(tempfile.mkdtemp(prefix="cran-opt-sweep-")))
+    weakref.finalize(store, shutil.rmtree, store.folder, ignore_errors=True)
+    return store

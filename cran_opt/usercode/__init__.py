@@ -1,0 +1,1 @@
+"""Users' policies, rewards and solvers as objects: loaded, compared and sent to workers."""

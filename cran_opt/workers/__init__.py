@@ -1,0 +1,1 @@
+"""Where work runs. It takes a function and its arguments, and knows nothing of runs."""

@@ -1,0 +1,1 @@
+"""What happens whatever a policy does: channels, supply, traffic and prices. No state."""

@@ -1,0 +1,169 @@
+"""A scenario's model and a seed: what happens in each slot, whatever a policy does about it."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from cran_opt.world.channels import Layout, RecordedChannels, SyntheticChannels
+from cran_opt.world.market import Market, Prices
+from cran_opt.world.quantities import Quantity
+from cran_opt.world.streams import Calendar, Moment, stream
+from formulations.arrays import Bools, Complexes, Floats, Ints
+from formulations.errors import InputError
+from formulations.problem.case import Case
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WorldModel:
+    """A scenario in arrays. What is given for each terminal covers the inactive ones too."""
+
+    calendar: Calendar
+    network: dict[str, Any]  # the arguments of `Case` that never change
+    allowed_links: Bools
+    noise_w: Floats
+    min_harvest_w: Floats
+    harvest_efficiency: Floats
+    market: Market
+    renewable_w: Quantity
+    sinr_db: Quantity
+    active_information: Quantity
+    active_energy: Quantity
+    channels: SyntheticChannels | RecordedChannels
+
+    def quantities(self) -> list[Quantity]:
+        """All that may vary, but for the channels."""
+        market = self.market
+        prices = [
+            market.renewable,
+            market.ahead,
+            market.spot,
+            market.sell,
+            *(market.dispatch or ()),
+        ]
+        return [
+            *prices,
+            self.renewable_w,
+            self.sinr_db,
+            self.active_information,
+            self.active_energy,
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class FrameInputs:
+    """One draw of the channels.
+
+    `case` has the dispatch prices and nothing bought ahead, and `prices` are the billed ones.
+    The ids, from 1, say which of the scenario's terminals are the case's.
+    """
+
+    case: Case
+    prices: Prices
+    information_ids: Ints
+    energy_ids: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class SlotInputs:
+    """One slot. Beforehand, a policy may know only its number, `time` and `price_ahead`."""
+
+    slot: int
+    time: datetime | None
+    price_ahead: Floats
+    price_floored: bool
+    frames: tuple[FrameInputs, ...]
+
+
+class World:
+    """Gives any slot, in any order and from any thread, and the same one every time."""
+
+    def __init__(self, model: WorldModel, seed: int) -> None:
+        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"The seed is {seed!r:.40}, but must be a whole number, 0 or more.")
+        self._model = model
+        self._seed = int(seed)
+        self._latest_layout: tuple[int, Layout] = (-1, [])
+
+    def policy_rng(self) -> np.random.Generator:
+        """A new generator on a stream that the world never uses."""
+        return stream(self._seed, "policy")
+
+    def slot(self, slot: int) -> SlotInputs:
+        """The inputs of a slot, counted from 1."""
+        world, calendar = self._model, self._model.calendar
+        if not 1 <= slot <= calendar.slots:
+            raise InputError(f"There is no slot {slot}: the scenario has 1 to {calendar.slots}.")
+        moment = Moment(self._seed, int(slot), calendar.frames, calendar.time(int(slot)))
+        billed = world.market.billed(moment)
+        dispatch = world.market.dispatched(moment, billed)
+        renewable_w = world.renewable_w.values(moment)
+        sinr = 10 ** (world.sinr_db.values(moment) / 10)
+        channels, information_count = self._channels(moment), len(world.noise_w)
+        active_information = _active(world.active_information, information_count, moment)
+        active_energy = _active(world.active_energy, len(world.min_harvest_w), moment)
+        frames = []
+        for f, (i, k) in enumerate(zip(active_information, active_energy, strict=True)):
+            prices = Prices(*(price[f] for price in billed))
+            case = Case(
+                **world.network,
+                channel=channels[f, i],
+                noise_w=world.noise_w[i],
+                sinr=sinr[f, i],
+                allowed_links=world.allowed_links[:, i],
+                energy_channel=channels[f, information_count + k],
+                min_harvest_w=world.min_harvest_w[k],
+                harvest_efficiency=world.harvest_efficiency[k],
+                renewable_w=renewable_w[f],
+                price_renewable=prices.renewable,
+                price_ahead=prices.ahead,
+                price_spot=dispatch.spot[f],
+                price_sell=dispatch.sell[f],
+            )
+            frames.append(FrameInputs(case, prices, i + 1, k + 1))
+        return SlotInputs(
+            moment.slot, moment.time, billed.ahead[0], dispatch.floored, tuple(frames)
+        )
+
+    def _channels(self, moment: Moment) -> Complexes:
+        source = self._model.channels
+        if isinstance(source, RecordedChannels):
+            return source.draw(moment)
+        # One tuple, read and replaced whole, so threads at different epochs need no lock.
+        epoch, layout = self._latest_layout
+        if epoch != source.epoch(moment.slot):
+            epoch = source.epoch(moment.slot)
+            layout = source.layout(self._seed, epoch)
+            self._latest_layout = (epoch, layout)
+        return source.draw(moment, layout)
+
+
+def _active(count: Quantity, terminals: int, moment: Moment) -> list[Ints]:
+    """Each frame's active terminals: the first few, in an order that is drawn for the slot."""
+    counts = np.floor(count.values(moment)[:, 0] + 0.5).astype(int)
+    order = np.arange(terminals)
+    if counts.min() < terminals:
+        stream(moment.seed, f"order of {count.key}", moment.slot).shuffle(order)
+    return [np.sort(order[:active]) for active in counts]
+
+
+def channel_checksum(inputs: SlotInputs) -> str:
+    """A digest of what was drawn in a slot, to tell whether NumPy still draws the same.
+
+    It takes six digits of a few sums, since the last bits differ from one machine to another.
+    """
+    cases = [frame.case for frame in inputs.frames]
+    rows = np.concatenate([h for case in cases for h in (case.channel, case.energy_channel)])
+    norms = np.linalg.norm(rows, axis=1, keepdims=True)
+    directions = (rows / np.where(norms > 0, norms, 1)).ravel().view(float)
+    groups = (
+        directions,
+        norms.ravel(),
+        np.concatenate([case.sinr for case in cases]),
+        np.concatenate([case.renewable_w for case in cases]),
+        np.ravel([frame.prices for frame in inputs.frames]),
+    )
+    sums = [(group * np.cos(np.arange(len(group)))).sum() for group in groups]
+    return hashlib.sha256(" ".join(f"{total:.5e}" for total in sums).encode()).hexdigest()[:16]

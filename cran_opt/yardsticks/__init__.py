@@ -1,1 +1,0 @@
-"""Policies with hindsight, which the others are measured against."""

@@ -1,0 +1,1 @@
+"""Which RRH serves whom. It sees solvers only through `Solver`."""

@@ -1,0 +1,121 @@
+"""`links="exact"`: run the branch and bound, and help a long one to good links.
+
+Most searches end within a few dozen solves. One that goes on is mostly short of a good link set,
+not of bounds. So at a few pauses it is offered the reweighting heuristic's links, and then swaps
+of one link for another.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from formulations.arrays import Bools, Floats
+from formulations.links import reweighted
+from formulations.links.frontier import Frontier
+from formulations.options import SolveOptions
+from formulations.problem.case import Case
+from formulations.problem.interface import Answer, DualPoint, ask
+from formulations.proof import certificate
+from formulations.proof.audit import rrh_powers
+
+PAUSES = (150, 1000, 4000)
+"""The numbers of solves at which a search is helped."""
+PATIENCE = 40
+"""Swaps tried in a row with no gain."""
+
+
+class Search:
+    """One trial's search. Every link set that is offered counts towards `max_nodes`."""
+
+    def __init__(self, case: Case, method: SolveOptions, frontier: Frontier, gap: float) -> None:
+        self._case, self._method, self._frontier, self._gap = case, method, frontier, gap
+        self._best = Answer()
+        self._counts: Counter[str] = Counter()
+
+    def run(self) -> Answer:
+        """The best link set's answer. The frontier holds the bound."""
+        frontier, most = self._frontier, self._method.max_nodes
+        frontier.begin(self._case, self._gap)
+        for pause in (*(pause for pause in PAUSES if pause < most), most):
+            self._continue_to(pause)
+            if frontier.solves < pause or frontier.solves >= most or frontier.finished:
+                break
+            if pause == PAUSES[0]:
+                self._offer_reweighted()
+            while self._offer_swaps():
+                pass
+        self._counts["solves"] += frontier.solves
+        answer = replace(self._best, counts=self._counts)
+        if frontier.solves >= most:
+            answer = replace(answer, reason=f"the link search reached max_nodes = {most}")
+        return answer
+
+    def _continue_to(self, solves: int) -> bool:
+        """Search on until this many solves are done. True if it found better links."""
+        solver: Any = self._method.solver
+        self._frontier.allow(min(solves, self._method.max_nodes))
+        if self._method.is_native:
+            answer = ask(solver.search, self._case, self._frontier, self._gap)
+        else:
+            from formulations.links.node_loop import search_with
+
+            answer = search_with(solver, self._case, self._frontier)
+        self._counts.update(answer.counts)
+        better = answer.beams is not None
+        self._best = (
+            answer if better else replace(self._best, reason=answer.reason or self._best.reason)
+        )
+        return better
+
+    def _offer(self, links: Bools) -> bool:
+        with self._frontier.offering(links):
+            return self._continue_to(self._frontier.solves + 1)
+
+    def _offer_reweighted(self) -> None:
+        case, solver = self._case, self._method.solver
+        if hasattr(solver, "solve_weighted"):
+            beams = ask(solver.solve_fixed, case, reweighted.usable_links(case)).beams
+            self._counts["solves"] += 1
+            if beams is not None:
+                powers, _ = reweighted.reweight(
+                    case, solver, rrh_powers(case, beams), 0, self._counts
+                )
+                self._offer(reweighted.rounded(case, powers[-1], sparse=False))
+
+    def _offer_swaps(self) -> bool:
+        """Offer the best links' neighbours until one is better."""
+        beams, dual = self._best.beams, self._best.dual
+        spent = self._frontier.solves >= self._method.max_nodes
+        if beams is None or dual is None or spent or self._frontier.finished:
+            return False
+        links = self._frontier.best_links
+        signal = np.abs((self._case.channel.conj() * beams).sum(axis=1)) ** 2 / self._case.noise_w
+        changes = _toggle_costs(self._case, links, dual) * signal / self._case.sinr
+        return any(map(self._offer, islice(self._swaps(links, changes), PATIENCE)))
+
+    def _swaps(self, links: Bools, changes: Floats) -> Iterator[Bools]:
+        """One RRH trades a link for another, the most promising first."""
+        rates, capacity = self._frontier.fronthaul
+        room = (capacity - links @ rates)[:, None, None]
+        missing = reweighted.usable_links(self._case) & ~links
+        valid = links[:, :, None] & missing[:, None, :] & (rates - rates[:, None] <= room)
+        estimates = (changes[:, :, None] + changes[:, None, :])[valid]
+        for n, dropped, added in np.argwhere(valid)[np.argsort(estimates, kind="stable")]:
+            swapped = links.copy()
+            swapped[n, dropped], swapped[n, added] = False, True
+            yield swapped
+
+
+def _toggle_costs(case: Case, links: Bools, dual: DualPoint) -> Floats:
+    """The gain in `λ_i` if link (n, i) were dropped or added. Added links give negative ones."""
+    gains = np.zeros(links.shape)
+    for n, i in np.ndindex(links.shape):
+        with suppress(np.linalg.LinAlgError):  # rounding at the edge; these only rank the swaps
+            toggled = links[:, i] ^ (np.arange(case.rrhs) == n)
+            gains[n, i] = certificate.gains(case, toggled, dual)[i]
+    return gains

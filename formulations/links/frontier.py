@@ -1,0 +1,107 @@
+"""The Python side of a search: it owns the tree's memory, and carries it from trial to trial."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from formulations.arrays import Bools, Floats
+from formulations.links import tree as search
+from formulations.links.bounds import FREE, KEPT, REMOVED, Fronthaul, make_gains
+from formulations.problem.case import Case
+from formulations.proof.audit import FRONTHAUL_SLACK
+from formulations.proof.certificate import infeasibility_threshold
+
+
+def fronthaul_of(case: Case) -> Fronthaul:
+    """The rates and capacities. With equal rates, room for part of a link is no room."""
+    rates, capacity = case.rates, case.fronthaul_bps_hz * FRONTHAUL_SLACK
+    if len(rates) and (rates == rates[0]).all():
+        capacity = np.minimum(capacity, (np.floor(capacity / rates[0]) + 1e-9) * rates[0])
+    return Fronthaul(rates, capacity)
+
+
+def empty_tree(nodes: int, rrhs: int, terminals: int) -> search.Tree:
+    return search.Tree(
+        np.zeros((nodes, rrhs, terminals), np.int8),
+        np.zeros(nodes),
+        np.zeros((nodes, rrhs)),
+        np.zeros(nodes, bool),
+        np.zeros((rrhs, terminals), np.int8),
+        np.full(7, -1),
+        np.zeros(3),
+    )
+
+
+class Frontier:
+    """The open and closed nodes of one frame's link search."""
+
+    def __init__(self, case: Case) -> None:
+        self.fronthaul = rates, capacity = fronthaul_of(case)
+        self.gains = make_gains(*case.allowed_links.shape)
+        self.links: Bools = case.allowed_links & (rates <= capacity[:, None])
+        """The link set that was handed out last."""
+        self.tree = empty_tree(8 * (self.links.size + 1), *self.links.shape)
+        self._ahead_w: Floats = case.ahead_w
+
+        self.tree.counters[search.NODES] = 1
+        overloaded = self.links @ rates > capacity
+        self.tree.state[0] = self.tree.root[:] = np.where(
+            self.links, np.where(overloaded, FREE, KEPT)[:, None], REMOVED
+        )
+        # Each terminal needs a link somewhere.
+        self.tree.bound[0] = np.inf if rates.sum() > capacity.sum() else -np.inf
+
+    def begin(self, case: Case, gap: float) -> None:
+        """Re-price every bound for this trial's purchases. The last best links are tried first."""
+        tree, nodes = self.tree, self.tree.counters[search.NODES]
+        tree.bound[:nodes] += tree.slope[:nodes] @ (case.ahead_w - self._ahead_w)
+        tree.settled[:nodes] = False
+        self._ahead_w = case.ahead_w
+        tree.counters[search.NEXT] = tree.counters[search.INCUMBENT]
+        if tree.counters[search.FIRST_SOLVES] <= 0:
+            tree.counters[search.FIRST_SOLVES] = self.solves
+        tree.counters[search.INCUMBENT : search.FIRST_SOLVES] = -1, 0, 0
+        tree.figures[:] = infeasibility_threshold(case), np.inf, gap
+
+    def allow(self, solves: int) -> None:
+        """Let the search go on until it has made this many solves in this trial."""
+        self.tree.counters[search.MAX_SOLVES] = solves
+
+    @contextmanager
+    def offering(self, links: Bools) -> Iterator[None]:
+        """Make links that fit the next to be solved, and keep them only if they become the best.
+
+        Other nodes cover them already, so dropping them loses no proof.
+        """
+        node = self.tree.counters[search.NODES]
+        if node >= len(self.tree.bound):
+            self.grow()
+        tree = self.tree
+        tree.state[node], tree.bound[node] = np.where(links, KEPT, REMOVED), -np.inf
+        tree.counters[search.NODES], tree.counters[search.NEXT] = node + 1, node
+        yield
+        if tree.counters[search.INCUMBENT] != node:
+            tree.counters[search.NODES], tree.counters[search.NEXT] = node, -1
+
+    def grow(self) -> None:
+        """Double the room for nodes."""
+        *arrays, root, counters, figures = self.tree
+        doubled = [np.concatenate([array, np.zeros_like(array)]) for array in arrays]
+        self.tree = search.Tree._make([*doubled, root, counters, figures])
+
+    @property
+    def solves(self) -> int:
+        return int(self.tree.counters[search.SOLVES])
+
+    @property
+    def best_links(self) -> Bools:
+        return self.tree.state[self.tree.counters[search.INCUMBENT]] != REMOVED
+
+    @property
+    def finished(self) -> bool:
+        return self.lower_bound > self.tree.figures[search.CUTOFF]
+
+    @property
+    def lower_bound(self) -> float:
+        return float(self.tree.bound[: self.tree.counters[search.NODES]].min())

@@ -1,0 +1,121 @@
+"""`links="reweighted"`: the reweighted ℓ1 heuristic, then rounding and repair."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from formulations.arrays import Bools, Floats
+from formulations.problem.case import Case
+from formulations.problem.interface import DualPoint, LinkWeights, ask
+from formulations.proof.audit import FRONTHAUL_SLACK, rrh_powers
+from formulations.proof.certificate import scaled_channels
+
+GAVE_UP = "reweighting found no link set"
+"""How the message starts when the heuristic, not the solver, is why there is no answer."""
+
+MAX_ROUNDS = 20
+SETTLED = 0.01
+"""The rounds end when no link's soft count `P_ni / (P_ni + ε_i)` moves by more than this."""
+EPSILON = 1e-3
+"""`ε_i`, as a share of beam i's power with every link."""
+EASING = (0.0, 0.5, 0.75, 0.9)
+"""A round with no answer is tried again, sparing this share of each RRH's excess load."""
+
+
+def reweight(
+    case: Case, solver: Any, first: Floats, penalty: float, counts: Counter[str]
+) -> tuple[list[Floats], str]:
+    """`P_ni` in each round, starting with `first`, and why the rounds broke off, if they did.
+
+    Each round limits `Σ_i ξ_ni · rate_i · P_ni`, with `ξ_ni = 1 / (P_ni + ε_i)` from the last.
+    """
+    epsilon = EPSILON * first.sum(axis=0)
+    links = usable_links(case)
+    powers = [first]
+    while len(powers) < MAX_ROUNDS:
+        xi = 1 / (powers[-1] + epsilon)
+        load = xi * case.rates
+        excess = np.maximum(
+            (load * powers[-1]).sum(axis=1) / case.fronthaul_bps_hz.clip(1e-9) - 1, 0
+        )
+        for spared in EASING:
+            weights = LinkWeights(load=load / (1 + spared * excess[:, None]), penalty=penalty * xi)
+            answer = ask(solver.solve_weighted, case, links.copy(), weights)
+            counts.update(answer.counts, solves=1)
+            if answer.beams is not None:
+                break
+        if answer.beams is None:
+            return powers, f"round {len(powers) + 1} found no beams ({answer.reason})"
+        powers.append(rrh_powers(case, answer.beams))
+        if np.abs(powers[-1] / (powers[-1] + epsilon) - powers[-2] * xi).max() < SETTLED:
+            break
+    return powers, ""
+
+
+def usable_links(case: Case) -> Bools:
+    """The allowed links, less those whose rate alone is too much for the RRH."""
+    return case.allowed_links & (case.rates <= _capacity(case)[:, None])
+
+
+def can_link_all(case: Case) -> bool:
+    """False if counting alone shows that some terminal must go without a link."""
+    capacity, rates = _capacity(case), case.rates
+    enough = capacity.sum() >= rates.sum() and np.floor(capacity / rates.min()).sum() >= len(rates)
+    return bool(enough and usable_links(case).any(axis=0).all())
+
+
+def _capacity(case: Case) -> Floats:
+    return case.fronthaul_bps_hz * FRONTHAUL_SLACK
+
+
+def rounded(case: Case, power: Floats, sparse: bool) -> Bools:
+    """The links with the largest shares of their beams that fit, a first for each terminal first.
+
+    Spare fronthaul is filled, unless `sparse`: then links with a share below `EPSILON` stay out.
+    """
+    share = power / power.sum(axis=0)
+    links, room = np.zeros(share.shape, bool), _capacity(case)
+    usable = usable_links(case)
+    ranked = [divmod(k, share.shape[1]) for k in np.argsort(-share, axis=None, kind="stable")]
+    for first_links in (True, False):
+        for n, i in ranked:
+            wanted = not links[:, i].any() if first_links else not sparse or share[n, i] > EPSILON
+            if wanted and usable[n, i] and not links[n, i] and case.rates[i] <= room[n]:
+                links[n, i] = True
+                room[n] -= case.rates[i]
+    return links
+
+
+def repairs(case: Case, links: Bools, power: Floats, dual: DualPoint | None) -> Iterator[Bools]:
+    """Link sets that fit, near one that could not be served, the likeliest first.
+
+    The terminal with the largest multiplier gains its strongest missing link, and that RRH's
+    weakest links make room. A terminal that loses its only link gets one in exchange.
+    """
+    strength = rrh_powers(case, scaled_channels(case)[0])
+    pressure = -(strength * links).sum(axis=0) if dual is None else dual.sinr
+    # A terminal's only link goes last.
+    worth = power / power.sum(axis=0) + (links.sum(axis=0) == 1)
+    usable, capacity = usable_links(case), _capacity(case)
+    for i in np.argsort(-pressure, kind="stable"):
+        for n in np.argsort(-strength[:, i], kind="stable"):
+            if usable[n, i] and not links[n, i]:
+                changed = links.copy()
+                for other in np.argsort(worth[n], kind="stable"):
+                    if changed[n] @ case.rates + case.rates[i] > capacity[n]:
+                        changed[n, other] = False
+                changed[n, i] = True
+                for orphan in np.flatnonzero(links[n] & ~changed.any(axis=0)).tolist():
+                    _hand_over(changed, links[:, i] & usable[:, orphan], i, orphan, strength)
+                served = changed.any(axis=0) >= links.any(axis=0)
+                if served.all() and (changed @ case.rates <= capacity).all():
+                    yield changed
+
+
+def _hand_over(links: Bools, offered: Bools, giver: int, taker: int, strength: Floats) -> None:
+    """Move to `taker` the offered link of `giver` that suits it best, if there is one."""
+    if offered.any():
+        n = np.argmax(np.where(offered, strength[:, taker], -1))
+        links[n, giver], links[n, taker] = False, True

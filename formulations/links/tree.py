@@ -1,0 +1,185 @@
+"""The search as a state machine: `next_links` hands out a link set, `record` takes its result.
+
+The nodes always cover the link sets that fit, so the least of their bounds is a proven bound.
+Closed ones are kept: each bound is linear in the purchases, so the next trial re-prices them all,
+and solves only those that fall below its own best cost.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from formulations.arrays import Bools, Floats, Ints
+from formulations.jit import kernel
+from formulations.links.bounds import (
+    FREE,
+    KEPT,
+    REMOVED,
+    Fronthaul,
+    Gains,
+    States,
+    clear_tolls,
+    least_gain,
+    rank_links,
+    room_left,
+)
+
+
+class Tree(NamedTuple):
+    state: States  # nodes × N × I
+    bound: Floats
+    slope: Floats  # nodes × N: of each bound, in the purchases
+    settled: Bools  # solved in this trial, with nothing to branch on
+    root: States  # N × I
+    counters: Ints  # by the names below
+    figures: Floats
+
+
+NODES, CURRENT, NEXT, INCUMBENT, SOLVES, MAX_SOLVES, FIRST_SOLVES = range(7)
+CUTOFF, BEST_COST, GAP = range(3)
+"""A node is closed once its bound is above the cutoff: the best cost less the gap or, with no
+link set known, the bound that proves infeasibility."""
+
+SOLVE, FINISHED, NEEDS_ROOM = range(3)
+
+
+@kernel
+def _propagate(fronthaul: Fronthaul, state: States, n: int) -> bool:
+    """Remove RRH n's free links that no longer fit, and keep them all if all fit.
+
+    False if that leaves a terminal with no link.
+    """
+    room, wanted, served = room_left(fronthaul, state, n), 0.0, True
+    for i in range(len(fronthaul.rates)):
+        if state[n, i] == FREE and fronthaul.rates[i] > room:
+            state[n, i] = REMOVED
+        wanted += fronthaul.rates[i] * (state[n, i] == FREE)
+    for i in range(len(fronthaul.rates)):
+        if state[n, i] == FREE and wanted <= room:
+            state[n, i] = KEPT
+        linked = False
+        for other in range(len(state)):
+            linked |= state[other, i] != REMOVED
+        served &= linked
+    return served
+
+
+@kernel
+def _copy_node(tree: Tree, source: int, node: int) -> None:
+    tree.bound[node], tree.settled[node] = tree.bound[source], tree.settled[source]
+    for n in range(tree.state.shape[1]):
+        tree.slope[node, n] = tree.slope[source, n]
+        for i in range(tree.state.shape[2]):
+            tree.state[node, n, i] = tree.state[source, n, i]
+
+
+@kernel
+def _start_over_if_stale(tree: Tree) -> None:
+    """Go back to the root, beside the best links, if re-pricing opened too many nodes.
+
+    Each would need a solve of its own, while one solve near the root closes many.
+    """
+    counters, reopened = tree.counters, 0
+    for node in range(counters[NODES]):
+        reopened += tree.bound[node] <= tree.figures[CUTOFF]
+    if 2 * reopened <= counters[FIRST_SOLVES]:
+        return
+    counters[NODES], counters[NEXT] = 1, -1
+    if counters[INCUMBENT] >= 0:
+        _copy_node(tree, counters[INCUMBENT], 1)
+        counters[NODES], counters[INCUMBENT] = 2, 1
+    tree.bound[0], tree.settled[0] = -np.inf, False
+    for n in range(tree.state.shape[1]):
+        for i in range(tree.state.shape[2]):
+            tree.state[0, n, i] = tree.root[n, i]
+
+
+@kernel
+def next_links(tree: Tree, links: Bools) -> int:
+    """Write the link set to solve next: where a dive goes on, else the lowest open bound."""
+    counters = tree.counters
+    if counters[NODES] + links.size + 1 > len(tree.bound):
+        return NEEDS_ROOM
+    if counters[SOLVES] == 1 < counters[MAX_SOLVES] and counters[FIRST_SOLVES] > 0:
+        _start_over_if_stale(tree)
+    node = counters[NEXT]
+    if node < 0 or tree.bound[node] > tree.figures[CUTOFF]:
+        node, lowest = -1, tree.figures[CUTOFF]
+        for other in range(counters[NODES]):
+            if tree.bound[other] <= lowest and not tree.settled[other]:
+                node, lowest = other, tree.bound[other]
+    if node < 0 or counters[SOLVES] >= counters[MAX_SOLVES]:
+        return FINISHED
+    counters[CURRENT], counters[NEXT] = node, -1
+    counters[SOLVES] += 1
+    for n in range(links.shape[0]):
+        for i in range(links.shape[1]):
+            links[n, i] = tree.state[node, n, i] != REMOVED
+    return SOLVE
+
+
+@kernel
+def raise_bound(tree: Tree, node: int, bound: float, slope: Floats) -> None:
+    """A node keeps the best bound that it has met, so one whose solve fails keeps its parent's."""
+    if bound > tree.bound[node]:
+        tree.bound[node] = bound
+        for n in range(len(slope)):
+            tree.slope[node, n] = slope[n]
+
+
+@kernel
+def record_leaf(tree: Tree, bound: float, slope: Floats, cost: float, scale: float) -> bool:
+    """Take the result for links that fit. True if they are the best so far."""
+    node, figures = tree.counters[CURRENT], tree.figures
+    raise_bound(tree, node, bound, slope)
+    # One that was cut short opens again if the cutoff rises.
+    tree.settled[node] = tree.bound[node] <= figures[CUTOFF] or cost < figures[BEST_COST]
+    if not cost < figures[BEST_COST]:
+        return False
+    tree.counters[INCUMBENT] = node
+    figures[BEST_COST], figures[CUTOFF] = cost, cost - 0.999 * figures[GAP] * scale
+    return True
+
+
+@kernel
+def _tightest_rrh(gains: Gains, state: States) -> int:
+    """The RRH to decide next: the one with free links and the highest toll."""
+    chosen, highest = -1, -np.inf
+    for n in range(len(state)):
+        toll = -1.0
+        for place in range(len(gains.contested)):
+            if gains.contested[place] == n:
+                toll = gains.tolls[place]
+        for i in range(state.shape[1]):
+            if state[n, i] == FREE and toll > highest:
+                chosen, highest = n, toll
+    return chosen
+
+
+@kernel
+def record_branch(
+    tree: Tree, fronthaul: Fronthaul, gains: Gains, bound: float, slope: Floats
+) -> None:
+    """Take the result for links that overload a fronthaul, and split the node.
+
+    One RRH keeps its most valuable links in turn. Each time, the sets without that link become a
+    new node. What remains is the most promising, and is solved next.
+    """
+    node = tree.counters[CURRENT]
+    state = tree.state[node]
+    clear_tolls(gains)
+    for _ in range(3):
+        raise_bound(tree, node, bound + least_gain(fronthaul, gains, state), slope)
+    n = _tightest_rrh(gains, state)
+    while tree.bound[node] <= tree.figures[CUTOFF] and rank_links(fronthaul, gains, state, n):
+        i = gains.order[0]
+        without = tree.counters[NODES]
+        _copy_node(tree, node, without)
+        tree.state[without, n, i], state[n, i] = REMOVED, KEPT
+        for child in (without, node):
+            gain = np.inf
+            if _propagate(fronthaul, tree.state[child], n):
+                gain = least_gain(fronthaul, gains, tree.state[child])
+            raise_bound(tree, child, bound + gain, slope)
+        tree.counters[NODES] += tree.bound[without] < np.inf
+    tree.counters[NEXT] = node

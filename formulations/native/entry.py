@@ -1,0 +1,179 @@
+"""The compiled entry point: one solve with the links fixed, or the whole link search."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulations.arrays import Bools, Complexes, Floats, Ints
+from formulations.jit import EntryPoint, kernel, spliced
+from formulations.links import tree as search
+from formulations.links.bounds import Fronthaul, Gains, choose_contested
+from formulations.native import factors as factoring
+from formulations.native.best import BOUND, COST, SCALE, make_best
+from formulations.native.interior import Goal, Work, solve_links
+from formulations.native.iterate import make_point, make_system
+from formulations.native.memory import Arena
+from formulations.native.program import (
+    AHEAD_PRICE,
+    EFFICIENCY,
+    SELL,
+    SPOT,
+    Inputs,
+    Program,
+    build_program,
+)
+from formulations.native.vectors import combine
+
+
+class Outputs(NamedTuple):
+    """The best link set's answer."""
+
+    beams: Complexes  # information beams, then energy beams
+    multipliers: Floats  # λ, μ and κ, then ν, ρ and τ
+    slope: Floats
+    counts: Ints  # by the names below
+
+
+HAS_BEAMS, ITERATIONS, HANDOVERS = range(3)
+
+_SOLVES_A_CALL = 32  # Python sees Ctrl-C only between calls
+
+
+@kernel
+def _write_dual(program: Program, inputs: Inputs, y: Floats, out: Floats, slope: Floats) -> None:
+    """The multipliers in the case's terms, and the slope of their bound in the purchases."""
+    rrh, rrhs, first = program.rrh, len(slope), program.first_price
+    for row in range(len(out)):
+        out[row] = y[row]
+    if inputs.spot_room_w == np.inf:
+        out[first + 2 * rrhs] = 0
+    cap = out[first + 2 * rrhs]
+    for n in range(rrhs):
+        # What the stand-in for a missing cap added to ν moves to ρ. That keeps Q, and the bound.
+        price = rrh[SELL, n] + y[first + n]
+        out[first + n] = min(price, rrh[SPOT, n] + cap)
+        out[first + rrhs + n] += (price - out[first + n]) / rrh[EFFICIENCY, n]
+        slope[n] = rrh[AHEAD_PRICE, n] - out[first + n] + cap
+
+
+@kernel
+def _write_beams(
+    program: Program, antennas: Ints, basis: Complexes, beams: Complexes, out: Outputs
+) -> None:
+    """Take the best beams back to the real antennas. The basis has a spare last row."""
+    out.counts[HAS_BEAMS] = 1
+    for j in range(len(out.beams)):
+        start = 0
+        for n in range(len(antennas)):
+            own = slice(program.first[n], program.first[n + 1])
+            combine(basis[-1, : antennas[n]], beams[j, own], basis[own])
+            for a in range(antennas[n]):
+                out.beams[j, start + a] = basis[-1, a]
+            start += antennas[n]
+
+
+@spliced
+def _tabulate_gains(program: Program, work: Work, gains: Gains, most: float) -> None:
+    """`gain_i = γ_i s_i` on each pattern's antennas, at the best dual point."""
+    factors, y, rrhs = work.factors, work.best.y, len(gains.power)
+    factoring.form_coupling(program, factors, y)
+    factoring.set_watt_price(program, factors, 0, y)
+    start = factors.start[0]
+    for pattern in range(gains.table.shape[1]):
+        for n in range(rrhs):
+            linked = True
+            for place in range(len(gains.contested)):
+                linked &= gains.contested[place] != n or pattern >> place & 1 == 1
+            start[n + 1] = start[n] + linked * (program.first[n + 1] - program.first[n])
+        definite = factoring.factorise_group(program, factors, 0)
+        for i in range(len(program.sinr)):
+            margin = factoring.margin(program, i, factoring.anchor_gain(program, factors, 0, i), y)
+            gain = program.sinr[i] * margin
+            gains.table[i, pattern] = min(gain, most) if definite and gain > 0 else 0.0
+    for n in range(rrhs):
+        for i in range(len(program.sinr)):
+            gains.power[n, i] = work.best.power[i, n]
+
+
+@kernel
+def _goal_for_node(goal: Goal, tree: search.Tree, fits: bool) -> Goal:
+    """A node stops at the search's cutoff. One that does not fit need only give a fair bound."""
+    cutoff = tree.figures[search.CUTOFF]
+    rough = max(goal.tolerance, min(tree.figures[search.GAP], 1e-4))
+    if fits:
+        return Goal(goal.tolerance, goal.acceptable, cutoff, goal.max_iterations)
+    return Goal(rough, max(rough, 1e-3), cutoff, goal.max_iterations)
+
+
+@spliced
+def _run(
+    inputs: Inputs,
+    program: Program,
+    basis: Complexes,
+    work: Work,
+    links: Bools,
+    goal: Goal,
+    out: Outputs,
+    tree: search.Tree,
+    fronthaul: Fronthaul,
+    gains: Gains,
+) -> int:
+    """Solve `links` if the tree is empty. Otherwise search for a while."""
+    searching, figures, y = len(tree.bound) > 0, work.best.figures, work.best.y
+    for _ in range(_SOLVES_A_CALL):
+        fits, aim = True, goal
+        if searching:
+            order = search.next_links(tree, links)
+            if order != search.SOLVE:
+                return order
+            fits = not choose_contested(fronthaul, links, gains)
+            aim = _goal_for_node(goal, tree, fits)
+        iterations, handovers = solve_links(program, work, links, aim)
+        out.counts[ITERATIONS] += iterations
+        out.counts[HANDOVERS] += handovers
+        multipliers = work.step.y[: len(out.multipliers)]  # free until the next solve
+        _write_dual(program, inputs, y, multipliers, out.slope)
+        bound = figures[BOUND]
+        cost = figures[COST] if bound <= aim.cutoff else np.inf
+
+        chosen = not searching
+        if not fits and bound <= aim.cutoff:
+            _tabulate_gains(program, work, gains, 2 * (goal.cutoff - bound))
+            search.record_branch(tree, fronthaul, gains, bound, out.slope)
+        elif searching:
+            chosen = search.record_leaf(tree, bound, out.slope, cost, figures[SCALE])
+        if chosen:
+            for row in range(len(multipliers)):
+                out.multipliers[row] = multipliers[row]
+            if cost < np.inf:
+                _write_beams(program, inputs.antennas, basis, work.best.beams, out)
+        if not searching:
+            return search.FINISHED
+    return search.SOLVE
+
+
+def _define(digest: str) -> Callable[..., Any]:
+    def drive(
+        inputs: Inputs,
+        links: Bools,
+        goal: Goal,
+        groups: int,
+        arena: Arena,
+        out: Outputs,
+        tree: search.Tree,
+        fronthaul: Fronthaul,
+        gains: Gains,
+    ) -> int:
+        """Lay out the working memory, and run."""
+        _, cursor = digest, arena.cursor
+        program, basis = build_program(cursor, inputs)
+        factors = factoring.make_factors(cursor, program, groups)
+        point, step = make_point(cursor, program), make_point(cursor, program)
+        work = Work(factors, point, step, make_system(cursor, program), make_best(cursor, program))
+        return _run(inputs, program, basis, work, links, goal, out, tree, fronthaul, gains)
+
+    return drive
+
+
+drive = EntryPoint(_define)

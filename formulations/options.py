@@ -1,0 +1,112 @@
+"""How a case is to be solved: the solver, the link mode and their limits, checked once."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from formulations.errors import InputError, suggest
+from formulations.problem.interface import Solver
+from formulations.registry import get_solver
+
+LINK_MODES = ("exact", "reweighted", "all")
+FIXED_GAP = 1e-6
+SEARCHED_GAP = 1e-4
+DEFAULT_NODES = 10_000
+MAX_NODES = 200_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolveOptions:
+    """Make one with `SolveOptions.of`."""
+
+    solver: Solver
+    solver_name: str
+    links: str
+    gap: float | None
+    max_nodes: int
+    link_penalty: float
+    solver_settings: Mapping[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        solver: str | Solver = "native",
+        links: str = "exact",
+        gap: float | None = None,
+        *,
+        tolerance: float | None = None,
+        max_iterations: int | None = None,
+        solver_options: Mapping[str, Any] | None = None,
+        max_nodes: int | None = None,
+        link_penalty: float = 0.0,
+    ) -> "SolveOptions":
+        """Check the arguments of `solve`."""
+        mode = str(links).strip().lower()
+        if mode not in LINK_MODES:
+            raise InputError(f"Unknown link mode {links!r:.60}. {suggest(mode, LINK_MODES)}")
+        _check_limits(gap, max_nodes, link_penalty)
+        if link_penalty and mode != "reweighted":
+            raise InputError("link_penalty applies only with links='reweighted'.")
+        found = get_solver(solver, tolerance, max_iterations, solver_options)
+        given = solver if isinstance(solver, str) else getattr(found, "name", type(found).__name__)
+        name = given.strip().lower() if isinstance(solver, str) else str(given)
+        if mode == "reweighted" and not hasattr(found, "solve_weighted"):
+            raise InputError(
+                f"links='reweighted' needs solve_weighted(case, links, weights), which the solver "
+                f"{name!r} lacks. Add it, or use links='exact' or 'all'."
+            )
+        return cls(
+            solver=found,
+            solver_name=name,
+            links=mode,
+            gap=None if gap is None else float(gap),
+            max_nodes=int(max_nodes or DEFAULT_NODES),
+            link_penalty=float(link_penalty),
+            solver_settings={
+                "tolerance": None if tolerance is None else float(tolerance),
+                "max_iterations": None if max_iterations is None else int(max_iterations),
+                "solver_options": dict(solver_options or {}),
+            },
+        )
+
+    @property
+    def is_native(self) -> bool:
+        return type(self.solver).__module__ == "formulations.native.solver"
+
+    @property
+    def releases_gil(self) -> bool:
+        """Whether threads can share the work."""
+        return self.is_native
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments that make this method again, as plain values."""
+        return {
+            "solver": self.solver_name,
+            "links": self.links,
+            "gap": self.gap,
+            "max_nodes": self.max_nodes,
+            "link_penalty": self.link_penalty,
+            **self.solver_settings,
+        }
+
+    def prepare(self, notify: Callable[[str], None]) -> None:
+        """Load the native solver's code. If it has to be compiled, `notify` is told first."""
+        if self.is_native:
+            from formulations.jit import announcing
+            from formulations.native.solver import load
+
+            with announcing(notify):
+                load()
+
+
+def _check_limits(gap: Any, max_nodes: Any, link_penalty: Any) -> None:
+    if gap is not None and not (isinstance(gap, Real) and 0 <= float(gap) < 1):
+        raise InputError(f"gap is {gap!r}, but must be a fraction from 0 to below 1, like 1e-4.")
+    whole = isinstance(max_nodes, Integral)
+    if max_nodes is not None and not (whole and 1 <= max_nodes <= MAX_NODES):
+        raise InputError(
+            f"max_nodes is {max_nodes!r}, but must be a whole number from 1 to {MAX_NODES:,}."
+        )
+    if not (isinstance(link_penalty, Real) and 0 <= float(link_penalty) < float("inf")):
+        raise InputError(f"link_penalty is {link_penalty!r}, but must be a number, 0 or more.")

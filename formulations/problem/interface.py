@@ -1,0 +1,108 @@
+"""What a solver is asked, and what it gives back. Nothing that it says is taken on trust."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from formulations.arrays import Bools, Complexes, Floats
+from formulations.errors import InputError
+from formulations.problem.case import Case
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DualPoint:
+    """Multipliers of problem (16), in the case's money.
+
+    They belong to the constraints with `h_i` divided by `√noise_i` and `g_k` by
+    `√(min_harvest_k / efficiency_k)`, so that each right-hand side is 1.
+    """
+
+    sinr: Floats
+    """λ ≥ 0, for each information terminal."""
+    harvest: Floats
+    """μ ≥ 0, for each energy terminal."""
+    power: Floats
+    """ρ ≥ 0, for each RRH's transmit limit."""
+    energy: Floats
+    """ν, the marginal price of a watt at each RRH: `π_sell ≤ ν ≤ π_spot + τ`."""
+    cap: float = 0.0
+    """τ ≥ 0, for the grid cap."""
+    constraints: Floats = field(default_factory=lambda: np.zeros(0))
+    """One, ≥ 0, for each of the case's own `tr(M R) ≤ b`, unscaled."""
+
+    def slope(self, case: Case) -> Floats:
+        """The slope of the bound in each purchase `B_n`: `π_ahead − ν_n + τ`."""
+        return case.price_ahead - self.energy + self.cap
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Answer:
+    """A solver's answer for fixed links. The audit gives it a status.
+
+    Beams with a dual point can be `optimal`, and beams alone `feasible`. A dual point whose bound
+    is above the cost at full power proves `infeasible`. Anything else is `failed`, with `reason`.
+    """
+
+    beams: Complexes | None = None
+    """I × L, exactly zero where there is no link."""
+    energy_beams: Complexes | None = None
+    """r × L, with `V = Σ v vᴴ` over the rows."""
+    dual: DualPoint | None = None
+    reason: str = ""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """Any work that the solver counts, such as `iterations`."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LinkWeights:
+    """One round of `links="reweighted"`, where `P_ni` is the power of beam i at RRH n."""
+
+    load: Floats
+    """N × I. Adds `Σ_i load_ni · P_ni ≤ fronthaul_n` at each RRH whose fronthaul is finite."""
+    penalty: Floats
+    """N × I. Adds `Σ penalty_ni · P_ni` to the cost."""
+
+
+class Solver(Protocol):
+    """Solves problem (16) with the links fixed and the fronthaul constraint left out.
+
+    For `links="reweighted"` a solver also needs
+    `solve_weighted(case, links, weights: LinkWeights) -> Answer`, where only the beams are read.
+    """
+
+    def solve_fixed(self, case: Case, links: Bools) -> Answer:
+        """The cheapest beams that use no link outside `links` (N × I)."""
+        ...
+
+
+def ask(solve: Callable[..., Answer], case: Case, *arguments: Any) -> Answer:
+    """Call a solver's method. Whatever goes wrong inside becomes the answer's reason."""
+    try:
+        return _well_formed(case, solve(case, *arguments))
+    except (KeyboardInterrupt, SystemExit, InputError):
+        raise
+    except BaseException as error:  # a panic in Rust is not an Exception
+        return Answer(reason=f"{type(error).__name__}: {error}")
+
+
+def _well_formed(case: Case, answer: Answer) -> Answer:
+    if not isinstance(answer, Answer):
+        raise TypeError(f"the solver returned {type(answer).__name__}, not an Answer")
+    if not isinstance(answer.dual, DualPoint | None):
+        raise TypeError(f"the answer's dual is {type(answer.dual).__name__}, not a DualPoint")
+    if answer.beams is None:
+        return answer
+    antennas = case.channel.shape[1]
+    beams = np.array(answer.beams, complex)
+    energy = np.array([] if answer.energy_beams is None else answer.energy_beams, complex)
+    energy = energy if energy.size else np.zeros((0, antennas), complex)
+    if beams.shape != case.channel.shape or energy.shape[1:] != (antennas,):
+        raise ValueError(
+            f"the beams have shapes {beams.shape} and {energy.shape}, "
+            f"not {case.channel.shape} and (r, {antennas})"
+        )
+    if not (np.isfinite(beams).all() and np.isfinite(energy).all()):
+        return replace(answer, beams=None, reason=f"the beams are not finite. {answer.reason}")
+    return replace(answer, beams=beams, energy_beams=energy)

@@ -1,0 +1,123 @@
+"""An audited answer to problem (16)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from formulations.arrays import Bools, Complexes, Floats
+from formulations.problem import supply
+from formulations.problem.case import Case
+from formulations.problem.interface import DualPoint
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Status(StrEnum):
+    """The audit's verdict. It compares equal to its string."""
+
+    OPTIMAL = "optimal"
+    """Every constraint holds, and a checked dual point proves the gap asked for."""
+    FEASIBLE = "feasible"
+    """Every constraint holds, but that gap is not proven."""
+    INFEASIBLE = "infeasible"
+    """Proven: no beams meet the constraints."""
+    FAILED = "failed"
+    """Anything else. The message has the solver's reason."""
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Solution:
+    """The answer to a case. Without beams (`infeasible`, `failed`) their measures are NaN."""
+
+    case: Case
+    status: Status
+    message: str
+    cost: float
+    lower_bound: float
+    gap: float
+    """`(cost − lower_bound) / scale`."""
+    scale: float
+    violation: float
+    """The worst relative excess over any constraint; for `failed`, that of the refused beams."""
+    beams: Complexes
+    """I × L; zeros where there is no answer."""
+    energy_beams: Complexes
+    """r × L, with `V = Σ v vᴴ` over the rows."""
+    links: Bools
+    """N × I."""
+    transmit_w: Floats
+    sinr: Floats
+    harvest_w: Floats
+    dual: DualPoint | None
+    """The checked dual point of the link set that was chosen."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """Work done: `solves` with links fixed and, for `native`, `iterations` and `handovers`."""
+    _round_powers: tuple[Floats, ...] = ()
+    """`P_ni` in each round of `links="reweighted"`."""
+
+    @property
+    def need_w(self) -> Floats:
+        """Each RRH's consumption less its renewable supply."""
+        return supply.need(self.case, self.transmit_w)
+
+    @property
+    def slope(self) -> Floats:
+        """The slope of the cost in each purchase `B_n`: `π_ahead − ν_n + τ`. NaN with no dual."""
+        return np.full(self.case.rrhs, np.nan) if self.dual is None else self.dual.slope(self.case)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each RRH."""
+        import pandas as pd
+
+        return pd.DataFrame(rrh_columns(self))
+
+    @property
+    def rounds(self) -> "pd.DataFrame":
+        """Link powers of `links="reweighted"`: a row for each round, RRH and terminal."""
+        import pandas as pd
+
+        powers = np.reshape(self._round_powers, (len(self._round_powers), *self.links.shape))
+        round_, rrh, terminal = np.indices(powers.shape).reshape(3, -1) + 1
+        return pd.DataFrame(
+            {"round": round_, "rrh": rrh, "terminal": terminal, "power_w": powers.ravel()}
+        )
+
+    def _headline(self) -> str:
+        if self.status in (Status.INFEASIBLE, Status.FAILED):
+            return f"{self.status}: {self.message}"
+        return f"{self.status}: cost {self.cost:.7g}, gap {self.gap:.1e}"
+
+    def __repr__(self) -> str:
+        return f"<Solution {self._headline()}>"
+
+    def _repr_html_(self) -> str:
+        import html
+
+        title = f"<p><b>Solution</b> {html.escape(self._headline())}</p>"
+        if np.isnan(self.cost):
+            return title
+        return title + self.table.to_html(index=False, float_format="{:.4g}".format)
+
+
+def rrh_columns(solution: Solution) -> dict[str, np.ndarray]:
+    """The columns of `Solution.table`, for callers that do without pandas."""
+    case, need_w = solution.case, solution.need_w
+    return {
+        "rrh": np.arange(1, case.rrhs + 1),
+        "transmit_w": solution.transmit_w,
+        "renewable_w": case.renewable_w,
+        "need_w": need_w,
+        "ahead_w": case.ahead_w,
+        "spot_w": np.maximum(need_w - case.ahead_w, 0),
+        "sold_w": np.maximum(case.ahead_w - need_w, 0),
+        "cost": supply.rrh_costs(case, solution.transmit_w),
+        "link_count": solution.links.sum(axis=1),
+    }

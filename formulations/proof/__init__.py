@@ -1,0 +1,1 @@
+"""The checks that give an answer its status. They trust no solver, and use only NumPy."""

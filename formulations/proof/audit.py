@@ -1,0 +1,106 @@
+"""Check beams against every constraint of problem (16), in plain NumPy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from formulations.arrays import Bools, Complexes, Floats
+from formulations.problem import supply
+from formulations.problem.case import Case, Constraint, first_antennas
+
+TOLERANCE = 1e-6
+"""How far a constraint may be broken, relative to its right-hand side."""
+
+FRONTHAUL_SLACK = 1 + 1e-9
+"""Rates that fill a fronthaul exactly still fit after rounding."""
+
+_TINY = 1e-300  # stands for a right-hand side of 0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Audit:
+    """What a set of beams really does."""
+
+    transmit_w: Floats
+    sinr: Floats
+    harvest_w: Floats
+    links: Bools
+    cost: float
+    scale: float
+    violation: float
+    """The worst relative excess over any constraint, or 0."""
+    violated: str
+    """The kind of constraint with that excess."""
+
+    @property
+    def passed(self) -> bool:
+        return self.violation <= TOLERANCE
+
+
+def audit(case: Case, beams: Complexes, energy_beams: Complexes, fronthaul: bool = True) -> Audit:
+    """Measure finite beams. `fronthaul=False` leaves that constraint out."""
+    radiated = np.concatenate([beams, energy_beams])
+    transmit_w = rrh_powers(case, radiated).sum(axis=1)
+    links = np.logical_or.reduceat(beams != 0, first_antennas(case), axis=1).T
+    sinr, harvest_w = achieved_sinr(case, radiated), harvested(case, radiated)
+
+    excess = {
+        "SINR": 1 - sinr / case.sinr,
+        "harvest": (case.min_harvest_w - harvest_w) / (case.min_harvest_w + _TINY),
+        "transmit power": transmit_w / case.max_transmit_w - 1,
+        "allowed links": links > case.allowed_links,
+    }
+    if case.grid_cap_w < np.inf:
+        excess["grid cap"] = _grid_cap_excess(case, transmit_w)
+    if fronthaul:
+        excess["fronthaul"] = links @ case.rates > case.fronthaul_bps_hz * FRONTHAUL_SLACK
+    worst = [(float(values.max(initial=0)), kind) for kind, values in excess.items()]
+    worst += [(_user_excess(each, radiated), each.name) for each in case.constraints]
+    # An overflow gives NaN, which `max` would pass over.
+    violation, violated = max((np.inf if v != v else v, kind) for v, kind in worst)
+
+    return Audit(
+        transmit_w=transmit_w,
+        sinr=sinr,
+        harvest_w=harvest_w,
+        links=links,
+        cost=float(supply.rrh_costs(case, transmit_w).sum()),
+        scale=supply.scale(case, transmit_w),
+        violation=violation,
+        violated=violated if violation > 0 else "",
+    )
+
+
+def rrh_powers(case: Case, beams: Complexes) -> Floats:
+    """`P_ni`, the power of each beam at each RRH: N × beams."""
+    return np.add.reduceat(np.abs(beams) ** 2, first_antennas(case), axis=1).T
+
+
+def achieved_sinr(case: Case, radiated: Complexes) -> Floats:
+    """`|h_iᴴw_i|² / (Σ_j≠i |h_iᴴw_j|² + h_iᴴ V h_i + noise_i)`, information beams first."""
+    received = np.abs(case.channel.conj() @ radiated.T) ** 2
+    signal = received.diagonal().copy()
+    # Subtracting the signal from the sum would cancel at a high SINR.
+    np.fill_diagonal(received, 0)
+    return signal / (received.sum(axis=1) + case.noise_w)
+
+
+def harvested(case: Case, radiated: Complexes) -> Floats:
+    """`efficiency · g_kᴴ R g_k`."""
+    received = np.abs(case.energy_channel.conj() @ radiated.T) ** 2
+    return case.harvest_efficiency * received.sum(axis=1)
+
+
+def _grid_cap_excess(case: Case, transmit_w: Floats) -> Floats:
+    """`Σ (B_n + spot_n) ≤ cap`. A cap of 0 is measured against consumption."""
+    drawn_w = np.maximum(supply.need(case, transmit_w), case.ahead_w).sum(keepdims=True)
+    unit_w = case.grid_cap_w or supply.consumption(case, transmit_w).sum() + _TINY
+    return (drawn_w - case.grid_cap_w) / unit_w
+
+
+def _user_excess(constraint: Constraint, radiated: Complexes) -> float:
+    """`tr(M R) ≤ b`. A bound of 0 is measured against a thousandth of `max|M| · tr R`."""
+    value = np.vdot(radiated, radiated @ constraint.matrix.T).real
+    power_w = np.vdot(radiated, radiated).real
+    unit = abs(constraint.bound) or 1e-3 * np.abs(constraint.matrix).max() * power_w + _TINY
+    return float((value - constraint.bound) / unit)

@@ -1,0 +1,201 @@
+"""Turn a solver's nearly feasible dual point into a checked one, with a bound nearly as good.
+
+A solver's multipliers meet the dual's constraints only to its tolerance, so they prove nothing as
+they stand. The candidates here are that point, and points with a slightly smaller `μ` and the
+largest `λ` that it allows. Each is moved just inside the feasible set, and the best is checked.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from formulations.arrays import Bools, Complexes, Floats
+from formulations.problem.case import Case
+from formulations.problem.channels import antenna_bases, in_bases
+from formulations.problem.interface import Answer, DualPoint
+from formulations.proof import certificate
+
+_SHRINKS = (0.0, *np.logspace(-8, -0.5, 16))
+_MARGINS = (1e-15, 1e-13, 1e-11)  # against rounding, relative to the largest eigenvalue
+_STEPS = 12
+
+
+def mend(case: Case, links: Bools, dual: DualPoint) -> DualPoint | None:
+    """The best point near `dual` that `certificate.lower_bound` accepts, if there is one."""
+    start = _in_range(case, dual)
+    if start is None:
+        return None
+    with np.errstate(all="ignore"):
+        matrices = _Matrices(case, links)
+        for margin in _MARGINS:
+            moved = [*_moved_inside(matrices, start, margin), *_polished(matrices, start, margin)]
+            best = max(moved, key=matrices.value, default=None)
+            if best and certificate.lower_bound(case, links, best) > -np.inf:
+                return best
+    return None
+
+
+class _Matrices:
+    """The dual's matrices for one link set, in the span of the channels."""
+
+    def __init__(self, case: Case, links: Bools) -> None:
+        self.case = case
+        channels = np.concatenate(certificate.scaled_channels(case))
+        bases = antenna_bases(case, channels)
+        self.h, self.g = np.split(in_bases(case, bases, channels), [len(case.sinr)])
+        self.widths = [basis.shape[1] for basis in bases]
+        self.linked = [np.flatnonzero(used) for used in links.repeat(self.widths, axis=0).T]
+
+    def value(self, point: DualPoint) -> float:
+        return certificate.dual_value(self.case, point)
+
+    def watt_prices(self, energy: Floats, power: Floats) -> Floats:
+        """The diagonal of `Q`."""
+        return (energy / self.case.amplifier_efficiency + power).repeat(self.widths)
+
+    def base(self, point: DualPoint) -> Complexes:
+        """`Q − Σ μ_k g_k g_kᴴ + Σ κ_e M_e`: the part of `A` without `λ`."""
+        matrix = -(self.g.T * point.harvest) @ self.g.conj()
+        matrix += np.diag(self.watt_prices(point.energy, point.power))
+        for multiplier, constraint in zip(point.constraints, self.case.constraints, strict=True):
+            matrix += multiplier * constraint.matrix
+        return matrix
+
+    def whole(self, base: Complexes, sinr: Floats) -> Complexes:
+        """`A`."""
+        return base + (self.h.T * sinr) @ self.h.conj()
+
+    def cut(self, whole: Complexes, weights: Floats) -> Iterator[tuple[np.ndarray, Complexes]]:
+        """Each terminal's linked antennas, and `A − weight_i h_i h_iᴴ` on them."""
+        for h, weight, used in zip(self.h, weights, self.linked, strict=True):
+            yield used, whole[used][:, used] - weight * np.outer(h[used], h[used].conj())
+
+
+def _in_range(case: Case, dual: DualPoint) -> DualPoint | None:
+    """`dual` with its simple bounds enforced; None if it is malformed."""
+    sizes = {
+        "sinr": len(case.sinr),
+        "harvest": len(case.min_harvest_w),
+        "power": case.rrhs,
+        "energy": case.rrhs,
+        "constraints": len(case.constraints),
+    }
+    try:
+        parts = {name: np.maximum(np.asarray(getattr(dual, name), float), 0) for name in sizes}
+        cap = max(float(dual.cap), 0.0) if case.grid_cap_w < np.inf else 0.0
+    except (TypeError, ValueError):
+        return None
+    if any(parts[name].shape != (size,) for name, size in sizes.items()):
+        return None
+    if not np.isfinite(np.concatenate([*parts.values(), [cap]])).all():
+        return None
+    # An RRH that buys even when silent has only to gain from the highest ν.
+    buying = case.circuit_w >= case.renewable_w + case.ahead_w
+    top = case.price_spot + cap
+    parts["energy"] = np.where(buying, top, np.clip(parts["energy"], case.price_sell, top))
+    return DualPoint(**parts, cap=cap)
+
+
+def _polished(matrices: _Matrices, start: DualPoint, margin: float) -> list[DualPoint]:
+    """The best point over `μ·(1 − ε)`. The bound is concave in ε, so the scan stops at its top."""
+    best: list[DualPoint] = []
+    point = start
+    for shrink in _SHRINKS if start.harvest.any() or start.constraints.any() else _SHRINKS[:1]:
+        point = replace(
+            point,
+            harvest=start.harvest * (1 - shrink),
+            constraints=start.constraints * (1 - shrink),
+        )
+        try:
+            point = replace(point, sinr=_largest_sinr_multipliers(matrices, point))
+        except np.linalg.LinAlgError:
+            continue
+        moved = _moved_inside(matrices, point, margin)
+        top = max([*best, *moved], key=matrices.value, default=None)
+        if top is None or top in best:
+            break
+        best = [top]
+    return best
+
+
+def _largest_sinr_multipliers(matrices: _Matrices, point: DualPoint) -> Floats:
+    """Solve `λ_i = γ_i / (h_iᴴ (A − λ_i h_i h_iᴴ)⁻¹ h_i)`, or raise LinAlgError.
+
+    The plain iteration crawls where interference dominates, so this takes Newton steps. Where
+    they fail the targets cannot be met, and plain steps raise the bound without limit.
+    """
+    h, targets = matrices.h, matrices.case.sinr
+    base, sinr = matrices.base(point), point.sinr
+    for _ in range(_STEPS):
+        filters = np.zeros_like(h)
+        for i, (used, others) in enumerate(matrices.cut(matrices.whole(base, sinr), sinr)):
+            np.linalg.cholesky(others)
+            filters[i, used] = np.linalg.solve(others, h[i, used])
+        heard = np.abs(filters.conj() @ h.T) ** 2
+        if not heard.diagonal().all():
+            raise np.linalg.LinAlgError("A terminal cannot be reached.")
+        plain = targets / np.sqrt(heard.diagonal())
+        slopes = heard * (targets / heard.diagonal())[:, None]
+        np.fill_diagonal(slopes, 0)
+        newton = sinr + np.linalg.solve(np.eye(len(h)) - slopes, plain - sinr)
+        previous, sinr = sinr, newton if (newton > 0).all() else plain
+        if (np.abs(sinr - previous) <= 1e-6 * sinr).all():
+            break
+    return sinr
+
+
+def _moved_inside(matrices: _Matrices, point: DualPoint, margin: float) -> list[DualPoint]:
+    """Two ways to make every matrix definite. Either adds a multiple of a diagonal `D` to `A`.
+
+    Blending with the point that has `λ = μ = κ = 0` and the highest `ν` costs least near an
+    optimum. Raising `ρ` costs least where the multipliers dwarf the prices.
+    """
+    case = matrices.case
+    whole = matrices.whole(matrices.base(point), point.sinr)
+    if not np.isfinite(whole).all():
+        return []
+    blocks = [(np.arange(len(whole)), whole)]
+    blocks += matrices.cut(whole, point.sinr * (1 + 1 / case.sinr))
+
+    def deficit(diagonal: Floats) -> float:
+        root = diagonal**-0.5
+        spectra = [np.linalg.eigvalsh(root[u, None] * block * root[u]) for u, block in blocks]
+        every = np.concatenate(spectra)
+        return max(margin * len(whole) * max(np.abs(every).max(), 1) - every.min(), 0)
+
+    top = case.price_spot + point.cap
+    kept = 1 / (1 + deficit(matrices.watt_prices(top, point.power)))
+    blended = replace(
+        point,
+        sinr=point.sinr * kept,
+        harvest=point.harvest * kept,
+        constraints=point.constraints * kept,
+        energy=np.minimum(point.energy + (1 - kept) * (top - point.energy), top),
+    )
+    if point.sinr.sum() + point.harvest.sum() < top @ case.max_transmit_w and kept > 1 - 1e-9:
+        return [blended]
+    per_watt = 1 / case.max_transmit_w
+    raised = point.power + per_watt * deficit(per_watt.repeat(matrices.widths))
+    return [blended, replace(point, power=raised)]
+
+
+def proven(case: Case, links: Bools, answer: Answer, exact: bool = False) -> tuple[Answer, float]:
+    """The answer with a checked dual point or none, and the bound that the point proves.
+
+    Most solvers' points are feasible only to a tolerance, and are mended first. An `exact` one is
+    at worst within rounding of the boundary, which shrinking `λ` and `μ` a little clears.
+    """
+    dual = answer.dual
+    if dual is None:
+        return answer, -np.inf
+    if exact and (bound := certificate.lower_bound(case, links, dual)) > -np.inf:
+        return answer, bound
+    for kept in (1 - 1e-9, 1 - 1e-8, 1 - 1e-7, 1 - 4e-7) if exact else ():
+        shrunk = replace(dual, sinr=kept * dual.sinr, harvest=kept * dual.harvest)
+        if (bound := certificate.lower_bound(case, links, shrunk)) > -np.inf:
+            return replace(answer, dual=shrunk), bound
+
+    mended = mend(case, links, dual)
+    bound = -np.inf if mended is None else certificate.lower_bound(case, links, mended)
+    return replace(answer, dual=mended if bound > -np.inf else None), bound

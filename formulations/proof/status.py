@@ -1,0 +1,122 @@
+"""The only place where an answer gets its status."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from formulations.problem import supply
+from formulations.problem.case import Case
+from formulations.problem.interface import Answer, DualPoint
+from formulations.problem.solution import Solution, Status
+from formulations.proof import certificate
+from formulations.proof.audit import audit
+
+
+def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: bool) -> Solution:
+    """Audit an answer from `asking.ask`, given a bound that is already proven.
+
+    `gap` is what `optimal` needs, and `fronthaul` says whether that constraint counts.
+    """
+    report = None
+    if answer.beams is not None and answer.energy_beams is not None:
+        report = audit(case, answer.beams, answer.energy_beams, fronthaul)
+    served = report is not None and report.passed and bound <= report.cost
+    if not served and bound > certificate.infeasibility_threshold(case):
+        return _unanswered(case, answer, Status.INFEASIBLE, _obstacle(case, answer.dual), np.inf)
+    bound = max(bound, supply.cost_floor(case))
+    if report is None or answer.beams is None or answer.energy_beams is None:
+        reason = answer.reason or "the solver gave neither beams nor a proof that there are none"
+        return _unanswered(case, answer, Status.FAILED, reason, bound)
+    if not report.passed:
+        reason = f"the beams break a constraint ({report.violated}) by {report.violation:.1e}"
+        failed = _unanswered(case, answer, Status.FAILED, _joined(reason, answer.reason), bound)
+        return replace(failed, violation=report.violation)
+
+    # Beams that use the audit's tolerance can cost a hair less than the optimum.
+    bound = min(bound, report.cost)
+    found = (report.cost - bound) / report.scale if report.scale else 0.0
+    optimal = found <= gap
+    unproven = f"the gap proven is {found:.1e}, not {gap:g}"
+    return Solution(
+        case=case,
+        status=Status.OPTIMAL if optimal else Status.FEASIBLE,
+        message=f"proven within {gap:g} of the optimum"
+        if optimal
+        else _joined(unproven, answer.reason),
+        cost=report.cost,
+        lower_bound=bound,
+        gap=found,
+        scale=report.scale,
+        violation=report.violation,
+        beams=answer.beams,
+        energy_beams=answer.energy_beams,
+        links=report.links,
+        transmit_w=report.transmit_w,
+        sinr=report.sinr,
+        harvest_w=report.harvest_w,
+        dual=answer.dual,
+        counts={"solves": 1, **answer.counts},
+    )
+
+
+def _joined(finding: str, reason: str) -> str:
+    return f"{finding}: {reason}" if reason else finding
+
+
+def _unanswered(case: Case, answer: Answer, status: Status, message: str, bound: float) -> Solution:
+    return Solution(
+        case=case,
+        status=status,
+        message=message,
+        cost=np.nan,
+        lower_bound=bound,
+        gap=np.nan,
+        scale=np.nan,
+        violation=np.nan,
+        beams=np.zeros(case.channel.shape, complex),
+        energy_beams=np.zeros((0, case.channel.shape[1]), complex),
+        links=np.zeros(case.allowed_links.shape, bool),
+        transmit_w=np.full(case.rrhs, np.nan),
+        sinr=np.full(len(case.sinr), np.nan),
+        harvest_w=np.full(len(case.min_harvest_w), np.nan),
+        dual=answer.dual,
+        counts={"solves": 1, **answer.counts},
+    )
+
+
+def _obstacle(case: Case, dual: DualPoint | None) -> str:
+    """Name the constraints that a proof of infeasibility rests on. A search's has no one point."""
+    if dual is None:
+        return "no choice of links that fits the fronthaul can serve every terminal"
+    idle_draw_w = np.maximum(case.circuit_w - case.renewable_w, case.ahead_w).sum()
+    if idle_draw_w > case.grid_cap_w:
+        return (
+            f"the grid cap of {case.grid_cap_w:g} W is below the {idle_draw_w:g} W that "
+            "purchases and circuits draw before anything is radiated"
+        )
+    weights = {"the SINR targets": dual.sinr.sum(), "the harvest targets": dual.harvest.sum()}
+    limits = ["the transmit power limits"]
+    if dual.cap > 0 and not _proves_without_cap(case, dual):
+        limits = ["the grid cap", *limits]
+    for multiplier, constraint in zip(dual.constraints, case.constraints, strict=True):
+        if constraint.bound < 0:
+            weights[constraint.name] = (
+                weights.get(constraint.name, 0) - multiplier * constraint.bound
+            )
+        elif multiplier > 0:
+            limits.append(constraint.name)
+    demands = [name for name, weight in weights.items() if weight >= 0.05 * max(weights.values())]
+    return f"{_listed(demands)} cannot be met within {_listed(list(dict.fromkeys(limits)))}"
+
+
+def _proves_without_cap(case: Case, dual: DualPoint) -> bool:
+    """Whether the proof holds with `τ = 0`, once what `ν` loses has moved to `ρ`."""
+    energy = np.minimum(dual.energy, case.price_spot)
+    power = dual.power + (dual.energy - energy) / case.amplifier_efficiency
+    uncapped = replace(dual, energy=energy, power=power, cap=0.0)
+    return certificate.dual_value(case, uncapped) > supply.cost_ceiling(case)
+
+
+def _listed(names: list[str]) -> str:
+    shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

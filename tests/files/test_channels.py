@@ -1,0 +1,81 @@
+import h5py
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from cran_opt import InputError
+from cran_opt.files import channels
+from cran_opt.files.channels import read_channels
+
+H = np.arange(60).reshape(5, 2, 6) * (1 + 2j)  # frames, terminals, antennas
+STORED, AXES = H.transpose(2, 1, 0), ["antenna", "terminal", "frame"]
+
+
+def save_v73(path, arrays):
+    """As MATLAB does: HDF5 after a 512-byte header, with the axes reversed."""
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, array in arrays.items():
+            pairs = np.rec.fromarrays([array.T.real, array.T.imag], names="real,imag")
+            file.create_dataset(name, data=pairs).attrs["MATLAB_class"] = np.bytes_("double")
+    with path.open("rb+") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+
+
+SAVERS = {
+    "h.npz": lambda path, arrays: np.savez_compressed(path, **arrays),
+    "h.mat": savemat,
+    "h73.mat": save_v73,
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_files_with_named_arrays(tmp_path, name):
+    path = tmp_path / name
+    SAVERS[name](path, {"H": STORED})
+    assert np.array_equal(read_channels(path, AXES), H)
+    SAVERS[name](path, {"G": -STORED, "H": STORED})
+    assert np.array_equal(read_channels(path, AXES, "H", conjugate=True), H.conj())
+    with pytest.raises(InputError, match=r"G, H\. Choose one with variable"):
+        read_channels(path, AXES)
+    with pytest.raises(InputError, match=f"{name}: .*no numeric array 'Hx'"):
+        read_channels(path, AXES, "Hx")
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match="damaged"):
+        read_channels(path, AXES, "H")
+
+
+def test_axes_are_merged_with_the_first_rrh_first(tmp_path):
+    split = H.reshape(5, 2, 2, 3)
+    np.save(tmp_path / "h.npy", np.stack([split.real, split.imag]).swapaxes(3, 4))
+    channels = read_channels(tmp_path / "h.npy", "part, Frames, terminal, antenna, RRH")
+    assert np.array_equal(channels, H)
+    assert np.array_equal(read_channels(H[0], ["terminal", "antenna"]), H[:1])
+    by_slot = H[:4].reshape(2, 2, 2, 6).swapaxes(0, 1)
+    assert np.array_equal(read_channels(by_slot, "frame,slot,terminal,antenna"), H[:4])
+
+
+@pytest.mark.parametrize(
+    ("array", "axes", "message"),
+    [
+        (H, "frame,terminal,antena", "Did you mean 'antenna'"),
+        (H, "terminal,terminal,antenna", "twice"),
+        (H, "slot,frame,antenna", 'include "terminal"'),
+        (H, "terminal,antenna", r"shape \(5, 2, 6\)"),
+        (H * np.nan, "frame,terminal,antenna", r"entry 1, 1, 1"),
+        (np.ones((300, 2)), "terminal,antenna", "300 terminals.*order of axes"),
+    ],
+)
+def test_bad_arrays_and_axes(array, axes, message):
+    with pytest.raises(InputError, match=message):
+        read_channels(array, axes)
+
+
+def test_objects_are_not_unpickled_and_size_is_checked_first(tmp_path, monkeypatch):
+    np.save(tmp_path / "objects.npy", np.array([{}], object))
+    with pytest.raises(InputError, match="pickled objects are never loaded"):
+        read_channels(tmp_path / "objects.npy", AXES)
+    monkeypatch.setattr(channels, "MAX_ENTRIES", 59)
+    for name, save in SAVERS.items():
+        save(tmp_path / name, {"H": STORED})
+        with pytest.raises(InputError, match="limit is 59 entries"):
+            read_channels(tmp_path / name, AXES)

@@ -1,0 +1,269 @@
+"""`cran-opt figures`, at a very small size."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from matplotlib.figure import Figure
+
+import cran_opt as co
+from cran_opt import figures
+from cran_opt.cli.main import main
+from cran_opt.report import experiments, page, scores
+from cran_opt.report.catalogue import ENTRIES
+from cran_opt.report.experiments import Size
+from cran_opt.sweeps import dispatch
+from formulations.links import reweighted
+from tests.helpers import ROOT
+
+TINY = {
+    "policies": Size(2, 3, 1),
+    "sinr": Size(1, 1, 1),
+    "fronthaul": Size(2, 1, 1),
+    "settings": Size(1, 2, 1),
+    "daily": Size(1, 2, 1),
+    "dk1": Size(1, 6, 1),
+}
+POLICIES = """
+import cran_opt as co
+
+class Mine(co.Policy):
+    name = "=mine|$x"
+    feedback = "<b>nothing</b>"
+
+    def __init__(self, level=2):
+        self.level = level
+
+    def decide(self, known):
+        return co.Plan(packages=self.level)
+
+class Flaky(co.Policy):
+    def decide(self, known):
+        raise RuntimeError("out of order")
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _tiny():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(experiments, "QUICK", TINY)
+        patch.setitem(page._SAVING, "png", {"dpi": 20})
+        yield
+
+
+def command(out, *arguments):
+    common = ["figures", "--quick", "--scenario", "small", "--workers", "1", "-q", "--out"]
+    return CliRunner().invoke(main, [*common, str(out), *arguments], catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """A user's policies, and the DK1 example with made-up files in Energinet's form."""
+    home = tmp_path_factory.mktemp("inputs")
+    (home / "mine.py").write_text(POLICIES)
+    shutil.copy(ROOT / "examples" / "dk1.toml", home)
+    columns = ["SpotPriceEUR", "ImbalancePriceEUR", "SolarMWh", "OnshoreWindMWh"]
+    data = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (168, 4)), columns=columns)
+    data["HourUTC"] = pd.date_range("2024-03-31 22:00", periods=168, freq="h")
+    (home / "data").mkdir()
+    for name in ("elspot_dk1", "regulating_dk1", "production_municipality706"):
+        data.to_csv(home / "data" / f"energinet_{name}.csv", index=False)
+    return home
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory, inputs, _tiny):
+    out = tmp_path_factory.mktemp("made")
+    mine = ["--policy", f"{inputs / 'mine.py'}:Mine", "--set", "policy.level=4"]
+    done = command(out, "--dk1", str(inputs / "dk1.toml"), *mine)
+    assert (done.exit_code, done.stderr.count("Skipped")) == (0, 0), done.output
+    return out
+
+
+@pytest.fixture
+def copied(made, tmp_path):
+    return shutil.copytree(made, tmp_path / "copy")
+
+
+def contents(out):
+    return {path.name: path.read_bytes() for path in out.iterdir() if path.is_file()}
+
+
+def test_every_figure_has_its_files_two_lines_and_a_caption(made, inputs):
+    sections = (made / "README.md").read_text(encoding="utf-8").split("\n## ")[1:]
+    for entry, section in zip(ENTRIES, sections, strict=True):
+        assert all((made / file).stat().st_size and f"({file})" in section for file in entry.files)
+        assert section.count("\n- ") == 2
+        caption = section.strip().splitlines()[-1]
+        assert all(word in caption for word in ("slot", "seed", "links", "reconstruction", "quick"))
+        assert ("Energinet" in caption) == (entry.experiment == "dk1")
+    assert not any(str(inputs).encode() in content for content in contents(made).values())
+
+
+def test_the_scores_are_those_of_separate_runs(made):
+    scenario = co.scenario("small", {"learning.slots": 3, "learning.frames": 1})
+    cmab, best = (
+        [co.run(scenario, policy, seed, workers=1).slots for seed in (0, 1)]
+        for policy in ("cmab", "best-fixed")
+    )
+    above = 100 * (pd.concat(cmab)["cost"].sum() / pd.concat(best)["cost"].sum() - 1)
+    row = pd.read_csv(made / "scores.csv").set_index("policy").loc["cmab"]
+    assert row["mean"] == pytest.approx(above, rel=1e-4)
+    assert row["solves"] == pd.concat(cmab)["solves"].sum() / 2
+    assert f"`cmab` costs {above:.2f}% more" in (made / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_halves_of_the_market_study_are_scored_apart(made, inputs):
+    scenario = co.scenario(inputs / "dk1.toml", {"learning.slots": 6, "learning.frames": 1})
+    none, ours, ideal = (
+        co.run(scenario, policy, links="all", workers=1).slots["cost"]
+        for policy in ("none", "forecast", "clairvoyant")
+    )
+    table = pd.read_csv(made / "dk1-scores.csv").query("policy == 'forecast'")
+    shares = table.set_index(["learning.lead_slots", "period"])["mean"]
+    for period, part in {"whole period": slice(6), "second half": slice(3, 6)}.items():
+        share = 100 * (none - ours)[part].sum() / (none - ideal)[part].sum()
+        assert shares[1, period] == pytest.approx(share, rel=1e-4)
+        assert shares[24, period] == 0  # nothing is known yet
+    assert len(pd.read_csv(made / "dk1.csv")) == 12  # only totals: 2 leads, 6 policies
+
+
+def test_an_aim_is_judged_only_at_its_own_size(copied, inputs, monkeypatch):
+    assert "the aim of" not in (copied / "README.md").read_text(encoding="utf-8")
+    monkeypatch.setattr(scores, "DK1_HOURS", 6)
+    small = co.scenario("small", {"learning.slots": 3, "learning.frames": 1})
+    monkeypatch.setattr(scores, "scenario", lambda name: small)
+    monkeypatch.setattr(scores, "FULL", TINY)
+    command(copied, "scores", "dk1-scores", "--dk1", str(inputs / "dk1.toml"))
+    text = (copied / "README.md").read_text(encoding="utf-8")
+    assert "0.0% in the whole period (the aim of 70% is **missed**)" in text
+    assert "(the aim of at most 2% is **missed**)" in text  # in 3 slots, the first is a third
+
+
+def test_a_users_policy_is_compared_and_its_words_stay_text(made):
+    for name in ("cost", "regret", "mix", "daily", "dk1", "scores", "dk1-scores"):
+        assert "'=mine|$x" in set(pd.read_csv(made / f"{name}.csv")["policy"])
+    mix = pd.read_csv(made / "mix.csv").query("source == 'ahead'").set_index("policy")
+    assert list(mix["mean"]["'=mine|$x"]) == [0.4] * 3
+    text = (made / "README.md").read_text(encoding="utf-8")
+    assert "| `=mine $x` |" in text and "<b>" not in text
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    {
+        "cost": figures.cost_over_slots,
+        "regret": figures.cumulative_regret,
+        "frame": figures.one_frame,
+        "index": figures.running_index,
+        "mix": figures.energy_mix,
+        "sinr": figures.sinr_target,
+        "fronthaul": figures.fronthaul,
+        "sensitivity": figures.sensitivity,
+        "dk1": figures.market_study,
+        "daily": figures.daily_cycle,
+    }.items(),
+)
+def test_each_function_draws_its_csv_on_the_axes_given(made, name, function):
+    axes = Figure().subplots()
+    assert function(pd.read_csv(made / f"{name}.csv"), ax=axes) is axes.figure
+    assert axes.has_data() and axes.get_ylabel()
+
+
+def test_it_solves_only_what_is_missing_and_keeps_the_other_figures(copied, made, monkeypatch):
+    done, perform = [], dispatch.perform
+    monkeypatch.setattr(dispatch, "perform", lambda *task: done.append(task) or perform(*task))
+    for path in (copied / "runs").glob("*/runs/cucb-seed1-*.parquet"):
+        path.unlink()
+    assert command(copied, "3", "Index").exit_code == 0
+    assert [labels for labels, _ in done] == [{"policy": "cucb", "seed": 1}]
+    assert contents(copied) == contents(made)
+
+
+@pytest.mark.parametrize("name", ["README.md", "frame.png", "figures.json"])
+def test_a_file_that_is_not_ours_is_refused_before_any_solve(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    done = command(tmp_path, "frame")
+    assert done.exit_code == 2 and name in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_an_edited_file_is_kept_but_other_line_ends_are_no_edit(copied):
+    path = copied / "scores.csv"
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert command(copied, "scores").exit_code == 0
+    path.write_text("my notes")
+    assert "was changed since" in command(copied, "scores").stderr
+    assert path.read_text() == "my notes"
+
+
+def test_a_stop_between_two_files_blocks_nothing(tmp_path, monkeypatch):
+    page.Folder(tmp_path).write({"a.csv": b"old", "b.csv": b"old"})
+    replacing = page.replacing
+
+    def stopping(path):
+        if path.name == "b.csv":
+            raise KeyboardInterrupt
+        return replacing(path)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(page, "replacing", stopping)
+        page.Folder(tmp_path).write({"a.csv": b"new", "b.csv": b"new"})
+    page.Folder(tmp_path).write({"a.csv": b"newer", "b.csv": b"newer"})
+    assert (tmp_path / "b.csv").read_bytes() == b"newer"
+
+
+def test_a_newer_folder_is_refused(tmp_path):
+    (tmp_path / "figures.json").write_text(json.dumps({"format": "cran-opt-figures/2"}))
+    assert "Upgrade cran-opt" in command(tmp_path).stderr
+
+
+def test_without_its_data_the_market_study_is_skipped(copied, made, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = command("new", "dk1")
+    assert done.exit_code == 0 and "Energinet" in done.stderr
+    assert "Skipped" in (tmp_path / "new" / "README.md").read_text(encoding="utf-8")
+    assert command(copied, "dk1").exit_code == 0
+    assert contents(copied) == contents(made)
+
+
+def test_failed_runs_are_reported_and_never_drawn(copied, inputs, made):
+    done = command(copied, "scores", "--policy", f"{inputs / 'mine.py'}:Flaky")
+    assert done.exit_code == 1 and "out of order" in done.stderr
+    assert contents(copied) == contents(made)
+
+
+def test_a_frame_that_reweighting_gives_up_on_counts_as_not_served(tmp_path, monkeypatch):
+    rounded = reweighted.rounded
+
+    def hopeless(case, *arguments, **options):
+        return rounded(case, *arguments, **options) & (case.fronthaul_bps_hz[0] > 4)
+
+    monkeypatch.setattr(reweighted, "rounded", hopeless)
+    monkeypatch.setattr(reweighted, "repairs", lambda *arguments: iter(()))
+    assert command(tmp_path, "fronthaul").exit_code == 0
+    rows = pd.read_csv(tmp_path / "fronthaul.csv").query("measure == 'unserved'")
+    assert list(rows.query("links == 'reweighted'")["mean"]) == [100, 0, 0]
+
+
+def test_a_scenario_that_nothing_can_serve_is_skipped_with_a_note(tmp_path):
+    done = command(tmp_path, "cost", "mix", "--seeds", "1", "--set", "terminals.sinr_db=90")
+    assert done.exit_code == 0 and done.stderr.count("no frame was served") == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["regrett"], "Did you mean 'regret'"),
+        (["cost", "--policy", "cmab"], "Two policies are called 'cmab'"),
+        (["dk1", "--dk1", "absent.toml"], "absent.toml"),
+    ],
+)
+def test_bad_input_is_explained_and_writes_nothing(tmp_path, arguments, words):
+    done = command(tmp_path / "out", *arguments)
+    assert done.exit_code == 2 and words in done.stderr
+    assert not (tmp_path / "out").exists()
