@@ -1,5 +1,6 @@
 """Array types, and the checks that turn users' numbers into read-only arrays."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,12 @@ Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+
+def is_whole(value: Any, least: float = -np.inf, most: float = np.inf) -> bool:
+    """Whether it is an integer of Python's or NumPy's, not a boolean, from `least` to `most`."""
+    is_integer = isinstance(value, Integral) and not isinstance(value, bool)
+    return is_integer and bool(least <= value <= most)
 
 
 def numbers(name: str, value: Any, dtype: type = float, infinite: bool = False) -> NDArray[Any]:

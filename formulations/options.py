@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+from formulations.arrays import is_whole
 from formulations.errors import InputError, suggest
 from formulations.problem.interface import Solver
 from formulations.registry import get_solver
@@ -103,8 +104,7 @@ class SolveOptions:
 def _check_limits(gap: Any, max_nodes: Any, link_penalty: Any) -> None:
     if gap is not None and not (isinstance(gap, Real) and 0 <= float(gap) < 1):
         raise InputError(f"gap is {gap!r}, but must be a fraction from 0 to below 1, like 1e-4.")
-    whole = isinstance(max_nodes, Integral)
-    if max_nodes is not None and not (whole and 1 <= max_nodes <= MAX_NODES):
+    if max_nodes is not None and not is_whole(max_nodes, 1, MAX_NODES):
         raise InputError(
             f"max_nodes is {max_nodes!r}, but must be a whole number from 1 to {MAX_NODES:,}."
         )

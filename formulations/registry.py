@@ -1,9 +1,10 @@
 """Find a solver by its name: ours, a user's own, or any suitable one that cvxpy has."""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+from formulations.arrays import is_whole
 from formulations.errors import InputError
 from formulations.problem.interface import Solver
 
@@ -83,8 +84,7 @@ def _checked(solver: Any) -> Solver:
 def _check_settings(tolerance: Any, max_iterations: Any, options: Any) -> None:
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 < float(tolerance) < 1):
         raise InputError(f"tolerance is {tolerance!r}, but must be a number between 0 and 1.")
-    whole = isinstance(max_iterations, Integral) and not isinstance(max_iterations, bool)
-    if max_iterations is not None and not (whole and 1 <= max_iterations < 2**31):
+    if max_iterations is not None and not is_whole(max_iterations, 1, 2**31 - 1):
         raise InputError(
             f"max_iterations is {max_iterations!r}, but must be a whole number from 1 to 2³¹ − 1."
         )

@@ -17,5 +17,6 @@ def test_each_linked_name_is_defined_in_its_file():
 
 def test_every_stored_format_is_listed_with_its_version():
     sources = "".join(file.read_text("utf-8") for file in (ROOT / "cran_opt").rglob("*.py"))
-    formats = re.findall(r'^FORMAT = "(.+)"', sources, re.MULTILINE)
+    named = re.findall(r'^FORMAT = Format\("(\w+)"\)$', sources, re.MULTILINE)
+    formats = [f"cran-opt-{name}/1" for name in named]
     assert sorted(formats) == sorted(re.findall(r"`(cran-opt-\w+/\d+)`", PAGE))

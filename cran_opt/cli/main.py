@@ -9,7 +9,7 @@ import click
 
 from cran_opt.usercode.importing import HiddenPackageError, explaining_hidden_bandit
 from cran_opt.version import __version__
-from cran_opt.workers.pool import ONE_BLAS_THREAD
+from cran_opt.workers import ONE_BLAS_THREAD
 from formulations.errors import InputError, suggest
 
 SOLVER_FAILED, BAD_INPUT, INFEASIBLE, INTERRUPTED = 1, 2, 3, 130

@@ -1,6 +1,5 @@
 """A comparison of solvers as text, and as a folder with its table, plot and settings."""
 
-import json
 import os
 import platform
 from collections.abc import Mapping
@@ -10,30 +9,26 @@ from typing import Any
 import pandas as pd
 
 from cran_opt.files.atomic import replacing, write_text
-from cran_opt.files.folder import as_folder
+from cran_opt.files.folder import Format, as_folder
 from cran_opt.files.text import PathLike
 from cran_opt.version import __version__
 from formulations.errors import InputError
 from formulations.options import SolveOptions
 
-FORMAT = "cran-opt-comparison/1"
+FORMAT = Format("comparison")
 TABLE, PLOT, INFO = "comparison.csv", "comparison.png", "comparison.json"
 
 
 def claimed(out: PathLike) -> Path:
     """The folder, once it is known that we can write there and would replace only our own files."""
     folder = as_folder(out)
-    try:
-        ours = json.loads((folder / INFO).read_bytes())["format"] == FORMAT
-    except (OSError, ValueError, KeyError, TypeError):
-        ours = False
-    if not ours:
-        for path in (folder / name for name in (TABLE, PLOT, INFO)):
-            if os.path.lexists(path):
-                raise InputError(
-                    f"{path} was not written by this version of cran-opt. Choose another folder."
-                )
-        write_text(folder / INFO, json.dumps({"format": FORMAT}) + "\n")
+    if os.path.lexists(folder / INFO):
+        FORMAT.read(folder / INFO)
+        return folder
+    for path in (folder / TABLE, folder / PLOT):
+        if os.path.lexists(path):
+            raise InputError(f"{path} was not written by cran-opt. Choose another folder.")
+    FORMAT.write(folder / INFO, {})
     return folder
 
 
@@ -47,13 +42,12 @@ def save(
     from cran_opt.figures.solvers import plot_comparison
 
     info = {
-        "format": FORMAT,
         "cran-opt": __version__,
         "platform": f"{platform.platform()}, Python {platform.python_version()}",
         **settings,
         "methods": [{"label": label, **each.settings()} for (label, _), each in methods.items()],
     }
-    write_text(folder / INFO, json.dumps(info, indent=1, default=str) + "\n")
+    FORMAT.write(folder / INFO, info, default=str)
     texts = {name: table[name].map(_as_text) for name in ("case", "solver", "version", "reason")}
     write_text(folder / TABLE, table.assign(**texts).to_csv(index=False, lineterminator="\n"))
     with replacing(folder / PLOT) as temporary:

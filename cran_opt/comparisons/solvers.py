@@ -17,6 +17,7 @@ from cran_opt.files.cases import read_case
 from cran_opt.files.text import PathLike
 from cran_opt.scenarios.loading import scenario
 from cran_opt.scenarios.scenario import Scenario, world_of
+from formulations.arrays import is_whole
 from formulations.conic.resources import bytes_free, too_large
 from formulations.errors import InputError, suggest
 from formulations.options import SolveOptions
@@ -202,7 +203,7 @@ def _frames(source: Scenario, count: int | None, seed: int) -> dict[str, Case]:
     """The first frames of a run with this seed, with nothing bought ahead."""
     total = source.learning.slots * source.learning.frames
     count = min(DEFAULT_FRAMES, total) if count is None else count
-    if not isinstance(count, int) or not 1 <= count <= total:
+    if not is_whole(count, 1, total):
         raise InputError(
             f"frames is {count!r}, but must be a whole number from 1 to the scenario's {total}."
         )

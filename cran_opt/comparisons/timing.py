@@ -11,7 +11,8 @@ import cloudpickle
 import psutil
 from loky.backend import get_context
 
-from cran_opt.workers.pool import ONE_BLAS_THREAD, follow_driver
+from cran_opt.workers import ONE_BLAS_THREAD
+from cran_opt.workers.pool import follow_driver
 from formulations.options import SolveOptions
 from formulations.problem.case import Case
 from formulations.solve import Subproblem

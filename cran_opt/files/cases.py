@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from cran_opt.files.atomic import write_text
+from cran_opt.files.folder import Format
 from cran_opt.files.text import PathLike, parse_json, read_text, require_size
 from formulations.arrays import Complexes, Floats, numbers
 from formulations.errors import InputError, suggest
 from formulations.problem.case import MAX_ANTENNAS, MAX_CONSTRAINTS, Case, Constraint
 
-FORMAT = "cran-opt-case/1"
+FORMAT = Format("case")
 MAX_BYTES = 64 * 2**20
 
 # Each argument of `Case`, and its key in a file.
@@ -80,16 +81,15 @@ def _is_replaceable(file: Path) -> bool:
     if file.stat().st_size == 0:  # as `tempfile` makes them: there is nothing to lose
         return True
     try:
-        _check_format(parse_json(read_text(file, MAX_BYTES, "case file")))
+        _upgraded(parse_json(read_text(file, MAX_BYTES, "case file")))
     except InputError:
         return False
     return True
 
 
 def _case(document: Any) -> Case:
-    _check_format(document)
     sections = dict.fromkeys(key.partition(".")[0] for key in _KEYS.values())
-    given = _entries(document, "", ["format", *sections])
+    given = _entries(_upgraded(document), "", ["format", *sections])
     for section in sections:
         names = [key.partition(".")[2] for key in _KEYS.values() if key.startswith(f"{section}.")]
         if names and section in given:
@@ -105,18 +105,12 @@ def _case(document: Any) -> Case:
         raise InputError(message) from None
 
 
-def _check_format(document: Any) -> None:
+def _upgraded(document: Any) -> Any:
     entries = document.items() if isinstance(document, dict) else ()
-    given = next((value for key, value in entries if key.strip().lower() == "format"), None)
-    if given is None:
+    stated = next((value for key, value in entries if key.strip().lower() == "format"), None)
+    if stated is None:
         raise InputError(f'A case file is a JSON object with the key "format": "{FORMAT}".')
-    spelling = str(given).strip().lower()
-    if re.fullmatch(r"cran-opt-case/([2-9]|[1-9]\d+)", spelling):
-        raise InputError(
-            f"Its format, {given}, is newer than this version reads ({FORMAT}). Upgrade cran-opt."
-        )
-    if spelling != FORMAT:
-        raise InputError(f'format is {given!r:.60}, but a case file has "{FORMAT}".')
+    return FORMAT.upgraded(document, stated)
 
 
 def _entries(table: Any, place: str, names: Iterable[str]) -> dict[str, Any]:
@@ -206,7 +200,7 @@ def _numbers(key: str, value: Any) -> Floats:
 
 
 def _document(case: Case) -> dict[str, Any]:
-    document: dict[str, Any] = {"format": FORMAT}
+    document: dict[str, Any] = {"format": str(FORMAT)}
     for name, key in _KEYS.items():
         section, _, last = key.rpartition(".")
         table = document.setdefault(section, {}) if section else document

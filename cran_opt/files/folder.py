@@ -1,38 +1,117 @@
-"""Read the JSON file in which cran-opt says what one of its folders holds."""
+"""The folders that we write: the version of what they hold, and who may write to them."""
 
 import json
 import os
 import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cran_opt.files.atomic import WriteError, write_text
 from cran_opt.files.text import PathLike, read_text
 from formulations.errors import InputError
 
+Document = dict[str, Any]
+
 _MAX_BYTES = 256 * 2**20
+_LOCK = ".cran-opt-lock"
 
 
-def read_versioned(path: Path, known: str, what: str) -> dict[str, Any]:
-    """An object whose "format" is `known`, such as "cran-opt-run/1". A newer one is refused."""
-    try:
-        content = json.loads(read_text(path, _MAX_BYTES, what))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is damaged, or is not cran-opt's: {error}. "
-            "Restore it, or choose another folder."
-        ) from None
-    given = str(content.get("format")) if isinstance(content, dict) else ""
-    if given == known:
-        return content
-    if re.fullmatch(rf"{known.partition('/')[0]}/\d+", given):
-        raise InputError(
-            f"{path} has the format {given}, newer than this version reads ({known}). "
-            "Upgrade cran-opt."
+@dataclass(frozen=True)
+class Format:
+    """A stored format, such as `cran-opt-run/1`. Each upgrade leads to the next version."""
+
+    name: str
+    upgrades: tuple[Callable[[Document], Document], ...] = ()
+
+    def __str__(self) -> str:
+        return f"cran-opt-{self.name}/{len(self.upgrades) + 1}"
+
+    def upgraded(self, document: Document, stated: Any) -> Document:
+        """A document of the `stated` format, as the current version would hold it."""
+        found = re.fullmatch(
+            rf"cran-opt-{self.name}/0*([1-9]\d{{0,8}})", str(stated).strip().lower()
         )
-    raise InputError(f"{path} was not written by cran-opt. Choose another folder.")
+        if not found:
+            raise InputError(f'Its format is {stated!r:.60}, but a {self.name} file has "{self}".')
+        if int(found[1]) > len(self.upgrades) + 1:
+            raise InputError(
+                f"Its format, {stated}, is newer than this version reads ({self}). "
+                "Upgrade cran-opt."
+            )
+        for upgrade in self.upgrades[int(found[1]) - 1 :]:
+            document = upgrade(document)
+        return document
+
+    def read(self, path: Path) -> Document:
+        """What `write` wrote, in this release or an earlier one."""
+        try:
+            content = json.loads(read_text(path, _MAX_BYTES, f"{self.name} file"))
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise InputError(
+                f"{path} is damaged, or is not cran-opt's: {error}. "
+                "Restore it, or choose another folder."
+            ) from None
+        stated = content.pop("format", "") if isinstance(content, dict) else ""
+        if not str(stated).startswith(f"cran-opt-{self.name}/"):
+            raise InputError(f"{path} was not written by cran-opt. Choose another folder.")
+        try:
+            return self.upgraded(content, stated)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def write(self, path: Path, content: Mapping[str, Any], **options: Any) -> None:
+        """A JSON object that states its format. `options` are those of `json.dumps`."""
+        write_text(path, json.dumps({"format": str(self), **content}, indent=1, **options) + "\n")
 
 
 def as_folder(given: PathLike) -> Path:
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
         raise InputError(f"Give the path of a folder, not {given!r:.60}.")
     return Path(os.path.expanduser(given))
+
+
+def is_ours(folder: Path, marker: str) -> bool:
+    """True if it holds the file `marker`, and False if it is new or empty. Others are refused."""
+    try:
+        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise InputError(f"Cannot use {folder}: {error.strerror}. Choose a folder.") from None
+    if names and marker not in names:
+        raise InputError(
+            f"{folder} is not empty (it holds {names[0]}), and has no {marker}. "
+            "Choose a new or an empty folder."
+        )
+    return bool(names)
+
+
+@contextmanager
+def claim(folder: Path, marker: str, writer: str) -> Iterator[None]:
+    """Be the only `writer`, such as "run", to a folder that is ours. A killed process lets go."""
+    from filelock import FileLock, Timeout
+
+    is_ours(folder, marker)  # so that not even the lock is put in a folder that is not
+    lock, is_new = FileLock(folder / _LOCK, timeout=0), not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another {writer} is writing to {folder}. Wait for it, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write to {folder}: {error.strerror}. Choose a folder that you can write to."
+        ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows cannot remove an open file, and does so on release
+            os.unlink(lock.lock_file)
+            if is_new:
+                folder.rmdir()  # only if nothing was written
+        lock.release()

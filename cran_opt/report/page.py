@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from cran_opt.files.atomic import replacing, write_text
-from cran_opt.files.folder import read_versioned
+from cran_opt.files.atomic import replacing
+from cran_opt.files.folder import Format
 from cran_opt.files.text import read_bytes
 from cran_opt.report.captions import Sheet
 from cran_opt.report.catalogue import ENTRIES, Entry
@@ -74,7 +73,7 @@ def _csv(data: pd.DataFrame) -> bytes:
     return safe.to_csv(index=False, float_format="%.5g", lineterminator="\n").encode()
 
 
-FORMAT = "cran-opt-figures/1"
+FORMAT = Format("figures")
 RECORD, PAGE, RUNS = "figures.json", "README.md", "runs"
 _MAX_BYTES = 2**28
 
@@ -116,9 +115,8 @@ class Folder:
 
     def _record(self, digests: Mapping[str, list[str]]) -> None:
         self._digests.update(digests)
-        record = {"format": FORMAT, "sections": self.sections, "files": self._digests}
-        text = json.dumps(record, indent=1, sort_keys=True, ensure_ascii=False)
-        write_text(self.path / RECORD, text + "\n")
+        record = {"sections": self.sections, "files": self._digests}
+        FORMAT.write(self.path / RECORD, record, sort_keys=True, ensure_ascii=False)
 
 
 def _digest(content: bytes) -> str:
@@ -129,7 +127,7 @@ def _digest(content: bytes) -> str:
 def _read(path: Path) -> tuple[dict[str, str], dict[str, list[str]]]:
     if not os.path.lexists(path):
         return {}, {}
-    record = read_versioned(path, FORMAT, "record of figures")
+    record = FORMAT.read(path)
     try:
         sections = {name: str(section) for name, section in record["sections"].items()}
         return sections, {name: list(digests) for name, digests in record["files"].items()}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cran_opt.comparisons.policies import compare_policies
 from cran_opt.files.atomic import write_text
+from cran_opt.files.folder import claim
 from cran_opt.report.experiments import Experiment, NotApplicableError, Point
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
@@ -41,7 +42,7 @@ class RunCache:
         dispatch.check_workers(workers, scheduler)
         tasks = [_task(job) for job in jobs]
         distinct = list({task.name: task for task in tasks}.values())
-        with self._store.claim(_MARKER):
+        with claim(self._store.folder, _MARKER, "sweep"):
             write_text(self._store.folder / _MARKER, _NOTE)
             reasons = dispatch.complete(self._store, distinct, workers, scheduler, progress)
         return {task.job: reasons[task.name] for task in tasks if task.name in reasons}

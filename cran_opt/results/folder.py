@@ -1,24 +1,21 @@
 """A run's folder: plain files that load bit for bit, and `run.json`, which says what they are."""
 
-import json
-import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from cran_opt.files.atomic import WriteError, replacing, write_text
-from cran_opt.files.folder import read_versioned
+from cran_opt.files.atomic import WriteError, replacing
+from cran_opt.files.folder import Format, claim, is_ours
 from cran_opt.files.text import existing_file
 from cran_opt.results.tables import TABLES, TIME_TYPE
 from cran_opt.scenarios.loading import DATA_FILE, SCENARIO_FILE, load_scenario, save_scenario
 from cran_opt.scenarios.scenario import Scenario
 from formulations.errors import InputError
 
-FORMAT = "cran-opt-run/1"
+FORMAT = Format("run")
 INFO, CHECKPOINT, PLOT, FAILED_CASE = "run.json", "checkpoint.log", "plot.png", "failed-case.json"
 
 
@@ -31,31 +28,12 @@ _MAX_TABLE_BYTES = 64 * 2**30
 Tables = Mapping[str, pd.DataFrame]
 
 
-def read_info(folder: Path) -> dict[str, Any]:
-    """`run.json`. It has the key "tables" once the tables are whole."""
-    return read_versioned(folder / INFO, FORMAT, "description of a run")
-
-
-def write_info(folder: Path, info: Mapping[str, Any]) -> None:
-    write_text(folder / INFO, json.dumps({"format": FORMAT, **info}, indent=1) + "\n")
-
-
 def held(folder: Path) -> dict[str, Any] | None:
-    """What a folder that we may write to holds, or None if nothing. Any other is refused."""
-    try:
-        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise InputError(f"Cannot use {folder}: {error.strerror}. Choose a folder.") from None
-    if INFO in names:
-        return read_info(folder)
-    if names:
-        raise InputError(
-            f"{folder} is not empty (it holds {names[0]}), and is not the folder of a run. "
-            "Choose a new or an empty folder."
-        )
-    return None
+    """The `run.json` of a folder that we may write to, or None if it is empty.
+
+    It has the key "tables" once the tables are whole.
+    """
+    return FORMAT.read(folder / INFO) if is_ours(folder, INFO) else None
 
 
 def is_finished(info: Mapping[str, Any]) -> bool:
@@ -77,44 +55,17 @@ def differences(info: Mapping[str, Any], identity: Mapping[str, Any]) -> list[st
     return list(dict.fromkeys(words))
 
 
-@contextmanager
-def claim(folder: Path) -> Iterator[dict[str, Any] | None]:
-    """Be the only writer to a folder, and yield what it holds. A killed process lets go."""
-    from filelock import FileLock, Timeout
-
-    held(folder)  # so that not even the lock is put in a folder that is not ours
-    lock, is_new = FileLock(folder / ".lock", timeout=0), not folder.exists()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"Another run is writing to {folder}. Wait for it, or choose another folder."
-        ) from None
-    except OSError as error:
-        raise WriteError(
-            f"Cannot write to {folder}: {error.strerror}. Choose a folder that you can write to."
-        ) from None
-    try:
-        yield held(folder)
-    finally:
-        with suppress(OSError):  # Windows cannot remove an open file, and does so on release
-            os.unlink(lock.lock_file)
-            if is_new:
-                folder.rmdir()  # only if nothing was written
-        lock.release()
-
-
 def save(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, Any]) -> None:
     """Write a result. It may replace another, but not the checkpoint of a run that can resume."""
-    with claim(folder) as held:
-        if held and (folder / CHECKPOINT).exists():
+    with claim(folder, INFO, "run"):
+        earlier = held(folder)
+        if earlier and (folder / CHECKPOINT).exists():
             raise InputError(
                 f"{folder} holds a run that is not finished. Finish it, delete it, "
                 "or choose another folder."
             )
         write(folder, tables, scenario, info)
-        if held and differences(held, info):
+        if earlier and differences(earlier, info):
             for name in (PLOT, FAILED_CASE):  # they showed the other run
                 (folder / name).unlink(missing_ok=True)
 
@@ -129,9 +80,9 @@ def write(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, A
             with replacing(staging / f"{name}.csv") as temporary:
                 table.to_csv(temporary, index=False, lineterminator="\n")
         layouts = {name: _layout(table) for name, table in tables.items()}
-        write_info(staging, {**info, "tables": layouts})
+        FORMAT.write(staging / INFO, {**info, "tables": layouts})
         # Until the last move, run.json lists no tables, so a mix of old and new never loads.
-        write_info(folder, info)
+        FORMAT.write(folder / INFO, info)
         for name in (*(f"{name}.csv" for name in TABLES), SCENARIO_FILE, DATA_FILE, INFO):
             if (staging / name).exists():
                 (staging / name).replace(folder / name)
@@ -156,7 +107,7 @@ def _layout(table: pd.DataFrame) -> dict[str, Any]:
 
 def read(folder: Path) -> dict[str, Any]:
     """The tables, `scenario` and `info`, by the names that a `Result` gives them."""
-    info = read_info(folder)
+    info = FORMAT.read(folder / INFO)
     if "tables" not in info:
         raise InputError(
             f"The run in {folder} is still going, or was killed before it wrote its tables. "
@@ -169,7 +120,6 @@ def read(folder: Path) -> dict[str, Any]:
             for name in TABLES
             if name in layouts
         }
-        del info["format"]
         for key in sorted(_NEEDED - info.keys()):
             raise KeyError(key)
         return {**tables, "scenario": load_scenario(folder), "info": info}

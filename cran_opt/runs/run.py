@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from bandit.exploration import Reward
 from cran_opt.files.cases import write_case
-from cran_opt.files.folder import as_folder
+from cran_opt.files.folder import as_folder, claim
 from cran_opt.files.text import PathLike
 from cran_opt.policies.catalogue import PolicyLike, find_policies
 from cran_opt.results import checkpoint
@@ -110,7 +110,8 @@ def execute(
     loop = Loop(job)
     if folder is None:
         return _run_to_the_end(loop, workers, None, progress)
-    with folders.claim(folder) as held:
+    with claim(folder, folders.INFO, "run"):
+        held = folders.held(folder)
         if held and not held.get("finished_slots") and not (folder / folders.CHECKPOINT).exists():
             held = None  # it stopped in its first slot, so there is nothing to lose
         if held and (differences := folders.differences(held, loop.identity)):
@@ -164,7 +165,7 @@ def _play(loop: Loop, workers: int | None, folder: Path | None, progress: bool) 
             for record in loop.play(pool, watch.slot_starts):
                 if folder:
                     if record.slot == 1:  # until now there was nothing to keep
-                        folders.write_info(folder, loop.identity)
+                        folders.FORMAT.write(folder / folders.INFO, loop.identity)
                     checkpoint.append(folder / folders.CHECKPOINT, record)
                 bar.update()
 

@@ -1,7 +1,6 @@
 """How a scenario is put together: its bases, then its own keys, then overrides."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -34,7 +33,7 @@ def read_layers(path: Path, inputs: Inputs, children: tuple[Path, ...] = ()) -> 
         document = _respelt(document, "The file")
         if not document:
             raise InputError('The file is empty. Start it with based_on = "paper".')
-        _check_format(document.pop("format", FORMAT))
+        document = FORMAT.upgraded(document, _text("format", document.pop("format", str(FORMAT))))
         record = document.pop("record", {})
         base: Document = {}
         if "based_on" in document:
@@ -129,14 +128,6 @@ def _changed(table: Any, parts: tuple[str, ...], value: Any) -> Any:
     if changed[parts[0]] is None:
         del changed[parts[0]]
     return changed
-
-
-def _check_format(given: Any) -> None:
-    version = re.fullmatch(r"cran-opt-scenario/(\d{1,9})", _text("format", given).lower())
-    if not version or int(version[1]) < 1:
-        raise InputError(f'format is {given!r:.60}, but a scenario has format = "{FORMAT}".')
-    if version[0] != FORMAT:
-        raise InputError(f"format {given!r} is newer than this cran-opt reads. Upgrade cran-opt.")
 
 
 def _respelt(table: Mapping[str, Any], name: str) -> Document:

@@ -65,7 +65,7 @@ class Scenario:
         tables = {**self._stored, "record": {**record, "defaults": self._defaults}}
         filled = {key: table for key, table in tables.items() if table}
         return f"{RESOLVED}\n" + tomli_w.dumps(
-            {"format": schema.FORMAT, "name": self.name, **filled}
+            {"format": str(schema.FORMAT), "name": self.name, **filled}
         )
 
     def __eq__(self, other: object) -> bool:

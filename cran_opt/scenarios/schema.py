@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator
 
 from cran_opt.files.channels import axis_names
+from cran_opt.files.folder import Format
 from cran_opt.scenarios import limits
 from cran_opt.scenarios.fields import (
     Flag,
@@ -28,7 +29,7 @@ from cran_opt.scenarios.varying import EachVarying, Minutes, Varying, series_tab
 from cran_opt.series.units import price_unit
 from formulations.problem.case import MAX_ANTENNAS, MAX_RRHS, MAX_TERMINALS
 
-FORMAT = "cran-opt-scenario/1"
+FORMAT = Format("scenario")
 SETTLEMENTS = ("given", "two-price", "single-price")
 
 

@@ -19,8 +19,9 @@ from cran_opt.scenarios.fields import twin
 from cran_opt.scenarios.layers import spelt_key
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.simulation.plans import planned
-from cran_opt.sweeps.labels import Label, Labels, cast, in_words, is_whole, kind_of, label_of
+from cran_opt.sweeps.labels import Label, Labels, cast, in_words, kind_of, label_of
 from cran_opt.sweeps.tasks import Task, run_name
+from formulations.arrays import is_whole
 from formulations.errors import InputError
 from formulations.options import SolveOptions
 
@@ -149,7 +150,7 @@ def _seeds(given: int | Iterable[int]) -> list[int]:
     seeds = []
     with suppress(TypeError):
         seeds = list(itertools.islice(listed, MAX_RUNS + 1))
-    if not seeds or not all(is_whole(seed) and 0 <= seed < 2**63 for seed in seeds):
+    if not seeds or not all(is_whole(seed, 0, 2**63 - 1) for seed in seeds):
         raise InputError(
             f"seeds is {given!r:.60}, but must be a count, 1 or more, or a list of whole numbers "
             "from 0 to below 2**63."

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from datetime import date, time
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -62,7 +61,3 @@ def cast(label: Label, kind: str) -> Label:
 
 def in_words(labels: Labels) -> str:
     return ", ".join(f"{key} = {label}" for key, label in labels.items())
-
-
-def is_whole(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)

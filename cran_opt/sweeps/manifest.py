@@ -9,8 +9,7 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from cran_opt.files.atomic import write_text
-from cran_opt.files.folder import read_versioned
+from cran_opt.files.folder import Format
 from cran_opt.results.folder import differences
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
@@ -25,7 +24,7 @@ from cran_opt.version import __version__
 from formulations.errors import InputError
 
 FILE = "sweep.json"
-FORMAT = "cran-opt-sweep/1"
+FORMAT = Format("sweep")
 _SECTIONS = ("scenario", "shared", "varied", "policies", "points")
 _OF_SCENARIO = ("name", "folder", "fingerprint", "settings", "input_hashes")
 
@@ -34,7 +33,7 @@ Manifest = dict[str, Any]
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / FILE
-    manifest = read_versioned(path, FORMAT, "description of a sweep")
+    manifest = FORMAT.read(path)
     lacking = [key for key in _SECTIONS if not isinstance(manifest.get(key), dict)]
     lacking = lacking or [key for key in _OF_SCENARIO if key not in manifest["scenario"]]
     if lacking:
@@ -66,7 +65,7 @@ def admit(store: Store, grid: Grid) -> Manifest:
     if not (store.scenario_folder(manifest["scenario"]["folder"]) / SCENARIO_FILE).exists():
         manifest["scenario"]["folder"] = grid.scenario.fingerprint()[:16]
     if manifest != held:
-        write_text(store.folder / FILE, json.dumps(manifest, indent=1) + "\n")
+        FORMAT.write(store.folder / FILE, manifest)
     store.put_scenario(grid.scenario)
     return manifest
 
@@ -89,7 +88,6 @@ def _begun(grid: Grid) -> Manifest:
     shared |= {key: value for key, value in identity["method"].items() if key not in grid.kinds}
     document = tomllib.loads(scenario.to_toml())
     return {
-        "format": FORMAT,
         "cran-opt": __version__,
         "scenario": {
             "name": scenario.name,

@@ -5,16 +5,14 @@ whole or not at all, whenever the writer is killed.
 """
 
 import json
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
 from cran_opt.files.atomic import WriteError, replacing
 from cran_opt.files.cases import write_case
@@ -30,38 +28,11 @@ _FAILED_CASES = "failed-cases"
 
 
 class Store:
-    """Anyone may read one. To write, `claim` it."""
+    """Anyone may read one. To write, `claim` its folder."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()  # tables are read later, maybe from another directory
         self._saved: Scenario | None = None
-
-    @contextmanager
-    def claim(self, marker: str) -> Iterator[None]:
-        """Be the only writer to a folder that is empty or has the file `marker`."""
-        lock = FileLock(self.folder / ".lock", timeout=0)
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            names = sorted(name for name in os.listdir(self.folder) if not name.startswith("."))
-            if names and marker not in names:
-                raise InputError(
-                    f"{self.folder} is not empty (it holds {names[0]}), and has no {marker}. "
-                    "Choose a new or an empty folder."
-                )
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another sweep is writing to {self.folder}. Wait for it, or choose another folder."
-            ) from None
-        except OSError as error:
-            raise WriteError(
-                f"Cannot write to {self.folder}: {error.strerror}. "
-                "Choose a folder that you can write to."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
 
     def names(self, table: str = "runs") -> set[str]:
         """The runs that have a file in a table. In `runs`, the failed ones have one too."""

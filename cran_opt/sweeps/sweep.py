@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandit.exploration import Reward
-from cran_opt.files.folder import as_folder
+from cran_opt.files.folder import as_folder, claim
 from cran_opt.files.text import PathLike
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
@@ -83,7 +83,7 @@ def sweep(
     base = loading.scenario(scenario)
     grid = build_grid(base, policies, seeds, vary, method, reward=reward, terminals=terminals)
     store = _temporary_store() if out is None else Store(as_folder(out))
-    with store.claim(manifest.FILE):
+    with claim(store.folder, manifest.FILE, "sweep"):
         admitted = manifest.admit(store, grid)
         tasks = list(grid.tasks(admitted["varied"]))
         reasons = dispatch.complete(store, tasks, workers, scheduler, progress)

@@ -7,17 +7,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from cran_opt.workers import ONE_BLAS_THREAD
+from formulations.arrays import is_whole
 from formulations.errors import InputError
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 T = TypeVar("T")
-
-ONE_BLAS_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Pool:
@@ -39,8 +38,7 @@ class Pool:
 
 def check_count(workers: Any) -> None:
     """Refuse a user's number of workers unless it is None, for the default, or 1 or more."""
-    whole = isinstance(workers, Integral) and not isinstance(workers, bool)
-    if workers is not None and not (whole and workers >= 1):
+    if workers is not None and not is_whole(workers, 1):
         raise InputError(f"workers must be a whole number, 1 or more, not {workers!r:.60}.")
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import TYPE_CHECKING, Any
 
-from cran_opt.workers.pool import ONE_BLAS_THREAD
+from cran_opt.workers import ONE_BLAS_THREAD
 from formulations.errors import InputError
 
 if TYPE_CHECKING:  # a worker imports this module before it can ignore Ctrl-C, so keep that quick

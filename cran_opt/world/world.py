@@ -11,7 +11,7 @@ from cran_opt.world.channels import Layout, RecordedChannels, SyntheticChannels
 from cran_opt.world.market import Market, Prices
 from cran_opt.world.quantities import Quantity
 from cran_opt.world.streams import Calendar, Moment, stream
-from formulations.arrays import Bools, Complexes, Floats, Ints
+from formulations.arrays import Bools, Complexes, Floats, Ints, is_whole
 from formulations.errors import InputError
 from formulations.problem.case import Case
 
@@ -81,7 +81,7 @@ class World:
     """Gives any slot, in any order and from any thread, and the same one every time."""
 
     def __init__(self, model: WorldModel, seed: int) -> None:
-        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
+        if not is_whole(seed, 0):
             raise InputError(f"The seed is {seed!r:.40}, but must be a whole number, 0 or more.")
         self._model = model
         self._seed = int(seed)

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import cran_opt as co
+from cran_opt.files.folder import claim
 from cran_opt.results import folder
 from cran_opt.world import channels
 from cran_opt.world.streams import stream
@@ -197,7 +198,10 @@ def test_another_runs_folder_is_refused(scenario, stopped, change, message):
 def test_neither_a_checkpoint_nor_a_busy_folder_is_written_over(whole, stopped, tmp_path):
     with pytest.raises(co.InputError, match="not finished"):
         whole.save(stopped)
-    with folder.claim(tmp_path / "busy"), pytest.raises(co.InputError, match="Another run"):
+    with (
+        claim(tmp_path / "busy", "run.json", "run"),
+        pytest.raises(co.InputError, match="Another run"),
+    ):
         co.run(small(), out=tmp_path / "busy")
 
 
