@@ -47,7 +47,7 @@ format: $(VENV)/installed-dev
 
 # Once, so that the test processes load the solver from its cache.
 compile: $(VENV)/installed-dev
-	$(BIN)/cran-opt solve tests/data/cases/small-fronthaul.json > /dev/null
+	$(BIN)/cran-opt compile
 
 $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(PIP) install --quiet --editable .

@@ -22,7 +22,7 @@ import cran_opt as co
 from cran_opt.policies.catalogue import find_policies
 from cran_opt.runs.job import Job
 from cran_opt.sweeps import dispatch
-from cran_opt.workers import cluster, process
+from cran_opt.workers import pool
 from formulations.options import SolveOptions
 
 SWEEP = [sys.executable, "-c", "from cran_opt.cli.main import main; main()", "sweep", "paper", "-q"]
@@ -63,23 +63,30 @@ def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, floa
         put(*arguments)  # type: ignore[arg-type]
         marks.append((time.perf_counter(), psutil.Process().memory_info().rss / 1e6))
 
-    def serve(pipe):  # type: ignore[no-untyped-def]
-        while pipe.recv():
-            pipe.send(answer)
+    def kept(*_: object) -> object:
+        return sys.modules["builtins"].kept_reply  # type: ignore[attr-defined]
+
+    def keep(reply: object = answer) -> None:
+        sys.modules["builtins"].kept_reply = reply  # type: ignore[attr-defined]
+
+    class Instant(pool.Worker):
+        def start(self) -> None:
+            if not self.started:
+                super().start()
+                self.call(keep)
 
     with ExitStack() as stack:
         stack.enter_context(mock.patch.object(dispatch.Store, "put", marking))
+        stack.enter_context(mock.patch.object(dispatch, "perform_call", kept))
         if scheduler:
-            from distributed import Client, get_worker
+            from distributed import Client
 
             client = stack.enter_context(Client(scheduler, set_as_default=False))
             client.wait_for_workers(1)
-            client.run(lambda dask_worker: setattr(dask_worker, "answer", answer))
-            instant = mock.patch.object(cluster, "perform_parcel", lambda *_: get_worker().answer)
-            stack.enter_context(instant)
+            client.run(keep)
             co.sweep("paper", seeds=runs, scheduler=client)
         else:
-            stack.enter_context(mock.patch.object(process, "_serve", serve))
+            stack.enter_context(mock.patch.object(pool, "Worker", Instant))
             co.sweep("paper", seeds=runs, workers=2)
     (start, early_mb), (end, late_mb) = marks[runs // 10], marks[-1]
     return (end - start) / (runs - 1 - runs // 10), early_mb, late_mb

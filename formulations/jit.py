@@ -1,26 +1,33 @@
 """How the native solver and the link search are compiled and cached."""
 
+import atexit
 import hashlib
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core.cpu import CPUTargetOptions
+
+from formulations.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered and fused, but NaN and infinity keep their meaning: the checks need them.
-# Without numba's runtime nothing can allocate, and slices need no reference counting.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"contract", "reassoc", "nsz"},
-    "error_model": "numpy",
-    "_nrt": False,
-}
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+if hasattr(CPUTargetOptions, "_nrt"):  # a private option, which only saves time
+    _OPTIONS["_nrt"] = False  # nothing can allocate, so slices need no reference counting
+_CONFIG: Any = numba.config  # its settings are made at run time
 _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
@@ -42,32 +49,12 @@ def spliced(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always")(function))
 
 
+@cache
 def _source_digest() -> str:
-    package = Path(__file__).parent
-    files = [Path(__file__), *package.glob("native/*.py"), *package.glob("links/*.py")]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
-
-
-class _SelfContained(JITCodeLibrary):
-    """Machine code that calls only its own copies of the kernels.
-
-    numba optimises a kernel once alone and again inside its caller, and the two may round
-    differently. Left to itself, the process that compiles calls the first copy, and those that
-    load the cache call the second, so a seed's first run would differ from its later ones.
-    """
-
-    def _finalize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if function.linkage.name == "linkonce_odr":
-                function.linkage = "internal"
-        super()._finalize_final_module()
-
-
-class _SelfContainedCompiler(Compiler):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.state.library = _SelfContained(self.state.targetctx.codegen(), "entry point")
-        self.state.library.enable_object_caching()
+    """Of this file, and of every file in the package that imports it."""
+    sources = (file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))
+    compiled = [source for source in sources if b"from formulations.jit import" in source]
+    return hashlib.sha256(b"".join(compiled)).hexdigest()
 
 
 class EntryPoint:
@@ -76,56 +63,107 @@ class EntryPoint:
     numba notices edits only in the function's own file, but its cache key includes the function's
     closure. So `define` takes a digest of all compiled sources, and returns a function that
     mentions it.
+
+    Code that was just compiled rounds differently from the same code loaded from the cache, so a
+    seed's first run would differ from its later ones. Hence a child process compiles, and every
+    other process loads.
     """
 
     def __init__(self, define: Callable[[str], Callable[..., Any]]) -> None:
-        function = define(_source_digest())
-        options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
-        options["pipeline_class"] = _SelfContainedCompiler
+        self._define, self._loading = define, threading.Lock()
+        self._cache_root = _CONFIG.CACHE_DIR
         try:
-            self._compiled = numba.njit(cache=True, **options)(function)
+            self._compiled = _cached(define)
         except RuntimeError:  # no folder that numba knows is writable
-            self._compiled = numba.njit(**options)(function)
-        self._loading = threading.Lock()
+            usual, _CONFIG.CACHE_DIR = self._cache_root, tempfile.mkdtemp(prefix="cran-opt-")
+            self._cache_root = _CONFIG.CACHE_DIR
+            atexit.register(shutil.rmtree, self._cache_root, ignore_errors=True)
+            self._compiled = _cached(define)
+            _CONFIG.CACHE_DIR = usual
 
     def __call__(self, *arguments: Any) -> Any:
-        if self._compiled.overloads:
-            return self._compiled(*arguments)
+        if not self._compiled.overloads:
+            self._load(tuple(map(numba.typeof, arguments)))
+        return self._compiled(*arguments)
+
+    def _load(self, signature: tuple[Any, ...]) -> None:
         with self._loading, self._one_process_at_a_time():
-            return self._compiled(*arguments)
+            if self._loaded(signature):
+                return
+            complaint = self._compile_in_a_child(signature)
+            if not self._loaded(signature):
+                raise InputError(
+                    f"Cannot compile the solver into {self._compiled.stats.cache_path} "
+                    f"({complaint}). Set NUMBA_CACHE_DIR to a writable folder with free space."
+                )
+
+    def _loaded(self, signature: tuple[Any, ...]) -> bool:
+        with (
+            suppress(_NotCachedError),
+            event.install_listener("numba:compile", _Veto(self._compiled)),
+        ):
+            self._compiled.compile(signature)
+        return bool(self._compiled.overloads)
+
+    def _compile_in_a_child(self, signature: tuple[Any, ...]) -> str:
+        """Returns the child's last words."""
+        _announce()
+        paths = {"PYTHONPATH": os.pathsep.join(sys.path), "NUMBA_CACHE_DIR": self._cache_root}
+        child = subprocess.run(
+            [sys.executable, "-P", "-c", "from formulations.jit import _compile; _compile()"],
+            input=pickle.dumps((self._define, signature)),
+            env=os.environ | paths,
+            capture_output=True,
+        )
+        return child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
 
     @contextmanager
     def _one_process_at_a_time(self) -> Iterator[None]:
         """Let one process compile while the others wait for its cache."""
         import filelock
 
-        folder = self._compiled.stats.cache_path
+        lock = filelock.FileLock(Path(self._compiled.stats.cache_path) / "compile.lock", 300)
         with ExitStack() as stack:
-            if folder is not None:
-                # The lock only saves work: numba writes its cache atomically.
-                with suppress(OSError, NotImplementedError):
-                    stack.enter_context(filelock.FileLock(Path(folder) / "compile.lock", 300))
+            # The lock only saves work: numba writes its cache atomically.
+            with suppress(OSError, NotImplementedError):
+                stack.enter_context(lock)
             yield
 
 
-class _Announcer(event.Listener):
-    def __init__(self, announce: Callable[[], None]) -> None:
-        self._pending = [announce]
+def _cached(define: Callable[[str], Callable[..., Any]]) -> Any:
+    options = {**_OPTIONS, "cache": True, "nogil": True, "no_cfunc_wrapper": True}
+    return numba.njit(**options)(define(_source_digest()))
 
-    def on_start(self, _: Any) -> None:
-        if self._pending:
-            self._pending.pop()()
+
+@cache
+def _announce() -> None:
+    print(
+        "Compiling the solver, which takes up to a minute. Later runs load it from the cache "
+        "(set NUMBA_CACHE_DIR to a writable folder if they do not).",
+        file=sys.stderr,
+        flush=True,
+    )
+
+
+def _compile() -> None:
+    """The child's work."""
+    define, signature = pickle.load(sys.stdin.buffer)
+    _cached(define).compile(signature)
+
+
+class _NotCachedError(Exception):
+    pass
+
+
+class _Veto(event.Listener):
+    """Stops numba where it has found nothing in its cache, and would compile this function."""
+
+    def __init__(self, compiled: Any) -> None:
+        self._compiled = compiled
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"] is self._compiled:
+            raise _NotCachedError
 
     def on_end(self, _: Any) -> None:
         pass
-
-
-@contextmanager
-def announcing(notify: Callable[[str], None]) -> Iterator[None]:
-    """Call `notify` once if anything inside has to be compiled."""
-    message = (
-        "Compiling the solver, which takes up to a minute. Later runs load it from the cache "
-        "(set NUMBA_CACHE_DIR to a writable folder if they do not)."
-    )
-    with event.install_listener("numba:compile", _Announcer(lambda: notify(message))):
-        yield

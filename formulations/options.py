@@ -1,13 +1,13 @@
 """How a case is to be solved: the solver, the link mode and their limits, checked once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from formulations.arrays import is_whole
 from formulations.errors import InputError, suggest
-from formulations.problem.interface import Solver
+from formulations.problem.interface import Solver, Traits, traits_of
 from formulations.registry import get_solver
 
 LINK_MODES = ("exact", "reweighted", "all")
@@ -15,6 +15,10 @@ FIXED_GAP = 1e-6
 SEARCHED_GAP = 1e-4
 DEFAULT_NODES = 10_000
 MAX_NODES = 200_000
+_ARGUMENTS = (
+    *("solver", "links", "gap", "tolerance", "max_iterations"),
+    *("solver_options", "max_nodes", "link_penalty"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +27,7 @@ class SolveOptions:
 
     solver: Solver
     solver_name: str
+    traits: Traits
     links: str
     gap: float | None
     max_nodes: int
@@ -50,9 +55,10 @@ class SolveOptions:
         if link_penalty and mode != "reweighted":
             raise InputError("link_penalty applies only with links='reweighted'.")
         found = get_solver(solver, tolerance, max_iterations, solver_options)
+        traits = traits_of(found)
         given = solver if isinstance(solver, str) else getattr(found, "name", type(found).__name__)
         name = given.strip().lower() if isinstance(solver, str) else str(given)
-        if mode == "reweighted" and not hasattr(found, "solve_weighted"):
+        if mode == "reweighted" and not traits.weighted:
             raise InputError(
                 f"links='reweighted' needs solve_weighted(case, links, weights), which the solver "
                 f"{name!r} lacks. Add it, or use links='exact' or 'all'."
@@ -60,6 +66,7 @@ class SolveOptions:
         return cls(
             solver=found,
             solver_name=name,
+            traits=traits,
             links=mode,
             gap=None if gap is None else float(gap),
             max_nodes=int(max_nodes or DEFAULT_NODES),
@@ -72,16 +79,11 @@ class SolveOptions:
         )
 
     @property
-    def is_native(self) -> bool:
-        return type(self.solver).__module__ == "formulations.native.solver"
-
-    @property
-    def releases_gil(self) -> bool:
-        """Whether threads can share the work."""
-        return self.is_native
+    def solver_version(self) -> Any:
+        return getattr(self.solver, "version", None)
 
     def settings(self) -> dict[str, Any]:
-        """The arguments that make this method again, as plain values."""
+        """The arguments that make these options again, as plain values."""
         return {
             "solver": self.solver_name,
             "links": self.links,
@@ -91,14 +93,10 @@ class SolveOptions:
             **self.solver_settings,
         }
 
-    def prepare(self, notify: Callable[[str], None]) -> None:
-        """Load the native solver's code. If it has to be compiled, `notify` is told first."""
-        if self.is_native:
-            from formulations.jit import announcing
-            from formulations.native.solver import load
 
-            with announcing(notify):
-                load()
+def solver_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `SolveOptions.of`, from a function's `locals()`."""
+    return {name: given[name] for name in _ARGUMENTS}
 
 
 def _check_limits(gap: Any, max_nodes: Any, link_penalty: Any) -> None:

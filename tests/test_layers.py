@@ -1,42 +1,100 @@
-"""Imports run one way: `cran_opt` → `bandit` → `formulations`."""
+"""A unit imports only from the units to its right, and no files import each other in a circle."""
 
 import ast
-
-import pytest
+import re
+from graphlib import TopologicalSorter
 
 from tests.helpers import ROOT
 
+# Units with a comma between them stand side by side, and do not import each other.
+LAYERS = {
+    "cran_opt": "cli > __init__ > saved > report > comparisons > sweeps > runs > results > figures"
+    " > stats > policies > simulation > scenarios > world > series > workers > usercode > files"
+    " > version",
+    "formulations": "model > solve > options > registry > conic,native > links > proof > problem"
+    " > jit,arrays > errors > __init__",
+}
+FILES = {
+    ".".join(file.relative_to(ROOT).with_suffix("").parts): file
+    for package in ("cran_opt", "bandit", "formulations")
+    for file in (ROOT / package).rglob("*.py")
+}
 
-def imported_by(package):
-    """Each file of a package with each top-level name that it imports, in functions too."""
-    for file in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                modules = [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                modules = [node.module]
-            else:
-                continue
-            yield from ((str(file.relative_to(ROOT)), name.split(".")[0]) for name in modules)
+
+def names_in(file):
+    """All that a file imports: also in functions, for type checkers, and by a string."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{file} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"[a-z_]+\.[\w.:]+", str(node.value)):
+            yield node.value.partition(":")[0]
 
 
-@pytest.mark.parametrize(
-    ("package", "above"),
-    [
-        ("formulations", {"bandit", "cran_opt", "benchmarks", "tests"}),
-        ("bandit", {"cran_opt", "benchmarks", "tests"}),
-        ("cran_opt", {"benchmarks", "tests"}),
-    ],
-)
-def test_no_package_imports_one_above_it(package, above):
-    imports = list(imported_by(package))
-    assert "formulations" in {name for _, name in imports}
-    assert [(file, name) for file, name in imports if name in above] == []
+def module_of(name):
+    while name and name not in FILES and f"{name}.__init__" not in FILES:
+        name = name.rpartition(".")[0]
+    return name if name in FILES or not name else f"{name}.__init__"
+
+
+IMPORTS = {
+    module: {*map(module_of, names_in(file))} - {"", module} for module, file in FILES.items()
+}
+
+
+def height(module):
+    package, unit = module.split(".")[:2]
+    if package == "bandit":
+        return 1, 0
+    layers = [layer.split(",") for layer in LAYERS[package].split(" > ")]
+    (place,) = (place for place, units in enumerate(layers) if unit in units)
+    return 2 * (package == "cran_opt"), -place
+
+
+def test_nothing_is_imported_from_above_or_beside():
+    assert "cran_opt.policies.best_fixed" in IMPORTS["cran_opt.policies.catalogue"]  # a string
+    wrong = [
+        (module, other)
+        for module, others in IMPORTS.items()
+        for other in others
+        if height(other) >= height(module)
+        and module.split(".")[:2] != other.split(".")[:2]
+        and not (module.startswith("bandit.") and other.startswith("bandit."))
+    ]
+    assert wrong == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    assert {*TopologicalSorter(IMPORTS).static_order()} == FILES.keys()
+
+
+def test_policies_know_nothing_of_the_solver():
+    known = {other for module in FILES if module.startswith("bandit.") for other in IMPORTS[module]}
+    assert {other for other in known if not other.startswith("bandit.")} == {
+        "formulations.arrays",
+        "formulations.errors",
+    }
+
+
+def libraries(folder):
+    files = (ROOT / folder).rglob("*.py")
+    return {name.split(".")[0] for file in files for name in names_in(file)}
+
+
+def test_the_problem_and_its_proof_use_no_solver():
+    used = libraries("formulations/problem") | libraries("formulations/proof")
+    assert used & {"numpy", "numba", "cvxpy", "scipy"} == {"numpy"}
+
+
+def test_the_source_imports_no_test_or_benchmark():
+    assert not {"tests", "benchmarks"} & set().union(*map(libraries, [*LAYERS, "bandit"]))
 
 
 def test_policies_know_no_files_clocks_or_tables():
     outside = {"io", "os", "pathlib", "time", "pandas", "pyarrow", "matplotlib"}
-    assert [(file, name) for file, name in imported_by("bandit") if name in outside] == []
+    assert libraries("bandit") & outside == set()
 
 
 def test_bandit_has_no_name_that_the_security_linter_has():

@@ -23,6 +23,7 @@ _COMMANDS = {
     "figures": "Rebuild the figures and their tables.",
     "series": "Show how a file of prices or supply is understood.",
     "init": "Write a commented scenario to start from.",
+    "compile": "Compile the solver now, for an image or a cluster.",
 }
 
 

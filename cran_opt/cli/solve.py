@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cran_opt.cli.main import INFEASIBLE, SOLVER_FAILED
-from cran_opt.cli.options import method_options, notify
+from cran_opt.cli.options import method_options
 
 if TYPE_CHECKING:
     from formulations.options import SolveOptions
@@ -36,7 +36,6 @@ def command(path: str, as_json: bool, **options: Any) -> None:
     from formulations.solve import Subproblem
 
     case, method = read_case(path), SolveOptions.of(**options)
-    method.prepare(notify)
     solution = Subproblem(case, method).solve(case.ahead_w)
     click.echo(_as_json(solution, method) if as_json else _as_text(solution, method))
     raise click.exceptions.Exit(_EXIT_CODES.get(solution.status, 0))

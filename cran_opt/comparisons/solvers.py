@@ -12,11 +12,12 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from cran_opt.comparisons import output
-from cran_opt.comparisons.timing import Isolated, Row
+from cran_opt.comparisons.timing import Row, timed
 from cran_opt.files.cases import read_case
 from cran_opt.files.text import PathLike
 from cran_opt.scenarios.loading import scenario
 from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.workers.process import Worker
 from formulations.arrays import is_whole
 from formulations.conic.resources import bytes_free, too_large
 from formulations.errors import InputError, suggest
@@ -72,11 +73,12 @@ def compare(
         with tqdm(total=len(named) * len(methods), unit="solve", disable=not progress) as bar:
             for (label, mode), method in methods.items():
                 bar.set_description(f"{label}, links {mode}")
-                version = str(getattr(method.solver, "version", ""))
+                version = str(method.solver_version or "")
                 fixed = {"solver": label, "links": mode, "version": version}
-                with closing(Isolated(method, time_limit_s, memory_limit)) as worker:
+                with closing(Worker(memory_limit)) as worker:
                     for name, case in named.items():
-                        row = _refusal(method, case, memory_limit) or worker.solve(case)
+                        row = _refusal(method, case, memory_limit)
+                        row = row or timed(worker, method, case, time_limit_s)
                         rows.append({"case": name, **fixed, **row})
                         bar.update()
     finally:  # Ctrl-C keeps the finished rows
@@ -137,7 +139,7 @@ def _require_positive(name: str, value: Any) -> None:
 
 
 def _refusal(method: SolveOptions, case: Case, memory_limit: float) -> Row | None:
-    needed = getattr(method.solver, "estimate_bytes", lambda case: 0.0)(case)
+    needed = method.traits.estimate_bytes(case)
     if needed <= memory_limit:
         return None
     return {"status": "failed", "reason": too_large(method.solver_name, needed, memory_limit)}

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from bandit.policy import Policy
-from cran_opt.simulation.frame import FailedSlotError, Failure
+from cran_opt.simulation.frame import FailedSolveError
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import FrameInputs, World
 from formulations.arrays import Floats
@@ -63,7 +63,7 @@ def solved(
             if solution.status == Status.FAILED:
                 slot, frame = divmod(place, frames)
                 reason = f"while looking ahead, {solution.message}"
-                raise FailedSlotError(slot + 1, Failure(frame + 1, 1, solution.case, reason))
+                raise FailedSolveError(slot + 1, frame + 1, 1, solution.case, reason)
             yield place, subproblem, solution
 
 

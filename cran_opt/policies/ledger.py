@@ -29,15 +29,11 @@ class Tariff:
     """Each frame's supply and prices, frames × N, by the names that `bill` gives them."""
 
     def __init__(self, world: World, slots: int, frames: int) -> None:
+        every = (frame for _, frame in drawn(world, frames, range(slots * frames)))
         rows = np.array(
             [
-                (
-                    frame.case.renewable_w,
-                    *frame.prices,
-                    frame.case.price_spot,
-                    frame.case.price_sell,
-                )
-                for _, frame in drawn(world, frames, range(slots * frames))
+                (c.renewable_w, p.renewable, p.ahead, p.spot, p.sell, c.price_spot, c.price_sell)
+                for c, p in ((frame.case, frame.prices) for frame in every)
             ]
         )
         supply_w, renewable, ahead, spot, sell, dispatch_spot, dispatch_sell = rows.swapaxes(0, 1)

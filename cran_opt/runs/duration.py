@@ -6,6 +6,7 @@ import warnings
 from cran_opt.policies.hindsight import Yardstick
 from cran_opt.runs.job import Job
 from formulations.problem.case import Case
+from formulations.problem.fronthaul import can_overload
 
 _LONG_SECONDS = 3600.0
 _STEADY_SECONDS = 30.0  # by then start-up no longer distorts a run's pace
@@ -18,7 +19,7 @@ class DurationWatch:
 
     def __init__(self, job: Job, case: Case, workers: int) -> None:
         self._job, self._case, self._workers = job, case, workers
-        self._binds = bool((case.allowed_links @ case.rates > case.fronthaul_bps_hz).any())
+        self._binds = can_overload(case)
         self._first: tuple[int, float] | None = None
         self._warned = False
         if isinstance(job.policy.fresh(), Yardstick):  # it solves every frame before slot 1
@@ -36,10 +37,9 @@ class DurationWatch:
     def _slot_seconds(self, trials: int) -> float:
         """Rough, and 0 for a solver that gives no estimate."""
         job = self._job
-        estimate = getattr(job.method.solver, "estimate_seconds", lambda case: 0.0)
         solves = job.scenario.learning.frames * (trials + job.baseline)
         solves *= _SOLVES.get(job.method.links, 1) if self._binds else 1
-        return solves * estimate(self._case) / self._workers
+        return solves * job.method.traits.estimate_seconds(self._case) / self._workers
 
     def _check(self, seconds: float) -> None:
         if self._warned or seconds < _LONG_SECONDS:

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from bandit.exploration import Reward, saving
-from bandit.policy import Setting
 from cran_opt.policies.catalogue import NamedPolicy
 from cran_opt.scenarios.limits import MAX_TABLE_ROWS
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.simulation.frame import Rules
 from cran_opt.simulation.plans import Menu
+from cran_opt.simulation.simulation import Simulation
 from cran_opt.usercode.fingerprint import fingerprint
 from formulations.errors import InputError
 from formulations.options import SolveOptions
@@ -62,26 +60,14 @@ class Job:
         }
         return json.loads(json.dumps(identity, default=repr))
 
-    def setting(self, rng: np.random.Generator) -> Setting:
-        scenario, learning = self.scenario, self.scenario.learning
-        return Setting(
-            rrhs=scenario.network.rrhs,
-            packages=learning.packages,
-            package_w=learning.package_w,
-            slots=learning.slots,
-            frames=learning.frames,
-            trials=learning.trials,
-            reward_unit=learning.reward_unit,
-            lead_slots=learning.lead_slots,
-            slot_minutes=scenario.clock.slot_minutes if scenario.clock.start else None,
-            grid_cap_w=scenario.network.grid_cap_w,
-            rng=rng,
-        )
-
-    def rules(self, setting: Setting) -> Rules:
-        return Rules(
+    def simulation(self) -> Simulation:
+        """The run before its first slot."""
+        learning = self.scenario.learning
+        rules = Rules(
             method=self.method,
-            menu=Menu.of(setting),
-            reward=self.reward or partial(saving, unit=setting.reward_unit),
+            menu=Menu(self.scenario.network.rrhs, learning.packages, learning.package_w),
+            reward=self.reward or partial(saving, unit=learning.reward_unit),
+            baseline=self.baseline,
             terminals=self.terminals,
         )
+        return Simulation(self.scenario, self.seed, rules)

@@ -1,49 +1,112 @@
-"""Make a result from the slots that a run has finished."""
+"""A policy played over a simulation, and the result of that. Runs and sweeps both come here."""
 
 import json
 import platform
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import metadata
 from typing import Any
 
+import numpy as np
+
+from bandit.policy import Arms, Known
+from cran_opt.policies.hindsight import Foresight, Yardstick
 from cran_opt.results import tables
 from cran_opt.results.result import Result
-from cran_opt.simulation.simulation import Loop
+from cran_opt.runs.job import Job
+from cran_opt.simulation.records import SlotRecord, outcome
 from cran_opt.version import __version__
+from cran_opt.workers.pool import open_pool
+from formulations.errors import InputError
 
 
-def result_of(loop: Loop) -> Result:
-    job, records = loop.job, loop.records
-    rrhs, learning = job.scenario.network.rrhs, job.scenario.learning
-    return Result(
-        trials=tables.trials_table(records, rrhs),
-        arms=tables.arms_table(loop.finished_arms(), rrhs, learning.packages),
-        slots=tables.slots_table(records, has_clock=loop.setting.slot_minutes is not None),
-        terminals=tables.terminals_table(records, rrhs) if job.terminals else None,
-        baseline=tables.baseline_table(records, learning.frames) if job.baseline else None,
-        scenario=job.scenario,
-        info=_info(loop),
-    )
+class Play:
+    """One run in progress: a fresh policy, and the simulation that it acts on."""
 
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.identity = job.identity()  # now, before a user's code can change what it reads
+        self.simulation = job.simulation()
+        self._arms: dict[int, Arms] = {}
+        self._foresight: Foresight | None = None
+        self._policy = job.policy.fresh()
+        self._policy.start(self.simulation.setting)
 
-def _info(loop: Loop) -> dict[str, Any]:
-    """What `run.json` holds, as JSON gives it back."""
-    job, foresight = loop.job, loop.foresight
-    solver_version = getattr(job.method.solver, "version", None)
-    info = {
-        **loop.identity,
-        "scenario": job.scenario.name,
-        "policy_options": dict(job.policy.options),
-        "feedback": job.policy.feedback,
-        "finished_slots": len(loop.records),
-        "complete": len(loop.records) == job.scenario.learning.slots,
-        "hindsight": foresight and {"solves": foresight.solves, "note": dict(foresight.note)},
-        "versions": {**_versions(), "solver": solver_version},
-        "input_hashes": dict(job.scenario.input_hashes),
-        "filled": dict(job.scenario.filled),
-        "channel_checksums": [record.checksum for record in loop.records],
-    }
-    return json.loads(json.dumps(info, default=_plain))
+    def to_the_end(
+        self,
+        workers: int,
+        stored: Iterable[SlotRecord] = (),
+        before: Callable[[int, bool], None] = lambda slot, explores: None,
+        after: Callable[[SlotRecord], None] = lambda record: None,
+    ) -> None:
+        """Replay the `stored` slots and play the rest, calling `before` and `after` around each."""
+        simulation, options, stored = self.simulation, self.job.method, iter(stored)
+        with open_pool(workers, threads=options.traits.threads) as pool:
+            if isinstance(self._policy, Yardstick):  # no other policy gets the world
+                self._foresight = self._policy.foresee(simulation.world, options, pool)
+            while not simulation.done:
+                for known in simulation.due():
+                    self._decide(known)
+                if (record := next(stored, None)) is not None:
+                    self._observe(simulation.step(stored=record))
+                    continue
+                before(simulation.slot, simulation.explores)
+                self._observe(record := simulation.step(pool))
+                after(record)
+
+    def result(self) -> Result:
+        """The slots that are finished."""
+        job, records, setting = self.job, self.simulation.records, self.simulation.setting
+        return Result(
+            trials=tables.trials_table(records, setting.rrhs),
+            arms=tables.arms_table(self._arms, setting.rrhs, setting.packages),
+            slots=tables.slots_table(records, has_clock=setting.slot_minutes is not None),
+            terminals=tables.terminals_table(records, setting.rrhs) if job.terminals else None,
+            baseline=tables.baseline_table(records, setting.frames) if job.baseline else None,
+            scenario=job.scenario,
+            info=self._info(),
+        )
+
+    def _decide(self, known: Known) -> None:
+        plan = self._policy.decide(known)
+        try:
+            self.simulation.commit(plan, hindsight=isinstance(self._policy, Yardstick))
+        except InputError as error:
+            who = f"The policy {self.job.policy.name!r}, in slot {known.slot}"
+            raise InputError(f"{who}: {error}") from None
+
+    def _observe(self, record: SlotRecord) -> None:
+        """Keep a copy of the policy's index, since it may go on to change its arrays."""
+        arms = self._policy.observe(outcome(record))
+        if arms is None:
+            return
+        who, setting = f"The policy {self.job.policy.name!r}", self.simulation.setting
+        if not isinstance(arms, Arms):
+            raise InputError(f"{who}: observe() must return None or Arms, not {arms!r:.60}.")
+        arrays = {name: np.array(value) for name, value in vars(arms).items()}
+        for name, array in arrays.items():
+            shape = (setting.rrhs, setting.packages + 1)[: 1 if name == "chosen" else 2]
+            if array.shape != shape:
+                raise InputError(f"{who}: Arms.{name} has shape {array.shape}, but needs {shape}.")
+        self._arms[record.slot] = Arms(**arrays)
+
+    def _info(self) -> dict[str, Any]:
+        """What `run.json` holds, as JSON gives it back."""
+        job, foresight, records = self.job, self._foresight, self.simulation.records
+        info = {
+            **self.identity,
+            "scenario": job.scenario.name,
+            "policy_options": dict(job.policy.options),
+            "feedback": job.policy.feedback,
+            "finished_slots": len(records),
+            "complete": self.simulation.done,
+            "hindsight": foresight and {"solves": foresight.solves, "note": dict(foresight.note)},
+            "versions": {**_versions(), "solver": job.method.solver_version},
+            "input_hashes": dict(job.scenario.input_hashes),
+            "filled": dict(job.scenario.filled),
+            "channel_checksums": [record.checksum for record in records],
+        }
+        return json.loads(json.dumps(info, default=_plain))
 
 
 def _plain(value: Any) -> Any:

@@ -20,16 +20,17 @@ from cran_opt.results import folder as folders
 from cran_opt.results.result import Result, tables_of
 from cran_opt.runs.duration import DurationWatch
 from cran_opt.runs.job import Job
-from cran_opt.runs.play import result_of
+from cran_opt.runs.play import Play
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
-from cran_opt.simulation.frame import FailedSlotError
-from cran_opt.simulation.simulation import Loop
-from cran_opt.workers.pool import check_count, cores, open_pool
+from cran_opt.simulation.frame import FailedSolveError
+from cran_opt.simulation.records import SlotRecord
+from cran_opt.simulation.simulation import NotThisRunError
+from cran_opt.workers.pool import check_count, cores
 from formulations.errors import InputError
-from formulations.options import SolveOptions
+from formulations.options import SolveOptions, solver_arguments
 from formulations.problem.case import Case
-from formulations.problem.interface import Solver
+from formulations.problem.interface import Solver, Traits
 
 
 class SolveError(RuntimeError):
@@ -85,16 +86,7 @@ def run(
         scenario=scenario,
         policy=find_policies([policy], scenario.policy)[0],
         seed=seed,
-        method=SolveOptions.of(
-            solver,
-            links,
-            gap,
-            tolerance=tolerance,
-            max_iterations=max_iterations,
-            solver_options=solver_options,
-            max_nodes=max_nodes,
-            link_penalty=link_penalty,
-        ),
+        method=SolveOptions.of(**solver_arguments(locals())),
         reward=reward,
         baseline=baseline,
         terminals=terminals,
@@ -107,14 +99,14 @@ def execute(
 ) -> Result:
     """Do a job, or what `folder` lacks of it."""
     check_count(workers)
-    loop = Loop(job)
+    play = Play(job)
     if folder is None:
-        return _run_to_the_end(loop, workers, None, progress)
+        return _run_to_the_end(play, workers, None, progress)
     with claim(folder, folders.INFO, "run"):
         held = folders.held(folder)
         if held and not held.get("finished_slots") and not (folder / folders.CHECKPOINT).exists():
             held = None  # it stopped in its first slot, so there is nothing to lose
-        if held and (differences := folders.differences(held, loop.identity)):
+        if held and (differences := folders.differences(held, play.identity)):
             raise InputError(
                 f"{folder} holds a different run ({'; '.join(differences)}). "
                 "Choose another folder, or delete that one."
@@ -123,51 +115,59 @@ def execute(
             _notify(f"{folder} already holds this run, finished. Delete it to solve again.")
             result = Result(**folders.read(folder))
         else:
-            result = _run_to_the_end(loop, workers, folder, progress)
+            result = _run_to_the_end(play, workers, folder, progress)
         for name in (folders.CHECKPOINT, folders.FAILED_CASE):
             (folder / name).unlink(missing_ok=True)
         return result
 
 
-def _run_to_the_end(loop: Loop, workers: int | None, folder: Path | None, progress: bool) -> Result:
+def _run_to_the_end(play: Play, workers: int | None, folder: Path | None, progress: bool) -> Result:
     try:
-        _play(loop, workers, folder, progress)
-    except FailedSlotError as failed:
-        raise _solve_error(loop, failed, folder) from None
+        _play(play, workers, folder, progress)
+    except FailedSolveError as failed:
+        raise _solve_error(play, failed, folder) from None
+    except NotThisRunError as error:
+        raise InputError(
+            f"Cannot resume the run in {folder}: {error}. The policy, the software or the machine "
+            "has changed, or the policy draws from something other than setting.rng. "
+            "Choose another folder."
+        ) from None
     except KeyboardInterrupt as interrupt:
-        interrupt.result, kept = _keep(loop, folder)  # type: ignore[attr-defined]
+        interrupt.result, kept = _keep(play, folder)  # type: ignore[attr-defined]
         interrupt.args = (kept,)
         raise
     except Exception as error:  # such as a bug in a user's policy
-        if folder and loop.records:
+        if folder and play.simulation.records:
             with suppress(Exception):  # the checkpoint has them, and the first error matters more
-                error.add_note(_keep(loop, folder)[1])
+                error.add_note(_keep(play, folder)[1])
         raise
-    result = result_of(loop)
+    result = play.result()
     if folder:
         folders.write(folder, tables_of(result), result.scenario, result.info)
     return result
 
 
-def _play(loop: Loop, workers: int | None, folder: Path | None, progress: bool) -> None:
-    job, slots = loop.job, loop.job.scenario.learning.slots
-    case = loop.world.slot(1).frames[0].case
-    workers = int(workers or _default_workers(job.method, case))
-    workers = min(workers, job.scenario.learning.frames * (2 if job.baseline else 1))
-    job.method.prepare(_notify)
-    with open_pool(workers, threads=job.method.releases_gil) as pool:
-        watch = DurationWatch(job, case, workers)
-        loop.foresee(pool)
-        if folder:
-            _resume(loop, folder)
-        done = len(loop.records)
-        with tqdm(total=slots, initial=done, unit="slot", disable=not progress, leave=False) as bar:
-            for record in loop.play(pool, watch.slot_starts):
-                if folder:
-                    if record.slot == 1:  # until now there was nothing to keep
-                        folders.FORMAT.write(folder / folders.INFO, loop.identity)
-                    checkpoint.append(folder / folders.CHECKPOINT, record)
-                bar.update()
+def _play(play: Play, workers: int | None, folder: Path | None, progress: bool) -> None:
+    job, learning = play.job, play.job.scenario.learning
+    case = play.simulation.world.slot(1).frames[0].case
+    workers = min(int(workers or _default_workers(job.method.traits, case)), learning.frames)
+    job.method.traits.load()
+    watch = DurationWatch(job, case, workers)
+    stored = list(checkpoint.recover(folder / folders.CHECKPOINT)) if folder else []
+    if stored:
+        _notify(f"Resuming the run in {folder} after slot {len(stored)}.")
+    with tqdm(
+        total=learning.slots, initial=len(stored), unit="slot", disable=not progress, leave=False
+    ) as bar:
+
+        def keep(record: SlotRecord) -> None:
+            if folder:
+                if record.slot == 1:  # until now there was nothing to keep
+                    folders.FORMAT.write(folder / folders.INFO, play.identity)
+                checkpoint.append(folder / folders.CHECKPOINT, record)
+            bar.update()
+
+        play.to_the_end(workers, stored, before=watch.slot_starts, after=keep)
 
 
 def _stored_slots(folder: Path) -> int:
@@ -175,52 +175,37 @@ def _stored_slots(folder: Path) -> int:
     return max(in_tables, sum(1 for _ in checkpoint.recover(folder / folders.CHECKPOINT)))
 
 
-def _default_workers(method: SolveOptions, case: Case) -> int:
+def _default_workers(traits: Traits, case: Case) -> int:
     """All the cores that memory allows. A user's solver may not survive the trip to a process."""
-    if method.releases_gil:
+    if traits.threads:
         return cores()
-    estimate_bytes = getattr(method.solver, "estimate_bytes", None)
-    if estimate_bytes is None:
-        return 1
-    return max(1, min(cores(), int(psutil.virtual_memory().available / estimate_bytes(case))))
+    needed = traits.estimate_bytes(case)
+    return max(1, min(cores(), int(psutil.virtual_memory().available / needed))) if needed else 1
 
 
-def _resume(loop: Loop, folder: Path) -> None:
-    for record in checkpoint.recover(folder / folders.CHECKPOINT):
-        if not loop.replay(record):
-            raise InputError(
-                f"Cannot resume the run in {folder}: slot {record.slot} now has another purchase "
-                "or other channels. The policy, the software or the machine has changed, or the "
-                "policy draws from something other than setting.rng. Choose another folder."
-            )
-    if loop.records:
-        _notify(f"Resuming the run in {folder} after slot {len(loop.records)}.")
-
-
-def _keep(loop: Loop, folder: Path | None) -> tuple[Result, str]:
+def _keep(play: Play, folder: Path | None) -> tuple[Result, str]:
     """The finished slots of a run that has stopped, and a sentence on where they are."""
-    result = result_of(loop)
-    finished = f"{len(loop.records)} of {loop.job.scenario.learning.slots} slots are finished"
+    result = play.result()
+    finished = f"{len(result.slots)} of {play.job.scenario.learning.slots} slots are finished"
     if folder is None:
         return result, f"{finished}, and are in this exception's `result`."
-    if len(loop.records) < _stored_slots(folder):  # it stopped while resuming
+    if len(result.slots) < _stored_slots(folder):  # it stopped while resuming
         return result, f"{folder} is as it was. The same command resumes the run."
     folders.write(folder, tables_of(result), result.scenario, result.info)
     return result, f"{finished}, and are saved in {folder}. The same command resumes the run."
 
 
-def _solve_error(loop: Loop, failed: FailedSlotError, folder: Path | None) -> SolveError:
-    failure = failed.failure
-    result, kept = _keep(loop, folder)
+def _solve_error(play: Play, failed: FailedSolveError, folder: Path | None) -> SolveError:
+    result, kept = _keep(play, folder)
     path = (folder or Path(tempfile.mkdtemp(prefix="cran-opt-"))) / folders.FAILED_CASE
     try:
-        write_case(failure.case, path)
+        write_case(failed.case, path)
         written = f"Its case is in {path}."
     except InputError as error:
         written = f"Its case could not be written: {error}"
-    stop = SolveError(f"{failed.described(loop.job.method)} {written} {kept}")
-    stop.result, stop.case = result, failure.case
-    stop.slot, stop.frame, stop.trial = failed.slot, failure.frame, failure.trial
+    stop = SolveError(f"{failed.described(play.job.method)} {written} {kept}")
+    stop.result, stop.case = result, failed.case
+    stop.slot, stop.frame, stop.trial = failed.slot, failed.frame, failed.trial
     return stop
 
 

@@ -26,6 +26,9 @@ from formulations.problem.solution import Solution, Status
 from formulations.problem.supply import bill, rrh_costs
 from formulations.solve import Subproblem
 
+Place = tuple[int, int]
+"""A slot and a frame, both from 1."""
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rules:
@@ -34,17 +37,29 @@ class Rules:
     method: SolveOptions
     menu: Menu
     reward: Reward
+    baseline: bool
     terminals: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Failure:
-    """A solve that failed."""
+@dataclass(eq=False)
+class FailedSolveError(Exception):
+    """A solve failed, which says nothing about what was bought, so the run cannot go on."""
 
+    slot: int
     frame: int
     trial: int
     case: Case
     reason: str
+
+    def described(self, options: SolveOptions) -> str:
+        """Where the solve failed and why."""
+        text = (
+            f"The solver {options.solver_name!r} failed in slot {self.slot}, frame {self.frame}, "
+            f"trial {self.trial}: {self.reason.rstrip('.')}."
+        )
+        if GAVE_UP in self.reason:
+            text += " Reweighting is a heuristic: links 'exact' tells if the frame can be served."
+        return text
 
 
 class _Stop(BaseException):
@@ -54,9 +69,8 @@ class _Stop(BaseException):
 class Frame:
     """One draw of the channels and the trials made on it. One worker has it at a time."""
 
-    def __init__(self, number: int, inputs: FrameInputs, rules: Rules) -> None:
-        self.failure: Failure | None = None
-        self._number, self._inputs, self._rules = number, inputs, rules
+    def __init__(self, place: Place, inputs: FrameInputs, rules: Rules) -> None:
+        (self._slot, self._number), self._inputs, self._rules = place, inputs, rules
         self._subproblem = Subproblem(inputs.case, rules.method)
         self._solved: dict[bytes, Solution] = {}
         self._made: list[tuple[Trial, Solution]] = []
@@ -71,8 +85,8 @@ class Frame:
             first = self._try(purchase)
             if first.feasible and explore is not None:
                 explore(first, self._evaluate)
-        except _Stop:
-            pass
+        except _Stop as stop:
+            raise stop.args[0] from None
 
     def _evaluate(self, packages: ArrayLike) -> Trial:
         return self._try(self._rules.menu.order(packages))
@@ -81,9 +95,8 @@ class Frame:
         """Lines 3 and 4 of Algorithm 1: solve (16), then find the cost (2) and the reward (17)."""
         solution = self._solve(purchase.ahead_w)
         if solution.status == Status.FAILED:
-            case = self._inputs.case.replace(ahead_w=purchase.ahead_w)
-            self.failure = Failure(self._number, len(self._made) + 1, case, solution.message)
-            raise _Stop
+            place = self._slot, self._number, len(self._made) + 1
+            raise _Stop(FailedSolveError(*place, solution.case, solution.message))
         need_w = solution.need_w
         trial = Trial(
             packages=purchase.packages,
@@ -184,28 +197,9 @@ class Frame:
 
 
 def play_frame(
-    number: int, inputs: FrameInputs, rules: Rules, purchase: Purchase, explore: Explorer | None
+    place: Place, inputs: FrameInputs, rules: Rules, purchase: Purchase, explore: Explorer | None
 ) -> Frame:
     """A worker's task. It shares nothing with other frames, so any worker gives the same."""
-    frame = Frame(number, inputs, rules)
+    frame = Frame(place, inputs, rules)
     frame.make_trials(purchase, explore)
     return frame
-
-
-class FailedSlotError(Exception):
-    """Carries a failure out of the loop."""
-
-    def __init__(self, slot: int, failure: Failure) -> None:
-        super().__init__(slot, failure)
-        self.slot, self.failure = slot, failure
-
-    def described(self, method: SolveOptions) -> str:
-        """Where the solve failed and why."""
-        failure = self.failure
-        text = (
-            f"The solver {method.solver_name!r} failed in slot {self.slot}, frame {failure.frame}, "
-            f"trial {failure.trial}: {failure.reason.rstrip('.')}."
-        )
-        if GAVE_UP in failure.reason:
-            text += " Reweighting is a heuristic: links 'exact' tells if the frame can be served."
-        return text

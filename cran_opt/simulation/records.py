@@ -27,6 +27,7 @@ def _row_type(whole: str, real: str, *others: tuple[str, str]) -> np.dtype[Any]:
     return np.dtype([*fields, *others], align=True)
 
 
+# Checkpoints hold these three as raw bytes, so they never change. New data needs a new array.
 TRIAL = _row_type(
     "frame trial package link_count status",
     f"ahead_w transmit_w renewable_w need_w {' '.join(PRICES)} cost dispatch_cost reward slope gap",

@@ -1,161 +1,144 @@
-"""The loops of Algorithm 2 over slots and frames, for any policy.
+"""The loops of Algorithm 2 over slots and frames, one step at a time, for any caller.
 
-The loop owns time: a policy hears of a slot `lead_slots` after it, and never sooner.
+Two rules keep runs reproducible. State changes only between slots, so a slot's frames can be
+played on any workers. And it follows from the records alone, so resuming needs nothing more.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
-from bandit.policy import Arms, Explorer, Known
-from cran_opt.policies.hindsight import Foresight, Yardstick
-from cran_opt.runs.headstart import FrameQueue
-from cran_opt.runs.job import Job
-from cran_opt.scenarios.scenario import world_of
-from cran_opt.simulation.frame import FailedSlotError, Frame
+from bandit.policy import Explorer, Known, Plan, Setting
+from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.simulation.frame import Rules, play_frame
 from cran_opt.simulation.plans import Purchase, planned
-from cran_opt.simulation.records import BASELINE, Rows, SlotRecord, join, outcome
-from cran_opt.workers.pool import Pool
+from cran_opt.simulation.records import BASELINE, SlotRecord, join
+from cran_opt.workers.pool import THIS_THREAD, Pool
 from cran_opt.world.world import SlotInputs, channel_checksum
-from formulations.arrays import numbers
 from formulations.errors import InputError
 
 
-class Loop:
-    """One run in progress: its policy, and the slots that it has finished."""
+class NotThisRunError(InputError):
+    """A stored slot is not what this run would have played."""
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.identity = job.identity()  # now, before a user's code can change what it reads
-        self.world = world_of(job.scenario, job.seed)
+
+class Simulation:
+    """Owns time and state: `commit` a plan for each slot that is `due`, then `step`."""
+
+    def __init__(self, scenario: Scenario, seed: int, rules: Rules) -> None:
+        self.world = world_of(scenario, seed)
+        self.setting = setting_of(scenario, self.world.policy_rng())
         self.records: list[SlotRecord] = []
-        self._arms: dict[int, Arms] = {}
-        self.foresight: Foresight | None = None
-        self.setting = job.setting(self.world.policy_rng())
-        self._rules = job.rules(self.setting)
-        self._unobserved: deque[SlotRecord] = deque()
-        self._policy = job.policy.fresh()
-        self._policy.start(self.setting)
+        self._rules = rules
+        self._booked: deque[tuple[list[Purchase], Explorer | None]] = deque()
+        self._drawn: SlotInputs | None = None
 
-    def foresee(self, pool: Pool) -> None:
-        """Show a yardstick the whole run. No other policy gets the world."""
-        if isinstance(self._policy, Yardstick):
-            self.foresight = self._policy.foresee(self.world, self.job.method, pool)
+    @property
+    def slot(self) -> int:
+        """The next slot to be played, from 1."""
+        return len(self.records) + 1
 
-    def replay(self, record: SlotRecord) -> bool:
-        """Take a stored slot in place of solving it. False if this run would not have made it."""
-        inputs = self.world.slot(record.slot)
-        purchases, _ = self._decide(inputs)
-        bought_w = record.trials["ahead_w"][record.trials["trial"][:, 0] == 1]
-        same_purchase = np.array_equal(bought_w, [each.ahead_w for each in purchases])
-        if not same_purchase or record.checksum != channel_checksum(inputs):
-            return False
-        self._unobserved.append(record)
+    @property
+    def done(self) -> bool:
+        return self.slot > self.setting.slots
+
+    @property
+    def explores(self) -> bool:
+        """Whether the plan for the next slot makes trials beside its purchase."""
+        return self._booked[0][1] is not None
+
+    def due(self) -> list[Known]:
+        """What is known of each slot that must be bought before the next one is played."""
+        return [
+            Known(slot=slot, time=self.world.time(slot), price_ahead=self.world.price_ahead(slot))
+            for slot in self._due_slots()
+        ]
+
+    def commit(self, plan: Plan, hindsight: bool = False) -> None:
+        """Check a plan, and book it for the first slot that is due."""
+        if not self._due_slots():
+            raise InputError("No purchase is due. Call step() first.")
+        self._booked.append((planned(plan, self.setting, hindsight), plan.explore))
+
+    def step(self, pool: Pool = THIS_THREAD, stored: SlotRecord | None = None) -> SlotRecord:
+        """Play the next slot. Given its `stored` record, check that one and take it instead."""
+        if self.done:
+            raise InputError(f"All {self.setting.slots:,} slots have been played.")
+        if due := self._due_slots():
+            raise InputError(f"The purchase for slot {due[0]} is due. Call commit() first.")
+        inputs, self._drawn = self._drawn or self.world.slot(self.slot), None
+        purchases, explore = self._booked[0]
+        if stored is None:
+            record = self._played(inputs, purchases, explore, pool)
+        else:
+            record = _checked(stored, inputs, purchases)
+        self._booked.popleft()
         self.records.append(record)
-        return True
+        return record
 
-    def play(self, pool: Pool, on_start: Callable[[int, bool], None]) -> Iterator[SlotRecord]:
-        """Play the slots that are left, and yield each when it is finished.
+    def _due_slots(self) -> range:
+        """The gate: slot t is bought as soon as slot `t − lead_slots` has been played."""
+        closed = min(self.slot - 1 + self.setting.lead_slots, self.setting.slots)
+        return range(self.slot + len(self._booked), closed + 1)
 
-        `on_start` is given each slot's number, and whether it explores, before it is solved.
-        No slot can start until the one before has ended. To keep the workers busy across that
-        wait, a slot's baseline is solved, and the next slot is drawn, while other frames run.
-        """
-        slots = range(len(self.records) + 1, self.setting.slots + 1)
-        unfinished: deque[tuple[SlotRecord, list[Callable[[], Rows]]]] = deque()
-
-        def finish() -> Iterator[SlotRecord]:
-            while unfinished:
-                record, baseline = unfinished.popleft()
-                costs = np.array([wait() for wait in baseline], BASELINE)
-                self.records.append(replace(record, baseline=costs))
-                yield self.records[-1]
-
-        queue, drawn = FrameQueue(pool, self._rules), None
-        try:
-            for slot in slots:  # lines 2 and 3
-                inputs = drawn or self.world.slot(slot)
-                purchases, explore = self._decide(inputs)
-                on_start(slot, explore is not None)
-                frames = queue.start(inputs, purchases, explore)  # line 4
-                if drawn := self._draw_early(slot + 1):
-                    queue.start_early(drawn)
-                yield from finish()
-                unfinished.append(self._collect(inputs, frames, pool))
-                self._unobserved.append(unfinished[-1][0])
-        except Exception:
-            yield from finish()
-            raise
-        yield from finish()
-
-    def finished_arms(self) -> dict[int, Arms]:
-        """The index after each finished slot. The run is over, so the policy hears of them all."""
-        self._observe(until=len(self.records))
-        return {slot: arms for slot, arms in self._arms.items() if slot <= len(self.records)}
-
-    def _draw_early(self, slot: int) -> SlotInputs | None:
-        """Draw a slot now, but leave an error for when its turn comes."""
-        if slot <= self.setting.slots:
-            with suppress(InputError):
-                return self.world.slot(slot)
-        return None
-
-    def _observe(self, until: int) -> None:
-        while self._unobserved and self._unobserved[0].slot <= until:
-            record = self._unobserved.popleft()
-            arms = self._policy.observe(outcome(record))
-            if arms is not None:
-                self._arms[record.slot] = self._checked(arms)
-
-    def _checked(self, arms: Arms) -> Arms:
-        """A copy, since the policy may go on to change its arrays."""
-        who = f"The policy {self.job.policy.name!r}"
-        if not isinstance(arms, Arms):
-            raise InputError(f"{who}: observe() must return None or Arms, not {arms!r:.60}.")
-        arrays = {name: np.array(value) for name, value in vars(arms).items()}
-        for name, array in arrays.items():
-            shape = (self.setting.rrhs, self.setting.packages + 1)[: 1 if name == "chosen" else 2]
-            if array.shape != shape:
-                raise InputError(f"{who}: Arms.{name} has shape {array.shape}, but needs {shape}.")
-        return Arms(**arrays)
-
-    def _decide(self, inputs: SlotInputs) -> tuple[list[Purchase], Explorer | None]:
-        self._observe(until=inputs.slot - self.setting.lead_slots)
-        price_ahead = numbers("price_ahead", inputs.price_ahead)
-        plan = self._policy.decide(
-            Known(slot=inputs.slot, time=inputs.time, price_ahead=price_ahead)
-        )
-        try:
-            return planned(plan, self.setting, isinstance(self._policy, Yardstick)), plan.explore
-        except InputError as error:
-            who = f"The policy {self.job.policy.name!r}, in slot {inputs.slot}"
-            raise InputError(f"{who}: {error}") from None
-
-    def _collect(
-        self, inputs: SlotInputs, frames: list[Callable[[], Frame]], pool: Pool
-    ) -> tuple[SlotRecord, list[Callable[[], Rows]]]:
-        """Wait for a slot's frames, and queue each one's baseline behind them."""
+    def _played(
+        self, inputs: SlotInputs, purchases: list[Purchase], explore: Explorer | None, pool: Pool
+    ) -> SlotRecord:
+        """Line 4. Each frame's baseline is a short task, queued last to fill the workers' wait."""
+        pending = [
+            pool.submit(play_frame, (inputs.slot, f + 1), frame, self._rules, purchases[f], explore)
+            for f, frame in enumerate(inputs.frames)
+        ]
+        checksum = channel_checksum(inputs)
+        with suppress(InputError):  # while the workers solve; an error waits for that slot's turn
+            self._drawn = self.world.slot(inputs.slot + 1)
         trials, terminals, baseline, solves = [], [], [], 0
-        for wait in frames:
+        for wait in pending:
             frame = wait()
-            if frame.failure:
-                raise FailedSlotError(inputs.slot, frame.failure)
+            solves += frame.solves
+            if self._rules.baseline:
+                baseline.append(pool.submit(frame.baseline))
             trials.append(frame.trial_rows())
             terminals.append(frame.terminal_rows())
-            solves += frame.solves
-            if self.job.baseline:
-                baseline.append(pool.submit(frame.baseline))
-        record = SlotRecord(
+        return SlotRecord(
             slot=inputs.slot,
             time=inputs.time,
             price_floored=bool(inputs.price_floored),
-            checksum=channel_checksum(inputs),
+            checksum=checksum,
             solves=solves,
             trials=join(trials),
             terminals=join(terminals),
-            baseline=np.zeros(0, BASELINE),
+            baseline=np.array([wait() for wait in baseline], BASELINE),
         )
-        return record, baseline
+
+
+def _checked(stored: SlotRecord, inputs: SlotInputs, purchases: list[Purchase]) -> SlotRecord:
+    """A stored slot must have the same draws and, to within rounding, the same purchase.
+
+    A purchase for each frame apart is a solver's answer to those draws, whose last digits may
+    change from release to release.
+    """
+    bought_w = stored.trials["ahead_w"][stored.trials["trial"][:, 0] == 1]
+    same = purchases[0].foreseen or np.allclose(bought_w, purchases[0].ahead_w, 1e-9, 0)
+    if not same or stored.checksum != channel_checksum(inputs):
+        raise NotThisRunError(f"slot {stored.slot} now has another purchase or other channels")
+    return stored
+
+
+def setting_of(scenario: Scenario, rng: np.random.Generator) -> Setting:
+    """The constants that a policy is told."""
+    learning = scenario.learning
+    return Setting(
+        rrhs=scenario.network.rrhs,
+        packages=learning.packages,
+        package_w=learning.package_w,
+        slots=learning.slots,
+        frames=learning.frames,
+        trials=learning.trials,
+        reward_unit=learning.reward_unit,
+        lead_slots=learning.lead_slots,
+        slot_minutes=scenario.clock.slot_minutes if scenario.clock.start else None,
+        grid_cap_w=scenario.network.grid_cap_w,
+        rng=rng,
+    )

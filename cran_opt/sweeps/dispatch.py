@@ -9,10 +9,10 @@ from tqdm import tqdm
 
 from cran_opt.sweeps.labels import in_words
 from cran_opt.sweeps.store import Store
-from cran_opt.sweeps.tasks import Reply, Task, parcels, perform
+from cran_opt.sweeps.tasks import Reply, Task, calls, failure, perform, perform_call
 from cran_opt.workers.cluster import connected, on_cluster
-from cran_opt.workers.pool import check_count, cores
-from cran_opt.workers.process import on_processes
+from cran_opt.workers.pool import check_count, cores, on_processes
+from cran_opt.workers.process import LostWorkerError
 from formulations.errors import InputError
 
 _FAILURES_SHOWN = 5
@@ -41,17 +41,19 @@ def complete(
             tqdm(
                 total=len(tasks), initial=stored, unit="run", disable=not progress, leave=False
             ) as bar,
-            closing(_answers(missing, workers, scheduler)) as answers,
+            closing(_replies(missing, workers, scheduler)) as replies,
         ):
-            for task, answer in answers:
-                store.put(task, answer)
+            for task, reply in replies:
+                if isinstance(reply, LostWorkerError):
+                    reply = failure(task.labels, f"{reply} Is memory short?")
+                store.put(task, reply)
                 bar.update()
-                if not answer.reason:
+                if not reply.reason:
                     stored += 1
                     continue
-                reasons[task.name] = answer.reason
+                reasons[task.name] = reply.reason
                 if progress and len(reasons) <= _FAILURES_SHOWN:
-                    bar.write(f"Failed: {in_words(task.labels)}: {answer.reason}", sys.stderr)
+                    bar.write(f"Failed: {in_words(task.labels)}: {reply.reason}", sys.stderr)
     except (KeyboardInterrupt, InputError) as stop:
         if stored:
             kept = f"{stored:,} of {len(tasks):,} runs are stored in {store.folder}"
@@ -60,13 +62,22 @@ def complete(
     return reasons
 
 
-def _answers(
+def _replies(
     tasks: Sequence[Task], workers: int | None, scheduler: Any
-) -> Generator[tuple[Task, Reply], None, None]:
+) -> Generator[tuple[Task, Reply | LostWorkerError], None, None]:
     if scheduler is not None:
         with connected(scheduler) as client:
-            yield from on_cluster(parcels(tasks), client)
+            yield from on_cluster(perform_call, calls(tasks, [1] * len(tasks)), client)
     elif workers == 1:
         yield from ((task, perform(task.labels, task.job)) for task in tasks)
     else:
-        yield from on_processes(parcels(tasks), len(tasks), workers or cores())
+        runs, workers = len(tasks), workers or cores()
+        pickled = calls(tasks, _threads(runs, workers))
+        yield from on_processes(perform_call, pickled, min(runs, workers))
+
+
+def _threads(runs: int, workers: int) -> list[int]:
+    """The threads for each run's frames. The last runs take over the cores that fall idle."""
+    if runs <= workers:
+        return [workers // runs] * runs
+    return [1] * (runs - workers // 2) + [2] * (workers // 2)

@@ -19,6 +19,7 @@ from cran_opt.scenarios.fields import twin
 from cran_opt.scenarios.layers import spelt_key
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.simulation.plans import planned
+from cran_opt.simulation.simulation import setting_of
 from cran_opt.sweeps.labels import Label, Labels, cast, in_words, kind_of, label_of
 from cran_opt.sweeps.tasks import Task, run_name
 from formulations.arrays import is_whole
@@ -135,7 +136,7 @@ def _tried(job: Job) -> Job:
     """
     policy = job.policy.fresh()
     if job.policy.options and not job.policy.fingerprint and not isinstance(policy, Yardstick):
-        setting = job.setting(np.random.default_rng(0))
+        setting = setting_of(job.scenario, np.random.default_rng(0))
         known = Known(slot=1, time=job.scenario.clock.start, price_ahead=np.ones(setting.rrhs))
         try:
             policy.start(setting)

@@ -42,14 +42,14 @@ class Store:
     def finished(self) -> set[str]:
         return self.names().intersection(*map(self.names, _ALWAYS))
 
-    def put(self, task: Task, answer: Reply) -> None:
+    def put(self, task: Task, reply: Reply) -> None:
         """Store a run in place of any earlier attempt. If that fails, nothing of it is left."""
         self.remove(task.name)
         try:
             self.put_scenario(task.job.scenario)
-            if answer.failed_case is not None:
-                write_case(answer.failed_case, self.failed_case(task.name))
-            for table, content in {**answer.tables, "runs": answer.record}.items():
+            if reply.failed_case is not None:
+                write_case(reply.failed_case, self.failed_case(task.name))
+            for table, content in {**reply.tables, "runs": reply.record}.items():
                 with replacing(self._path(table, task.name)) as temporary:
                     temporary.write_bytes(content)
         except BaseException:

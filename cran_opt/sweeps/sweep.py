@@ -17,6 +17,7 @@ from cran_opt.sweeps import dispatch, manifest
 from cran_opt.sweeps.grid import Policies, Vary, build_grid
 from cran_opt.sweeps.result import Sweep
 from cran_opt.sweeps.store import Store
+from formulations.options import solver_arguments
 from formulations.problem.interface import Solver
 
 if TYPE_CHECKING:
@@ -70,16 +71,7 @@ def sweep(
         The runs that were asked for. `load(out)` gives all that the folder holds.
     """
     dispatch.check_workers(workers, scheduler)
-    method = {
-        "solver": solver,
-        "links": links,
-        "gap": gap,
-        "tolerance": tolerance,
-        "max_iterations": max_iterations,
-        "solver_options": solver_options,
-        "max_nodes": max_nodes,
-        "link_penalty": link_penalty,
-    }
+    method = solver_arguments(locals())
     base = loading.scenario(scenario)
     grid = build_grid(base, policies, seeds, vary, method, reward=reward, terminals=terminals)
     store = _temporary_store() if out is None else Store(as_folder(out))

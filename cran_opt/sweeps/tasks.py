@@ -4,30 +4,24 @@ import hashlib
 import json
 import pickle
 import re
-import site
-import sys
-import sysconfig
 import traceback
-import types
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cran_opt.results.result import Result, tables_of
 from cran_opt.runs.job import Job
-from cran_opt.runs.play import result_of
-from cran_opt.simulation.frame import FailedSlotError
-from cran_opt.simulation.simulation import Loop
+from cran_opt.runs.play import Play
+from cran_opt.simulation.frame import FailedSolveError
 from cran_opt.sweeps.labels import Labels
+from cran_opt.usercode.pickling import by_value, users_modules
 from cran_opt.version import __version__
-from cran_opt.workers.pool import open_pool
+from cran_opt.workers.pool import Call
 from formulations.errors import InputError
 from formulations.problem.case import Case
 
@@ -55,15 +49,6 @@ class Task:
     job: Job
 
 
-@dataclass(frozen=True, eq=False)
-class Parcel:
-    """A task and its pickles. The scenario is apart: it can be large, and many runs share it."""
-
-    task: Task
-    scenario: bytes
-    rest: bytes
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reply:
     """A run as Parquet files, ready to store."""
@@ -86,51 +71,18 @@ def digest_of(plain: Any) -> str:
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def parcels(tasks: Iterable[Task]) -> Iterator[Parcel]:
+def calls(tasks: Iterable[Task], threads: Iterable[int]) -> Iterator[Call]:
     """Pickle each task when its turn comes, and a scenario once for the tasks in a row with it."""
-    modules, scenario, pickled = _users_modules(), None, b""
-    for task in tasks:
+    modules, scenario, pickled = users_modules(), None, b""
+    for task, count in zip(tasks, threads, strict=True):
         fields = dict(vars(task.job))
         if fields.pop("scenario") is not scenario:
-            scenario, pickled = task.job.scenario, _pickled(task.job.scenario, modules)
-        yield Parcel(task, pickled, _pickled((__version__, task.labels, fields), modules))
+            scenario, pickled = task.job.scenario, by_value(task.job.scenario, modules)
+        yield task, (pickled, by_value((__version__, task.labels, fields), modules), count)
 
 
-def _users_modules() -> list[types.ModuleType]:
-    """Imported `.py` files that are not installed, which a worker elsewhere could not import."""
-    paths = sysconfig.get_paths()
-    installed = (paths["stdlib"], paths["purelib"], *site.getsitepackages())
-    installed += (site.getusersitepackages(),)
-    return [
-        module
-        for name, module in list(sys.modules.items())
-        if "." not in name
-        and type(module) is types.ModuleType
-        and module.__name__ == name
-        and "__path__" not in vars(module)
-        and str(vars(module).get("__file__")).endswith(".py")
-        and not vars(module)["__file__"].startswith(installed)
-    ]
-
-
-def _pickled(value: object, by_value: list[types.ModuleType]) -> bytes:
-    with ExitStack() as undo:
-        for module in by_value:
-            if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
-                cloudpickle.register_pickle_by_value(module)
-                undo.callback(cloudpickle.unregister_pickle_by_value, module)
-        try:
-            return cloudpickle.dumps(value)
-        except Exception as error:
-            raise InputError(
-                f"A policy, solver or function of yours cannot be sent to a worker: {error}. "
-                "Keep locks and open files out of it and of the globals that it reads, "
-                "or use one worker."
-            ) from error
-
-
-def perform_parcel(scenario: bytes, rest: bytes, threads: int = 1) -> Reply:
-    """Do the run in a `Parcel`'s pickles. An exception here means that the worker is unfit."""
+def perform_call(scenario: bytes, rest: bytes, threads: int) -> Reply:
+    """Do the run in a call's pickles. An exception here means that the worker is unfit."""
     version, labels, fields = pickle.loads(rest)
     if version != __version__:
         raise InputError(f"it has cran-opt {__version__}, and the sweep was started with {version}")
@@ -138,11 +90,13 @@ def perform_parcel(scenario: bytes, rest: bytes, threads: int = 1) -> Reply:
 
 
 def perform(labels: Labels, job: Job, threads: int = 1) -> Reply:
-    """Do a run. Its failure is an answer too."""
+    """Do a run. Its failure is a reply too."""
     try:
-        result = _play(job, threads)
-    except FailedSlotError as stop:
-        return failure(labels, stop.described(job.method), stop.failure.case)
+        play = Play(job)
+        play.to_the_end(threads if job.method.traits.threads else 1)
+        result = play.result()
+    except FailedSolveError as stop:
+        return failure(labels, stop.described(job.method), stop.case)
     except (Exception, SystemExit) as error:
         return failure(labels, _described(error))
     return Reply(
@@ -154,20 +108,10 @@ def perform(labels: Labels, job: Job, threads: int = 1) -> Reply:
 
 
 def failure(labels: Labels, reason: str, case: Case | None = None) -> Reply:
-    """The answer of a run that failed. It has no tables, so that no average takes in half a run."""
+    """The reply of a run that failed. It has no tables, so that no average takes in half a run."""
     reason = reason.encode(errors="backslashreplace").decode()
     record = _record(labels, {"status": "failed", "reason": reason}, {})
     return Reply(record=record, tables={}, reason=reason, failed_case=case)
-
-
-def _play(job: Job, threads: int) -> Result:
-    loop = Loop(job)
-    job.method.prepare(lambda message: print(message, file=sys.stderr, flush=True))
-    with open_pool(threads if job.method.releases_gil else 1, threads=True) as pool:
-        loop.foresee(pool)
-        for _ in loop.play(pool, lambda slot, explores: None):
-            pass
-    return result_of(loop)
 
 
 def _described(error: BaseException) -> str:

@@ -4,12 +4,13 @@ import itertools
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from cran_opt.sweeps.tasks import Parcel, Reply, Task, failure, perform_parcel
+from cran_opt.workers.pool import Call
+from cran_opt.workers.process import LostWorkerError
 from formulations.errors import InputError
 
 _CONNECT_SECONDS = 10
@@ -47,18 +48,20 @@ def connected(scheduler: Any) -> Iterator[Any]:
         client.close()
 
 
-def on_cluster(parcels: Iterator[Parcel], client: Any) -> Iterator[tuple[Task, Reply]]:
-    """Do the runs on a cluster, and yield each as it ends. Only a few are queued at a time."""
+def on_cluster(
+    function: Callable[..., Any], calls: Iterator[Call], client: Any
+) -> Iterator[tuple[Any, Any]]:
+    """As `on_processes`. The first argument is bytes, sent once for the calls in a row with it."""
     from distributed import as_completed
 
-    queue, ended = _Queue(client), as_completed(loop=client.loop)
+    queue, ended = _Queue(function, client), as_completed(loop=client.loop)
     try:
-        ended.update(queue.fill(parcels))
+        ended.update(queue.fill(calls))
         if not queue.threads:
             print("The scheduler has no workers yet. Waiting for one.", file=sys.stderr, flush=True)
         for future in ended:
             yield queue.take(future)
-            ended.update(queue.fill(parcels))
+            ended.update(queue.fill(calls))
     except (CancelledError, OSError) as error:
         raise InputError(
             f"The Dask scheduler was lost, or cancelled the runs ({type(error).__name__})."
@@ -68,33 +71,32 @@ def on_cluster(parcels: Iterator[Parcel], client: Any) -> Iterator[tuple[Task, R
 
 
 class _Queue:
-    """The runs that the scheduler has been given."""
+    """The calls that the scheduler has been given. Only a few are queued at a time."""
 
-    def __init__(self, client: Any) -> None:
-        self.threads = 0
+    def __init__(self, function: Callable[..., Any], client: Any) -> None:
+        self.threads, self._function = 0, function
         self._client, self._counted = client, -float("inf")
-        self._tasks: dict[Any, Task] = {}
-        self._scenario: bytes | None = None
+        self._keys: dict[Any, Any] = {}
+        self._sent: bytes | None = None
         self._shared: Any = None
 
-    def fill(self, parcels: Iterator[Parcel]) -> list[Any]:
+    def fill(self, calls: Iterator[Call]) -> list[Any]:
         """Submit enough runs to keep every worker busy."""
         if self._client.status != "running":
             raise ConnectionError
         if time.monotonic() - self._counted > _RECOUNT_SECONDS:
             self.threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
-        room = max(0, 2 * self.threads + _SPARE_RUNS - len(self._tasks))
-        return [self._submit(parcel) for parcel in itertools.islice(parcels, room)]
+        room = max(0, 2 * self.threads + _SPARE_RUNS - len(self._keys))
+        return [self._submit(key, *arguments) for key, arguments in itertools.islice(calls, room)]
 
-    def take(self, future: Any) -> tuple[Task, Reply]:
+    def take(self, future: Any) -> tuple[Any, Any]:
         from distributed import KilledWorker
 
-        task = self._tasks.pop(future)
+        key = self._keys.pop(future)
         try:
-            return task, future.result()
+            return key, future.result()
         except KilledWorker as error:
-            reason = f"Its worker died {error.allowed_failures + 1} times. Is memory short?"
-            return task, failure(task.labels, reason)
+            return key, LostWorkerError(f"Its worker died {error.allowed_failures + 1} times.")
         except (CancelledError, OSError):
             raise
         except Exception as error:
@@ -107,17 +109,17 @@ class _Queue:
 
     def release(self) -> None:
         """Withdraw the runs that are left."""
-        for future in filter(None, [*self._tasks, self._shared]):
+        for future in filter(None, [*self._keys, self._shared]):
             with suppress(Exception):  # the scheduler may be gone
                 future.release()
 
-    def _submit(self, parcel: Parcel) -> Any:
-        if parcel.scenario is not self._scenario:
+    def _submit(self, key: Any, shared: bytes, *rest: Any) -> Any:
+        if shared is not self._sent:
             # A task, not scattered data, so that Dask can make it again when a worker dies.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                self._shared = self._client.submit(bytes, parcel.scenario, pure=False)
-            self._scenario = parcel.scenario
-        future = self._client.submit(perform_parcel, self._shared, parcel.rest, pure=False)
-        self._tasks[future] = parcel.task
+                self._shared = self._client.submit(bytes, shared, pure=False)
+            self._sent = shared
+        future = self._client.submit(self._function, self._shared, *rest, pure=False)
+        self._keys[future] = key
         return future

@@ -1,39 +1,41 @@
-"""Where frames are solved: in this thread, in several threads, or in several processes."""
+"""Local workers: threads or processes for short tasks, and retries for long ones."""
 
-import os
-import signal
-import threading
-import time
+import operator
+import queue
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from multiprocessing.connection import wait
+from typing import Any, TypeVar
 
-from cran_opt.workers import ONE_BLAS_THREAD
+from cran_opt.workers.process import LostWorkerError, Worker
 from formulations.arrays import is_whole
 from formulations.errors import InputError
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
 T = TypeVar("T")
+
+ATTEMPTS = 3
+
+Call = tuple[Any, tuple[Any, ...]]
+"""A key, which stays with the caller, and the arguments for a worker."""
 
 
 class Pool:
-    """Workers that take tasks in the order given. Without an executor, the caller does them."""
+    """Workers that take tasks in the order given.
 
-    def __init__(self, executor: "Executor | None" = None, workers: int = 1) -> None:
-        self._executor, self.workers = executor, workers
+    `submit(task, *arguments)` queues one. Call what it returns, once, to wait for the result.
+    """
 
-    def submit(self, task: Callable[..., T], *arguments: Any) -> Callable[[], T]:
-        """Queue a task. Call what this returns, once, to wait for its result."""
-        if self._executor is None:
-            return partial(task, *arguments)
-        return self._executor.submit(task, *arguments).result
+    def __init__(self, submit: Callable[..., Callable[[], Any]]) -> None:
+        self.submit = submit
 
     def map(self, task: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """`task(item)` for each item, in order."""
-        return [wait() for wait in [self.submit(task, item) for item in items]]
+        return [result() for result in [self.submit(task, item) for item in items]]
+
+
+THIS_THREAD = Pool(partial)
 
 
 def check_count(workers: Any) -> None:
@@ -52,46 +54,66 @@ def cores() -> int:
 @contextmanager
 def open_pool(workers: int, threads: bool) -> Iterator[Pool]:
     """`workers` threads or processes, each with one BLAS thread. Leaving drops what is queued."""
-    from concurrent.futures import ThreadPoolExecutor
-
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1):
+    with threadpool_limits(1), ExitStack() as stack:
         if workers == 1:
-            yield Pool()
-        elif threads:
-            executor = ThreadPoolExecutor(workers)
+            yield THIS_THREAD
+            return
+        idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+
+        def in_a_process(task: Callable[..., T], *arguments: Any) -> T:
+            worker = idle.get()
             try:
-                yield Pool(executor, workers)
+                return worker.call(task, *arguments)
             finally:
-                executor.shutdown(wait=False, cancel_futures=True)
-        else:
-            processes = process_executor(workers)
+                idle.put(worker)
+
+        executor = ThreadPoolExecutor(workers)
+        if not threads:  # each thread then only waits for a process, and ends when that is killed
+            processes = [stack.enter_context(closing(Worker())) for _ in range(workers)]
+            stack.callback(executor.shutdown)
+            for worker in processes:
+                worker.start()
+                stack.callback(worker.kill)
+                idle.put(worker)
+        stack.callback(executor.shutdown, wait=False, cancel_futures=True)
+        call: Callable[..., Any] = operator.call if threads else in_a_process
+        yield Pool(lambda *task: executor.submit(call, *task).result)
+
+
+def on_processes(
+    function: Callable[..., T], calls: Iterator[Call], workers: int
+) -> Iterator[tuple[Any, T | LostWorkerError]]:
+    """Each call's key and result, as it ends. One whose process dies is tried again."""
+    busy: dict[Any, tuple[Worker, Call, int]] = {}
+
+    def give(worker: Worker, call: Call | None, attempt: int = 1) -> None:
+        if call:
+            worker.send(function, *call[1])
+            busy[worker.pipe] = worker, call, attempt
+
+    with ExitStack() as stack:
+        team = [stack.enter_context(closing(Worker())) for _ in range(workers)]
+        for worker in team:
+            worker.start()
+        for worker in team:
+            give(worker, next(calls, None))
+        while busy:
+            worker, call, attempt = busy.pop(wait(list(busy))[0])
             try:
-                yield Pool(processes, workers)
-            finally:
-                processes.shutdown(kill_workers=True)
-
-
-def process_executor(workers: int) -> Any:
-    """A loky executor, whose workers leave Ctrl-C to this process and do not outlive it."""
-    import loky
-
-    return loky.ProcessPoolExecutor(
-        workers, env=ONE_BLAS_THREAD, initializer=follow_driver, initargs=(os.getpid(),)
-    )
-
-
-def follow_driver(driver: int) -> None:
-    """In a worker: ignore Ctrl-C, and exit when the process `driver` has gone."""
-    import psutil
-
-    def watch(process: psutil.Process) -> None:
-        try:
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(1)
-        finally:
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, args=(psutil.Process(driver),), daemon=True).start()
+                result = worker.receive()
+            except LostWorkerError as lost:
+                if attempt < ATTEMPTS:
+                    give(worker, call, attempt + 1)
+                    continue
+                result = LostWorkerError(
+                    f"Its worker died {ATTEMPTS} times. The last time, {lost}."
+                )
+            except Exception as error:
+                raise InputError(
+                    f"A worker cannot load the run ({type(error).__name__}: {error}). "
+                    "Try one worker."
+                ) from None
+            give(worker, next(calls, None))  # first, so that it works while the caller writes
+            yield call[0], result

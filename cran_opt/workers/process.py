@@ -1,132 +1,156 @@
-"""Workers on this machine.
+"""One supervised process, with limits on its time and memory.
 
-Each has a pipe of its own, where a pool shares one queue. So a worker that dies, even in the middle
-of an answer, costs only its own run, and we know which run that was.
+Each has a pipe of its own, where a process pool shares one queue. So a worker that dies, even in
+the middle of an answer, costs only its own call, and we know which call that was. A worker imports
+this module before it can ignore Ctrl-C, so its imports must stay quick.
 """
 
+import math
 import os
+import pickle
 import queue
 import signal
 import threading
-from collections.abc import Iterator
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
 from contextlib import suppress
-from multiprocessing.connection import Connection, wait
-from typing import TYPE_CHECKING, Any
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+import cloudpickle
+import psutil
 
 from cran_opt.workers import ONE_BLAS_THREAD
-from formulations.errors import InputError
 
-if TYPE_CHECKING:  # a worker imports this module before it can ignore Ctrl-C, so keep that quick
-    from cran_opt.sweeps.tasks import Parcel, Reply, Task
+T = TypeVar("T")
 
-ATTEMPTS = 3
+_POLL_SECONDS = 0.05
 
 
-def on_processes(
-    parcels: Iterator["Parcel"], runs: int, cores: int
-) -> Iterator[tuple["Task", "Reply"]]:
-    """Do the runs on a process for each core, and yield each as it ends."""
-    workers: list[_Worker] = []
-    orders = zip(parcels, _threads(runs, cores), strict=True)
-    try:
-        workers.extend(_Worker() for _ in range(min(runs, cores)))
-        for worker in workers:
-            worker.give(*next(orders, ()))
-        while busy := {worker.pipe: worker for worker in workers if worker.parcel}:
-            for worker in [busy[pipe] for pipe in wait(list(busy))]:
-                if ended := worker.take():
-                    worker.give(*next(orders, ()))  # first, so that it works while we write
-                    yield ended
-    finally:
-        for worker in workers:
-            worker.stop()
+class LostWorkerError(BrokenExecutor):
+    """The process died, or was stopped at a limit. The message says which."""
 
 
-def _threads(runs: int, cores: int) -> list[int]:
-    """The threads for each run's frames. The last runs take over the cores that fall idle."""
-    if runs <= cores:
-        return [cores // runs] * runs
-    return [1] * (runs - cores // 2) + [2] * (cores // 2)
+class Worker:
+    """A process that makes one call at a time. It starts on demand, and again once it is lost."""
 
+    def __init__(self, memory_limit: float = math.inf) -> None:
+        self._memory_limit = memory_limit
+        self._process: Any = None
 
-class _Worker:
-    """A process, and the run that it is doing."""
+    @property
+    def started(self) -> bool:
+        return self._process is not None
 
-    def __init__(self) -> None:
-        self.parcel: Parcel | None = None
-        self._threads, self._deaths = 1, 0
-        self._start()
+    def call(self, function: Callable[..., T], *arguments: Any, limit_s: float = math.inf) -> T:
+        """What `function(*arguments)` returns, or raises, in the process."""
+        self.send(function, *arguments)
+        return self.receive(limit_s)
 
-    def give(self, parcel: "Parcel | None" = None, threads: int = 1) -> None:
-        self.parcel, self._threads, self._deaths = parcel, threads, 0
-        self._send()
+    def send(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Begin a call. `pipe` is ready to read when it has ended."""
+        message = cloudpickle.dumps((function, arguments))
+        self.start()
+        with suppress(OSError):  # it has died, which `receive` will find
+            self.pipe.send_bytes(message)
 
-    def take(self) -> "tuple[Task, Reply] | None":
-        """Its run and the answer. None if the process died, and a new one is trying again."""
-        from cran_opt.sweeps.tasks import failure
-
-        assert self.parcel
-        task = self.parcel.task
+    def receive(self, limit_s: float = math.inf) -> Any:
+        """Wait for the call that was begun."""
+        deadline = time.monotonic() + limit_s
         try:
-            answer = self.pipe.recv()
+            while not self.pipe.poll(_POLL_SECONDS):
+                if time.monotonic() > deadline:
+                    raise self._lost(f"stopped at the time limit of {limit_s:g} s")
+                if self._memory_limit < math.inf and self._bytes_used() > self._memory_limit:
+                    gigabytes = self._memory_limit / 1e9
+                    raise self._lost(f"stopped at the memory limit of {gigabytes:.2g} GB")
+            message = self.pipe.recv_bytes()
         except (EOFError, OSError):
-            self.stop()
-            code, self._deaths = self._process.exitcode, self._deaths + 1
-            self._start()
-            if self._deaths < ATTEMPTS:
-                self._send()
-                return None
+            self._process.join(5)
+            code = self._process.exitcode or 0
             how = f"signal {-code}" if code < 0 else f"exit code {code}"
-            reason = f"Its worker died {ATTEMPTS} times, the last with {how}. Is memory short?"
-            return task, failure(task.labels, reason)
-        if isinstance(answer, str):
-            raise InputError(f"A worker cannot load the run ({answer}). Try one worker.")
-        return task, answer
+            raise self._lost(f"the process died, with {how}") from None
+        value, error = pickle.loads(message)
+        if error is not None:
+            raise error
+        return value
 
-    def stop(self) -> None:
-        if self._process.is_alive():
-            with suppress(ProcessLookupError):
-                os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-        self._process.join()
-        self.pipe.close()
-
-    def _start(self) -> None:
+    def start(self) -> None:
+        """Start the process, unless it is there already."""
         # Unlike multiprocessing's, loky's processes do not run the user's script again.
         from loky.backend import get_context
 
-        context = get_context("loky")
-        self.pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs,), env=ONE_BLAS_THREAD)
-        self._process.start()
-        theirs.close()
+        if self._process is None:
+            context = get_context("loky")
+            self.pipe, theirs = context.Pipe()
+            process = context.Process(target=_serve, args=(theirs,), env=ONE_BLAS_THREAD)
+            process.start()
+            self._process = process
+            theirs.close()
 
-    def _send(self) -> None:
-        if self.parcel:
-            with suppress(OSError):  # it has died, which `take` will find
-                self.pipe.send((self.parcel.scenario, self.parcel.rest, self._threads))
+    def kill(self) -> None:
+        """End the process, and any that it started. Another thread may be waiting for it."""
+        for member in self._family():
+            with suppress(psutil.Error):
+                member.kill()
+
+    def close(self) -> None:
+        if self._process is not None:
+            self.kill()
+            self._process.join()
+            self.pipe.close()
+            self._process = None
+
+    def _lost(self, why: str) -> LostWorkerError:
+        self.close()
+        return LostWorkerError(why)
+
+    def _family(self) -> list[psutil.Process]:
+        process = self._process
+        with suppress(psutil.Error):
+            if process is not None and process.is_alive():
+                head = psutil.Process(process.pid)
+                return [*head.children(recursive=True), head]
+        return []
+
+    def _bytes_used(self) -> int:
+        with suppress(psutil.Error):
+            return sum(member.memory_info().rss for member in self._family())
+        return 0
 
 
 def _serve(pipe: Connection) -> None:
     """A worker's life. It leaves Ctrl-C to the driver, and ends as soon as the driver does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
         try:
             while True:
-                inbox.put(pipe.recv())
+                inbox.put(pipe.recv_bytes())
         finally:
             os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
-    from cran_opt.sweeps.tasks import perform_parcel
-
     while True:
         try:
-            answer: Reply | str = perform_parcel(*inbox.get())
-        except Exception as error:
-            answer = f"{type(error).__name__}: {error}"
+            function, arguments = pickle.loads(inbox.get())
+            reply = cloudpickle.dumps((function(*arguments), None))
+        except BaseException as error:
+            reply = _pickled_error(error)
         with suppress(OSError):
             print(end="", flush=True)  # what a user's code printed, since we may now be killed
         with suppress(OSError):  # the driver has gone, and `listen` is ending this process
-            pipe.send(answer)
+            pipe.send_bytes(reply)
+
+
+def _pickled_error(error: BaseException) -> bytes:
+    """With its traceback as a note. An error that cannot make the trip goes as its text."""
+    error.add_note("In a worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
+    try:
+        pickle.loads(reply := cloudpickle.dumps((None, error)))
+    except Exception:
+        reply = pickle.dumps((None, RuntimeError(f"{type(error).__name__}: {error}")))
+    return reply

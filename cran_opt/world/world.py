@@ -11,7 +11,7 @@ from cran_opt.world.channels import Layout, RecordedChannels, SyntheticChannels
 from cran_opt.world.market import Market, Prices
 from cran_opt.world.quantities import Quantity
 from cran_opt.world.streams import Calendar, Moment, stream
-from formulations.arrays import Bools, Complexes, Floats, Ints, is_whole
+from formulations.arrays import Bools, Complexes, Floats, Ints, is_whole, numbers
 from formulations.errors import InputError
 from formulations.problem.case import Case
 
@@ -68,11 +68,10 @@ class FrameInputs:
 
 @dataclass(frozen=True, eq=False)
 class SlotInputs:
-    """One slot. Beforehand, a policy may know only its number, `time` and `price_ahead`."""
+    """All that is drawn for one slot."""
 
     slot: int
     time: datetime | None
-    price_ahead: Floats
     price_floored: bool
     frames: tuple[FrameInputs, ...]
 
@@ -90,6 +89,16 @@ class World:
     def policy_rng(self) -> np.random.Generator:
         """A new generator on a stream that the world never uses."""
         return stream(self._seed, "policy")
+
+    def time(self, slot: int) -> datetime | None:
+        """When a slot starts, if there is a clock."""
+        return self._model.calendar.time(slot)
+
+    def price_ahead(self, slot: int) -> Floats:
+        """A slot's ahead prices. With its time, they are all that is known of it beforehand."""
+        market = self._model.market
+        prices = market.ahead.values(Moment(self._seed, slot, 1, self.time(slot)))
+        return numbers("price_ahead", prices[0] * market.per_watt)
 
     def slot(self, slot: int) -> SlotInputs:
         """The inputs of a slot, counted from 1."""
@@ -123,9 +132,7 @@ class World:
                 price_sell=dispatch.sell[f],
             )
             frames.append(FrameInputs(case, prices, i + 1, k + 1))
-        return SlotInputs(
-            moment.slot, moment.time, billed.ahead[0], dispatch.floored, tuple(frames)
-        )
+        return SlotInputs(moment.slot, moment.time, dispatch.floored, tuple(frames))
 
     def _channels(self, moment: Moment) -> Complexes:
         source = self._model.channels
@@ -155,6 +162,7 @@ def channel_checksum(inputs: SlotInputs) -> str:
     It takes six digits of a few sums, since the last bits differ from one machine to another.
     """
     cases = [frame.case for frame in inputs.frames]
+    prices = [frame.prices for frame in inputs.frames]
     rows = np.concatenate([h for case in cases for h in (case.channel, case.energy_channel)])
     norms = np.linalg.norm(rows, axis=1, keepdims=True)
     directions = (rows / np.where(norms > 0, norms, 1)).ravel().view(float)
@@ -163,7 +171,7 @@ def channel_checksum(inputs: SlotInputs) -> str:
         norms.ravel(),
         np.concatenate([case.sinr for case in cases]),
         np.concatenate([case.renewable_w for case in cases]),
-        np.ravel([frame.prices for frame in inputs.frames]),
+        np.ravel([(p.renewable, p.ahead, p.spot, p.sell) for p in prices]),
     )
     sums = [(group * np.cos(np.arange(len(group)))).sum() for group in groups]
     return hashlib.sha256(" ".join(f"{total:.5e}" for total in sums).encode()).hexdigest()[:16]

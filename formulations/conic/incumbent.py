@@ -89,11 +89,6 @@ def real_beams(
     return beams, energy_beams, found
 
 
-def signal_to_noise(case: Case, beams: Complexes) -> np.ndarray:
-    """`|h_iᴴ w_i|² / noise_i`."""
-    return np.abs(np.sum(case.channel.conj() * beams, axis=1)) ** 2 / case.noise_w
-
-
 def proving_penalty(case: Case) -> float:
     """A price on slack at which missing a target by 1e-7 costs more than full power does."""
     return 1e7 * (certificate.infeasibility_threshold(case) - supply.cost_floor(case))
@@ -104,7 +99,7 @@ def _gain_needed(case: Case, beams: Complexes, found: audit.Audit) -> float:
     asking = case.min_harvest_w > 0
     with np.errstate(divide="ignore", invalid="ignore"):
         met = [
-            *(1 + signal_to_noise(case, beams) * (1 / case.sinr - 1 / found.sinr)),
+            *(1 + audit.signal_to_noise(case, beams) * (1 / case.sinr - 1 / found.sinr)),
             *(found.harvest_w[asking] / case.min_harvest_w[asking]),
         ]
     least = np.min(met, initial=1.0)

@@ -29,7 +29,11 @@ class _Stopwatch:
 
 
 COMPILING = _Stopwatch()
-"""This process's time in building and compiling programs, which a comparison shows apart."""
+
+
+def seconds_compiling() -> float:
+    """This process's time in building and compiling programs, which a comparison shows apart."""
+    return COMPILING.seconds
 
 
 class Program:

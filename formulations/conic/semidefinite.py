@@ -5,11 +5,12 @@ import numpy as np
 from formulations.conic.backend import Backend
 from formulations.conic.blocks import Blocks
 from formulations.conic.dual import DualProgram
-from formulations.conic.incumbent import Best, proving_penalty, signal_to_noise
+from formulations.conic.incumbent import Best, proving_penalty
 from formulations.conic.primal import PrimalProgram
 from formulations.conic.program import compiled
 from formulations.conic.scaling import Scaled
 from formulations.problem.interface import Answer
+from formulations.proof.audit import signal_to_noise
 
 Form = type[PrimalProgram] | type[DualProgram]
 

@@ -7,12 +7,12 @@ from formulations.conic import resources
 from formulations.conic.backend import Backend
 from formulations.conic.dual import DualProgram
 from formulations.conic.primal import PrimalProgram
-from formulations.conic.program import COMPILING
+from formulations.conic.program import seconds_compiling
 from formulations.conic.scaling import Scaled
 from formulations.conic.second_order import solve_iterated
 from formulations.conic.semidefinite import solve_semidefinite
 from formulations.problem.case import Case
-from formulations.problem.interface import Answer, LinkWeights
+from formulations.problem.interface import Answer, LinkWeights, Traits
 
 _TAKE_THE_PRIMAL = ("clarabel", "scs")  # they factor the whole system, so the dual saves nothing
 
@@ -30,6 +30,15 @@ class ConicSolver:
     @property
     def version(self) -> str:
         return self.backend.version
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            weighted=True,
+            estimate_bytes=self.estimate_bytes,
+            estimate_seconds=self.estimate_seconds,
+            seconds_compiling=seconds_compiling,
+        )
 
     def solve_fixed(self, case: Case, links: Bools) -> Answer:
         """The cheapest beams that use no link outside `links`."""
@@ -49,10 +58,6 @@ class ConicSolver:
         """Why the solve would run out of memory; empty if it fits."""
         needed, free = self.estimate_bytes(case, links), resources.bytes_free()
         return resources.too_large(self.name, needed, free) if needed > free else ""
-
-    def seconds_compiling(self) -> float:
-        """The time that this process has spent on compiling programs so far."""
-        return COMPILING.seconds
 
     def estimate_bytes(self, case: Case, links: Bools | None = None) -> float:
         """Roughly the peak memory of a process that makes one solve."""

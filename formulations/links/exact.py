@@ -17,11 +17,11 @@ import numpy as np
 from formulations.arrays import Bools, Floats
 from formulations.links import reweighted
 from formulations.links.frontier import Frontier
-from formulations.options import SolveOptions
 from formulations.problem.case import Case
-from formulations.problem.interface import Answer, DualPoint, ask
+from formulations.problem.fronthaul import usable_links
+from formulations.problem.interface import Answer, DualPoint, ask, traits_of
 from formulations.proof import certificate
-from formulations.proof.audit import rrh_powers
+from formulations.proof.audit import rrh_powers, signal_to_noise
 
 PAUSES = (150, 1000, 4000)
 """The numbers of solves at which a search is helped."""
@@ -32,14 +32,17 @@ PATIENCE = 40
 class Search:
     """One trial's search. Every link set that is offered counts towards `max_nodes`."""
 
-    def __init__(self, case: Case, method: SolveOptions, frontier: Frontier, gap: float) -> None:
-        self._case, self._method, self._frontier, self._gap = case, method, frontier, gap
+    def __init__(
+        self, case: Case, solver: Any, frontier: Frontier, gap: float, max_nodes: int
+    ) -> None:
+        self._case, self._solver, self._traits = case, solver, traits_of(solver)
+        self._frontier, self._gap, self._max_nodes = frontier, gap, max_nodes
         self._best = Answer()
         self._counts: Counter[str] = Counter()
 
     def run(self) -> Answer:
         """The best link set's answer. The frontier holds the bound."""
-        frontier, most = self._frontier, self._method.max_nodes
+        frontier, most = self._frontier, self._max_nodes
         frontier.begin(self._case, self._gap)
         for pause in (*(pause for pause in PAUSES if pause < most), most):
             self._continue_to(pause)
@@ -57,14 +60,13 @@ class Search:
 
     def _continue_to(self, solves: int) -> bool:
         """Search on until this many solves are done. True if it found better links."""
-        solver: Any = self._method.solver
-        self._frontier.allow(min(solves, self._method.max_nodes))
-        if self._method.is_native:
-            answer = ask(solver.search, self._case, self._frontier, self._gap)
+        self._frontier.allow(min(solves, self._max_nodes))
+        if self._traits.compiled_search:
+            answer = ask(self._solver.search, self._case, self._frontier, self._gap)
         else:
             from formulations.links.node_loop import search_with
 
-            answer = search_with(solver, self._case, self._frontier)
+            answer = search_with(self._solver, self._case, self._frontier)
         self._counts.update(answer.counts)
         better = answer.beams is not None
         self._best = (
@@ -77,9 +79,9 @@ class Search:
             return self._continue_to(self._frontier.solves + 1)
 
     def _offer_reweighted(self) -> None:
-        case, solver = self._case, self._method.solver
-        if hasattr(solver, "solve_weighted"):
-            beams = ask(solver.solve_fixed, case, reweighted.usable_links(case)).beams
+        case, solver = self._case, self._solver
+        if self._traits.weighted:
+            beams = ask(solver.solve_fixed, case, usable_links(case)).beams
             self._counts["solves"] += 1
             if beams is not None:
                 powers, _ = reweighted.reweight(
@@ -90,11 +92,11 @@ class Search:
     def _offer_swaps(self) -> bool:
         """Offer the best links' neighbours until one is better."""
         beams, dual = self._best.beams, self._best.dual
-        spent = self._frontier.solves >= self._method.max_nodes
+        spent = self._frontier.solves >= self._max_nodes
         if beams is None or dual is None or spent or self._frontier.finished:
             return False
         links = self._frontier.best_links
-        signal = np.abs((self._case.channel.conj() * beams).sum(axis=1)) ** 2 / self._case.noise_w
+        signal = signal_to_noise(self._case, beams)
         changes = _toggle_costs(self._case, links, dual) * signal / self._case.sinr
         return any(map(self._offer, islice(self._swaps(links, changes), PATIENCE)))
 
@@ -102,7 +104,7 @@ class Search:
         """One RRH trades a link for another, the most promising first."""
         rates, capacity = self._frontier.fronthaul
         room = (capacity - links @ rates)[:, None, None]
-        missing = reweighted.usable_links(self._case) & ~links
+        missing = usable_links(self._case) & ~links
         valid = links[:, :, None] & missing[:, None, :] & (rates - rates[:, None] <= room)
         estimates = (changes[:, :, None] + changes[:, None, :])[valid]
         for n, dropped, added in np.argwhere(valid)[np.argsort(estimates, kind="stable")]:

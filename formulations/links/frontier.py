@@ -5,17 +5,17 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from formulations.arrays import Bools, Floats
+from formulations.arrays import Bools
 from formulations.links import tree as search
 from formulations.links.bounds import FREE, KEPT, REMOVED, Fronthaul, make_gains
-from formulations.problem.case import Case
-from formulations.proof.audit import FRONTHAUL_SLACK
+from formulations.problem import fronthaul
+from formulations.problem.case import Case, same_fields
 from formulations.proof.certificate import infeasibility_threshold
 
 
 def fronthaul_of(case: Case) -> Fronthaul:
     """The rates and capacities. With equal rates, room for part of a link is no room."""
-    rates, capacity = case.rates, case.fronthaul_bps_hz * FRONTHAUL_SLACK
+    rates, capacity = case.rates, fronthaul.capacity(case)
     if len(rates) and (rates == rates[0]).all():
         capacity = np.minimum(capacity, (np.floor(capacity / rates[0]) + 1e-9) * rates[0])
     return Fronthaul(rates, capacity)
@@ -39,10 +39,10 @@ class Frontier:
     def __init__(self, case: Case) -> None:
         self.fronthaul = rates, capacity = fronthaul_of(case)
         self.gains = make_gains(*case.allowed_links.shape)
-        self.links: Bools = case.allowed_links & (rates <= capacity[:, None])
+        self.links: Bools = fronthaul.usable_links(case)
         """The link set that was handed out last."""
         self.tree = empty_tree(8 * (self.links.size + 1), *self.links.shape)
-        self._ahead_w: Floats = case.ahead_w
+        self._case = case
 
         self.tree.counters[search.NODES] = 1
         overloaded = self.links @ rates > capacity
@@ -52,12 +52,16 @@ class Frontier:
         # Each terminal needs a link somewhere.
         self.tree.bound[0] = np.inf if rates.sum() > capacity.sum() else -np.inf
 
+    def holds_for(self, case: Case) -> bool:
+        """Whether the bounds can be re-priced for this case: they have a slope in `B` alone."""
+        return same_fields(case, self._case, but="ahead_w")
+
     def begin(self, case: Case, gap: float) -> None:
         """Re-price every bound for this trial's purchases. The last best links are tried first."""
         tree, nodes = self.tree, self.tree.counters[search.NODES]
-        tree.bound[:nodes] += tree.slope[:nodes] @ (case.ahead_w - self._ahead_w)
+        tree.bound[:nodes] += tree.slope[:nodes] @ (case.ahead_w - self._case.ahead_w)
         tree.settled[:nodes] = False
-        self._ahead_w = case.ahead_w
+        self._case = case
         tree.counters[search.NEXT] = tree.counters[search.INCUMBENT]
         if tree.counters[search.FIRST_SOLVES] <= 0:
             tree.counters[search.FIRST_SOLVES] = self.solves

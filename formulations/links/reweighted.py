@@ -2,15 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from formulations.arrays import Bools, Floats
 from formulations.problem.case import Case
-from formulations.problem.interface import DualPoint, LinkWeights, ask
-from formulations.proof.audit import FRONTHAUL_SLACK, rrh_powers
-from formulations.proof.certificate import scaled_channels
+from formulations.problem.fronthaul import can_link_all, capacity, overloaded, usable_links
+from formulations.problem.interface import Answer, DualPoint, LinkWeights, Solver, ask
+from formulations.problem.solution import Solution, Status
+from formulations.proof.audit import rrh_powers
+from formulations.proof.certificate import infeasibility_threshold, scaled_channels
+from formulations.proof.repair import proven_answer
+from formulations.proof.status import verdict
 
 GAVE_UP = "reweighting found no link set"
 """How the message starts when the heuristic, not the solver, is why there is no answer."""
@@ -22,6 +27,34 @@ EPSILON = 1e-3
 """`ε_i`, as a share of beam i's power with every link."""
 EASING = (0.0, 0.5, 0.75, 0.9)
 """A round with no answer is tried again, sparing this share of each RRH's excess load."""
+
+
+def solve_reweighted(relaxed: Solution, solver: Solver, gap: float, penalty: float) -> Solution:
+    """Reweight, round and repair, from the solution with every link. That one gives the bound."""
+    case, counts = relaxed.case, Counter(relaxed.counts)
+    if relaxed.status in (Status.INFEASIBLE, Status.FAILED):
+        return relaxed
+    if not can_link_all(case):
+        return verdict(case, Answer(), np.inf, gap, fronthaul=True)
+    powers, broke_off = reweight(case, solver, rrh_powers(case, relaxed.beams), penalty, counts)
+
+    links: Bools | None = rounded(case, powers[-1], sparse=penalty > 0)
+    tried: list[bytes] = []
+    while links is not None and len(tried) < links.size:
+        tried.append(links.tobytes())
+        answer, bound = proven_answer(solver, case, links, gap)
+        counts.update(answer.counts, solves=1)
+        reason = "; ".join(filter(None, ["reweighting is a heuristic", broke_off]))
+        if answer.beams is None:
+            last = "infeasible" if bound > infeasibility_threshold(case) else answer.reason
+            reason = f"{GAVE_UP} that it could serve (the last one: {last})"
+        answer = replace(answer, reason=reason, counts=counts)
+        solution = verdict(case, answer, relaxed.lower_bound, gap, fronthaul=True)
+        if solution.status != Status.FAILED:
+            break
+        nearby = repairs(case, links, powers[-1], answer.dual)
+        links = next((each for each in nearby if each.tobytes() not in tried), None)
+    return replace(solution, _round_powers=tuple(powers))
 
 
 def reweight(
@@ -54,29 +87,13 @@ def reweight(
     return powers, ""
 
 
-def usable_links(case: Case) -> Bools:
-    """The allowed links, less those whose rate alone is too much for the RRH."""
-    return case.allowed_links & (case.rates <= _capacity(case)[:, None])
-
-
-def can_link_all(case: Case) -> bool:
-    """False if counting alone shows that some terminal must go without a link."""
-    capacity, rates = _capacity(case), case.rates
-    enough = capacity.sum() >= rates.sum() and np.floor(capacity / rates.min()).sum() >= len(rates)
-    return bool(enough and usable_links(case).any(axis=0).all())
-
-
-def _capacity(case: Case) -> Floats:
-    return case.fronthaul_bps_hz * FRONTHAUL_SLACK
-
-
 def rounded(case: Case, power: Floats, sparse: bool) -> Bools:
     """The links with the largest shares of their beams that fit, a first for each terminal first.
 
     Spare fronthaul is filled, unless `sparse`: then links with a share below `EPSILON` stay out.
     """
     share = power / power.sum(axis=0)
-    links, room = np.zeros(share.shape, bool), _capacity(case)
+    links, room = np.zeros(share.shape, bool), capacity(case)
     usable = usable_links(case)
     ranked = [divmod(k, share.shape[1]) for k in np.argsort(-share, axis=None, kind="stable")]
     for first_links in (True, False):
@@ -98,19 +115,19 @@ def repairs(case: Case, links: Bools, power: Floats, dual: DualPoint | None) -> 
     pressure = -(strength * links).sum(axis=0) if dual is None else dual.sinr
     # A terminal's only link goes last.
     worth = power / power.sum(axis=0) + (links.sum(axis=0) == 1)
-    usable, capacity = usable_links(case), _capacity(case)
+    usable, room = usable_links(case), capacity(case)
     for i in np.argsort(-pressure, kind="stable"):
         for n in np.argsort(-strength[:, i], kind="stable"):
             if usable[n, i] and not links[n, i]:
                 changed = links.copy()
                 for other in np.argsort(worth[n], kind="stable"):
-                    if changed[n] @ case.rates + case.rates[i] > capacity[n]:
+                    if changed[n] @ case.rates + case.rates[i] > room[n]:
                         changed[n, other] = False
                 changed[n, i] = True
                 for orphan in np.flatnonzero(links[n] & ~changed.any(axis=0)).tolist():
                     _hand_over(changed, links[:, i] & usable[:, orphan], i, orphan, strength)
                 served = changed.any(axis=0) >= links.any(axis=0)
-                if served.all() and (changed @ case.rates <= capacity).all():
+                if served.all() and not overloaded(case, changed).any():
                     yield changed
 
 

@@ -15,12 +15,24 @@ from formulations.native.interior import Goal
 from formulations.native.memory import make_arena
 from formulations.native.program import Inputs
 from formulations.problem.case import Case
-from formulations.problem.interface import Answer, DualPoint, LinkWeights
+from formulations.problem.interface import Answer, DualPoint, LinkWeights, Traits
 from formulations.proof.certificate import infeasibility_threshold, scaled_channels
 
 MAX_BYTES = 8 * 2**30
 
 _FIXED = (empty_tree(0, 1, 1), Fronthaul(np.zeros(1), np.zeros(1)), make_gains(1, 1))
+
+
+def smallest_case() -> Case:
+    """One antenna and one terminal."""
+    ones = dict.fromkeys(["noise_w", "sinr", "price_ahead", "price_spot", "price_sell"], 1.0)
+    return Case(antennas=[1], channel=[[1]], max_transmit_w=2, **ones)  # type: ignore[arg-type]
+
+
+def load() -> None:
+    """Compile the solver, or load it from the cache."""
+    case = smallest_case()
+    NativeSolver().solve_fixed(case, case.allowed_links)
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,7 @@ class NativeSolver:
     """For each link set, 300 by default."""
 
     name = "native"
+    traits = Traits(threads=True, exact_dual=True, compiled_search=True, weighted=True, load=load)
 
     @property
     def version(self) -> str:
@@ -83,13 +96,6 @@ class NativeSolver:
                 return _answer(case, out)
             if order == search.NEEDS_ROOM:
                 frontier.grow()
-
-
-def load() -> None:
-    """Compile the solver, or load it from the cache, by solving the smallest case."""
-    ones = dict.fromkeys(["noise_w", "sinr", "price_ahead", "price_spot", "price_sell"], 1.0)
-    case = Case(antennas=[1], channel=[[1]], max_transmit_w=2, **ones)  # type: ignore[arg-type]
-    NativeSolver().solve_fixed(case, case.allowed_links)
 
 
 def _columns(case: Case) -> tuple[Complexes, Ints, Floats]:

@@ -45,7 +45,7 @@ class Constraint:
         return (vectors * np.sqrt(np.abs(values))).T[kept], np.sign(values[kept])
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Constraint) and _same_fields(self, other)
+        return isinstance(other, Constraint) and same_fields(self, other)
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -197,7 +197,7 @@ class Case:
         return Case(**{**vars(self), **changes})
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Case) and _same_fields(self, other)
+        return isinstance(other, Case) and same_fields(self, other)
 
     def __repr__(self) -> str:
         return (
@@ -211,9 +211,12 @@ def first_antennas(case: Case) -> Ints:
     return case.antennas.cumsum() - case.antennas
 
 
-def _same_fields(one: Any, other: Any) -> bool:
-    pairs = ((getattr(one, field.name), getattr(other, field.name)) for field in fields(one))
-    return all(np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b for a, b in pairs)
+def same_fields(one: Any, other: Any, but: str = "") -> bool:
+    """Whether two cases, or two constraints, are equal in every field `but` one."""
+    pairs = ((getattr(one, f.name), getattr(other, f.name)) for f in fields(one) if f.name != but)
+    return all(
+        a is b or (np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b) for a, b in pairs
+    )
 
 
 def _antenna_counts(antennas: ArrayLike) -> Ints:

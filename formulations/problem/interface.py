@@ -77,6 +77,36 @@ class Solver(Protocol):
         ...
 
 
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a solver can do beyond `solve_fixed`. Ours state theirs, and users' need not."""
+
+    threads: bool = False
+    """It releases the GIL, so threads can share its work."""
+    exact_dual: bool = False
+    """Its dual points are feasible as they stand, and `solve_fixed` takes the gap to prove."""
+    compiled_search: bool = False
+    """Its `search(case, frontier, gap)` runs the branch and bound."""
+    weighted: bool = False
+    """It has `solve_weighted`."""
+    load: Callable[[], None] = lambda: None
+    """Loads its compiled code, so that no solve has to."""
+    estimate_bytes: Callable[[Case], float] = lambda case: 0.0
+    estimate_seconds: Callable[[Case], float] = lambda case: 0.0
+    """Roughly, for one solve with the links fixed; 0 if unknown."""
+    seconds_compiling: Callable[[], float] = lambda: 0.0
+    """This process's time in building models so far."""
+
+
+def traits_of(solver: Solver) -> Traits:
+    """A solver's stated traits, or else those that its methods show."""
+    if isinstance(stated := getattr(solver, "traits", None), Traits):
+        return stated
+    optional = ("estimate_bytes", "estimate_seconds")
+    methods = {name: getattr(solver, name) for name in optional if hasattr(solver, name)}
+    return Traits(weighted=hasattr(solver, "solve_weighted"), **methods)
+
+
 def ask(solve: Callable[..., Answer], case: Case, *arguments: Any) -> Answer:
     """Call a solver's method. Whatever goes wrong inside becomes the answer's reason."""
     try:

@@ -7,12 +7,10 @@ import numpy as np
 from formulations.arrays import Bools, Complexes, Floats
 from formulations.problem import supply
 from formulations.problem.case import Case, Constraint, first_antennas
+from formulations.problem.fronthaul import overloaded
 
 TOLERANCE = 1e-6
 """How far a constraint may be broken, relative to its right-hand side."""
-
-FRONTHAUL_SLACK = 1 + 1e-9
-"""Rates that fill a fronthaul exactly still fit after rounding."""
 
 _TINY = 1e-300  # stands for a right-hand side of 0
 
@@ -53,7 +51,7 @@ def audit(case: Case, beams: Complexes, energy_beams: Complexes, fronthaul: bool
     if case.grid_cap_w < np.inf:
         excess["grid cap"] = _grid_cap_excess(case, transmit_w)
     if fronthaul:
-        excess["fronthaul"] = links @ case.rates > case.fronthaul_bps_hz * FRONTHAUL_SLACK
+        excess["fronthaul"] = overloaded(case, links)
     worst = [(float(values.max(initial=0)), kind) for kind, values in excess.items()]
     worst += [(_user_excess(each, radiated), each.name) for each in case.constraints]
     # An overflow gives NaN, which `max` would pass over.
@@ -104,3 +102,8 @@ def _user_excess(constraint: Constraint, radiated: Complexes) -> float:
     power_w = np.vdot(radiated, radiated).real
     unit = abs(constraint.bound) or 1e-3 * np.abs(constraint.matrix).max() * power_w + _TINY
     return float((value - constraint.bound) / unit)
+
+
+def signal_to_noise(case: Case, beams: Complexes) -> Floats:
+    """`|h_iᴴ w_i|² / noise_i`."""
+    return np.abs(np.sum(case.channel.conj() * beams, axis=1)) ** 2 / case.noise_w

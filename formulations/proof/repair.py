@@ -7,18 +7,47 @@ largest `λ` that it allows. Each is moved just inside the feasible set, and the
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats
 from formulations.problem.case import Case
 from formulations.problem.channels import antenna_bases, in_bases
-from formulations.problem.interface import Answer, DualPoint
+from formulations.problem.interface import Answer, DualPoint, ask, traits_of
 from formulations.proof import certificate
 
 _SHRINKS = (0.0, *np.logspace(-8, -0.5, 16))
 _MARGINS = (1e-15, 1e-13, 1e-11)  # against rounding, relative to the largest eigenvalue
 _STEPS = 12
+
+
+def proven_answer(solver: Any, case: Case, links: Bools, gap: float) -> tuple[Answer, float]:
+    """A solver's answer for fixed links, and the bound that it proves."""
+    if traits_of(solver).exact_dual:
+        return proven(case, links, ask(solver.solve_fixed, case, links, gap), exact=True)
+    return proven(case, links, ask(solver.solve_fixed, case, links.copy()))
+
+
+def proven(case: Case, links: Bools, answer: Answer, exact: bool = False) -> tuple[Answer, float]:
+    """The answer with a checked dual point or none, and the bound that the point proves.
+
+    Most solvers' points are feasible only to a tolerance, and are mended first. An `exact` one is
+    at worst within rounding of the boundary, which shrinking `λ` and `μ` a little clears.
+    """
+    dual = answer.dual
+    if dual is None:
+        return answer, -np.inf
+    if exact and (bound := certificate.lower_bound(case, links, dual)) > -np.inf:
+        return answer, bound
+    for kept in (1 - 1e-9, 1 - 1e-8, 1 - 1e-7, 1 - 4e-7) if exact else ():
+        shrunk = replace(dual, sinr=kept * dual.sinr, harvest=kept * dual.harvest)
+        if (bound := certificate.lower_bound(case, links, shrunk)) > -np.inf:
+            return replace(answer, dual=shrunk), bound
+
+    mended = mend(case, links, dual)
+    bound = -np.inf if mended is None else certificate.lower_bound(case, links, mended)
+    return replace(answer, dual=mended if bound > -np.inf else None), bound
 
 
 def mend(case: Case, links: Bools, dual: DualPoint) -> DualPoint | None:
@@ -178,24 +207,3 @@ def _moved_inside(matrices: _Matrices, point: DualPoint, margin: float) -> list[
     per_watt = 1 / case.max_transmit_w
     raised = point.power + per_watt * deficit(per_watt.repeat(matrices.widths))
     return [blended, replace(point, power=raised)]
-
-
-def proven(case: Case, links: Bools, answer: Answer, exact: bool = False) -> tuple[Answer, float]:
-    """The answer with a checked dual point or none, and the bound that the point proves.
-
-    Most solvers' points are feasible only to a tolerance, and are mended first. An `exact` one is
-    at worst within rounding of the boundary, which shrinking `λ` and `μ` a little clears.
-    """
-    dual = answer.dual
-    if dual is None:
-        return answer, -np.inf
-    if exact and (bound := certificate.lower_bound(case, links, dual)) > -np.inf:
-        return answer, bound
-    for kept in (1 - 1e-9, 1 - 1e-8, 1 - 1e-7, 1 - 4e-7) if exact else ():
-        shrunk = replace(dual, sinr=kept * dual.sinr, harvest=kept * dual.harvest)
-        if (bound := certificate.lower_bound(case, links, shrunk)) > -np.inf:
-            return replace(answer, dual=shrunk), bound
-
-    mended = mend(case, links, dual)
-    bound = -np.inf if mended is None else certificate.lower_bound(case, links, mended)
-    return replace(answer, dual=mended if bound > -np.inf else None), bound

@@ -9,18 +9,23 @@ from formulations.problem.case import Case
 from formulations.problem.interface import Answer, DualPoint
 from formulations.problem.solution import Solution, Status
 from formulations.proof import certificate
-from formulations.proof.audit import audit
+from formulations.proof.audit import TOLERANCE, Audit, audit, signal_to_noise
 
 
 def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: bool) -> Solution:
-    """Audit an answer from `asking.ask`, given a bound that is already proven.
+    """Audit an answer from `ask`, given a bound that is already proven.
 
     `gap` is what `optimal` needs, and `fronthaul` says whether that constraint counts.
     """
     report = None
     if answer.beams is not None and answer.energy_beams is not None:
         report = audit(case, answer.beams, answer.energy_beams, fronthaul)
-    served = report is not None and report.passed and bound <= report.cost
+    served = report is not None and report.passed
+    if report is not None and served and bound > report.cost:
+        if not bound - report.cost <= _allowance(case, answer, report):
+            reason = f"the bound {bound:.7g} is above {report.cost:.7g}, the cost of valid beams"
+            return _unanswered(case, answer, Status.FAILED, reason, supply.cost_floor(case))
+        served = False
     if not served and bound > certificate.infeasibility_threshold(case):
         return _unanswered(case, answer, Status.INFEASIBLE, _obstacle(case, answer.dual), np.inf)
     bound = max(bound, supply.cost_floor(case))
@@ -32,7 +37,6 @@ def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: boo
         failed = _unanswered(case, answer, Status.FAILED, _joined(reason, answer.reason), bound)
         return replace(failed, violation=report.violation)
 
-    # Beams that use the audit's tolerance can cost a hair less than the optimum.
     bound = min(bound, report.cost)
     found = (report.cost - bound) / report.scale if report.scale else 0.0
     optimal = found <= gap
@@ -57,6 +61,22 @@ def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: boo
         dual=answer.dual,
         counts={"solves": 1, **answer.counts},
     )
+
+
+def _allowance(case: Case, answer: Answer, report: Audit) -> float:
+    """How far below a true bound the cost of beams can be, if they use the audit's tolerance.
+
+    That is the tolerance times each multiplier times the size of its constraint. A bound that is
+    any higher is false, whatever gave it.
+    """
+    sizes, dual = report.scale, answer.dual
+    if dual is not None and answer.beams is not None:
+        disturbance = signal_to_noise(case, answer.beams) / report.sinr
+        limits = dual.power @ case.max_transmit_w + (dual.cap and dual.cap * case.grid_cap_w)
+        own = dual.constraints @ np.abs([each.bound for each in case.constraints])
+        sizes += dual.sinr @ disturbance + dual.harvest.sum() + limits + own
+    rounding = 1e-12 * (abs(report.cost) + case.price_spot @ (case.renewable_w + case.ahead_w))
+    return float(TOLERANCE * sizes + rounding)
 
 
 def _joined(finding: str, reason: str) -> str:

@@ -82,6 +82,29 @@ def test_bounds_carried_between_trials_stay_true_and_save_solves():
     assert carried < fresh
 
 
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("change", [{"renewable_w": 3}, {"price_spot": 0.4}, {"noise_w": 0.02}])
+def test_bounds_are_not_carried_to_a_case_that_differs_in_more_than_purchases(seed, change):
+    """Each change lowers the optimum, so the first solve's bounds are too high for the second."""
+    case = crowded_case(seed)
+    frame = Subproblem(case, SolveOptions.of())
+    frame.solve(np.zeros(3))
+    second, alone = frame.solve_case(case.replace(**change)), co.solve(case.replace(**change))
+    assert (second.status, second.lower_bound) == (alone.status, alone.lower_bound)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_compiled_search_agrees_with_the_one_whose_every_bound_is_certified(seed):
+    case = crowded_case(100 + seed, rrhs=4, terminals=5).replace(max_transmit_w=10)
+    frames = [Subproblem(case, SolveOptions.of(solver)) for solver in ("native", Foreign())]
+    for ahead_w in np.random.default_rng(seed).uniform(0, 0.5, (3, 4)):
+        compiled, certified = (frame.solve(ahead_w) for frame in frames)
+        assert compiled.status == certified.status in ("optimal", "infeasible")
+        if compiled.status == "optimal":
+            assert compiled.lower_bound <= certified.cost + 1e-8 * certified.scale
+            assert compiled.cost <= certified.lower_bound + 2e-4 * certified.scale
+
+
 def test_a_limit_on_nodes_gives_the_gap_proven_so_far():
     solution = co.solve(reference_case("fronthaul"), max_nodes=5)
     assert solution.status == "feasible"

@@ -48,3 +48,24 @@ def test_the_slope_is_the_derivative_where_the_grid_cap_binds():
         moved = (case.replace(ahead_w=case.ahead_w + each) for each in (step, -step))
         up, down = (co.solve(each, links="all", tolerance=1e-10).cost for each in moved)
         assert solution.slope[n] == pytest.approx((up - down) / 2e-4, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("above", "status"), [(1e-9, "optimal"), (1e-4, "failed"), (1e3, "failed")]
+)
+def test_a_bound_above_the_cost_of_valid_beams_proves_nothing(above, status):
+    """At the last, the bound would even prove the case infeasible."""
+    found = co.solve(case := reference_case("full"))
+    answer = co.Answer(beams=found.beams, energy_beams=found.energy_beams, dual=found.dual)
+    judged = verdict(case, answer, found.cost + above * found.scale, 1e-6, fronthaul=False)
+    assert judged.status == status
+    assert judged.lower_bound <= found.cost
+
+
+def test_beams_that_use_the_audits_tolerance_may_cost_less_than_the_bound():
+    found = co.solve(case := reference_case("full"), tolerance=1e-10)
+    quieter = np.sqrt(1 - 9e-7)
+    beams = {"beams": quieter * found.beams, "energy_beams": quieter * found.energy_beams}
+    judged = verdict(case, co.Answer(**beams, dual=found.dual), found.lower_bound, 1e-6, False)
+    assert judged.cost < found.lower_bound
+    assert judged.status == "optimal"

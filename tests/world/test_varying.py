@@ -141,5 +141,5 @@ def test_daily_has_a_cycle_in_sun_prices_and_traffic():
     night, noon, evening = (world.slot(24 + hour + 1) for hour in (3, 12, 19))
     assert noon.time == datetime(2025, 6, 3, 12, tzinfo=UTC)
     assert night.frames[0].case.renewable_w[0] == 0 < noon.frames[0].case.renewable_w[0]
-    assert evening.price_ahead[0] > 2 * night.price_ahead[0]
+    assert evening.frames[0].prices.ahead[0] > 2 * night.frames[0].prices.ahead[0]
     assert len(night.frames[0].case.channel) <= 1 < 3 <= len(evening.frames[0].case.channel)
