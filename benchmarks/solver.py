@@ -5,6 +5,7 @@ the same gap, and is timed through `cran_opt.solve`, audit included.
 """
 
 import argparse
+import copy
 import os
 import resource
 import secrets
@@ -47,7 +48,8 @@ def frames(seed: int, count: int, rrhs: int = 3, **changes: Any) -> list[co.Case
 
 def timed(cases: list[co.Case], **method: Any) -> tuple[list[float], list[co.Solution]]:
     solutions: list[co.Solution] = []
-    times = [common.seconds(lambda c=c: solutions.append(co.solve(c, **method))) for c in cases]
+    fresh = map(copy.copy, cases)  # a case keeps its constraint rows from an earlier solve
+    times = [common.seconds(lambda c=c: solutions.append(co.solve(c, **method))) for c in fresh]
     return times, solutions
 
 
@@ -81,7 +83,7 @@ def against_peers(seed: int, sample: int) -> Iterator[Row]:
 def where_the_time_goes(seed: int) -> Row:
     solutions = [s for s in timed(frames(seed, 200), links="all")[1] if s.status == "optimal"]
     parts = {
-        "all": lambda s: co.solve(s.case, links="all"),
+        "all": lambda s: co.solve(copy.copy(s.case), links="all"),
         "solver": lambda s: NativeSolver().solve_fixed(s.case, s.links),
         "certificate": lambda s: certificate.lower_bound(s.case, s.links, s.dual),
         "audit": lambda s: audit(s.case, s.beams, s.energy_beams),

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from formulations.arrays import Complexes, Floats
-from formulations.conic.scaling import Scaled, Values
+from formulations.conic.program import Values
+from formulations.conic.scaling import Scaled
 from formulations.problem.interface import DualPoint
 
 FIRST_LEVEL = 100.0
@@ -35,22 +36,20 @@ class Blocks:
         rows = self._rows_by_name
         self.row_scale = {
             "sinr": _inverse_norms(rows["signal"] + rows["interference"]),
-            "harvest": _inverse_norms(rows["harvest"]),
-            "own": _inverse_norms(rows["own"]),
+            "rows": _inverse_norms(rows["rows"]),
         }
 
     def _rows(self, terminal: int, t: Complexes) -> Values:
         """What each quantity gains from one block's coordinates."""
-        scaled, rrhs = self.scaled, self.scaled.case.rrhs
+        scaled, rrhs, size = self.scaled, self.scaled.case.rrhs, t.shape[1]
         heard = _received(scaled.channel @ t.conj())
         is_own = (np.arange(len(heard)) == terminal)[:, None]
-        parts = [t[scaled.owner == n] for n in range(rrhs)]
-        radiated = _coordinates(np.array([part.conj().T @ part for part in parts]))
+        radiated = _coordinates(np.array([_gram(t[scaled.owner == n]) for n in range(rrhs)]))
+        forms = [_gram(plus @ t) - _gram(minus @ t) for plus, minus in scaled.factors]
         rows = {
             "signal": heard * is_own / scaled.case.sinr[:, None],
             "interference": heard * ~is_own,
-            "harvest": _received(scaled.energy_channel @ t.conj()),
-            "own": _coordinates(t.conj().T @ scaled.own_matrices @ t),
+            "rows": _coordinates(np.reshape(forms, (-1, size, size))) + scaled.per_watt @ radiated,
             "radiated": radiated,
         }
         if scaled.weights is not None:
@@ -62,11 +61,10 @@ class Blocks:
         """All of a program's numbers, with each constraint's row scaled to norm 1."""
         rows, scale = self._rows_by_name, self.row_scale
         values = {**self.scaled.supply(penalty), **rows}
-        families = {"signal": "sinr", "interference": "sinr", "harvest": "harvest", "own": "own"}
+        families = {"signal": "sinr", "interference": "sinr", "rows": "rows"}
         values |= {name: rows[name] * scale[family][:, None] for name, family in families.items()}
         values |= {f"{family}_give": row * (penalty > 0) for family, row in scale.items()}
-        values["noise"], values["asked"] = scale["sinr"], scale["harvest"]
-        values["bound"] = scale["own"] * self.scaled.own_bounds
+        values["noise"], values["bound"] = scale["sinr"], scale["rows"] * self.scaled.bounds
         return values
 
     def dual_point(self, multipliers: Values, penalty: float = 0.0) -> DualPoint:
@@ -107,7 +105,7 @@ def whitener(scaled: Scaled, terminal: int, levels: Floats | float = 1.0) -> Com
         used = scaled.linked[terminal]
         weighted[terminal] /= np.sqrt(scaled.case.sinr[terminal])
     # Upper limits keep a block small in their directions too.
-    limits = [convex for convex, concave in scaled.own_factors if not len(concave)]
+    limits = [convex for convex, concave in scaled.factors if not len(concave)]
     diagonal = np.ones(size)
     if scaled.weights is not None and terminal < len(weighted):
         diagonal += scaled.link_load()[scaled.owner, terminal]
@@ -123,6 +121,10 @@ def hermitian_parts(z: Any) -> tuple[Any, Any]:
     """`Re X` and `Im X`, for the Hermitian `X ⪰ 0` that a real `Z ⪰ 0` stands for."""
     n = z.shape[0] // 2
     return z[:n, :n] + z[n:, n:], z[n:, :n] - z[:n, n:]
+
+
+def _gram(factor: Complexes) -> Complexes:
+    return factor.conj().T @ factor
 
 
 def _received(channels: Complexes) -> Floats:

@@ -1,8 +1,8 @@
 """Problem (16) in the beams themselves, as a second-order cone program.
 
-The SINR constraint is a cone as it stands. A harvest constraint, and the part of a case's own
-constraint with negative eigenvalues, ask a convex function to be large. Its tangent stands in for
-it, which only tightens the constraint. With no such function the program is exact.
+The SINR constraint is a cone as it stands. The negative terms of any other row, such as a
+harvest, ask a convex function to be large. Its tangent stands in for it, which only tightens the
+constraint. With no such function the program is exact.
 
 A beam `w` is the column `(Re w, Im w)` of the variable.
 """
@@ -14,9 +14,9 @@ import numpy as np
 
 from formulations.arrays import Complexes, Floats
 from formulations.conic import primal
-from formulations.conic.program import Program, Shapes
-from formulations.conic.scaling import Scaled, Values
-from formulations.conic.variables import Supply
+from formulations.conic.program import Program, Shapes, Values
+from formulations.conic.scaling import Scaled
+from formulations.conic.supply import Supply
 
 # To compile cones with parameters, cvxpy takes about 50 bytes for each variable times each
 # parameter. Past this many it is handed plain numbers, which costs little beside such a solve.
@@ -28,10 +28,9 @@ class ConeData:
 
     def __init__(self, scaled: Scaled) -> None:
         self.scaled = scaled
-        parts = scaled.own_factors
-        self.convex = [convex for convex, _ in parts]
-        self.wanted = [g[None].conj() for g in scaled.energy_channel] + [f for _, f in parts]
-        """A factor `F` for each `‖F w‖²` that should be large: harvests, then own constraints."""
+        self.convex = [plus for plus, _ in scaled.factors]
+        self.wanted = [minus for _, minus in scaled.factors]
+        """For each row, the factor `F` of the `‖F w‖²` that should be large."""
         self.exact = not any(len(factor) for factor in self.wanted)
         terminals, size = scaled.linked.shape
         # `V` has a rank of about √K at most. More beams take as many rounds, and slower ones.
@@ -53,8 +52,9 @@ class ConeData:
         return self.link_values() | {
             "signal": _real_part(heard * scaled.linked / np.sqrt(scaled.case.sinr)[:, None]).T,
             "interference": self._amplitudes(heard, 1 - is_own),
-            "own": self._amplitudes(np.vstack([heard[:0], *self.convex]), np.ones(1)),
-            "bound": scaled.own_bounds,
+            "convex": self._amplitudes(np.vstack([heard[:0], *self.convex]), np.ones(1)),
+            "per_watt": scaled.per_watt,
+            "bound": scaled.bounds,
         }
 
     def link_values(self, penalty: float = 0.0) -> Values:
@@ -84,7 +84,7 @@ class ConeData:
 
 
 class ConeProgram(Program):
-    """One round. `sizes` has the number of beams, each RRH's width, and each `M⁺`'s rank."""
+    """One round. `sizes` has the number of beams, each RRH's width, and each `F⁺`'s rank."""
 
     def __init__(self, shapes: Shapes, sizes: tuple[int, ...]) -> None:
         super().__init__(shapes, sizes)
@@ -99,13 +99,8 @@ class ConeProgram(Program):
         self.families = primal.supply_constraints(x)
         if self._terminals:
             self.families["sinr"] = self._sinr()
-        if "slope" in data:
-            tangents = data["slope"] @ cp.vec(self.beams, order="F") - data["offset"]
-            harvests = tangents.size - len(self._ranks)
-            if harvests:
-                self.families["harvest"] = self._harvest(tangents[:harvests])
-            if self._ranks:
-                self.families["own"] = self._own_constraints(tangents[harvests:])
+        if self._ranks:
+            self.families["rows"] = self._other_rows()
         objective, others = primal.cost(x), self._transmit_power()
         if "load" in data:
             link_cost, fronthaul = self._weighted_fronthaul()
@@ -123,10 +118,6 @@ class ConeProgram(Program):
         disturbance = cp.hstack([others[:count], others[count:], np.ones((count, 1))])
         return cp.SOC(signal + self._supply.slack((count,)), disturbance, axis=1)
 
-    def _harvest(self, tangents: cp.Expression) -> cp.Constraint:
-        """`g_kᴴ R g_k ≥ 1`, with the left side's tangent, which lies below it."""
-        return tangents >= 1 - self._supply.slack(tangents.shape)
-
     def _transmit_power(self) -> list[cp.Constraint]:
         """`P_n` is the squared norm of all beams on RRH n's antennas."""
         transmit = self._supply.transmit
@@ -134,10 +125,11 @@ class ConeProgram(Program):
             _square_at_most(self.beams[self._owner == n], transmit[n]) for n in range(transmit.size)
         ]
 
-    def _own_constraints(self, tangents: cp.Expression) -> cp.Constraint:
-        """`tr(M⁺ R) − tr(M⁻ R) ≤ b`, with the tangent of the second term."""
+    def _other_rows(self) -> cp.Constraint:
+        """`Σ ‖F⁺ w‖² − Σ ‖F⁻ w‖² + per_watt · P ≤ b`, with the tangent of the second term."""
+        tangents = self.data["slope"] @ cp.vec(self.beams, order="F") - self.data["offset"]
         total = sum(self._ranks)
-        amplitudes = self._amplitudes("own") if total else None
+        amplitudes = self._amplitudes("convex") if total else None
         rows = np.split(np.arange(total), np.cumsum(self._ranks)[:-1])
         convex = [
             cp.sum_squares(amplitudes[np.r_[own, own + total]])
@@ -145,7 +137,8 @@ class ConeProgram(Program):
             else cp.Constant(0.0)
             for own in rows
         ]
-        return cp.hstack(convex) - tangents <= self.data["bound"] + self._supply.slack((len(rows),))
+        value = cp.hstack(convex) - tangents + self.data["per_watt"] @ self._supply.transmit
+        return value <= self.data["bound"] + self._supply.slack((len(rows),))
 
     def _weighted_fronthaul(self) -> tuple[cp.Expression, list[cp.Constraint]]:
         """`Σ penalty_ni · P_ni`, and `Σ_i load_ni · P_ni ≤ 1`."""

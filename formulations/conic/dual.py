@@ -8,8 +8,8 @@ import cvxpy as cp
 import numpy as np
 
 from formulations.arrays import Floats
-from formulations.conic.program import Program, Shapes
-from formulations.conic.scaling import Values
+from formulations.conic.program import Program, Shapes, Values
+from formulations.conic.supply import supply_dual
 
 
 class DualProgram(Program):
@@ -19,39 +19,25 @@ class DualProgram(Program):
         super().__init__(shapes, sizes)
         data, rrhs = self.data, self.data["spare"].size
         self.unknowns: dict[str, cp.Variable] = {}
-        limit, balance = self._multiplier("limit", rrhs), self._multiplier("balance", rrhs)
-        cap, watt_price = cp.sum(self._multiplier("cap", 1)), self._multiplier("radiated", rrhs)
-
-        bound = -cp.sum(limit) - data["spare"] @ balance - data["room"] * cap
-        matrices = watt_price @ data["radiated"]
-        ranges = [
-            watt_price
-            <= data["price_of_power"]
-            + cp.multiply(data["amplifier"], balance)
-            + cp.multiply(data["limit_row"], limit),
-            cp.multiply(data["balance_row"], balance)
-            <= data["price_of_spot"] + data["cap_row"] * cap,
-            data["cap_give"] * cap <= data["price_of_slack"],
-        ]
+        for family, count in {"limit": rrhs, "balance": rrhs, "cap": 1, "radiated": rrhs}.items():
+            self._multiplier(family, count)
+        bound, ranges = supply_dual(data, self.unknowns)
+        matrices = self.unknowns["radiated"] @ data["radiated"]
         if "signal" in data:
             sinr = self._multiplier("sinr", data["noise"].size)
             bound += data["noise"] @ sinr
             matrices += sinr @ data["interference"] - sinr @ data["signal"]
-        if "harvest" in data:
-            harvest = self._multiplier("harvest", data["asked"].size)
-            bound += data["asked"] @ harvest
-            matrices -= harvest @ data["harvest"]
-        if "own" in data:
-            own = self._multiplier("own", data["bound"].size)
-            bound -= data["bound"] @ own
-            matrices += own @ data["own"]
+        if "rows" in data:
+            rows = self._multiplier("rows", data["bound"].size)
+            bound -= data["bound"] @ rows
+            matrices += rows @ data["rows"]
         if "load" in data:
             load = self._multiplier("load", rrhs)
             bound -= cp.sum(load)
             matrices += load @ data["load"] + data["link_cost"][0]
         ranges += [
             cp.multiply(data[f"{name}_give"], self.unknowns[name]) <= data["price_of_slack"]
-            for name in ("sinr", "harvest", "own")
+            for name in ("sinr", "rows")
             if name in self.unknowns
         ]
 

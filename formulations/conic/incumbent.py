@@ -6,6 +6,7 @@ from formulations.arrays import Complexes
 from formulations.conic.scaling import Scaled
 from formulations.problem import supply
 from formulations.problem.case import Case
+from formulations.problem.families import stack_of
 from formulations.problem.interface import Answer, DualPoint
 from formulations.proof import audit, certificate
 from formulations.proof.repair import mend
@@ -80,7 +81,7 @@ def real_beams(
     case = scaled.case
     beams, energy_beams = scaled.beams(beams * scaled.linked), scaled.beams(energy_beams)
     found = audit.audit(case, beams, energy_beams, fronthaul=False)
-    gain = _gain_needed(case, beams, found)
+    gain = _gain_needed(case, np.concatenate([beams, energy_beams]), found)
     if 1 < gain < 1.1:
         louder = beams * np.sqrt(gain), energy_beams * np.sqrt(gain)
         checked = audit.audit(case, *louder, fronthaul=False)
@@ -94,15 +95,16 @@ def proving_penalty(case: Case) -> float:
     return 1e7 * (certificate.infeasibility_threshold(case) - supply.cost_floor(case))
 
 
-def _gain_needed(case: Case, beams: Complexes, found: audit.Audit) -> float:
-    """The least factor on all powers that meets each SINR and harvest target; else infinity."""
-    asking = case.min_harvest_w > 0
+def _gain_needed(case: Case, radiated: Complexes, found: audit.Audit) -> float:
+    """The least factor on all powers that meets every demand; else infinity."""
+    rows, terminals = stack_of(case).rows, len(case.sinr)
+    received = (np.abs(rows.columns.conj() @ radiated.T) ** 2).sum(axis=1)
+    values = np.bincount(rows.row, rows.weight * received, len(rows.bound))
+    signal = audit.signal_to_noise(case, radiated[:terminals])
     with np.errstate(divide="ignore", invalid="ignore"):
-        met = [
-            *(1 + audit.signal_to_noise(case, beams) * (1 / case.sinr - 1 / found.sinr)),
-            *(found.harvest_w[asking] / case.min_harvest_w[asking]),
-        ]
-    least = np.min(met, initial=1.0)
+        met = (values + rows.per_watt @ found.transmit_w) / rows.bound
+        met[:terminals] = 1 + signal * (1 / case.sinr - 1 / found.sinr)
+    least = met[rows.bound < 0].min(initial=1.0)
     return float(1 / least) if least > 0 else np.inf
 
 

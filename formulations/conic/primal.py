@@ -9,7 +9,8 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.conic.program import Program, Shapes
-from formulations.conic.variables import Covariances, Supply
+from formulations.conic.supply import Supply
+from formulations.conic.variables import Covariances
 
 
 def cost(x: Supply) -> cp.Expression:
@@ -25,9 +26,12 @@ def sinr(x: Covariances) -> cp.Constraint:
     return x.signal_over_target - x.interference >= x.noise
 
 
-def harvest(x: Covariances) -> cp.Constraint:
-    """`efficiency · g_kᴴ R g_k ≥ min_harvest_k`."""
-    return x.harvest >= x.min_harvest
+def other_rows(x: Covariances) -> cp.Constraint:
+    """Every other row of `problem/families.py`, such as these two.
+
+    efficiency · g_kᴴ R g_k ≥ min_harvest_k,    tr(M R) ≤ b
+    """
+    return x.row_values <= x.row_bounds
 
 
 def transmit_power(x: Covariances) -> cp.Constraint:
@@ -50,11 +54,6 @@ def grid_cap(x: Supply) -> cp.Constraint:
     return x.all_bought <= x.room_under_cap
 
 
-def own_constraints(x: Covariances) -> cp.Constraint:
-    """`tr(M R) ≤ b`, for each of the case's own constraints."""
-    return x.own_value <= x.own_bound
-
-
 def weighted_fronthaul(x: Covariances) -> cp.Constraint:
     """`Σ_i ξ_ni · rate_i · P_ni / fronthaul_n ≤ 1`, in a round of reweighting."""
     return x.share_of_fronthaul <= 1
@@ -74,10 +73,8 @@ class PrimalProgram(Program):
         self.families = {"radiated": transmit_power(x), **supply_constraints(x)}
         if "signal" in self.data:
             self.families["sinr"] = sinr(x)
-        if "harvest" in self.data:
-            self.families["harvest"] = harvest(x)
-        if "own" in self.data:
-            self.families["own"] = own_constraints(x)
+        if "rows" in self.data:
+            self.families["rows"] = other_rows(x)
         if "load" in self.data:
             self.families["load"] = weighted_fronthaul(x)
         self.problem = cp.Problem(

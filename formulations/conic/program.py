@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 import cvxpy as cp
 import numpy as np
 
-from formulations.conic.scaling import Values
+from formulations.arrays import Floats
 
+Values = dict[str, Floats]
+"""The numbers that fill a program's parameters, by name."""
 Parameters = dict[str, cp.Parameter]
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 

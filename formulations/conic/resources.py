@@ -7,6 +7,7 @@ import numpy as np
 
 from formulations.arrays import Bools, Floats
 from formulations.problem.case import Case
+from formulations.problem.families import stack_of
 
 _IMPORTS = 150e6  # Python with cvxpy loaded
 
@@ -16,7 +17,7 @@ def bytes_needed(
 ) -> float:
     """Peak memory. Clarabel holds a dense square of each block's entries: the fourth power."""
     sizes = _block_sizes(case, links, reduce)
-    rows = 2 * len(case.sinr) + len(case.min_harvest_w) + len(case.constraints) + case.rrhs
+    rows = len(case.sinr) + len(stack_of(case).rows.bound) + case.rrhs
     if not semidefinite:
         entries = _cone_entries(case, sizes)
         return _IMPORTS + min(4 * entries**2, 350e6) + 1000 * entries  # compiling, then solving
@@ -28,7 +29,8 @@ def seconds_needed(solver: str, semidefinite: bool, case: Case) -> float:
     """Time on one core, to within a factor of three or so."""
     sizes = _block_sizes(case, case.allowed_links)
     if not semidefinite:
-        rounds = 10 + 8 * len(case.min_harvest_w) if len(case.min_harvest_w) else 1
+        wanting = stack_of(case).negative_end - len(case.sinr)
+        rounds = 10 + 8 * wanting if wanting else 1
         return rounds * (0.004 + 2e-8 * _cone_entries(case, sizes) ** 1.5)
     if solver == "clarabel":
         return float(0.02 + np.sum(2.5e-6 * sizes**4 + 6e-9 * sizes**6))
@@ -55,15 +57,14 @@ def too_large(solver: str, needed: float, allowed: float) -> str:
 
 def _block_sizes(case: Case, links: Bools, reduce: bool = True) -> Floats:
     """The linked antennas of each information beam, and all of them for the energy beams."""
-    terminals = len(case.sinr) + len(case.min_harvest_w)
-    reduced = reduce and terminals and not case.constraints
-    widths = np.minimum(case.antennas, terminals) if reduced else case.antennas
+    columns = len(stack_of(case).rows.columns)
+    widths = np.minimum(case.antennas, columns) if reduce and columns else case.antennas
     return np.append(widths @ links, widths.sum()).astype(float)
 
 
 def _cone_entries(case: Case, sizes: Floats) -> float:
     """The numbers in a cone program's matrix."""
-    wanting = len(case.min_harvest_w) + len(case.constraints)
-    ranks = sum(np.count_nonzero(each.matrix.any(axis=0)) for each in case.constraints)
-    beams = len(case.sinr) + np.sqrt(wanting)
-    return float((2 * len(case.sinr) + 2 * ranks + wanting) * 2 * sizes[-1] * beams)
+    rows = stack_of(case).rows
+    others = len(rows.bound) - len(case.sinr)
+    beams = len(case.sinr) + np.sqrt(others)
+    return float((2 * np.count_nonzero(rows.weight > 0) + others) * 2 * sizes[-1] * beams)

@@ -8,36 +8,7 @@ import cvxpy as cp
 
 from formulations.conic.blocks import hermitian_parts
 from formulations.conic.program import Parameters
-
-
-class Supply:
-    """What the RRHs radiate and buy.
-
-    Slack lets a constraint be missed, at a price. It has no effect unless a solve sets a penalty,
-    which it does to find a start or to prove a case infeasible.
-    """
-
-    def __init__(self, data: Parameters) -> None:
-        self.data = data
-        self.slacks: list[cp.Variable] = []
-        rrhs = data["spare"].size
-        self.transmit = cp.Variable(rrhs)
-        self.spot = cp.Variable(rrhs, nonneg=True)
-        self.share_of_limit = cp.multiply(data["limit_row"], self.transmit)
-        self.amplifier_draw = cp.multiply(data["amplifier"], self.transmit)
-        self.spare = data["spare"]
-        self.bought = cp.multiply(data["balance_row"], self.spot)
-        self.all_bought = data["cap_row"] * cp.sum(self.spot)
-        self.room_under_cap = data["room"] + cp.multiply(data["cap_give"], self.slack(()))
-
-    def slack(self, shape: tuple[int, ...]) -> cp.Variable:
-        """A new slack variable, which the objective pays for."""
-        self.slacks.append(cp.Variable(shape, nonneg=True))
-        return self.slacks[-1]
-
-    @property
-    def slack_cost(self) -> cp.Expression:
-        return self.data["price_of_slack"] * sum(cp.sum(slack) for slack in self.slacks)
+from formulations.conic.supply import Supply
 
 
 class Covariances(Supply):
@@ -57,12 +28,9 @@ class Covariances(Supply):
             self.signal_over_target = data["signal"] @ x
             self.interference = data["interference"] @ x
             self.noise = data["noise"] - self._given("sinr_give")
-        if "harvest" in data:
-            self.harvest = data["harvest"] @ x
-            self.min_harvest = data["asked"] - self._given("harvest_give")
-        if "own" in data:
-            self.own_value = data["own"] @ x
-            self.own_bound = data["bound"] + self._given("own_give")
+        if "rows" in data:
+            self.row_values = data["rows"] @ x
+            self.row_bounds = data["bound"] + self._given("rows_give")
         self.link_cost: cp.Expression = cp.Constant(0.0)
         if "load" in data:
             self.share_of_fronthaul = data["load"] @ x

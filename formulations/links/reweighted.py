@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from formulations.arrays import Bools, Floats
+from formulations.problem import families
 from formulations.problem.case import Case
 from formulations.problem.fronthaul import can_link_all, capacity, overloaded, usable_links
 from formulations.problem.interface import Answer, DualPoint, LinkWeights, Solver, ask
 from formulations.problem.solution import Solution, Status
 from formulations.proof.audit import rrh_powers
-from formulations.proof.certificate import infeasibility_threshold, scaled_channels
+from formulations.proof.certificate import infeasibility_threshold
 from formulations.proof.repair import proven_answer
 from formulations.proof.status import verdict
 
@@ -111,7 +112,7 @@ def repairs(case: Case, links: Bools, power: Floats, dual: DualPoint | None) -> 
     The terminal with the largest multiplier gains its strongest missing link, and that RRH's
     weakest links make room. A terminal that loses its only link gets one in exchange.
     """
-    strength = rrh_powers(case, scaled_channels(case)[0])
+    strength = rrh_powers(case, families.sinr(case).columns)
     pressure = -(strength * links).sum(axis=0) if dual is None else dual.sinr
     # A terminal's only link goes last.
     worth = power / power.sum(axis=0) + (links.sum(axis=0) == 1)

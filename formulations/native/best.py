@@ -9,20 +9,9 @@ from formulations.jit import kernel
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
 from formulations.native.memory import padded, zeros
-from formulations.native.program import (
-    CIRCUIT,
-    EFFICIENCY,
-    IDLE_NEED,
-    SELL,
-    SPOT,
-    Program,
-    add_to_rows,
-    dual_value,
-)
+from formulations.native.program import Program, add_to_rows, dual_value
+from formulations.native.supply import ROUNDING, bill, is_balance
 from formulations.native.vectors import combine, times
-
-ROUNDING = 1e-9
-"""The relative excess over a limit that still counts as feasible. The audit allows 1e-6."""
 
 
 class Best(NamedTuple):
@@ -84,7 +73,7 @@ def measure(program: Program, factors: Factors, point: Point, system: System, be
 @kernel
 def _stretch(program: Program, used: Floats) -> float:
     """The least factor on all powers that meets every demand; NaN if it breaks a limit."""
-    stretch, rrhs = 0.0, program.rrh.shape[1]
+    stretch = 0.0
     for row in range(program.first_price):
         if program.objective[row] > 0:
             if not used[row] < 0:
@@ -92,8 +81,9 @@ def _stretch(program: Program, used: Floats) -> float:
             stretch = max(stretch, program.objective[row] / -used[row])
     for row in range(len(used)):
         limit = -program.objective[row]
-        is_balance = 0 <= row - program.first_price < rrhs or row == program.first_price + 2 * rrhs
-        if not is_balance and not stretch * used[row] <= limit + ROUNDING * abs(limit):
+        if not is_balance(program, row) and not stretch * used[row] <= limit + ROUNDING * abs(
+            limit
+        ):
             return np.nan
     return stretch
 
@@ -101,21 +91,9 @@ def _stretch(program: Program, used: Floats) -> float:
 @kernel
 def keep_beams(program: Program, point: Point, system: System, best: Best) -> None:
     """Scale the measured beams to meet the demands, and keep them if they fit and cost less."""
-    rrh, rrhs, count = program.rrh, program.rrh.shape[1], len(program.columns)
     stretch = _stretch(program, system.used)
-    cost, scale, spot_w = program.constant, 0.0, 0.0
-    for n in range(rrhs):
-        amplifier_w = 0.0
-        for j in range(len(program.base)):
-            cost += stretch * best.power[j, n] * program.base[j, count + n]
-            amplifier_w += stretch * best.power[j, n] / rrh[EFFICIENCY, n]
-        short_w = max(amplifier_w + rrh[IDLE_NEED, n], 0.0)
-        cost += (rrh[SPOT, n] - rrh[SELL, n]) * short_w
-        scale += rrh[SPOT, n] * (amplifier_w + rrh[CIRCUIT, n])
-        spot_w += short_w
-    room_w = -program.objective[program.first_price + 2 * rrhs]
-    fits = spot_w * (1 - ROUNDING) <= room_w
-    if stretch >= 0 and fits and cost < best.figures[COST]:
+    cost, scale = bill(program, best.power, stretch)
+    if stretch >= 0 and cost < best.figures[COST]:
         best.figures[COST], best.figures[SCALE] = cost, scale
         for j in range(len(program.base)):
             amplitude = np.sqrt(stretch * point.primal[j])

@@ -4,6 +4,7 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.jit import inlined, kernel
+from formulations.native import supply
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
 from formulations.native.program import Program
@@ -45,7 +46,7 @@ def _beam_curvature(factors: Factors, point: Point, system: System, j: int) -> N
 def form_matrix(program: Program, factors: Factors, point: Point, system: System) -> None:
     """The Newton matrix: the beams' curvature, and the linear pairs'."""
     beams, entries = program.entry_weight.shape
-    rows, rrhs = len(point.y), program.rrh.shape[1]
+    rows = len(point.y)
     matrix, by_entry, feature = system.matrix, system.by_entry, program.entry_feature
     for e in range(entries):
         for f in range(e + 1):
@@ -67,23 +68,7 @@ def form_matrix(program: Program, factors: Factors, point: Point, system: System
         for f in range(e):
             matrix[row, program.entry_row[f]] += by_entry[e, f]
             matrix[program.entry_row[f], row] += by_entry[e, f]
-    cap = program.first_price + 2 * rrhs
-    for n in range(rrhs):
-        stiffness = point.primal[beams + rows + n] / point.slack[beams + rows + n]
-        price = program.first_price + n
-        # An RRH that buys on the spot market has ν' pinned to τ. Solving for ν' − τ instead keeps
-        # that stiffness out of τ's row, where it would cancel and take the pivot with it.
-        system.pinned[n] = stiffness > matrix[price, price]
-        if system.pinned[n]:
-            for a in range(rows):
-                matrix[cap, a] += matrix[price, a]
-            for a in range(rows):
-                matrix[a, cap] += matrix[a, price]
-        else:
-            matrix[cap, price] -= stiffness
-            matrix[price, cap] -= stiffness
-            matrix[cap, cap] += stiffness
-        matrix[price, price] += stiffness
+    supply.add_curvature(program, point, system)
 
 
 @kernel

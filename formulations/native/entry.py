@@ -10,19 +10,12 @@ from formulations.jit import EntryPoint, kernel, spliced
 from formulations.links import tree as search
 from formulations.links.bounds import Fronthaul, Gains, choose_contested
 from formulations.native import factors as factoring
+from formulations.native import supply
 from formulations.native.best import BOUND, COST, SCALE, make_best
 from formulations.native.interior import Goal, Work, solve_links
 from formulations.native.iterate import make_point, make_system
 from formulations.native.memory import Arena
-from formulations.native.program import (
-    AHEAD_PRICE,
-    EFFICIENCY,
-    SELL,
-    SPOT,
-    Inputs,
-    Program,
-    build_program,
-)
+from formulations.native.program import Inputs, Program, build_program
 from formulations.native.vectors import combine
 
 
@@ -30,7 +23,7 @@ class Outputs(NamedTuple):
     """The best link set's answer."""
 
     beams: Complexes  # information beams, then energy beams
-    multipliers: Floats  # λ, μ and κ, then ν, ρ and τ
+    multipliers: Floats  # the case's rows, then ν, ρ and τ
     slope: Floats
     counts: Ints  # by the names below
 
@@ -38,23 +31,6 @@ class Outputs(NamedTuple):
 HAS_BEAMS, ITERATIONS, HANDOVERS = range(3)
 
 _SOLVES_A_CALL = 32  # Python sees Ctrl-C only between calls
-
-
-@kernel
-def _write_dual(program: Program, inputs: Inputs, y: Floats, out: Floats, slope: Floats) -> None:
-    """The multipliers in the case's terms, and the slope of their bound in the purchases."""
-    rrh, rrhs, first = program.rrh, len(slope), program.first_price
-    for row in range(len(out)):
-        out[row] = y[row]
-    if inputs.spot_room_w == np.inf:
-        out[first + 2 * rrhs] = 0
-    cap = out[first + 2 * rrhs]
-    for n in range(rrhs):
-        # What the stand-in for a missing cap added to ν moves to ρ. That keeps Q, and the bound.
-        price = rrh[SELL, n] + y[first + n]
-        out[first + n] = min(price, rrh[SPOT, n] + cap)
-        out[first + rrhs + n] += (price - out[first + n]) / rrh[EFFICIENCY, n]
-        slope[n] = rrh[AHEAD_PRICE, n] - out[first + n] + cap
 
 
 @kernel
@@ -133,7 +109,7 @@ def _run(
         out.counts[ITERATIONS] += iterations
         out.counts[HANDOVERS] += handovers
         multipliers = work.step.y[: len(out.multipliers)]  # free until the next solve
-        _write_dual(program, inputs, y, multipliers, out.slope)
+        supply.write_dual(program, inputs, y, multipliers, out.slope)
         bound = figures[BOUND]
         cost = figures[COST] if bound <= aim.cutoff else np.inf
 
@@ -168,6 +144,7 @@ def _define(digest: str) -> Callable[..., Any]:
         """Lay out the working memory, and run."""
         _, cursor = digest, arena.cursor
         program, basis = build_program(cursor, inputs)
+        supply.fill_rows(program, inputs)
         factors = factoring.make_factors(cursor, program, groups)
         point, step = make_point(cursor, program), make_point(cursor, program)
         work = Work(factors, point, step, make_system(cursor, program), make_best(cursor, program))

@@ -11,6 +11,7 @@ That leaves one small system in `dy`.
 
 from formulations.arrays import Complexes
 from formulations.jit import inlined, kernel
+from formulations.native import supply
 from formulations.native.curvature import solve_in_place
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
@@ -81,7 +82,7 @@ def find_step(
     program: Program, factors: Factors, point: Point, step: Point, system: System
 ) -> None:
     """Solve the Newton equations for the aim that was set."""
-    beams, rows, rrhs = len(program.base), len(point.y), program.rrh.shape[1]
+    beams, rows = len(program.base), len(point.y)
     primal, slack, target, values = point.primal, point.slack, system.target, system.values
     for row in range(rows):
         step.y[row] = system.used[row] + target[beams + row] / slack[beams + row]
@@ -91,16 +92,10 @@ def find_step(
         for feature in range(len(values)):
             values[feature] = 2 * primal[j] * values[feature] + growth * system.gradient[j, feature]
         add_to_rows(program, j, 1.0, values, step.y)
-    price, cap = step.y[program.first_price :], program.first_price + 2 * rrhs
-    for n in range(rrhs):
-        spot_w = target[beams + rows + n] / slack[beams + rows + n]
-        step.y[cap] += price[n] if system.pinned[n] else spot_w
-        price[n] -= spot_w
+    supply.add_right_side(program, point, step, system)
     solve_in_place(system.matrix, step.y)
+    supply.finish_step(program, step, system)
 
-    for n in range(rrhs):
-        step.slack[beams + rows + n] = (0.0 if system.pinned[n] else step.y[cap]) - price[n]
-        price[n] += step.y[cap] if system.pinned[n] else 0.0
     for row in range(rows):
         step.slack[beams + row] = step.y[row]
     for j in range(beams):

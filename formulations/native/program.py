@@ -2,7 +2,7 @@
 
     maximise  constant + objective · y   over  y ≥ 0,  ν'_n ≤ π_spot,n − π_sell,n + τ,  Z_j(y) ⪰ 0
 
-The *rows* of `y` are λ, μ and the users' κ, then ν' = ν − π_sell, ρ, τ, and in a reweighted round
+The *rows* of `y` are the case's (λ, μ, κ), then ν' = ν − π_sell, ρ, τ, and in a reweighted round
 one for each fronthaul. Each matrix is a sum over *features*: `c_t c_tᴴ` for each *column* `c_t` (a
 scaled channel, or an eigenvector of a user's matrix), then the identity on each RRH's antennas.
 An *entry* says that a row adds to a feature, with a weight for each beam j.
@@ -30,18 +30,16 @@ class Inputs(NamedTuple):
     columns: Complexes  # T × L
     column_row: Ints
     column_weight: Floats
-    demand: Floats  # the objective of rows λ, μ and κ
+    per_watt: Floats  # rows × N
+    demand: Floats  # the objective of the case's rows: minus their bounds
     sinr: Floats
     antennas: Ints
-    rrh: Floats  # a row for each of the names below
-    fixed_cost: float  # Σ π_ahead·B + π_renewable·E
+    rrh: Floats  # a row for each of the names in `supply`
+    constant: float  # Σ π_ahead·B + π_renewable·E + π_sell·(circuit − E − B)
     spot_room_w: float  # cap − ΣB
+    fronthaul: Floats
     load: Floats  # N × I in a reweighted round, else N × 0
     penalty: Floats
-
-
-# IDLE_NEED is circuit − E − B, the net need of an RRH that radiates nothing.
-IDLE_NEED, CIRCUIT, MAX_TRANSMIT, EFFICIENCY, SPOT, SELL, AHEAD_PRICE, FRONTHAUL = range(8)
 
 
 class Program(NamedTuple):
@@ -62,19 +60,19 @@ class Program(NamedTuple):
 
 @kernel
 def build_program(cursor: Ints, inputs: Inputs) -> tuple[Program, Complexes]:
-    """The program, and the basis that takes reduced antennas back to real ones."""
+    """The program before `supply.fill_rows`, and the basis that undoes the antennas' reduction."""
     count, terminals, rrhs = len(inputs.columns), len(inputs.sinr), len(inputs.antennas)
     beams = terminals
     for t in range(count):
         beams += inputs.column_weight[t] < 0
     weighted = inputs.load.shape[1] > 0
-    entries = count + (3 if weighted else 2) * rrhs
     first_price = len(inputs.demand)
+    entries, rows = count + (2 + weighted) * rrhs, first_price + (2 + weighted) * rrhs + 1
+    for row in range(first_price):
+        for n in range(rrhs):
+            entries += inputs.per_watt[row, n] > 0
 
     columns, basis, first = reduce_antennas(cursor, inputs.columns, inputs.antennas)
-    constant = inputs.fixed_cost
-    for n in range(rrhs):
-        constant += inputs.rrh[SELL, n] * inputs.rrh[IDLE_NEED, n]
     program = Program(
         columns,
         padded(cursor, 1, first[rrhs], count)[0],
@@ -85,25 +83,22 @@ def build_program(cursor: Ints, inputs: Inputs) -> tuple[Program, Complexes]:
         zeros(cursor, (entries,), np.uint64),
         zeros(cursor, (beams, entries), np.float64),
         zeros(cursor, (beams, count + rrhs), np.float64),
-        zeros(cursor, (first_price + entries - count + 1,), np.float64),
-        constant,
+        zeros(cursor, (rows,), np.float64),
+        inputs.constant,
         first_price,
         weighted,
     )
     _fill_columns(program, inputs)
-    _fill_rrhs(program, inputs)
     return program, basis
 
 
 @kernel
 def _fill_columns(program: Program, inputs: Inputs) -> None:
-    """SINR, harvest and users' constraints. A terminal's own beam counts `−1/γ` in its row."""
+    """The case's rows. A terminal's own beam counts `−1/γ` in its row."""
     for row in range(program.first_price):
         program.objective[row] = inputs.demand[row]
     for t in range(len(program.columns)):
-        program.entry_row[t], program.entry_feature[t] = inputs.column_row[t], t
-        for j in range(len(program.base)):
-            program.entry_weight[j, t] = inputs.column_weight[t]
+        add_entry(program, t, inputs.column_row[t], t, inputs.column_weight[t])
         for a in range(len(program.conjugates)):
             program.conjugates[a, t] = program.columns[t, a].conjugate()
     for i in range(len(program.sinr)):
@@ -111,35 +106,30 @@ def _fill_columns(program: Program, inputs: Inputs) -> None:
 
 
 @kernel
-def _fill_rrhs(program: Program, inputs: Inputs) -> None:
-    """Energy balance, transmit power, the grid cap, and a reweighted round's fronthaul."""
-    rrh, rrhs, count = program.rrh, len(inputs.antennas), len(program.columns)
-    cap_row = program.first_price + 2 * rrhs
-    most_spot_w = 0.0
-    entry = count
-    for n in range(rrhs):
-        price_row, limit_row = program.first_price + n, program.first_price + rrhs + n
-        program.objective[price_row] = rrh[IDLE_NEED, n]
-        program.objective[limit_row] = -rrh[MAX_TRANSMIT, n]
-        most_spot_w += rrh[MAX_TRANSMIT, n] / rrh[EFFICIENCY, n] + max(rrh[IDLE_NEED, n], 0.0)
-        for j in range(len(program.base)):
-            program.base[j, count + n] = rrh[SELL, n] / rrh[EFFICIENCY, n]
-            program.entry_weight[j, entry] = 1 / rrh[EFFICIENCY, n]
-            program.entry_weight[j, entry + 1] = 1
-        program.entry_row[entry], program.entry_row[entry + 1] = price_row, limit_row
-        program.entry_feature[entry] = program.entry_feature[entry + 1] = count + n
-        entry += 2
-        if program.weighted:
-            limited = rrh[FRONTHAUL, n] < np.inf
-            program.objective[cap_row + 1 + n] = -rrh[FRONTHAUL, n] if limited else -1.0
-            program.entry_row[entry], program.entry_feature[entry] = cap_row + 1 + n, count + n
-            for i in range(len(program.sinr)):
-                program.base[i, count + n] += inputs.penalty[n, i]
-                program.entry_weight[i, entry] = inputs.load[n, i] if limited else 0.0
+def fill_rrh(program: Program, inputs: Inputs, n: int, entry: int) -> int:
+    """From `entry` on, the case's terms in `P_n` and a reweighted round's. Returns the next."""
+    feature = len(program.columns) + n
+    for row in range(program.first_price):
+        if inputs.per_watt[row, n] > 0:
+            add_entry(program, entry, row, feature, inputs.per_watt[row, n])
             entry += 1
-    # With no cap, one that cannot bind stands in: τ > 0 gives ν' room even where sell = spot.
-    capped = inputs.spot_room_w < np.inf
-    program.objective[cap_row] = -inputs.spot_room_w if capped else -2 * most_spot_w
+    if not program.weighted:
+        return entry
+    row, limited = len(program.objective) - len(inputs.antennas) + n, inputs.fronthaul[n] < np.inf
+    program.objective[row] = -inputs.fronthaul[n] if limited else -1.0
+    add_entry(program, entry, row, feature, 0.0)
+    for i in range(len(program.sinr)):
+        program.base[i, feature] += inputs.penalty[n, i]
+        program.entry_weight[i, entry] = inputs.load[n, i] if limited else 0.0
+    return entry + 1
+
+
+@inlined
+def add_entry(program: Program, entry: int, row: int, feature: int, weight: float) -> None:
+    """Let a row add to a feature, with the same weight for every beam."""
+    program.entry_row[entry], program.entry_feature[entry] = row, feature
+    for j in range(len(program.base)):
+        program.entry_weight[j, entry] = weight
 
 
 @inlined

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from formulations.arrays import Bools, Complexes, Floats, Ints
+from formulations.arrays import Bools, Floats
 from formulations.errors import InputError
 from formulations.links import tree as search
 from formulations.links.bounds import Fronthaul, make_gains
 from formulations.links.frontier import Frontier, empty_tree
-from formulations.native import entry
-from formulations.native.best import ROUNDING
+from formulations.native import entry, supply
 from formulations.native.interior import Goal
 from formulations.native.memory import make_arena
 from formulations.native.program import Inputs
 from formulations.problem.case import Case
+from formulations.problem.families import Rows, largest_entry, powers_alone, stack_of
 from formulations.problem.interface import Answer, DualPoint, LinkWeights, Traits
-from formulations.proof.certificate import infeasibility_threshold, scaled_channels
+from formulations.proof.certificate import infeasibility_threshold
 
 MAX_BYTES = 8 * 2**30
 
@@ -73,11 +73,11 @@ class NativeSolver:
     ) -> Answer:
         inputs = _inputs(case, weights)
         terminals, rrhs = len(case.sinr), case.rrhs
-        beams = terminals + np.count_nonzero(inputs.column_weight < 0)
+        beams = stack_of(case).negative_end
         # Beams with every link share one group. One more is room to compare a new group in.
         shared = weights is None and frontier is None and links.all()
         groups = 2 if shared else terminals + 2
-        size = _working_bytes(case, len(inputs.columns), groups)
+        size = _working_bytes(case, inputs, groups)
         out = entry.Outputs(
             np.zeros((beams, case.channel.shape[1]), complex),
             np.zeros(len(inputs.demand) + 2 * rrhs + 1),
@@ -98,65 +98,31 @@ class NativeSolver:
                 frontier.grow()
 
 
-def _columns(case: Case) -> tuple[Complexes, Ints, Floats]:
-    """Each column with its row and weight: information terminals, the negative ones, the rest."""
-    information, energy = scaled_channels(case)
-    if not case.min_harvest_w.all():
-        energy = energy[case.min_harvest_w > 0]
-    columns = np.concatenate([information, energy])
-    rows, weights = np.arange(len(columns)), np.ones(len(columns))
-    weights[len(information) :] = -1
-    if not case.constraints:
-        return columns, rows, weights
-    parts = [(columns, rows, weights)]
-    for row, constraint in enumerate(case.constraints, start=len(columns)):
-        vectors, signs = constraint._factors
-        parts.append((vectors, np.full(len(signs), row), signs))
-    columns, rows, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
-    order = np.argsort((rows >= len(information)) * (2 + weights), kind="stable")
-    return columns[order], rows[order], weights[order]
-
-
-def _own_bounds(case: Case) -> list[float]:
-    """The bounds of users' constraints. A bound of 0, as for a null, leaves the path no room.
+def _demands(case: Case, rows: Rows) -> Floats:
+    """Minus the rows' bounds. A bound of 0, as for a null, leaves the path no room.
 
     It is raised by half of what the audit allows at the least power that could serve the case.
     """
-    bounds = [constraint.bound for constraint in case.constraints]
-    if all(bounds):
-        return bounds
-    h, g = scaled_channels(case)
-    gains = np.linalg.norm(np.concatenate([h / np.sqrt(case.sinr)[:, None], g]), axis=1) ** 2
-    least_w = 1 / gains[gains > 0].min(initial=np.inf)
-    return [c.bound or 5e-10 * np.abs(c.matrix).max() * least_w for c in case.constraints]
+    demands = -rows.bound
+    if not demands.all():
+        least_w = powers_alone(case, np.ones_like(case.allowed_links)).max(initial=0)
+        for row in np.flatnonzero(demands == 0):
+            demands[row] = -5e-10 * largest_entry(case, int(row)) * least_w
+    return demands
 
 
 def _inputs(case: Case, weights: LinkWeights | None) -> Inputs:
-    columns, rows, column_weights = _columns(case)
-    terminals = len(case.sinr) + np.count_nonzero(case.min_harvest_w)
-    rrh = [
-        case.circuit_w - case.renewable_w - case.ahead_w,
-        case.circuit_w,
-        case.max_transmit_w,
-        case.amplifier_efficiency,
-        case.price_spot,
-        case.price_sell,
-        case.price_ahead,
-        case.fronthaul_bps_hz,
-    ]
-    # A cap that purchases and circuits fill exactly would leave the path no room to approach in.
-    cap_w = case.grid_cap_w + ROUNDING * (case.grid_cap_w or case.renewable_w.sum())
-    none = np.zeros((case.rrhs, 0))
+    rows, none = stack_of(case).rows, np.zeros((case.rrhs, 0))
     return Inputs(
-        np.ascontiguousarray(columns),
-        rows,
-        column_weights,
-        np.array([1.0] * terminals + [-bound for bound in _own_bounds(case)]),
+        np.ascontiguousarray(rows.columns),
+        rows.row,
+        rows.weight,
+        np.ascontiguousarray(rows.per_watt),
+        _demands(case, rows),
         case.sinr.copy(),
         case.antennas.copy(),
-        np.array(rrh),
-        float(case.price_ahead @ case.ahead_w + case.price_renewable @ case.renewable_w),
-        float(cap_w - case.ahead_w.sum()),
+        *supply.inputs_of(case),
+        case.fronthaul_bps_hz.copy(),
         none if weights is None else np.array(weights.load, float, order="C"),
         none if weights is None else np.array(weights.penalty, float, order="C"),
     )
@@ -168,12 +134,13 @@ def _infeasible_above(case: Case, weights: LinkWeights | None) -> float:
     return infeasibility_threshold(case) + float(penalty)
 
 
-def _working_bytes(case: Case, columns: int, groups: int) -> int:
+def _working_bytes(case: Case, inputs: Inputs, groups: int) -> int:
     """An upper bound on all that the compiled code takes from its arena."""
-    antennas = case.antennas.tolist()
+    antennas, columns = case.antennas.tolist(), len(inputs.columns)
     reduced = sum(min(count, columns) for count in antennas)
     extended = columns + reduced + 4
-    rows = columns + len(case.constraints) + 4 * case.rrhs + 4
+    entries = columns + int(np.count_nonzero(inputs.per_watt))
+    rows = max(entries, len(inputs.demand)) + 4 * case.rrhs + 4
     complexes = (2 * groups + 2) * extended**2 + (10 * columns + 8) * extended
     complexes += (reduced + 3) * (max(antennas) + 4)
     needed = 16 * complexes + 8 * (9 * rows**2 + (groups + 30) * rows + 2 * reduced) + 4096
@@ -188,13 +155,8 @@ def _working_bytes(case: Case, columns: int, groups: int) -> int:
 def _answer(case: Case, out: entry.Outputs) -> Answer:
     terminals, rrhs, y = len(case.sinr), case.rrhs, out.multipliers
     price = len(y) - 2 * rrhs - 1
-    own = price - len(case.constraints)
-    harvest = np.zeros(len(case.min_harvest_w))
-    harvest[case.min_harvest_w > 0] = y[terminals:own]
     dual = DualPoint(
-        sinr=y[:terminals],
-        harvest=harvest,
-        constraints=y[own:price],
+        **stack_of(case).by_family(y[:price]),
         energy=y[price : price + rrhs],
         power=y[price + rrhs : -1],
         cap=float(y[-1]),

@@ -4,17 +4,10 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.jit import kernel, spliced
+from formulations.native import supply
 from formulations.native.factors import Factors, factorise
 from formulations.native.iterate import Point
-from formulations.native.program import (
-    EFFICIENCY,
-    IDLE_NEED,
-    MAX_TRANSMIT,
-    SELL,
-    SPOT,
-    Program,
-    dual_value,
-)
+from formulations.native.program import Program, dual_value
 
 
 @spliced
@@ -25,8 +18,7 @@ def start_at_prices(program: Program, factors: Factors, y: Floats, cutoff: float
     """
     for row in range(len(y)):
         y[row] = 0
-    for n in range(program.rrh.shape[1]):
-        y[program.first_price + n] = (program.rrh[SPOT, n] - program.rrh[SELL, n]) / 2
+    supply.centre_prices(program, y)
     factorise(program, factors, y)
     for j in range(len(factors.gain)):
         if factors.gain[j] == 0 and program.objective[program.entry_row[j]] > 0:
@@ -59,21 +51,12 @@ def _size_limits(program: Program, y: Floats, share: float, careful: bool) -> fl
     The target must not be small beside what is still to gain, or the iterates hug the boundary.
     The careful pass therefore starts near full power.
     """
-    rrh, rrhs = program.rrh, program.rrh.shape[1]
-    target, dearest = 0.5 * share, 0.0
-    for n in range(rrhs):
-        dearest = max(dearest, rrh[SPOT, n] / rrh[EFFICIENCY, n])
-        at_stake = (rrh[SPOT, n] - rrh[SELL, n]) * abs(rrh[IDLE_NEED, n])
-        target = max(target, 0.03 * at_stake)
-        if careful:
-            target = max(target, 0.3 * at_stake, 0.1 * rrh[SPOT, n] * rrh[MAX_TRANSMIT, n])
-    target = target or dearest
+    least, dearest = supply.stakes(program, careful)
+    target = max(0.5 * share, least) or dearest
     for row in range(len(y)):
         if y[row] == 0 or row >= program.first_price:
             y[row] = target / max(abs(program.objective[row]), target / dearest)
-    for n in range(rrhs):
-        width = rrh[SPOT, n] - rrh[SELL, n] + y[program.first_price + 2 * rrhs]
-        y[program.first_price + n] = width / 2
+    supply.centre_prices(program, y)
     return target
 
 

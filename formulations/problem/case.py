@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,6 +57,10 @@ class Case:
     is needed for each RRH or terminal, one number stands for all. `None` for the fronthaul or
     the grid cap means no limit, and is stored as infinity.
     """
+
+    # `_memo` holds the constraint rows once they are built. It is no part of the case's data.
+    __slots__ = ("__dict__", "__weakref__", "_memo")
+    _memo: ClassVar[list[Any]]
 
     antennas: Ints
     channel: Complexes
@@ -114,8 +118,8 @@ class Case:
             )
         if min_harvest_w is None and len(energy):
             raise InputError("energy_channel needs min_harvest_w. Give both, or neither.")
+        self.__setstate__({"antennas": counts, "channel": information, "energy_channel": energy})
         state = vars(self)
-        state.update(antennas=counts, channel=information, energy_channel=energy)
 
         def keep(count: int, owner: str, infinite: bool = False, **values: Any) -> None:
             for name, value in values.items():
@@ -191,10 +195,18 @@ class Case:
             require("ahead_w", ahead_w, ahead_w >= 0, "0 or more")
             copy = object.__new__(Case)
             vars(copy).update(vars(self), ahead_w=ahead_w)
+            object.__setattr__(copy, "_memo", self._memo)
             return copy
         for name in changes.keys() - vars(self).keys():
             raise InputError(f"A case has no {name!r}. {suggest(name, vars(self))}")
         return Case(**{**vars(self), **changes})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        object.__setattr__(self, "_memo", [])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Case) and same_fields(self, other)

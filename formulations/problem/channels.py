@@ -8,7 +8,6 @@ from formulations.problem.case import Case, first_antennas
 
 def antenna_bases(case: Case, channels: Complexes, reduce: bool = True) -> list[Complexes]:
     """For each RRH, orthonormal columns that span the channels there. No beam needs more."""
-    reduce = reduce and not case.constraints
     return [
         np.linalg.qr(block.T)[0]
         if reduce and block.shape[1] > len(block) > 0

@@ -31,6 +31,8 @@ class DualPoint:
     """τ ≥ 0, for the grid cap."""
     constraints: Floats = field(default_factory=lambda: np.zeros(0))
     """One, ≥ 0, for each of the case's own `tr(M R) ≤ b`, unscaled."""
+    others: Mapping[str, Floats] = field(default_factory=dict)
+    """Those of any further built-in family, by its name. One that is left out counts as 0."""
 
     def slope(self, case: Case) -> Floats:
         """The slope of the bound in each purchase `B_n`: `π_ahead − ν_n + τ`."""

@@ -1,12 +1,13 @@
 """Check beams against every constraint of problem (16), in plain NumPy."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats
 from formulations.problem import supply
-from formulations.problem.case import Case, Constraint, first_antennas
+from formulations.problem.case import Case, first_antennas
 from formulations.problem.fronthaul import overloaded
 
 TOLERANCE = 1e-6
@@ -53,7 +54,7 @@ def audit(case: Case, beams: Complexes, energy_beams: Complexes, fronthaul: bool
     if fronthaul:
         excess["fronthaul"] = overloaded(case, links)
     worst = [(float(values.max(initial=0)), kind) for kind, values in excess.items()]
-    worst += [(_user_excess(each, radiated), each.name) for each in case.constraints]
+    worst += [found for check in CHECKS for found in check(case, radiated)]
     # An overflow gives NaN, which `max` would pass over.
     violation, violated = max((np.inf if v != v else v, kind) for v, kind in worst)
 
@@ -83,6 +84,11 @@ def achieved_sinr(case: Case, radiated: Complexes) -> Floats:
     return signal / (received.sum(axis=1) + case.noise_w)
 
 
+def signal_to_noise(case: Case, beams: Complexes) -> Floats:
+    """`|h_iᴴ w_i|² / noise_i`."""
+    return np.abs(np.sum(case.channel.conj() * beams, axis=1)) ** 2 / case.noise_w
+
+
 def harvested(case: Case, radiated: Complexes) -> Floats:
     """`efficiency · g_kᴴ R g_k`."""
     received = np.abs(case.energy_channel.conj() @ radiated.T) ** 2
@@ -96,14 +102,17 @@ def _grid_cap_excess(case: Case, transmit_w: Floats) -> Floats:
     return (drawn_w - case.grid_cap_w) / unit_w
 
 
-def _user_excess(constraint: Constraint, radiated: Complexes) -> float:
+def _own_excess(case: Case, radiated: Complexes) -> Iterator[tuple[float, str]]:
     """`tr(M R) ≤ b`. A bound of 0 is measured against a thousandth of `max|M| · tr R`."""
-    value = np.vdot(radiated, radiated @ constraint.matrix.T).real
-    power_w = np.vdot(radiated, radiated).real
-    unit = abs(constraint.bound) or 1e-3 * np.abs(constraint.matrix).max() * power_w + _TINY
-    return float((value - constraint.bound) / unit)
+    for constraint in case.constraints:
+        value = np.vdot(radiated, radiated @ constraint.matrix.T).real
+        power_w = np.vdot(radiated, radiated).real
+        unit = abs(constraint.bound) or 1e-3 * np.abs(constraint.matrix).max() * power_w + _TINY
+        yield float((value - constraint.bound) / unit), constraint.name
 
 
-def signal_to_noise(case: Case, beams: Complexes) -> Floats:
-    """`|h_iᴴ w_i|² / noise_i`."""
-    return np.abs(np.sum(case.channel.conj() * beams, axis=1)) ** 2 / case.noise_w
+CHECKS = [_own_excess]
+"""For each family after SINR and harvest: its constraints' relative excesses, with their names.
+
+They do not read `families.py`, so that a mistake there cannot pass here too.
+"""

@@ -1,8 +1,9 @@
 """Turn a solver's nearly feasible dual point into a checked one, with a bound nearly as good.
 
 A solver's multipliers meet the dual's constraints only to its tolerance, so they prove nothing as
-they stand. The candidates here are that point, and points with a slightly smaller `μ` and the
-largest `λ` that it allows. Each is moved just inside the feasible set, and the best is checked.
+they stand. The candidates here are that point, and points with the other rows' slightly
+smaller and the largest `λ` that they allow. Each is moved just inside the feasible set, and the
+best is checked.
 """
 
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ import numpy as np
 from formulations.arrays import Bools, Complexes, Floats
 from formulations.problem.case import Case
 from formulations.problem.channels import antenna_bases, in_bases
+from formulations.problem.families import stack_of
 from formulations.problem.interface import Answer, DualPoint, ask, traits_of
 from formulations.proof import certificate
 
@@ -33,7 +35,7 @@ def proven(case: Case, links: Bools, answer: Answer, exact: bool = False) -> tup
     """The answer with a checked dual point or none, and the bound that the point proves.
 
     Most solvers' points are feasible only to a tolerance, and are mended first. An `exact` one is
-    at worst within rounding of the boundary, which shrinking `λ` and `μ` a little clears.
+    at worst within rounding of the boundary, which shrinking its multipliers a little clears.
     """
     dual = answer.dual
     if dual is None:
@@ -41,7 +43,7 @@ def proven(case: Case, links: Bools, answer: Answer, exact: bool = False) -> tup
     if exact and (bound := certificate.lower_bound(case, links, dual)) > -np.inf:
         return answer, bound
     for kept in (1 - 1e-9, 1 - 1e-8, 1 - 1e-7, 1 - 4e-7) if exact else ():
-        shrunk = replace(dual, sinr=kept * dual.sinr, harvest=kept * dual.harvest)
+        shrunk = _scaled(case, dual, kept)
         if (bound := certificate.lower_bound(case, links, shrunk)) > -np.inf:
             return replace(answer, dual=shrunk), bound
 
@@ -69,10 +71,10 @@ class _Matrices:
     """The dual's matrices for one link set, in the span of the channels."""
 
     def __init__(self, case: Case, links: Bools) -> None:
-        self.case = case
-        channels = np.concatenate(certificate.scaled_channels(case))
-        bases = antenna_bases(case, channels)
-        self.h, self.g = np.split(in_bases(case, bases, channels), [len(case.sinr)])
+        self.case, self.stack = case, stack_of(case)
+        bases = antenna_bases(case, self.stack.rows.columns)
+        columns = in_bases(case, bases, self.stack.rows.columns)
+        self.h, self.others = np.split(columns, [len(case.sinr)])
         self.widths = [basis.shape[1] for basis in bases]
         self.linked = [np.flatnonzero(used) for used in links.repeat(self.widths, axis=0).T]
 
@@ -84,12 +86,10 @@ class _Matrices:
         return (energy / self.case.amplifier_efficiency + power).repeat(self.widths)
 
     def base(self, point: DualPoint) -> Complexes:
-        """`Q − Σ μ_k g_k g_kᴴ + Σ κ_e M_e`: the part of `A` without `λ`."""
-        matrix = -(self.g.T * point.harvest) @ self.g.conj()
-        matrix += np.diag(self.watt_prices(point.energy, point.power))
-        for multiplier, constraint in zip(point.constraints, self.case.constraints, strict=True):
-            matrix += multiplier * constraint.matrix
-        return matrix
+        """`A` without the SINR rows' columns, such as `Q − Σ μ_k g_k g_kᴴ + Σ κ_e M_e`."""
+        rows, y = self.stack.rows, self.stack.multipliers(point)
+        matrix = (self.others.T * (y[rows.row] * rows.weight)[len(self.h) :]) @ self.others.conj()
+        return matrix + np.diag(self.watt_prices(point.energy, point.power + y @ rows.per_watt))
 
     def whole(self, base: Complexes, sinr: Floats) -> Complexes:
         """`A`."""
@@ -103,39 +103,37 @@ class _Matrices:
 
 def _in_range(case: Case, dual: DualPoint) -> DualPoint | None:
     """`dual` with its simple bounds enforced; None if it is malformed."""
-    sizes = {
-        "sinr": len(case.sinr),
-        "harvest": len(case.min_harvest_w),
-        "power": case.rrhs,
-        "energy": case.rrhs,
-        "constraints": len(case.constraints),
-    }
+    stack = stack_of(case)
     try:
-        parts = {name: np.maximum(np.asarray(getattr(dual, name), float), 0) for name in sizes}
+        parts = stack.multipliers(dual), dual.power, dual.energy
+        y, power, energy = (np.maximum(np.asarray(part, float), 0) for part in parts)
         cap = max(float(dual.cap), 0.0) if case.grid_cap_w < np.inf else 0.0
     except (TypeError, ValueError):
         return None
-    if any(parts[name].shape != (size,) for name, size in sizes.items()):
+    if not power.shape == energy.shape == (case.rrhs,):
         return None
-    if not np.isfinite(np.concatenate([*parts.values(), [cap]])).all():
+    if not np.isfinite([*y, *power, *energy, cap]).all():
         return None
     # An RRH that buys even when silent has only to gain from the highest ν.
     buying = case.circuit_w >= case.renewable_w + case.ahead_w
     top = case.price_spot + cap
-    parts["energy"] = np.where(buying, top, np.clip(parts["energy"], case.price_sell, top))
-    return DualPoint(**parts, cap=cap)
+    energy = np.where(buying, top, np.clip(energy, case.price_sell, top))
+    return DualPoint(**stack.by_family(y), power=power, energy=energy, cap=cap)
+
+
+def _scaled(case: Case, dual: DualPoint, factor: float) -> DualPoint:
+    """The point with every row's multiplier times `factor`."""
+    stack = stack_of(case)
+    return replace(dual, **stack.by_family(factor * stack.multipliers(dual)))
 
 
 def _polished(matrices: _Matrices, start: DualPoint, margin: float) -> list[DualPoint]:
-    """The best point over `μ·(1 − ε)`. The bound is concave in ε, so the scan stops at its top."""
+    """The best point over `(μ, κ)·(1 − ε)`. The bound is concave in ε, so stop at its top."""
     best: list[DualPoint] = []
     point = start
-    for shrink in _SHRINKS if start.harvest.any() or start.constraints.any() else _SHRINKS[:1]:
-        point = replace(
-            point,
-            harvest=start.harvest * (1 - shrink),
-            constraints=start.constraints * (1 - shrink),
-        )
+    has_others = matrices.stack.multipliers(start)[len(start.sinr) :].any()
+    for shrink in _SHRINKS if has_others else _SHRINKS[:1]:
+        point = replace(_scaled(matrices.case, start, 1 - shrink), sinr=point.sinr)
         try:
             point = replace(point, sinr=_largest_sinr_multipliers(matrices, point))
         except np.linalg.LinAlgError:
@@ -195,14 +193,10 @@ def _moved_inside(matrices: _Matrices, point: DualPoint, margin: float) -> list[
 
     top = case.price_spot + point.cap
     kept = 1 / (1 + deficit(matrices.watt_prices(top, point.power)))
-    blended = replace(
-        point,
-        sinr=point.sinr * kept,
-        harvest=point.harvest * kept,
-        constraints=point.constraints * kept,
-        energy=np.minimum(point.energy + (1 - kept) * (top - point.energy), top),
-    )
-    if point.sinr.sum() + point.harvest.sum() < top @ case.max_transmit_w and kept > 1 - 1e-9:
+    energy = np.minimum(point.energy + (1 - kept) * (top - point.energy), top)
+    blended = replace(_scaled(case, point, kept), energy=energy)
+    demands = matrices.stack.multipliers(point) @ np.maximum(-matrices.stack.rows.bound, 0)
+    if demands < top @ case.max_transmit_w and kept > 1 - 1e-9:
         return [blended]
     per_watt = 1 / case.max_transmit_w
     raised = point.power + per_watt * deficit(per_watt.repeat(matrices.widths))

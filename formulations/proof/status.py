@@ -6,6 +6,7 @@ import numpy as np
 
 from formulations.problem import supply
 from formulations.problem.case import Case
+from formulations.problem.families import stack_of
 from formulations.problem.interface import Answer, DualPoint
 from formulations.problem.solution import Solution, Status
 from formulations.proof import certificate
@@ -71,10 +72,11 @@ def _allowance(case: Case, answer: Answer, report: Audit) -> float:
     """
     sizes, dual = report.scale, answer.dual
     if dual is not None and answer.beams is not None:
-        disturbance = signal_to_noise(case, answer.beams) / report.sinr
+        stack = stack_of(case)
+        size = np.abs(stack.rows.bound)
+        size[: len(case.sinr)] = signal_to_noise(case, answer.beams) / report.sinr
         limits = dual.power @ case.max_transmit_w + (dual.cap and dual.cap * case.grid_cap_w)
-        own = dual.constraints @ np.abs([each.bound for each in case.constraints])
-        sizes += dual.sinr @ disturbance + dual.harvest.sum() + limits + own
+        sizes += float(stack.multipliers(dual) @ size + limits)
     rounding = 1e-12 * (abs(report.cost) + case.price_spot @ (case.renewable_w + case.ahead_w))
     return float(TOLERANCE * sizes + rounding)
 
@@ -114,17 +116,18 @@ def _obstacle(case: Case, dual: DualPoint | None) -> str:
             f"the grid cap of {case.grid_cap_w:g} W is below the {idle_draw_w:g} W that "
             "purchases and circuits draw before anything is radiated"
         )
-    weights = {"the SINR targets": dual.sinr.sum(), "the harvest targets": dual.harvest.sum()}
+    weights: dict[str, float] = {}
     limits = ["the transmit power limits"]
     if dual.cap > 0 and not _proves_without_cap(case, dual):
         limits = ["the grid cap", *limits]
-    for multiplier, constraint in zip(dual.constraints, case.constraints, strict=True):
-        if constraint.bound < 0:
-            weights[constraint.name] = (
-                weights.get(constraint.name, 0) - multiplier * constraint.bound
-            )
-        elif multiplier > 0:
-            limits.append(constraint.name)
+    stack = stack_of(case)
+    for name, y, bound in zip(
+        stack.rows.names, stack.multipliers(dual), stack.rows.bound, strict=True
+    ):
+        if bound < 0:
+            weights[name] = weights.get(name, 0) - y * bound
+        elif y > 0:
+            limits.append(name)
     demands = [name for name, weight in weights.items() if weight >= 0.05 * max(weights.values())]
     return f"{_listed(demands)} cannot be met within {_listed(list(dict.fromkeys(limits)))}"
 

@@ -1,0 +1,85 @@
+"""This install against another release: `python benchmarks/against.py OTHER_VENV`.
+
+The two take turns on the same fresh seeds, so both meet the same load. A ratio is the median
+over those pairs, and is above 1 where this install is slower.
+"""
+
+import argparse
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import common
+
+# Through public names alone, since it runs in both releases. It times a case when it is asked.
+SOLVES = """
+import sys, time
+import cran_opt as co
+cases = [co.read_case(path) for path in sys.argv[1:]]
+for line in sys.stdin:
+    case = cases[int(line)].replace(ahead_w=[0, 0.9, 1.0], noise_w=cases[int(line)].noise_w)
+    co.solve(cases[-1], links="all")
+    start = time.perf_counter()
+    co.solve(case, links="all")
+    print(time.perf_counter() - start, flush=True)
+"""
+
+
+def solves(programs: list[Path], seed: int, folder: Path) -> list[list[float]]:
+    from solver import frames
+
+    import cran_opt as co
+
+    paths = [folder / f"{k}.json" for k in range(201)]
+    for case, path in zip(frames(seed, len(paths)), paths, strict=True):
+        co.write_case(case, path)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": folder}
+    both = [subprocess.Popen([each / "python", "-c", SOLVES, *paths], **pipes) for each in programs]
+
+    def timed(process: subprocess.Popen, k: int) -> float:
+        print(k, file=process.stdin, flush=True)
+        return float(process.stdout.readline())
+
+    times = [[timed(process, k % 200) for process in both] for k in range(2000)]
+    for process in both:
+        process.communicate()
+    return times
+
+
+def run(program: Path, seed: int, folder: Path) -> float:
+    command = [program / "cran-opt", "run", "-q", f"--seed={seed}"]
+    return common.seconds(
+        lambda: subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    )
+
+
+def rows(other: Path, pairs: int, seed: int) -> Iterator[tuple[str, str, str]]:
+    programs = [Path(sys.executable).parent, other.absolute() / "bin"]
+
+    def row(work: str, times: list[list[float]], unit: str, factor: float) -> tuple[str, str, str]:
+        ours, theirs = (factor * median(each) for each in zip(*times, strict=True))
+        ratio = median(one / another for one, another in times)
+        return work, f"{ratio:.3f}", f"{ours:.3g} {unit}, {theirs:.3g} {unit}"
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        yield row("One `paper`-size solve, links fixed", solves(programs, seed, folder), "ms", 1e3)
+        times = []
+        for k in range(pairs):
+            order = -1 if k % 2 else 1
+            times.append([run(each, seed + k, folder) for each in programs[::order]][::order])
+        yield row(f"`cran-opt run`, the whole of `paper`, {pairs} seeds", times, "s", 1)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("other", type=Path, help="a virtual environment, with its solver compiled")
+    parser.add_argument("--pairs", type=int, default=8, help="of whole runs")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="the first")
+    arguments = parser.parse_args()
+    print(f"Seeds from {arguments.seed}")
+    common.print_table(["Work", "Ratio", "This install, the other"], rows(**vars(arguments)))

@@ -1,0 +1,159 @@
+"""The supply side of the dual: the rows ν', ρ and τ, and each RRH's spot pair.
+
+    0 ≤ ν'_n ≤ π_spot,n − π_sell,n + τ,    with ν' = ν − π_sell
+
+The room under that upper limit is the slack of a pair, whose primal is the RRH's spot purchase.
+"""
+
+import numpy as np
+
+from formulations.arrays import Floats
+from formulations.jit import inlined, kernel
+from formulations.native.iterate import Point, System
+from formulations.native.program import Inputs, Program, add_entry, fill_rrh
+from formulations.problem.case import Case
+
+ROUNDING = 1e-9
+"""The relative excess over a limit that still counts as feasible. The audit allows 1e-6."""
+
+# The rows of `Program.rrh`. IDLE_NEED is circuit − E − B, the net need of a silent RRH.
+IDLE_NEED, CIRCUIT, MAX_TRANSMIT, EFFICIENCY, SPOT, SELL, AHEAD_PRICE = range(7)
+
+
+def inputs_of(case: Case) -> tuple[Floats, float, float]:
+    """The fields `rrh`, `constant` and `spot_room_w` of `Inputs`."""
+    idle_need_w = case.circuit_w - case.renewable_w - case.ahead_w
+    powers = [idle_need_w, case.circuit_w, case.max_transmit_w, case.amplifier_efficiency]
+    rrh = np.array([*powers, case.price_spot, case.price_sell, case.price_ahead])
+    bought = case.price_ahead @ case.ahead_w + case.price_renewable @ case.renewable_w
+    # A cap that purchases and circuits fill exactly would leave the path no room to approach in.
+    cap_w = case.grid_cap_w + ROUNDING * (case.grid_cap_w or case.renewable_w.sum())
+    return rrh, float(bought + case.price_sell @ idle_need_w), float(cap_w - case.ahead_w.sum())
+
+
+@inlined
+def _cap_row(program: Program) -> int:
+    return program.first_price + 2 * program.rrh.shape[1]
+
+
+@inlined
+def is_balance(program: Program, row: int) -> bool:
+    """Whether a row is ν' or τ. Spot purchases meet those, so `bill` sees to them."""
+    return 0 <= row - program.first_price < program.rrh.shape[1] or row == _cap_row(program)
+
+
+@kernel
+def fill_rows(program: Program, inputs: Inputs) -> None:
+    """Energy balance, transmit power and the grid cap, each RRH's entries before its others."""
+    rrh, rrhs, count = program.rrh, len(inputs.antennas), len(program.columns)
+    entry, most_spot_w = count, 0.0
+    for n in range(rrhs):
+        price_row, limit_row = program.first_price + n, program.first_price + rrhs + n
+        program.objective[price_row] = rrh[IDLE_NEED, n]
+        program.objective[limit_row] = -rrh[MAX_TRANSMIT, n]
+        most_spot_w += rrh[MAX_TRANSMIT, n] / rrh[EFFICIENCY, n] + max(rrh[IDLE_NEED, n], 0.0)
+        for j in range(len(program.base)):
+            program.base[j, count + n] = rrh[SELL, n] / rrh[EFFICIENCY, n]
+        add_entry(program, entry, price_row, count + n, 1 / rrh[EFFICIENCY, n])
+        add_entry(program, entry + 1, limit_row, count + n, 1.0)
+        entry = fill_rrh(program, inputs, n, entry + 2)
+    # With no cap, one that cannot bind stands in: τ > 0 gives ν' room even where sell = spot.
+    capped = inputs.spot_room_w < np.inf
+    program.objective[_cap_row(program)] = -inputs.spot_room_w if capped else -2 * most_spot_w
+
+
+@kernel
+def centre_prices(program: Program, y: Floats) -> None:
+    """Put each ν' half way between its limits."""
+    rrh = program.rrh
+    for n in range(rrh.shape[1]):
+        y[program.first_price + n] = (rrh[SPOT, n] - rrh[SELL, n] + y[_cap_row(program)]) / 2
+
+
+@kernel
+def stakes(program: Program, careful: bool) -> tuple[float, float]:
+    """The least first target that the prices ask for, and the dearest watt radiated."""
+    rrh, target, dearest = program.rrh, 0.0, 0.0
+    for n in range(rrh.shape[1]):
+        dearest = max(dearest, rrh[SPOT, n] / rrh[EFFICIENCY, n])
+        at_stake = (rrh[SPOT, n] - rrh[SELL, n]) * abs(rrh[IDLE_NEED, n])
+        target = max(target, 0.03 * at_stake)
+        if careful:
+            target = max(target, 0.3 * at_stake, 0.1 * rrh[SPOT, n] * rrh[MAX_TRANSMIT, n])
+    return target, dearest
+
+
+@inlined
+def add_curvature(program: Program, point: Point, system: System) -> None:
+    """The spot pairs' part of the Newton matrix."""
+    matrix, cap, first = system.matrix, _cap_row(program), len(program.base) + len(point.y)
+    for n in range(program.rrh.shape[1]):
+        stiffness, price = point.primal[first + n] / point.slack[first + n], program.first_price + n
+        # An RRH that buys on the spot market has ν' pinned to τ. Solving for ν' − τ instead keeps
+        # that stiffness out of τ's row, where it would cancel and take the pivot with it.
+        system.pinned[n] = stiffness > matrix[price, price]
+        if system.pinned[n]:
+            for a in range(len(matrix)):
+                matrix[cap, a] += matrix[price, a]
+            for a in range(len(matrix)):
+                matrix[a, cap] += matrix[a, price]
+        else:
+            matrix[cap, price] -= stiffness
+            matrix[price, cap] -= stiffness
+            matrix[cap, cap] += stiffness
+        matrix[price, price] += stiffness
+
+
+@inlined
+def add_right_side(program: Program, point: Point, step: Point, system: System) -> None:
+    """The spot pairs' part of the Newton equations' right side, which `step.y` holds."""
+    price, first = step.y[program.first_price :], len(program.base) + len(point.y)
+    for n in range(program.rrh.shape[1]):
+        spot_w = system.target[first + n] / point.slack[first + n]
+        step.y[_cap_row(program)] += price[n] if system.pinned[n] else spot_w
+        price[n] -= spot_w
+
+
+@inlined
+def finish_step(program: Program, step: Point, system: System) -> None:
+    """From the solved equations, the steps in ν' and in the room above it."""
+    price, first = step.y[program.first_price :], len(program.base) + len(step.y)
+    cap = step.y[_cap_row(program)]
+    for n in range(program.rrh.shape[1]):
+        step.slack[first + n] = (0.0 if system.pinned[n] else cap) - price[n]
+        price[n] += cap if system.pinned[n] else 0.0
+
+
+@inlined
+def bill(program: Program, power: Floats, stretch: float) -> tuple[float, float]:
+    """The cost and scale of the beams' powers times `stretch`. Over the cap, the cost is ∞."""
+    rrh, count = program.rrh, len(program.columns)
+    cost, scale, spot_w = program.constant, 0.0, 0.0
+    for n in range(rrh.shape[1]):
+        amplifier_w = 0.0
+        for j in range(len(program.base)):
+            cost += stretch * power[j, n] * program.base[j, count + n]
+            amplifier_w += stretch * power[j, n] / rrh[EFFICIENCY, n]
+        short_w = max(amplifier_w + rrh[IDLE_NEED, n], 0.0)
+        cost += (rrh[SPOT, n] - rrh[SELL, n]) * short_w
+        scale += rrh[SPOT, n] * (amplifier_w + rrh[CIRCUIT, n])
+        spot_w += short_w
+    fits = spot_w * (1 - ROUNDING) <= -program.objective[_cap_row(program)]
+    return cost if fits else np.inf, scale
+
+
+@kernel
+def write_dual(program: Program, inputs: Inputs, y: Floats, out: Floats, slope: Floats) -> None:
+    """The multipliers in the case's terms, and the slope of their bound in the purchases."""
+    rrh, rrhs, first = program.rrh, len(slope), program.first_price
+    for row in range(len(out)):
+        out[row] = y[row]
+    if inputs.spot_room_w == np.inf:
+        out[_cap_row(program)] = 0
+    cap = out[_cap_row(program)]
+    for n in range(rrhs):
+        # What the stand-in for a missing cap added to ν moves to ρ. That keeps Q, and the bound.
+        price = rrh[SELL, n] + y[first + n]
+        out[first + n] = min(price, rrh[SPOT, n] + cap)
+        out[first + rrhs + n] += (price - out[first + n]) / rrh[EFFICIENCY, n]
+        slope[n] = rrh[AHEAD_PRICE, n] - out[first + n] + cap
