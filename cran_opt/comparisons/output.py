@@ -10,6 +10,7 @@ import pandas as pd
 
 from cran_opt.files.atomic import replacing, write_text
 from cran_opt.files.folder import Format, as_folder
+from cran_opt.files.markup import csv_text, markdown_table
 from cran_opt.files.text import PathLike
 from cran_opt.version import __version__
 from formulations.errors import InputError
@@ -48,15 +49,9 @@ def save(
         "methods": [{"label": label, **each.settings()} for (label, _), each in methods.items()],
     }
     FORMAT.write(folder / INFO, info, default=str)
-    texts = {name: table[name].map(_as_text) for name in ("case", "solver", "version", "reason")}
-    write_text(folder / TABLE, table.assign(**texts).to_csv(index=False, lineterminator="\n"))
+    write_text(folder / TABLE, csv_text(table))
     with replacing(folder / PLOT) as temporary:
         plot_comparison(table).savefig(temporary, dpi=150)
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 _HEADER = (
@@ -77,9 +72,7 @@ def summary(table: pd.DataFrame) -> str:
     """A line for each solver and link mode, then the reasons for the failed rows."""
     groups = table.groupby(["solver", "version", "links"], sort=False)
     cells = [_HEADER, *((*key, *_measures(rows)) for key, rows in groups)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, tuple("-" * width for width in widths))
-    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]
+    lines = [markdown_table(cells, aligned=True)]
 
     failed = table[table["status"] == "failed"]
     if len(failed):

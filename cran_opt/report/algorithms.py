@@ -1,21 +1,21 @@
-"""The sheets on the paper's learner: its two algorithms, and its settings."""
+"""The sections on the paper's learner: its two algorithms, and its settings."""
 
 import pandas as pd
 
 from cran_opt.figures import algorithms, settings
-from cran_opt.report.captions import Sheet, conditions, money, number
+from cran_opt.report.captions import PageSection, conditions, money, number
 from cran_opt.report.runs import Runs
 
 _SYMBOLS = dict(zip(settings.NAMES, ("K", "F", "ΔE", "`reward_unit`"), strict=True))
 
 
-def frame(runs: Runs) -> Sheet:
+def frame(runs: Runs) -> PageSection:
     run = runs.first("cmab")
     data = algorithms.frame_trials(run.trials)
     packages = data.pivot(index="trial", columns="rrh", values="package")
     costs = data.groupby("trial")["total_cost"].first()
     best = costs.fillna(float("inf")).idxmin()
-    return Sheet(
+    return PageSection(
         figure=algorithms.one_frame(data, currency=runs.scenario.currency),
         data=data,
         caption=f"The trials of `cmab` in slot {data['slot'][0]}, frame {data['frame'][0]}: the "
@@ -30,13 +30,13 @@ def frame(runs: Runs) -> Sheet:
     )
 
 
-def index(runs: Runs) -> Sheet:
+def index(runs: Runs) -> PageSection:
     run = runs.first("cmab")
     data = algorithms.indexes(run.arms)
     chosen = data[data["chosen"]].pivot(index="slot", columns="rrh", values="package")
     moved = (chosen != chosen.shift(fill_value=0)).any(axis=1)
     best = runs.first("best-fixed").info["hindsight"]["note"]["packages"]
-    return Sheet(
+    return PageSection(
         figure=algorithms.running_index(data),
         data=data,
         caption="The running index of `cmab` after each slot, and the super arm `S*` that it "
@@ -49,7 +49,7 @@ def index(runs: Runs) -> Sheet:
     )
 
 
-def sensitivity(runs: Runs) -> Sheet:
+def sensitivity(runs: Runs) -> PageSection:
     tables = {
         key: pd.concat([table for table in runs.comparisons if key in table])
         for key in settings.NAMES
@@ -64,7 +64,7 @@ def sensitivity(runs: Runs) -> Sheet:
             f"{number(worst.mean)}% at {_SYMBOLS[key]} = {number(worst.value)} to "
             f"{number(best.mean)}% at {number(best.value)}"
         )
-    return Sheet(
+    return PageSection(
         figure=settings.sensitivity(data, currency=runs.scenario.currency),
         data=data,
         caption="The saving of `cmab` over the run, as one setting changes from "

@@ -63,9 +63,9 @@ def build(
             if entry.experiment in unavailable:
                 raise NotApplicableError(unavailable[entry.experiment])
             with matplotlib.style.context(["default", _STYLE]):
-                sheet = entry.sheet(stored[entry.experiment])
-                files = page.files(entry, sheet)
-            folder.sections[entry.name] = page.section(entry, sheet, quick)
+                section = entry.section(stored[entry.experiment])
+                files = page.files(entry, section)
+            folder.sections[entry.name] = page.markdown(entry, section, quick)
             report.written.append(entry)
         except NotApplicableError as reason:
             report.skipped[entry.name] = str(reason)

@@ -1,4 +1,4 @@
-"""A finished figure, and the wording that all captions share."""
+"""A section of the page, and the wording that all captions share."""
 
 import re
 from dataclasses import dataclass, field
@@ -12,8 +12,8 @@ from cran_opt.stats import ESTIMATE
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Sheet:
-    """The texts are Markdown."""
+class PageSection:
+    """A figure or a table, with its data. The texts are Markdown."""
 
     figure: Figure | None
     data: pd.DataFrame
@@ -66,8 +66,3 @@ def percent(row: pd.Series, sign: int = 1) -> str:
     low, high = (f"{round(end, 1) + 0.0:.1f}" for end in sorted(ends))
     text = f"{round(mean, 1) + 0.0:.1f}%" + f" ({low} to {high})" * bool(np.isfinite(ends).all())
     return text.replace("-", "−") if np.isfinite(mean) else "n/a"
-
-
-def markdown(table: pd.DataFrame) -> str:
-    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)

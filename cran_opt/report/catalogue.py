@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cran_opt.report import algorithms, market, network, policies, scores
-from cran_opt.report.captions import Sheet
+from cran_opt.report.captions import PageSection
 from cran_opt.report.runs import Runs
 from formulations.errors import InputError, suggest
 
@@ -17,7 +17,7 @@ class Entry:
     number: int | None
     title: str
     experiment: str
-    sheet: Callable[[Runs], Sheet]
+    section: Callable[[Runs], PageSection]
 
     @property
     def files(self) -> list[str]:

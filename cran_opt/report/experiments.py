@@ -65,7 +65,7 @@ QUICK = {
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class Variant:
     """One setting of an experiment: its values, and its runs."""
 
     values: dict[str, Any]
@@ -78,11 +78,11 @@ class Experiment:
 
     scenario: Scenario
     links: str
-    points: list[Point]
+    variants: list[Variant]
 
     @property
     def jobs(self) -> list[Job]:
-        return [job for point in self.points for job in point.jobs]
+        return [job for variant in self.variants for job in variant.jobs]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -123,13 +123,13 @@ class Design:
         base = size.cut(self.scenario)
         centre = round(10 * float(np.log10(_first_targets(base)).mean()))
         designs = {JOINT: None, LEAST_POWER: {"spot": 1, "sell": 1}}
-        points = []
+        variants = []
         for target in (centre + step for step in _TARGET_STEPS_DB):
             for design, dispatch in designs.items():
                 varied = _varied(base, {SINR: target, DESIGN: dispatch})
                 jobs = _jobs(varied, [self._policies["cmab"]], size, "all")
-                points.append(Point({SINR: target, DESIGN: design}, jobs))
-        return Experiment(base, "all", points)
+                variants.append(Variant({SINR: target, DESIGN: design}, jobs))
+        return Experiment(base, "all", variants)
 
     def fronthaul(self) -> Experiment:
         """Each capacity has room for a whole number of terminals, from the fewest that can do.
@@ -141,13 +141,13 @@ class Design:
         rates = np.sort(np.log2(1 + _first_targets(base)))[::-1]
         fewest = math.ceil(len(rates) / base.network.rrhs)
         rooms = np.unique(np.linspace(fewest, len(rates), _MOST_CAPACITIES).round().astype(int))
-        points = []
+        variants = []
         for capacity in (math.ceil(10 * rates[:room].sum()) / 10 for room in rooms):
             varied = _varied(base, {CAPACITY: capacity})
             for links in ("exact", "reweighted"):
                 jobs = _jobs(varied, [self._policies["none"]], size, links)
-                points.append(Point({CAPACITY: capacity, LINKS: links}, jobs))
-        return Experiment(base, "exact and reweighted", points)
+                variants.append(Variant({CAPACITY: capacity, LINKS: links}, jobs))
+        return Experiment(base, "exact and reweighted", variants)
 
     def settings(self) -> Experiment:
         """One setting changes at a time. The top package keeps its watts as ΔE changes."""
@@ -165,15 +165,15 @@ class Design:
         ]
         pinned = loading.scenario(base, {"learning.reward_unit": own.reward_unit})
         cmab, none = [self._policies["cmab"]], [self._policies["none"]]
-        points = []
+        variants = []
         for change in changes:
             overrides = {f"learning.{key}": value for key, value in change.items()}
             varied = _varied(pinned, overrides)
             values = dict([next(iter(overrides.items()))])
             # Of these settings, only the number of frames changes what buying nothing costs.
             baseline = _jobs(varied if "frames" in change else pinned, none, size, "all")
-            points.append(Point(values, _jobs(varied, cmab, size, "all") + baseline))
-        return Experiment(base, "all", points)
+            variants.append(Variant(values, _jobs(varied, cmab, size, "all") + baseline))
+        return Experiment(base, "all", variants)
 
     def dk1(self) -> Experiment:
         if self.dk1_scenario is None:
@@ -187,18 +187,18 @@ class Design:
         learners = [policies[name] for name in policies if name not in set(BUILT_IN) - _ON_DK1]
         leads = {lead: loading.scenario(base, {LEAD: lead}) for lead in LEADS}
         shared = _jobs(leads[1], [policies[name] for name in _IGNORE_LEAD], size, "all")
-        points = [
-            Point({LEAD: lead}, _jobs(scenario, learners, size, "all") + shared)
+        variants = [
+            Variant({LEAD: lead}, _jobs(scenario, learners, size, "all") + shared)
             for lead, scenario in leads.items()
         ]
-        return Experiment(base, "all", points)
+        return Experiment(base, "all", variants)
 
 
 def _side_by_side(
     scenario: Scenario, policies: Mapping[str, NamedPolicy], size: Size, links: str
 ) -> Experiment:
     base = size.cut(scenario)
-    return Experiment(base, links, [Point({}, _jobs(base, policies.values(), size, links))])
+    return Experiment(base, links, [Variant({}, _jobs(base, policies.values(), size, links))])
 
 
 def _jobs(

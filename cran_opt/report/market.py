@@ -1,11 +1,11 @@
-"""The sheet on the DK1 study."""
+"""The section on the DK1 study."""
 
 import numpy as np
 import pandas as pd
 
 from cran_opt.figures import energy
 from cran_opt.figures.energy import LEAD
-from cran_opt.report.captions import Sheet, conditions, money, percent
+from cran_opt.report.captions import PageSection, conditions, money, percent
 from cran_opt.report.runs import Runs
 from cran_opt.stats import estimated, percent_of
 
@@ -16,7 +16,7 @@ CREDIT = (
 )
 
 
-def dk1(runs: Runs) -> Sheet:
+def dk1(runs: Runs) -> PageSection:
     data = energy.bills(runs.comparison)
     bill = data.set_index([LEAD, "policy"])["mean"]
     share = shares(runs).set_index([LEAD, "period", "policy"])
@@ -25,7 +25,7 @@ def dk1(runs: Runs) -> Sheet:
     columns = ["paid", "ahead_w", "need_w", "price_ahead", "price_spot", "price_sell"]
     trials = runs.trials(["cmab", "forecast"], *columns)
     week = trials[trials["slot"].between(start, start + WEEK - 1)].join(times, on="slot")
-    return Sheet(
+    return PageSection(
         figure=energy.market_study(data, week, currency=runs.scenario.currency),
         data=data,
         caption=f"Real prices and supply from {times.iloc[0]:%Y-%m-%d} to "

@@ -1,10 +1,10 @@
-"""The sheets on the SINR target and the fronthaul."""
+"""The sections on the SINR target and the fronthaul."""
 
 import pandas as pd
 
 from cran_opt.figures import network
 from cran_opt.figures.network import CAPACITY, DESIGN, LINKS, SINR
-from cran_opt.report.captions import Sheet, conditions, counted, money, number, percent
+from cran_opt.report.captions import PageSection, conditions, counted, money, number, percent
 from cran_opt.report.experiments import JOINT, LEAST_POWER, NotApplicableError
 from cran_opt.report.runs import Runs
 from formulations.links.reweighted import MAX_ROUNDS
@@ -12,13 +12,13 @@ from formulations.problem.solution import Solution
 from formulations.solve import solve
 
 
-def sinr(runs: Runs) -> Sheet:
+def sinr(runs: Runs) -> PageSection:
     data = network.paired(runs.trials(["cmab"]), SINR, DESIGN)
     costs = _measure(data, "cost", DESIGN, JOINT, SINR)["mean"]
     outages = _measure(data, "unserved", DESIGN, JOINT, SINR)["mean"]
     extra = _measure(data, "extra", DESIGN, LEAST_POWER, SINR)
     least, most = extra["mean"].idxmin(), extra["mean"].idxmax()
-    return Sheet(
+    return PageSection(
         figure=network.sinr_target(data, currency=runs.scenario.currency),
         data=data,
         caption="`cmab` with beams that minimise the bill (the joint design), and with beams that "
@@ -39,7 +39,7 @@ def sinr(runs: Runs) -> Sheet:
     )
 
 
-def fronthaul(runs: Runs) -> Sheet:
+def fronthaul(runs: Runs) -> PageSection:
     data = network.paired(runs.trials(["none"]), CAPACITY, LINKS)
     costs = _measure(data, "cost", LINKS, "exact", CAPACITY)["mean"]
     extra = _measure(data, "extra", LINKS, "reweighted", CAPACITY)
@@ -48,7 +48,7 @@ def fronthaul(runs: Runs) -> Sheet:
     gave_up = len(runs.failed) - len(runs.faults)
     rounds = example.rounds
     kept = pd.concat([data, rounds.assign(measure="link power")], ignore_index=True)
-    return Sheet(
+    return PageSection(
         figure=network.fronthaul(data, rounds, currency=runs.scenario.currency),
         data=kept.astype(dict.fromkeys(["round", "rrh", "terminal"], "Int64")),
         caption="The cost with nothing bought ahead, on the frames that both link modes served at "
@@ -76,11 +76,11 @@ def _measure(data: pd.DataFrame, measure: str, series: str, name: str, x: str) -
 
 def _example(runs: Runs) -> tuple[int, float, Solution]:
     """The first frame that has rounds, at the middle capacity if there is one there."""
-    points = [point for point in runs.points if point.values[LINKS] == "reweighted"]
-    middle = len(points) // 2
-    for point in [*points[middle:], *points[:middle]]:
-        for job in point.jobs:
+    variants = [variant for variant in runs.variants if variant.values[LINKS] == "reweighted"]
+    middle = len(variants) // 2
+    for variant in [*variants[middle:], *variants[:middle]]:
+        for job in variant.jobs:
             solution = solve(runs.result(job).case(slot=1), links="reweighted")
             if solution.rounds["round"].nunique() > 1:
-                return job.seed, point.values[CAPACITY], solution
+                return job.seed, variant.values[CAPACITY], solution
     raise NotApplicableError("the fronthaul limits no frame that can be served")

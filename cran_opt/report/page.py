@@ -7,12 +7,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from cran_opt.files.atomic import replacing
 from cran_opt.files.folder import Format
+from cran_opt.files.markup import csv_text
 from cran_opt.files.text import read_bytes
-from cran_opt.report.captions import Sheet
+from cran_opt.report.captions import PageSection
 from cran_opt.report.catalogue import ENTRIES, Entry
 from formulations.errors import InputError
 
@@ -33,23 +32,23 @@ _SAVING: dict[str, dict[str, Any]] = {
 }
 
 
-def files(entry: Entry, sheet: Sheet) -> dict[str, bytes]:
-    made = {f"{entry.name}.csv": _csv(sheet.data)}
+def files(entry: Entry, section: PageSection) -> dict[str, bytes]:
+    made = {f"{entry.name}.csv": csv_text(section.data, "%.5g").encode()}
     for suffix, options in _SAVING.items():
-        if sheet.figure is not None:
-            sheet.figure.savefig(file := io.BytesIO(), format=suffix, **options)
+        if section.figure is not None:
+            section.figure.savefig(file := io.BytesIO(), format=suffix, **options)
             made[f"{entry.name}.{suffix}"] = file.getvalue()
     return made
 
 
-def section(entry: Entry, sheet: Sheet, quick: bool) -> str:
+def markdown(entry: Entry, section: PageSection, quick: bool) -> str:
     links = ", ".join(f"[{file[-3:].upper()}]({file})" for file in entry.files)
     status = "A reconstruction" + ", drawn with `--quick` from too few runs to cite" * quick
     parts = [
         _heading(entry),
-        sheet.table or f"![{entry.title}]({entry.name}.png)",
-        "\n".join(f"- {finding}" for finding in sheet.findings),
-        f"{sheet.caption} {status}. {links}",
+        section.table or f"![{entry.title}]({entry.name}.png)",
+        "\n".join(f"- {finding}" for finding in section.findings),
+        f"{section.caption} {status}. {links}",
     ]
     return "\n\n".join(parts)
 
@@ -65,12 +64,6 @@ def readme(sections: Mapping[str, str]) -> bytes:
 
 def _heading(entry: Entry) -> str:
     return f"## Figure {entry.number}. {entry.title}" if entry.number else f"## {entry.title}"
-
-
-def _csv(data: pd.DataFrame) -> bytes:
-    """A user's text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    safe = data.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-    return safe.to_csv(index=False, float_format="%.5g", lineterminator="\n").encode()
 
 
 FORMAT = Format("figures")

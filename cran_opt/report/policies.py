@@ -1,24 +1,24 @@
-"""The sheets that compare the policies."""
+"""The sections that compare the policies."""
 
 import pandas as pd
 
 from cran_opt.figures import energy, policies
 from cran_opt.figures.policies import NOT_LEARNERS
 from cran_opt.policies.catalogue import BUILT_IN
-from cran_opt.report.captions import Sheet, code, conditions, counted, money, number, percent
+from cran_opt.report.captions import PageSection, code, conditions, counted, money, number, percent
 from cran_opt.report.runs import Runs
 
 _RELATIVE = "Each policy's mean cost above that of `none`, on the frames that all served."
 
 
-def cost(runs: Runs) -> Sheet:
+def cost(runs: Runs) -> PageSection:
     data = policies.relative_costs(runs.comparison, "slot")
     whole = data[data["slot"].isna()].set_index("policy")
     slots = runs.scenario.learning.slots
     last = max(slots // 4, 1)
     late = data[data["slot"].fillna(0) > slots - last].groupby("policy")["mean"].mean()
     late = _learners(late).sort_values()
-    return Sheet(
+    return PageSection(
         figure=policies.cost_over_slots(data),
         data=data,
         caption=f"{_RELATIVE} {_fixed(runs)} {conditions(runs)}",
@@ -30,13 +30,13 @@ def cost(runs: Runs) -> Sheet:
     )
 
 
-def regret(runs: Runs) -> Sheet:
+def regret(runs: Runs) -> PageSection:
     data = policies.regrets(runs.comparison)
     by_slot = data.pivot(index="slot", columns="policy", values="mean").fillna(0)
     final, half = by_slot.iloc[-1], len(by_slot) // 2
     growth = _learners(final - (by_slot.iloc[half - 1] if half else 0)).sort_values()
     ranked = _learners(final).sort_values()
-    return Sheet(
+    return PageSection(
         figure=policies.cumulative_regret(data, currency=runs.scenario.currency),
         data=data,
         caption="Each policy's cost less that of `best-fixed`, the best single super arm in "
@@ -53,12 +53,12 @@ def regret(runs: Runs) -> Sheet:
     )
 
 
-def daily(runs: Runs) -> Sheet:
+def daily(runs: Runs) -> PageSection:
     data = policies.relative_costs(runs.comparison, "hour")
     whole = data[data["hour"].isna()].set_index("policy")
     by_hour = data.dropna(subset="hour").pivot(index="hour", columns="policy", values="mean")
     lead = by_hour["cmab"] - by_hour["forecast"]
-    return Sheet(
+    return PageSection(
         figure=policies.daily_cycle(data),
         data=data,
         caption=f"Sun, prices and traffic follow a day's cycle. {_RELATIVE} The days of learning "
@@ -71,14 +71,14 @@ def daily(runs: Runs) -> Sheet:
     )
 
 
-def mix(runs: Runs) -> Sheet:
+def mix(runs: Runs) -> PageSection:
     users = [name for name in runs.comparison["policy"].unique() if name not in BUILT_IN]
     columns = ["paid", "renewable_w", "ahead_w", "spot_w", "sold_w"]
     data = energy.mixes(runs.trials(["none", "cmab", "forecast", *users], *columns))
     watts = data.groupby(["policy", "source"])["mean"].sum().map(number)
     own = data[data["policy"] == "cmab"].pivot(index="rrh", columns="source", values="mean")
     buyer, seller = own["ahead"].idxmax(), own["sold"].idxmax()
-    return Sheet(
+    return PageSection(
         figure=energy.energy_mix(data),
         data=data,
         caption=f"Each RRH's mean powers over the run, as really bought. {conditions(runs)}",

@@ -10,7 +10,7 @@ import pandas as pd
 from cran_opt.comparisons.policies import compare_policies
 from cran_opt.files.atomic import write_text
 from cran_opt.files.folder import claim
-from cran_opt.report.experiments import Experiment, NotApplicableError, Point
+from cran_opt.report.experiments import Experiment, NotApplicableError, Variant
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
 from cran_opt.stats import COLUMNS
@@ -81,19 +81,19 @@ class Runs:
         self.links = experiment.links
 
     @property
-    def points(self) -> list[Point]:
+    def variants(self) -> list[Variant]:
         """Each with its finished runs."""
         if not self.seeds:
             raise NotApplicableError("a run of every seed failed")
         return [
-            Point(point.values, [job for job in point.jobs if self._counts(job)])
-            for point in self._experiment.points
+            Variant(variant.values, [job for job in variant.jobs if self._counts(job)])
+            for variant in self._experiment.variants
         ]
 
     @cached_property
     def comparisons(self) -> list[pd.DataFrame]:
-        """The table of `compare_policies` for each point, with its values as columns."""
-        tables = [self._compared(point).assign(**point.values) for point in self.points]
+        """The table of `compare_policies` for each variant, with its values as columns."""
+        tables = [self._compared(variant).assign(**variant.values) for variant in self.variants]
         if any(table["cost"].isna().all() for table in tables):
             raise NotApplicableError("no frame was served by all the policies")
         return tables
@@ -103,13 +103,13 @@ class Runs:
         return pd.concat(self.comparisons, ignore_index=True)
 
     def trials(self, policies: Collection[str], *columns: str) -> pd.DataFrame:
-        """These policies' trials, with each point's values, as a sweep gives them."""
+        """These policies' trials, with each variant's values, as a sweep gives them."""
         wanted = ["policy", "seed", *COLUMNS, *columns]
         tables = [
-            self._cache.table(job, "trials", wanted).assign(**point.values)
-            for point in self.points
+            self._cache.table(job, "trials", wanted).assign(**variant.values)
+            for variant in self.variants
             for policy in policies
-            for job in point.jobs
+            for job in variant.jobs
             if job.policy.name == policy
         ]
         table = pd.concat(tables, ignore_index=True)
@@ -118,8 +118,8 @@ class Runs:
         return table
 
     def first(self, policy: str) -> Result:
-        """A policy's run with the lowest seed, at the first point."""
-        return self.result(next(job for job in self.points[0].jobs if job.policy.name == policy))
+        """A policy's run with the lowest seed, at the first variant."""
+        return self.result(next(job for job in self.variants[0].jobs if job.policy.name == policy))
 
     def result(self, job: Job) -> Result:
         return self._cache.result(job)
@@ -127,9 +127,9 @@ class Runs:
     def _counts(self, job: Job) -> bool:
         return job.seed in self.seeds and job not in self.failed
 
-    def _compared(self, point: Point) -> pd.DataFrame:
+    def _compared(self, variant: Variant) -> pd.DataFrame:
         """A seed at a time, so that few runs are in memory at once."""
-        by_seed = ([j for j in point.jobs if j.seed == s] for s in self.seeds)
+        by_seed = ([j for j in variant.jobs if j.seed == s] for s in self.seeds)
         return pd.concat([compare_policies(map(self.result, jobs)) for jobs in by_seed])
 
 

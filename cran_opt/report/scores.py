@@ -1,20 +1,16 @@
-"""The tables that score the policies, with the aims that were set for `forecast` beforehand."""
+"""The tables that score the policies."""
 
 import pandas as pd
 
 from cran_opt.figures.energy import LEAD
+from cran_opt.files.markup import markdown_table
 from cran_opt.report import market
-from cran_opt.report.captions import Sheet, code, conditions, markdown, number, percent
-from cran_opt.report.experiments import DK1_HOURS, FULL
+from cran_opt.report.captions import PageSection, code, conditions, number, percent
 from cran_opt.report.runs import Runs
-from cran_opt.scenarios.loading import scenario
 from cran_opt.stats import estimated, percent_of
 
-MOST_ABOVE_BEST_FIXED = 2
-LEAST_SHARE = {1: 88, 24: 70}
 
-
-def scores(runs: Runs) -> Sheet:
+def scores(runs: Runs) -> PageSection:
     rows = runs.comparison
     rows = rows.assign(best=rows["cost"] - rows["regret"])
     seeds = rows.groupby(["policy", "seed"], sort=False)[["regret", "best"]].mean().reset_index()
@@ -36,18 +32,22 @@ def scores(runs: Runs) -> Sheet:
         "Outages a run": data["outages"].map(number),
         "Learns from": [_prose(text) for text in data["feedback"]],
     }
-    return Sheet(
+    above = data.set_index("policy")["mean"]
+    return PageSection(
         figure=None,
         data=data,
         caption="The first percentage compares the mean costs over all seeds, and the second is "
         "worked out for each seed. The yardsticks' "
         f"solves include their searches. {conditions(runs, bands=False)}",
-        table=markdown(pd.DataFrame(table)),
-        findings=_against_the_aims(data.set_index("policy"), runs),
+        table=markdown_table([table, *zip(*table.values(), strict=True)]),
+        findings=[
+            f"`{name}` costs {above[name]:.2f}% more than `best-fixed`."
+            for name in ("forecast", "cmab")
+        ],
     )
 
 
-def dk1_scores(runs: Runs) -> Sheet:
+def dk1_scores(runs: Runs) -> PageSection:
     keys = [LEAD, "policy"]
     data = market.shares(runs).join(_effort(runs.comparison, keys), on=keys)
     data = data[data["policy"] != "none"].drop(columns="feedback")
@@ -56,8 +56,8 @@ def dk1_scores(runs: Runs) -> Sheet:
     table = table.rename(columns=str.capitalize).reset_index()
     table["Solves a run"] = table.pop("solves").map("{:,.0f}".format)
     ours = data[data["policy"] == "forecast"]
-    half, is_whole = runs.scenario.learning.slots // 2, runs.scenario.learning.slots == DK1_HOURS
-    return Sheet(
+    half = runs.scenario.learning.slots // 2
+    return PageSection(
         figure=None,
         data=data,
         caption="Each policy's share of the clairvoyant's saving over `none`. The first half is "
@@ -65,34 +65,17 @@ def dk1_scores(runs: Runs) -> Sheet:
         "`forecast` was designed on slots 1 to 4,051 of DK1, and frozen before it met the rest. "
         "The 95% intervals take weeks as independent samples, so they may be too narrow. "
         f"{conditions(runs, bands=False)} {market.CREDIT}",
-        table=markdown(table.rename(columns={LEAD: "`lead_slots`", "policy": "Policy"})),
+        table=markdown_table([["`lead_slots`", "Policy", *table.columns[2:]], *table.to_numpy()]),
         findings=[
             f"With `lead_slots = {lead}`, `forecast` has "
             + ", ".join(
-                f"{share:.1f}% in the {period}" + _verdict(share >= aim, f"{aim}%") * is_whole
-                for period, share in ours[ours[LEAD] == lead][["period", "mean"]].to_numpy()
+                f"{share:.1f}% in the {period}"
+                for period, share in rows[["period", "mean"]].to_numpy()
             )
             + "."
-            for lead, aim in LEAST_SHARE.items()
+            for lead, rows in ours.groupby(LEAD)
         ],
     )
-
-
-def _against_the_aims(data: pd.DataFrame, runs: Runs) -> list[str]:
-    """The aims hold for the whole of `paper`, and count as met only if both means meet them."""
-    ours, theirs = (data.loc[name][["mean", "seed_mean"]] for name in ("forecast", "cmab"))
-    applies = runs.scenario == scenario("paper") and len(runs.seeds) == FULL["policies"].seeds
-    near = (ours <= MOST_ABOVE_BEST_FIXED).all()
-    return [
-        f"`forecast` costs {ours['mean']:.2f}% more than `best-fixed`"
-        f"{_verdict(near, f'at most {MOST_ABOVE_BEST_FIXED}%') * applies}.",
-        f"`cmab` costs {theirs['mean']:.2f}% more"
-        f"{_verdict((ours < theirs / 3).all(), 'under a third of that for `forecast`') * applies}.",
-    ]
-
-
-def _verdict(met: bool, aim: str) -> str:
-    return f" (the aim of {aim} is {'met' if met else '**missed**'})"
 
 
 def _effort(comparison: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cran_opt.files.folder import as_folder
+from cran_opt.files.markup import number
 from cran_opt.files.text import PathLike
 from cran_opt.results.folder import save
 from cran_opt.results.tables import TABLES
@@ -60,11 +61,11 @@ class Result:
     def case(self, slot: int, frame: int = 1, trial: int = 1) -> Case:
         """The case that a trial solved, at dispatch prices. Its channels are drawn again."""
         rows = self.trials
-        for name, number in {"slot": slot, "frame": frame, "trial": trial}.items():
-            found = rows[rows[name] == number]
+        for name, wanted in {"slot": slot, "frame": frame, "trial": trial}.items():
+            found = rows[rows[name] == wanted]
             if found.empty:
                 there = f"Choose from 1 to {rows[name].max()}." if len(rows) else "There is none."
-                raise InputError(f"The result has no {name} {number!r} there. {there}")
+                raise InputError(f"The result has no {name} {wanted!r} there. {there}")
             rows = found
         inputs = world_of(self.scenario, self.seed).slot(int(slot))
         if channel_checksum(inputs) != self.info["channel_checksums"][int(slot) - 1]:
@@ -202,5 +203,4 @@ def _solves(result: Result) -> str:
 
 
 def _money(result: Result, amount: float) -> str:
-    number = f"{amount:,.0f}" if abs(amount) >= 1000 else f"{amount:.4g}"
-    return f"{number} {result.scenario.currency or ''}".rstrip()
+    return f"{number(amount)} {result.scenario.currency or ''}".rstrip()

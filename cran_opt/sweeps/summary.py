@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cran_opt import stats
+from cran_opt.files.markup import number
 from cran_opt.sweeps.store import Store
 
 COLUMNS = [
@@ -75,7 +76,7 @@ def _interval(name: str, samples: Any) -> dict[str, float]:
 def readable(summary: pd.DataFrame) -> pd.DataFrame:
     """The summary as people read it, with each interval as ± beside its mean."""
     shown = summary.loc[:, :"outages"].assign(
-        solves=[_number(solves) for solves in summary["solves"]],
+        solves=[number(solves) for solves in summary["solves"]],
         cost=list(map(_with_interval, summary["cost"], summary["cost_high"])),
         saving=list(map(_with_interval, summary["saving"], summary["saving_high"])),
         share=["-" if np.isnan(share) else f"{share:.1%}" for share in summary["saving_share"]],
@@ -86,10 +87,4 @@ def readable(summary: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_interval(mean: float, high: float) -> str:
-    return _number(mean) if np.isnan(high) else f"{_number(mean)} ± {_number(high - mean, 2)}"
-
-
-def _number(value: float, digits: int = 4) -> str:
-    if np.isnan(value):
-        return "-"
-    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+    return number(mean) if np.isnan(high) else f"{number(mean)} ± {number(high - mean, 2)}"

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import cran_opt as co
 from cran_opt import figures
 from cran_opt.cli.main import main
-from cran_opt.report import experiments, page, scores
+from cran_opt.report import experiments, page
 from cran_opt.report.catalogue import ENTRIES
 from cran_opt.report.experiments import Size
 from cran_opt.sweeps import dispatch
@@ -129,18 +129,6 @@ def test_the_halves_of_the_market_study_are_scored_apart(made, inputs):
         assert shares[1, period] == pytest.approx(share, rel=1e-4)
         assert shares[24, period] == 0  # nothing is known yet
     assert len(pd.read_csv(made / "dk1.csv")) == 12  # only totals: 2 leads, 6 policies
-
-
-def test_an_aim_is_judged_only_at_its_own_size(copied, inputs, monkeypatch):
-    assert "the aim of" not in (copied / "README.md").read_text(encoding="utf-8")
-    monkeypatch.setattr(scores, "DK1_HOURS", 6)
-    small = co.scenario("small", {"learning.slots": 3, "learning.frames": 1})
-    monkeypatch.setattr(scores, "scenario", lambda name: small)
-    monkeypatch.setattr(scores, "FULL", TINY)
-    command(copied, "scores", "dk1-scores", "--dk1", str(inputs / "dk1.toml"))
-    text = (copied / "README.md").read_text(encoding="utf-8")
-    assert "0.0% in the whole period (the aim of 70% is **missed**)" in text
-    assert "(the aim of at most 2% is **missed**)" in text  # in 3 slots, the first is a third
 
 
 def test_a_users_policy_is_compared_and_its_words_stay_text(made):
