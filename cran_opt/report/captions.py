@@ -63,6 +63,10 @@ def number(value: float) -> str:
 def percent(row: pd.Series, sign: int = 1) -> str:
     """An estimate, with its interval if it has one."""
     mean, *ends = sign * row[ESTIMATE].to_numpy(float, na_value=np.nan)
-    low, high = (f"{round(end, 1) + 0.0:.1f}" for end in sorted(ends))
-    text = f"{round(mean, 1) + 0.0:.1f}%" + f" ({low} to {high})" * bool(np.isfinite(ends).all())
-    return text.replace("-", "−") if np.isfinite(mean) else "n/a"
+    low, high = map(tenths, sorted(ends))
+    text = f"{tenths(mean)}%" + f" ({low} to {high})" * bool(np.isfinite(ends).all())
+    return text if np.isfinite(mean) else "n/a"
+
+
+def tenths(value: float) -> str:
+    return f"{round(value, 1) + 0.0:.1f}".replace("-", "−")

@@ -27,7 +27,7 @@ class Entry:
 
 ENTRIES = (
     Entry("scores", None, "The policies against the best super arm", "policies", scores.scores),
-    Entry("dk1-scores", None, "The policies on real data", "dk1", scores.dk1_scores),
+    Entry("dk1-scores", None, "The policies in a simplified DK1 market", "dk1", scores.dk1_scores),
     Entry("cost", 1, "Cost over the slots", "policies", policies.cost),
     Entry("regret", 2, "Cumulative regret", "policies", policies.regret),
     Entry("frame", 3, "Algorithm 1 in one frame", "policies", algorithms.frame),
@@ -36,7 +36,7 @@ ENTRIES = (
     Entry("sinr", 6, "Cost and outages against the SINR target", "sinr", network.sinr),
     Entry("fronthaul", 7, "Cost against fronthaul capacity", "fronthaul", network.fronthaul),
     Entry("sensitivity", 8, "Sensitivity to the settings", "settings", algorithms.sensitivity),
-    Entry("dk1", 9, "West Denmark's market (DK1)", "dk1", market.dk1),
+    Entry("dk1", 9, "West Denmark's prices (DK1) in a simplified market", "dk1", market.dk1),
     Entry("daily", 10, "The policies through the day", "daily", policies.daily),
 )
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from cran_opt.figures import energy
 from cran_opt.figures.energy import LEAD
-from cran_opt.report.captions import PageSection, conditions, money, percent
+from cran_opt.report.captions import PageSection, conditions, money, percent, tenths
 from cran_opt.report.runs import Runs
 from cran_opt.stats import estimated, percent_of
 
@@ -30,7 +30,8 @@ def dk1(runs: Runs) -> PageSection:
         data=data,
         caption=f"Real prices and supply from {times.iloc[0]:%Y-%m-%d} to "
         f"{times.iloc[-1]:%Y-%m-%d}, with synthetic channels. The week shown starts at slot "
-        f"{start:,}, the middle of the run, and its times are UTC. {conditions(runs)} {CREDIT}",
+        f"{start:,}, the middle of the run, and its times are UTC. "
+        f"{' '.join(caveats(runs))} {conditions(runs)} {CREDIT}",
         findings=[
             f"With `lead_slots = {lead}` the bill is {money(bill[lead, 'none'], runs)} under "
             f"`none`, {money(bill[lead, 'cmab'], runs)} under `cmab` and "
@@ -39,6 +40,34 @@ def dk1(runs: Runs) -> PageSection:
             for lead in data[LEAD].unique()
         ],
     )
+
+
+def caveats(runs: Runs) -> list[str]:
+    """How the study's market differs from Denmark's, and what the savings owe to two prices."""
+    known = "Each purchase knows its slot's cleared day-ahead price, which no real bidder does."
+    if runs.scenario.market.settlement != "two-price":
+        return [known]
+    columns = ["paid", "cost", "spot_w", "sold_w", "price_ahead", "price_spot", "price_sell"]
+    rows = runs.trials(["none", "cmab", "forecast"], *columns).query("paid")
+    # One of spot and sell is the ahead price, and the other is the imbalance price.
+    ahead, spot, sell = (rows[f"price_{name}"] for name in ("ahead", "spot", "sell"))
+    single = rows["cost"] + (sell - ahead) * rows["spot_w"] - (spot - ahead) * rows["sold_w"]
+    rows = rows.assign(single=single)
+    served = rows.pivot_table(["single", "cost"], [LEAD, "slot", "frame"], "policy").dropna()
+    bills = served.groupby([LEAD, "slot"]).mean().groupby(LEAD).sum()
+    none = bills.xs("none", axis=1, level="policy")
+    saved = 100 * bills.rsub(none, level=0).div(none.abs(), level=0)
+    savings = "; ".join(
+        f"`{policy}` with `lead_slots = {lead}`, {tenths(row['single', policy])}% in place of "
+        f"{tenths(row['cost', policy])}%"
+        for policy in ("forecast", "cmab")
+        for lead, row in saved.iterrows()
+    )
+    return [
+        "The bills have two imbalance prices, which Denmark dropped in November 2021. Billed at "
+        f"its single price, the same purchases and beams save over `none`: {savings}.",
+        known,
+    ]
 
 
 def shares(runs: Runs) -> pd.DataFrame:

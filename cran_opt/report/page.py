@@ -23,7 +23,14 @@ _INTRODUCTION = """\
 These are reconstructions of experiments like those of Wan Ariffin et al., Sensors 21(7), 2308,
 2021. We have not seen that paper's equations, parameters or figures, and nothing here is claimed
 to match its numbers. `cmab` is its algorithm, and `forecast` is ours. `best-fixed` and
-`clairvoyant` use hindsight. Ranges are 95% intervals, unless a heading says otherwise."""
+`clairvoyant` use hindsight.
+
+- Policies meet the same draws, and are compared on the frames that all of them served.
+- Ranges are 95% intervals, unless a heading says otherwise. In a CSV, `mean`, `low` and `high` are
+  the mean over seeds and its Student's t interval. One seed gives no interval.
+- A percentage is a ratio of means over seeds, with the delta method's interval, so a seed whose
+  cost is near 0 does not rule it.
+- In `cost.csv` and `daily.csv`, a row with no slot or hour is for the whole run."""
 
 # With no dates in them, the same data gives the same bytes.
 _SAVING: dict[str, dict[str, Any]] = {

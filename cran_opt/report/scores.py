@@ -55,7 +55,6 @@ def dk1_scores(runs: Runs) -> PageSection:
     table = shown.pivot_table("share", [*keys, "solves"], "period", "first", sort=False)
     table = table.rename(columns=str.capitalize).reset_index()
     table["Solves a run"] = table.pop("solves").map("{:,.0f}".format)
-    ours = data[data["policy"] == "forecast"]
     half = runs.scenario.learning.slots // 2
     return PageSection(
         figure=None,
@@ -66,15 +65,7 @@ def dk1_scores(runs: Runs) -> PageSection:
         "The 95% intervals take weeks as independent samples, so they may be too narrow. "
         f"{conditions(runs, bands=False)} {market.CREDIT}",
         table=markdown_table([["`lead_slots`", "Policy", *table.columns[2:]], *table.to_numpy()]),
-        findings=[
-            f"With `lead_slots = {lead}`, `forecast` has "
-            + ", ".join(
-                f"{share:.1f}% in the {period}"
-                for period, share in rows[["period", "mean"]].to_numpy()
-            )
-            + "."
-            for lead, rows in ours.groupby(LEAD)
-        ],
+        findings=market.caveats(runs),
     )
 
 

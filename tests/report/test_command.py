@@ -131,6 +131,31 @@ def test_the_halves_of_the_market_study_are_scored_apart(made, inputs):
     assert len(pd.read_csv(made / "dk1.csv")) == 12  # only totals: 2 leads, 6 policies
 
 
+def test_the_market_study_says_what_its_purchases_save_at_a_single_price(made, inputs):
+    scenario = co.scenario(inputs / "dk1.toml", {"learning.slots": 6, "learning.frames": 1})
+    prices = pd.read_csv(inputs / "data" / "energinet_regulating_dk1.csv")["ImbalancePriceEUR"]
+    bills = {}
+    for policy in ("none", "forecast"):
+        paid = co.run(scenario, policy, links="all", workers=1).trials.query("paid")
+        imbalance = prices.to_numpy()[paid["slot"] - 1] / 1e6 * (paid["need_w"] - paid["ahead_w"])
+        single = paid["price_ahead"] * paid["ahead_w"] + imbalance
+        bills[policy] = np.array([single.sum(), paid["cost"].sum()])
+    one, two = 100 * (bills["none"] - bills["forecast"]) / abs(bills["none"])
+    assert abs(one - two) > 0.1
+    text = (made / "README.md").read_text(encoding="utf-8").replace("−", "-")
+    assert text.count(f"`forecast` with `lead_slots = 1`, {one:.1f}% in place of {two:.1f}%") == 2
+    assert text.count("cleared day-ahead price") == 2
+
+
+def test_a_market_study_at_a_single_price_is_not_said_to_have_two(inputs, tmp_path):
+    path = tmp_path / "single.toml"
+    base = (inputs / "dk1.toml").as_posix()
+    path.write_text(f"based_on = '{base}'\nmarket.settlement = 'single-price'")
+    assert command(tmp_path / "out", "dk1-scores", "--dk1", str(path)).exit_code == 0
+    text = (tmp_path / "out" / "README.md").read_text(encoding="utf-8")
+    assert "cleared day-ahead price" in text and "two imbalance prices" not in text
+
+
 def test_a_users_policy_is_compared_and_its_words_stay_text(made):
     for name in ("cost", "regret", "mix", "daily", "dk1", "scores", "dk1-scores"):
         assert "'=mine|$x" in set(pd.read_csv(made / f"{name}.csv")["policy"])
