@@ -3,13 +3,19 @@
 import json
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from cran_opt.series.options import CHOICES, SeriesOptions
+from cran_opt.series.options import (
+    DateOrder,
+    DecimalMark,
+    Duplicates,
+    Gaps,
+    SeriesOptions,
+    StampPoint,
+)
 
 if TYPE_CHECKING:
     from cran_opt.series.reading import Reading
@@ -17,9 +23,8 @@ if TYPE_CHECKING:
 _UTC = "%Y-%m-%dT%H:%M:%SZ"
 
 
-def _choice(name: str, text: str) -> Any:
-    flag = f"--{name.replace('_', '-')}"
-    return click.option(flag, metavar=f"[{'|'.join(CHOICES[name])}]", help=text)
+def _choice(flag: str, words: Any, text: str) -> Any:
+    return click.option(flag, metavar=f"[{'|'.join(get_args(words))}]", help=text)
 
 
 @click.command("series")
@@ -32,13 +37,13 @@ def _choice(name: str, text: str) -> Any:
 @click.option(
     "--timezone", metavar="Z", help="The clock of times with no offset: Europe/Berlin, UTC-6."
 )
-@_choice("date_order", "The order in dates such as 01/02/24.")
+@_choice("--date-order", DateOrder, "The order in dates such as 01/02/24.")
 @click.option("--year", metavar="YEAR", help="The year in which to place a typical year.")
-@_choice("stamps", "The point of its interval that a time marks.")
-@_choice("decimal", "The decimal mark, for numbers such as 1,234.")
+@_choice("--stamps", StampPoint, "The point of its interval that a time marks.")
+@_choice("--decimal", DecimalMark, "The decimal mark, for numbers such as 1,234.")
 @click.option("--missing", metavar="CELL", multiple=True, help="A cell that means no value: -999.")
-@_choice("gaps", "How to fill steps that have no value.")
-@_choice("duplicates", "Which value to keep where a time repeats.")
+@_choice("--gaps", Gaps, "How to fill steps that have no value.")
+@_choice("--duplicates", Duplicates, "Which value to keep where a time repeats.")
 @click.option("--unit", metavar="UNIT", help="The values' unit, in place of the file's.")
 @click.option("--sheet", metavar="NAME", help="A workbook's sheet, or a table's path in JSON.")
 @click.option("--encoding", metavar="NAME", help="If the text is not Unicode or Windows-1252.")
@@ -56,7 +61,9 @@ def command(file: str, **given: Any) -> None:
         reading = load_series(file, options)
     except GapError:
         # Gaps are an error, but the rest of what was understood helps to explain them.
-        click.echo(_summary(load_series(file, replace(options, gaps="zero")), options))
+        click.echo(
+            _summary(load_series(file, options.model_copy(update={"gaps": "zero"})), options)
+        )
         raise
     click.echo(f"{_summary(reading, options)}\n\n{_toml(file, reading, options)}")
 
@@ -96,7 +103,7 @@ def _some(firsts: list[str], count: int) -> str:
 
 
 def _toml(file: str, reading: "Reading", options: SeriesOptions) -> str:
-    settled = replace(options, column=reading.column, time=reading.time)
+    settled = options.model_copy(update={"column": reading.column, "time": reading.time})
     entries = {"file": Path(os.path.expanduser(file)).resolve().as_posix(), **settled.given()}
     words = re.findall("[a-z0-9]+", re.split(r"[(\[]", str(reading.series.name))[0].lower())
     name = "_".join(words) if words and words[0][0].isalpha() else "values"

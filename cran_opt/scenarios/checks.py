@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from cran_opt.files.fields import reason
 from cran_opt.scenarios import limits
 from cran_opt.scenarios.documents import Document
-from cran_opt.scenarios.fields import reason
 from cran_opt.scenarios.schema import Settings
 from formulations.errors import InputError
 from formulations.problem.case import MAX_ANTENNAS, MAX_CONSTRAINTS, MAX_TERMINALS

@@ -2,21 +2,13 @@
 
 from abc import abstractmethod
 from statistics import NormalDist
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import PlainValidator, model_validator
 
-from cran_opt.scenarios.fields import (
-    NotNegative,
-    Number,
-    Positive,
-    Table,
-    Text,
-    choice,
-    spelt,
-    text,
-)
+from cran_opt.files.fields import Choice, Text, spelt, text
+from cran_opt.scenarios.fields import NotNegative, Number, Positive, Table
 from formulations.arrays import Floats
 
 STANDARD = NormalDist()
@@ -26,7 +18,7 @@ class Distribution(Table):
     """Drawn `each` slot or frame, then multiplied by the series `profile` over its rating."""
 
     distribution: Text
-    each: Annotated[str, PlainValidator(choice("slot", "frame"))] = "slot"
+    each: Choice[Literal["slot", "frame"]] = "slot"
     profile: Annotated[str, PlainValidator(lambda name: spelt(text(name)))] | None = None
 
     @abstractmethod

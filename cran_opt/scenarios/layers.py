@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from cran_opt.files.fields import respelt, single, spelt, text
 from cran_opt.scenarios.data import Inputs, is_reference
 from cran_opt.scenarios.documents import Document, anchored, locate, read_document
-from cran_opt.scenarios.fields import respelt, single, spelt, text, twin
+from cran_opt.scenarios.fields import twin
 from cran_opt.scenarios.limits import MAX_KEYS, MAX_NESTING, MAX_VALUES
 from cran_opt.scenarios.schema import FORMAT, SECTIONS
 from cran_opt.scenarios.varying import SERIES_KINDS

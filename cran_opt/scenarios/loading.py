@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from cran_opt.files.atomic import write_text
+from cran_opt.files.fields import single, spelt
 from cran_opt.files.text import PathLike
 from cran_opt.scenarios import data
 from cran_opt.scenarios.build import build
 from cran_opt.scenarios.checks import checked
 from cran_opt.scenarios.data import Inputs
 from cran_opt.scenarios.documents import BUILT_IN, Document, locate
-from cran_opt.scenarios.fields import plain, single, spelt, twin
+from cran_opt.scenarios.fields import plain, twin
 from cran_opt.scenarios.layers import as_layer, merge, read_layers
 from cran_opt.scenarios.scenario import Scenario, storable
 from cran_opt.scenarios.schema import SECTIONS

@@ -123,7 +123,7 @@ def _terminals(settings: Settings, kind: str, site: Site) -> list[tuple[str, com
     return list(zip(names, places.tolist(), strict=True))
 
 
-def _places(key: str, given: tuple[tuple[float, float], ...], count: int, owner: str) -> Complexes:
+def _places(key: str, given: tuple[tuple[float, ...], ...], count: int, owner: str) -> Complexes:
     if len(given) != count:
         raise InputError(
             f"{key} has {len(given)} places, but needs one for each {owner} ({count})."

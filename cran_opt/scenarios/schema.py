@@ -2,35 +2,31 @@
 
 import math
 from datetime import UTC, date, datetime, time
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator
 
 from cran_opt.files.channels import axis_names
-from cran_opt.files.folder import Format
-from cran_opt.scenarios import limits
-from cran_opt.scenarios.fields import (
+from cran_opt.files.fields import (
+    Choice,
+    Each,
+    Finite,
     Flag,
-    NotNegative,
-    Positive,
-    Table,
+    Listed,
+    Pair,
     Text,
-    choice,
-    each,
-    flag,
-    limit,
-    listed,
-    number,
+    Whole,
     single,
     text,
-    whole,
 )
-from cran_opt.scenarios.varying import EachVarying, Minutes, Varying, series_table
+from cran_opt.files.folder import Format
+from cran_opt.scenarios import limits
+from cran_opt.scenarios.fields import Capacity, Efficiency, NotNegative, Number, Positive, Table
+from cran_opt.scenarios.varying import Minutes, Varying, series_table
 from cran_opt.series.units import price_unit
 from formulations.problem.case import MAX_ANTENNAS, MAX_RRHS, MAX_TERMINALS
 
 FORMAT = Format("scenario")
-SETTLEMENTS = ("given", "two-price", "single-price")
 
 
 def _start(value: Any) -> datetime:
@@ -53,15 +49,10 @@ def _price_unit(value: Any) -> str:
     return unit
 
 
-Each = float | tuple[float, ...]  # one number for all, or one for each
-EachPositive = Annotated[Each, PlainValidator(each(number(0, above=True)))]
-EachNotNegative = Annotated[Each, PlainValidator(each(number(0)))]
-EachEfficiency = Annotated[Each, PlainValidator(each(number(0, 1, above=True)))]
-EachLimit = Annotated[Each, PlainValidator(each(limit))]
-Places = Annotated[tuple[tuple[float, float], ...], PlainValidator(listed(listed(number(), 2)))]
-TerminalCount = Annotated[int, PlainValidator(whole(0, MAX_TERMINALS))]
-SlotCount = Annotated[int, PlainValidator(whole(1, limits.MAX_SLOTS))]
-Decibels = number(-500, 500)
+Places = Listed[Pair[Number]]
+TerminalCount = Annotated[Whole, Field(ge=0, le=MAX_TERMINALS)]
+SlotCount = Annotated[Whole, Field(ge=1, le=limits.MAX_SLOTS)]
+Decibels = Annotated[Finite, Field(ge=-500, le=500)]
 
 
 class Section(Table):
@@ -76,17 +67,17 @@ class Section(Table):
 class Network(Section):
     """The RRHs."""
 
-    rrhs: Annotated[int, PlainValidator(whole(1, MAX_RRHS))]
-    antennas: Annotated[int | tuple[int, ...], PlainValidator(each(whole(1, MAX_ANTENNAS)))]
+    rrhs: Annotated[Whole, Field(ge=1, le=MAX_RRHS)]
+    antennas: Each[Annotated[Whole, Field(ge=1, le=MAX_ANTENNAS)]]
     site_distance_m: Positive = 500.0
     positions_m: Places | None = None
-    circuit_w: EachNotNegative = 0.0
-    max_transmit_w: EachPositive
-    max_antenna_w: EachLimit = math.inf
-    amplifier_efficiency: EachEfficiency = 1.0
-    fronthaul_bps_hz: EachLimit = math.inf
-    grid_cap_w: Annotated[float, PlainValidator(limit)] = math.inf
-    allowed_links: Annotated[Any, PlainValidator(listed(listed(flag)))] = None
+    circuit_w: Each[NotNegative] = 0.0
+    max_transmit_w: Each[Positive]
+    max_antenna_w: Each[Capacity] = math.inf
+    amplifier_efficiency: Each[Efficiency] = 1.0
+    fronthaul_bps_hz: Each[Capacity] = math.inf
+    grid_cap_w: Capacity = math.inf
+    allowed_links: Listed[Listed[Flag]] | None = None
 
 
 class Terminals(Section):
@@ -95,22 +86,22 @@ class Terminals(Section):
     information: TerminalCount
     active_information: Varying = None
     information_positions_m: Places | None = None
-    sinr_db: EachVarying
-    noise_w: EachPositive
+    sinr_db: Each[Varying]
+    noise_w: Each[Positive]
     energy: TerminalCount = 0
     active_energy: Varying = None
     energy_positions_m: Places | None = None
-    min_harvest_w: EachNotNegative | None = None
-    harvest_efficiency: EachEfficiency = 1.0
+    min_harvest_w: Each[NotNegative] | None = None
+    harvest_efficiency: Each[Efficiency] = 1.0
 
 
 class Channel(Section):
     """Synthetic channels, or recorded ones where `file` is set."""
 
-    path_loss_db: Annotated[tuple[float, ...], PlainValidator(listed(Decibels, 2))] = (125.2, 36.3)
-    antenna_gain_dbi: Annotated[float, PlainValidator(Decibels)] = 15.0
-    shadowing_db: Annotated[float, PlainValidator(number(0, 50))] = 8.0
-    angular_spread_deg: Annotated[float, PlainValidator(number(0, 360))] = 2.0
+    path_loss_db: Pair[Decibels] = (125.2, 36.3)
+    antenna_gain_dbi: Decibels = 15.0
+    shadowing_db: Annotated[Finite, Field(ge=0, le=50)] = 8.0
+    angular_spread_deg: Annotated[Finite, Field(ge=0, le=360)] = 2.0
     min_distance_m: Positive = 35.0
     move_every_slots: SlotCount | None = None
     file: Text | None = None
@@ -119,7 +110,7 @@ class Channel(Section):
         Annotated[tuple[str, ...], PlainValidator(lambda axes: axis_names(single(axes)))] | None
     ) = None
     conjugate: Flag | None = None
-    gain_db: Annotated[Each, PlainValidator(each(Decibels))] | None = None
+    gain_db: Each[Decibels] | None = None
     repeat: Flag | None = None
 
 
@@ -134,26 +125,26 @@ class Clock(Section):
 class Supply(Section):
     """Each RRH's renewable supply."""
 
-    renewable_w: EachVarying = 0.0
+    renewable_w: Each[Varying] = 0.0
 
 
 class DispatchPrices(Table):
     """The prices that choose the beams, where they are not the billed ones."""
 
-    spot: EachVarying
-    sell: EachVarying
+    spot: Each[Varying]
+    sell: Each[Varying]
 
 
 class Market(Section):
     """The prices, in `unit`."""
 
     unit: Annotated[str, PlainValidator(_price_unit)]
-    settlement: Annotated[str, PlainValidator(choice(*SETTLEMENTS))] = "given"
-    renewable: EachVarying = 0.0
-    ahead: EachVarying
-    spot: EachVarying = None
-    sell: EachVarying = None
-    real_time: EachVarying = None
+    settlement: Choice[Literal["given", "two-price", "single-price"]] = "given"
+    renewable: Each[Varying] = 0.0
+    ahead: Each[Varying]
+    spot: Each[Varying] = None
+    sell: Each[Varying] = None
+    real_time: Each[Varying] = None
     dispatch_floor: NotNegative | None = None
     dispatch: DispatchPrices | None = None
 
@@ -162,9 +153,9 @@ class Learning(Section):
     """T, F, K, J and ΔE. `reward_unit` is 0 only until the scenario is calibrated."""
 
     slots: SlotCount
-    frames: Annotated[int, PlainValidator(whole(1, limits.MAX_FRAMES))]
-    trials: Annotated[int, PlainValidator(whole(1, limits.MAX_TRIALS))]
-    packages: Annotated[int, PlainValidator(whole(1, limits.MAX_PACKAGES))]
+    frames: Annotated[Whole, Field(ge=1, le=limits.MAX_FRAMES)]
+    trials: Annotated[Whole, Field(ge=1, le=limits.MAX_TRIALS)]
+    packages: Annotated[Whole, Field(ge=1, le=limits.MAX_PACKAGES)]
     package_w: Positive
     reward_unit: Positive = 0.0
     lead_slots: SlotCount = 1
@@ -173,8 +164,8 @@ class Learning(Section):
 class ComplexMatrix(Table):
     """A matrix by its real and imaginary parts."""
 
-    re: Annotated[Any, PlainValidator(listed(listed(number())))]
-    im: Annotated[Any, PlainValidator(listed(listed(number())))] = None
+    re: Listed[Listed[Number]]
+    im: Listed[Listed[Number]] | None = None
 
 
 def _matrix(value: Any) -> ComplexMatrix | str:
@@ -188,7 +179,7 @@ class UserConstraint(Table):
 
     name: Text = "user constraint"
     matrix: Annotated[Any, PlainValidator(_matrix)]
-    bound_w: Annotated[float, PlainValidator(number())]
+    bound_w: Number
 
 
 class Settings(Section):

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
-from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from cran_opt.series.options import SeriesOptions
 from cran_opt.series.units import price_factor, price_unit, watts_factor
 from cran_opt.world.streams import Calendar, Moment
 from formulations.arrays import Floats
-from formulations.errors import InputError, suggest
+from formulations.errors import InputError
 
 CALIBRATION_SLOTS = 24
 LAST_TIME = datetime(2260, 1, 1, tzinfo=UTC)  # about the last that pandas 2 can hold
@@ -84,7 +83,11 @@ class Timeline:
 def _given_start(clock: Clock) -> datetime | None:
     """`clock.start` in UTC."""
     start = clock.start
-    zone = None if clock.timezone is None else _zone(clock.timezone)
+    zone = None
+    if clock.timezone is not None:
+        from cran_opt.series.zones import time_zone  # imports pyarrow, which is slow
+
+        zone = time_zone(clock.timezone, "clock.timezone", allow_local=True)
     if start is None or start.tzinfo:
         return start
     if zone is None:
@@ -99,16 +102,6 @@ def _given_start(clock: Clock) -> datetime | None:
             f"{clock.timezone}. Give it with its offset."
         )
     return early
-
-
-def _zone(name: str) -> ZoneInfo:
-    zones = {zone.lower(): zone for zone in sorted(available_timezones())}
-    if name.lower() not in zones:
-        advice = suggest(name, zones.values())
-        if not advice.startswith("Did"):  # there are 600 to choose from
-            advice = 'Use a name such as "Europe/Copenhagen" or "UTC".'
-        raise InputError(f"clock.timezone {name!r:.60} is unknown. {advice}")
-    return ZoneInfo(zones[name.lower()])
 
 
 if TYPE_CHECKING:

@@ -1,33 +1,33 @@
 """How a scenario writes a value that varies, and an entry of `[series]`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PlainValidator
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, TypeAdapter
 
-from cran_opt.scenarios.distributions import DISTRIBUTIONS, Distribution
-from cran_opt.scenarios.fields import (
+from cran_opt.files.fields import (
+    Choice,
+    Each,
     Flag,
-    Positive,
-    Table,
     Text,
+    Whole,
     as_float,
-    choice,
-    each,
-    number,
     reason,
     respelt,
     single,
     spelt,
-    text,
-    whole,
 )
+from cran_opt.scenarios.distributions import DISTRIBUTIONS, Distribution
+from cran_opt.scenarios.fields import Number, Positive, Table
 from cran_opt.scenarios.limits import MAX_SLOT_MINUTES
-from cran_opt.series.options import NAMES, SeriesOptions
+from cran_opt.series.options import SeriesOptions
 from formulations.errors import suggest
 
-Minutes = Annotated[int, PlainValidator(whole(1, MAX_SLOT_MINUTES))]
+Minutes = Annotated[Whole, Field(ge=1, le=MAX_SLOT_MINUTES)]
 SERIES_KINDS = ("file", "values", "distribution", "function")
+_read_number = TypeAdapter(Number).validate_python
+_Name = Choice[Literal[*DISTRIBUTIONS]]  # type: ignore[valid-type]
+_read_name = TypeAdapter[str](_Name).validate_python
 
 
 class FunctionNote(Table):
@@ -40,7 +40,7 @@ class FunctionNote(Table):
 class TypedSeries(Table):
     """A series written out, from the first slot on."""
 
-    values: Annotated[float | tuple[float, ...], PlainValidator(each(number()))]
+    values: Each[Number]
     step_minutes: Minutes | None = None
     repeat: Flag = False
     unit: Text | None = None
@@ -64,7 +64,7 @@ def varying(value: Any) -> Any:
     if isinstance(value, str) and as_float(value) is None and "," not in value:
         return spelt(value)
     if not isinstance(value, Mapping):
-        return number()(value)
+        return _read_number(value)
     table = respelt(value)
     if "distribution" in table:
         return _distribution(table)
@@ -75,10 +75,11 @@ def varying(value: Any) -> Any:
     weights = {}
     for name, weight in table.items():
         try:
-            weights[name] = number()(weight)
+            weights[name] = _read_number(weight)
         except ValueError as error:
             kinds = " " + suggest(name, ["distribution"]) if isinstance(weight, str) else ""
-            raise ValueError(f"weighs the series {name!r} by a value that {error}{kinds}") from None
+            message = f"weighs the series {name!r} by a value that {reason(error)}{kinds}"
+            raise ValueError(message) from None
     return weights
 
 
@@ -109,7 +110,7 @@ def _series(value: Any) -> Any:
         if table["values"] == []:
             raise ValueError("has no values.")
         return TypedSeries.model_validate(table)
-    keys = [*FileSeries.model_fields, *NAMES]
+    keys = [*FileSeries.model_fields, *SeriesOptions.model_fields]
     for key in table:
         if key not in keys:
             raise ValueError(f"has no key {key!r:.60}. {suggest(key, [*keys, *SERIES_KINDS[1:3]])}")
@@ -121,9 +122,9 @@ def _series(value: Any) -> Any:
 
 def _distribution(table: dict[str, Any]) -> Distribution:
     try:
-        name = choice(*DISTRIBUTIONS)(text(table["distribution"]))
+        name = _read_name(table["distribution"])
     except ValueError as error:
-        raise ValueError(f"has a distribution that {error}") from None
+        raise ValueError(f"has a distribution that {reason(error)}") from None
     return DISTRIBUTIONS[name].model_validate({**table, "distribution": name})
 
 
@@ -134,4 +135,3 @@ def _function_note(table: dict[str, Any]) -> FunctionNote:
 
 
 Varying = Annotated[Any, PlainValidator(varying)]
-EachVarying = Annotated[Any, PlainValidator(each(varying))]

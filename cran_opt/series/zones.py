@@ -14,7 +14,7 @@ from formulations.errors import InputError, suggest
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
-def time_zone(name: str) -> dt.tzinfo:
+def time_zone(name: str, key: str = "The timezone", *, allow_local: bool = False) -> dt.tzinfo:
     """A zone from its IANA name in any letter case, or a fixed offset such as "UTC+1"."""
     if name.upper() in ("UTC", "GMT", "Z"):
         return dt.UTC
@@ -27,16 +27,17 @@ def time_zone(name: str) -> dt.tzinfo:
             return zoneinfo.ZoneInfo(name)
         except (zoneinfo.ZoneInfoNotFoundError, OSError, ValueError):
             pass  # perhaps in another letter case
-    known = {key.lower(): key for key in sorted(zoneinfo.available_timezones())}
-    known.pop("localtime", None)
+    known = {zone.lower(): zone for zone in sorted(zoneinfo.available_timezones())}
+    if not allow_local:  # a file's clock does not depend on the machine that reads it
+        known.pop("localtime", None)
     typed = name.lower().replace(" ", "_")
     if typed in known:
         return zoneinfo.ZoneInfo(known[typed])
-    cities = [key for lower, key in known.items() if lower.endswith(f"/{typed}")]
+    cities = [zone for lower, zone in known.items() if lower.endswith(f"/{typed}")]
     advice = f"Did you mean {cities[0]!r}?" if cities else suggest(name, known.values())
     if not advice.startswith("Did"):
         advice = 'Use a name such as "Europe/Berlin", or a fixed offset such as "UTC-6".'
-    raise InputError(f"The timezone {name!r:.60} is unknown. {advice}")
+    raise InputError(f"{key} {name!r:.60} is unknown. {advice}")
 
 
 def offsets(wall: Ints, zone: dt.tzinfo) -> tuple[Ints, Ints]:
