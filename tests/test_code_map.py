@@ -11,7 +11,7 @@ def test_each_linked_name_is_defined_in_its_file():
     links = re.findall(r"\[`(\w+)`\]\(\.\./(\S+?\.py)\)", PAGE)
     assert links
     for name, file in links:
-        definition = rf"^\s*(def|class) {name}\b|^{name} ="
+        definition = rf"^\s*(def|class) {name}\b|^{name}(:.*)? ="
         assert re.search(definition, (ROOT / file).read_text("utf-8"), re.MULTILINE), (name, file)
 
 

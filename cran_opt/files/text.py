@@ -1,24 +1,20 @@
 """Read users' files however they were saved, within a limit on size."""
 
-import codecs
 import json
 import os
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
+
 from formulations.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+# Each with its rank. Left to rank them as prose, the library takes "−5" in UTF-8 for "âˆ’5".
+_ENCODINGS = {"utf_8": 0, "cp1252": 1, "latin_1": 2}
+_ENCODINGS |= dict.fromkeys(["utf_16", "utf_16_le", "utf_16_be", "utf_32"], 3)
 
 
 def existing_file(path: PathLike, max_bytes: int, what: str) -> Path:
@@ -68,13 +64,10 @@ def read_text(path: PathLike, max_bytes: int, what: str) -> str:
 
 def decode(data: bytes, path: PathLike, what: str, encoding: str | None = None) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, or from the encoding given."""
-    chosen = encoding or _unicode_encoding(data)
     try:
-        text = data.decode(chosen or "utf-8")
-    except (UnicodeError, LookupError):
-        if chosen:
-            raise InputError(f"{path} is not valid {chosen} text. Save it as UTF-8.") from None
-        text = data.decode("cp1252", errors="replace")
+        text = data.decode(encoding) if encoding else _text_of(data)
+    except ValueError:
+        raise InputError(f"{path} is not {encoding or 'valid'} text. Save it as UTF-8.") from None
     text = text.lstrip("\ufeff").rstrip("\x1a\x00")  # old Windows tools mark the end of a file
     if "\x00" in text:
         line = text.count("\n", 0, text.index("\x00")) + 1
@@ -88,15 +81,9 @@ def decode(data: bytes, path: PathLike, what: str, encoding: str | None = None) 
     return text
 
 
-def _unicode_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows in the zero byte that goes with each Latin letter.
-    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
-    if max(even, odd) > len(data[:400]) / 4 > 4 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+def _text_of(data: bytes) -> str:
+    found = from_bytes(data, cp_isolation=[*_ENCODINGS], threshold=10, preemptive_behaviour=False)
+    return str(min(found, key=lambda one: ("\0" in str(one)[:20], _ENCODINGS[one.encoding], one)))
 
 
 def parse_json(text: str) -> Any:

@@ -72,11 +72,9 @@ class Inputs:
     def open(self, path: Path) -> None:
         """Take in what `save` wrote."""
         try:
-            with zipfile.ZipFile(path) as archive:
-                for member in archive.namelist():
-                    key, name, _ = member.split(".")
-                    with archive.open(member) as file:
-                        array = np.lib.format.read_array(file, allow_pickle=False)
+            with np.load(path, allow_pickle=False) as archive:
+                for member, array in archive.items():
+                    key, name = member.split(".")
                     self.known.setdefault(key, {})[name] = array
         except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(

@@ -15,6 +15,9 @@ from cran_opt.world.streams import Calendar, Moment
 from formulations.arrays import Floats
 from formulations.errors import InputError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 CALIBRATION_SLOTS = 24
 LAST_TIME = datetime(2260, 1, 1, tzinfo=UTC)  # about the last that pandas 2 can hold
 
@@ -102,10 +105,6 @@ def _given_start(clock: Clock) -> datetime | None:
             f"{clock.timezone}. Give it with its offset."
         )
     return early
-
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
