@@ -11,6 +11,8 @@ from formulations.errors import InputError
 
 COLUMNS = ["slot", "frame", "trial", "rrh", "total_cost"]
 """All that `common_costs` reads of a `trials` table."""
+ESTIMATE = ["mean", "low", "high"]
+Estimate = tuple[float, float, float]
 
 
 def common_costs(trials: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, pd.Series]:
@@ -39,10 +41,6 @@ def mean_interval(samples: Floats) -> tuple[Floats, Floats, Floats]:
         return mean, unknown, unknown
     half = stdtrit(count - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(count)
     return mean, mean - half, mean + half
-
-
-ESTIMATE = ["mean", "low", "high"]
-Estimate = tuple[float, float, float]
 
 
 def mean_of(samples: pd.Series) -> Estimate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from inspect import signature
 from numbers import Real
 from typing import Any
 
@@ -15,10 +16,6 @@ FIXED_GAP = 1e-6
 SEARCHED_GAP = 1e-4
 DEFAULT_NODES = 10_000
 MAX_NODES = 200_000
-_ARGUMENTS = (
-    *("solver", "links", "gap", "tolerance", "max_iterations"),
-    *("solver_options", "max_nodes", "link_penalty"),
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +89,9 @@ class SolveOptions:
             "link_penalty": self.link_penalty,
             **self.solver_settings,
         }
+
+
+_ARGUMENTS = tuple(signature(SolveOptions.of).parameters)
 
 
 def solver_arguments(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -61,9 +61,8 @@ def command(file: str, **given: Any) -> None:
         reading = load_series(file, options)
     except GapError:
         # Gaps are an error, but the rest of what was understood helps to explain them.
-        click.echo(
-            _summary(load_series(file, options.model_copy(update={"gaps": "zero"})), options)
-        )
+        filled = load_series(file, options.model_copy(update={"gaps": "zero"}))
+        click.echo(_summary(filled, options))
         raise
     click.echo(f"{_summary(reading, options)}\n\n{_toml(file, reading, options)}")
 

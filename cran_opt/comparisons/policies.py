@@ -33,25 +33,19 @@ def compare_policies(results: Iterable[Result] | Mapping[str, Result] | Sweep) -
 
 
 def _labelled(results: Any) -> Runs:
-    if isinstance(results, Result):
-        results = [results]
     if isinstance(results, str) or not isinstance(results, Iterable):
-        raise _not_a_result(results)
+        results = [results]
     if isinstance(results, Mapping):
         runs = [(str(label), result) for label, result in results.items()]
     else:
         runs = [(getattr(result, "policy", ""), result) for result in results]
     for _, result in runs:
         if not isinstance(result, Result):
-            raise _not_a_result(result)
+            raise InputError(
+                f"compare_policies takes results of run(), or one sweep, not {result!r:.60}. "
+                "Open a saved folder with load()."
+            )
     return runs
-
-
-def _not_a_result(given: object) -> InputError:
-    return InputError(
-        f"compare_policies takes results of run(), or one sweep, not {given!r:.60}. "
-        "Open a saved folder with load()."
-    )
 
 
 def _by_seed(runs: Runs) -> Iterator[tuple[dict[str, Any], Runs]]:

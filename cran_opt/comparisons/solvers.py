@@ -19,13 +19,14 @@ from cran_opt.scenarios.loading import scenario
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.workers.process import Worker
 from formulations.arrays import is_whole
-from formulations.conic.resources import bytes_free, too_large
+from formulations.conic.resources import bytes_free
 from formulations.errors import InputError, suggest
 from formulations.options import SolveOptions
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver
 from formulations.registry import is_users
 
+DEFAULT_FRAMES = 3
 _MEASURES = ["cost", "lower_bound", "gap", "distance", "scale", "violation", "setup_s", "solve_s"]
 _COLUMNS = ["case", "solver", "links", "status", *_MEASURES, "solves", "version", "reason"]
 
@@ -77,8 +78,7 @@ def compare(
                 fixed = {"solver": label, "links": mode, "version": version}
                 with closing(Worker(memory_limit)) as worker:
                     for name, case in named.items():
-                        row = _refusal(method, case, memory_limit)
-                        row = row or timed(worker, method, case, time_limit_s)
+                        row = timed(worker, method, case, time_limit_s)
                         rows.append({"case": name, **fixed, **row})
                         bar.update()
     finally:  # Ctrl-C keeps the finished rows
@@ -138,13 +138,6 @@ def _require_positive(name: str, value: Any) -> None:
         raise InputError(f"{name} is {value!r}, but must be a number above 0.")
 
 
-def _refusal(method: SolveOptions, case: Case, memory_limit: float) -> Row | None:
-    needed = method.traits.estimate_bytes(case)
-    if needed <= memory_limit:
-        return None
-    return {"status": "failed", "reason": too_large(method.solver_name, needed, memory_limit)}
-
-
 def _table(rows: list[Row], names: list[str]) -> pd.DataFrame:
     """The rows case by case, each with its distance from the best bound that any of them proved.
 
@@ -160,9 +153,6 @@ def _table(rows: list[Row], names: list[str]) -> pd.DataFrame:
     excess = table["cost"] - of_relaxed.where(relaxed, of_any)
     table["distance"] = (excess / table["scale"]).mask(excess == 0, 0.0)
     return table
-
-
-DEFAULT_FRAMES = 3
 
 
 def named_cases(

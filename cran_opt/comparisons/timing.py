@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from cran_opt.workers.process import LostWorkerError, Worker
+from formulations.conic.resources import too_large
 from formulations.options import SolveOptions
 from formulations.problem.case import Case
 from formulations.solve import Subproblem
@@ -21,6 +22,9 @@ _options: SolveOptions  # in the worker, whose solver lasts from case to case
 
 def timed(worker: Worker, options: SolveOptions, case: Case, limit_s: float) -> Row:
     """The measured columns of one row. A quick solve is timed again, for a median."""
+    needed, allowed = options.traits.estimate_bytes(case), worker.memory_limit
+    if needed > allowed:
+        return {"status": "failed", "reason": too_large(options.solver_name, needed, allowed)}
     try:
         started_s = 0.0
         if not worker.started:

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -170,6 +170,4 @@ def whole_ticks(axis: Axis) -> None:
 
 def figure_of(axes: Axes) -> Figure:
     """The whole figure, even for axes in a subfigure."""
-    figure = axes.figure.figure
-    assert isinstance(figure, Figure)
-    return figure
+    return cast(Figure, axes.figure.figure)

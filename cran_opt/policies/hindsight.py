@@ -15,6 +15,12 @@ from formulations.options import SolveOptions
 from formulations.problem.solution import Solution, Status
 from formulations.solve import Subproblem
 
+BATCH = 256
+"""Frames in the workers' hands at once, so that memory does not grow with the run."""
+
+Task = tuple[int, Subproblem, Floats]
+"""A frame's place in the run, counted from 0, its subproblem, and the purchase to solve for."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Foresight:
@@ -34,13 +40,6 @@ class Yardstick(Policy):
 
         A task for the pool must be picklable, and its result must not depend on the worker.
         """
-
-
-BATCH = 256
-"""Frames in the workers' hands at once, so that memory does not grow with the run."""
-
-Task = tuple[int, Subproblem, Floats]
-"""A frame's place in the run, counted from 0, its subproblem, and the purchase to solve for."""
 
 
 def drawn(world: World, frames: int, places: Iterable[int]) -> Iterator[tuple[int, FrameInputs]]:

@@ -17,8 +17,6 @@ from formulations.errors import InputError
 
 FORMAT = Format("run")
 INFO, CHECKPOINT, PLOT, FAILED_CASE = "run.json", "checkpoint.log", "plot.png", "failed-case.json"
-
-
 _NEEDED = {
     *("policy", "seed", "solver", "method", "finished_slots", "complete"),
     *("hindsight", "versions", "filled", "channel_checksums"),

@@ -83,7 +83,11 @@ class Result:
 
     def summary(self) -> str:
         """A few lines: the purchases, the cost, the outages and the worst gap."""
-        return as_text(self)
+        if self.slots.empty:
+            return headline(self)
+        table = purchases(self).to_string(index=False, float_format="{:.4g}".format, na_rep="-")
+        lines = [f"{label + ':':<17}{text}" for label, text in facts(self)]
+        return "\n".join([headline(self), "", table, "", *lines])
 
     def plot(self) -> "Figure":
         """Cost and purchases over time."""
@@ -112,14 +116,6 @@ class Result:
 def tables_of(result: Result) -> dict[str, pd.DataFrame]:
     """The tables that a result has, by name."""
     return {name: table for name in TABLES if (table := getattr(result, name)) is not None}
-
-
-def as_text(result: Result) -> str:
-    if result.slots.empty:
-        return headline(result)
-    table = purchases(result).to_string(index=False, float_format="{:.4g}".format, na_rep="-")
-    lines = [f"{label + ':':<17}{text}" for label, text in facts(result)]
-    return "\n".join([headline(result), "", table, "", *lines])
 
 
 def headline(result: Result) -> str:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
 from tqdm import tqdm
 
 from bandit.exploration import Reward
@@ -27,6 +26,7 @@ from cran_opt.simulation.frame import FailedSolveError
 from cran_opt.simulation.records import SlotRecord
 from cran_opt.simulation.simulation import NotThisRunError
 from cran_opt.workers.pool import check_count, cores
+from formulations.conic.resources import bytes_free
 from formulations.errors import InputError
 from formulations.options import SolveOptions, solver_arguments
 from formulations.problem.case import Case
@@ -180,7 +180,7 @@ def _default_workers(traits: Traits, case: Case) -> int:
     if traits.threads:
         return cores()
     needed = traits.estimate_bytes(case)
-    return max(1, min(cores(), int(psutil.virtual_memory().available / needed))) if needed else 1
+    return max(1, min(cores(), int(bytes_free() / needed))) if needed else 1
 
 
 def _keep(play: Play, folder: Path | None) -> tuple[Result, str]:

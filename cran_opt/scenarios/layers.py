@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cran_opt.files.fields import respelt, single, spelt, text
+from cran_opt.files.fields import T, respelt, single, spelt, text
 from cran_opt.scenarios.data import Inputs, is_reference
 from cran_opt.scenarios.documents import Document, anchored, locate, read_document
 from cran_opt.scenarios.fields import twin
@@ -31,22 +31,23 @@ def read_layers(path: Path, inputs: Inputs, children: tuple[Path, ...] = ()) -> 
     document = read_document(path)
     folder = path.expanduser().absolute().parent
     try:
-        document = _respelt(document, "The file")
+        document = _read("The file", respelt, document)
         if not document:
             raise InputError('The file is empty. Start it with based_on = "paper".')
-        document = FORMAT.upgraded(document, _text("format", document.pop("format", str(FORMAT))))
+        stated = _read("format", text, document.pop("format", str(FORMAT)))
+        document = FORMAT.upgraded(document, stated)
         record = document.pop("record", {})
         base: Document = {}
         if "based_on" in document:
             if path.resolve() in children or len(children) >= MAX_NESTING:
                 raise InputError(f"based_on goes in a circle, or more than {MAX_NESTING} deep.")
-            source = locate(_text("based_on", document.pop("based_on")), folder)
+            source = locate(_read("based_on", text, document.pop("based_on")), folder)
             base = read_layers(source, inputs, (*children, path.resolve()))
         merged = merge(base, {"name": path.stem, **document}, folder)
         if not isinstance(record, dict) or not isinstance(record.get("defaults", {}), dict):
             raise InputError("[record] is not as it was saved. Remove it.")
         if "data" in record:
-            inputs.open(folder / _text("record.data", record["data"]))
+            inputs.open(folder / _read("record.data", text, record["data"]))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return {**merged, "record": {"defaults": record.get("defaults", {})}}
@@ -82,7 +83,8 @@ def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> Iterator[Chang
     if is_series and isinstance(value, str):
         value = {"file": value}
     if (is_series or parts in _MERGING) and isinstance(single(value), Mapping):
-        table = single(value) if parts == ("policy",) else _respelt(single(value), ".".join(parts))
+        table = single(value)
+        table = table if parts == ("policy",) else _read(".".join(parts), respelt, table)
         for key, entry in table.items():
             yield from _changes(key_parts(".".join((*parts, str(key)))), entry, folder)
         return
@@ -131,18 +133,11 @@ def _changed(table: Any, parts: tuple[str, ...], value: Any) -> Any:
     return changed
 
 
-def _respelt(table: Mapping[str, Any], name: str) -> Document:
+def _read(name: str, reader: Callable[[Any], T], value: Any) -> T:
     try:
-        return respelt(table)
+        return reader(value)
     except ValueError as error:
         raise InputError(f"{name} {error}") from None
-
-
-def _text(key: str, value: Any) -> str:
-    try:
-        return text(value)
-    except ValueError as error:
-        raise InputError(f"{key} {error}") from None
 
 
 def as_layer(overrides: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:

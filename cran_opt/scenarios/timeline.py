@@ -90,7 +90,7 @@ def _given_start(clock: Clock) -> datetime | None:
     if clock.timezone is not None:
         from cran_opt.series.zones import time_zone  # imports pyarrow, which is slow
 
-        zone = time_zone(clock.timezone, "clock.timezone", allow_local=True)
+        zone = time_zone(clock.timezone, "clock.timezone")
     if start is None or start.tzinfo:
         return start
     if zone is None:
@@ -184,11 +184,10 @@ class DatedTrace(Trace):
         """The mean over each of `wanted` slots, or of as many as it covers, `needed` at least."""
         import pandas as pd
 
-        from cran_opt.series.slots import slots_covered, to_slots
+        from cran_opt.series.slots import to_slots
 
         series = pd.Series(self.values, self.times)
-        slots = max(needed, min(wanted, slots_covered(series, start, slot_minutes)))
-        return to_slots(series, start, slot_minutes, slots, name)
+        return to_slots(series, start, slot_minutes, needed, name, wanted)
 
     def filled_between(self, start: datetime, end: datetime) -> int:
         """How many filled values touch that time."""

@@ -49,15 +49,6 @@ def _where(value: Any, check: Any) -> Any:
     return filters
 
 
-def _year(value: Any, check: Any) -> Any:
-    try:
-        return check(_text(value))
-    except ValueError:  # pydantic names only the end of the range that was passed
-        raise ValueError(
-            f"is {value!r:.60}, but must be from {FIRST_YEAR} to {LAST_YEAR}."
-        ) from None
-
-
 def _timezone(value: Any) -> str:
     # str() of a ZoneInfo or a datetime.timezone is its name.
     return str(value) if hasattr(value, "utcoffset") else _text(value)
@@ -88,7 +79,7 @@ class SeriesOptions(Keys):
     where: Annotated[Mapping[Name, Several[Name]], WrapValidator(_where)] | None = None
     timezone: Annotated[str, PlainValidator(_timezone)] | None = None
     date_order: Word[DateOrder] | None = None
-    year: Annotated[Whole, Field(ge=FIRST_YEAR, le=LAST_YEAR), WrapValidator(_year)] | None = None
+    year: Annotated[Whole, Field(ge=FIRST_YEAR, le=LAST_YEAR)] | None = None
     stamps: Word[StampPoint] | None = None
     decimal: Word[DecimalMark] | None = None
     missing: Several[Name] | None = None

@@ -9,34 +9,17 @@ from formulations.arrays import Floats
 from formulations.errors import InputError
 
 
-def step_minutes(series: pd.Series) -> float:
-    """The step of a series that `read_series` gave."""
-    return (series.index[1] - series.index[0]).total_seconds() / 60
-
-
-def slots_covered(series: pd.Series, start: datetime, slot_minutes: float) -> int:
-    """How many slots from `start`, which has a time zone, the series covers.
-
-    It may miss up to half a step or slot at either end: hourly readings stamped at 11 minutes
-    past the hour cover the day from midnight.
-    """
-    step, slot = 60 * step_minutes(series), 60 * slot_minutes
-    slack = min(step, slot) / 2
-    lead = (start - series.index[0]).total_seconds()
-    if lead < -slack:
-        return 0
-    return max(int((len(series) * step - lead + slack) // slot), 0)
-
-
 def to_slots(
-    series: pd.Series, start: datetime, slot_minutes: float, slots: int, name: str
+    series: pd.Series, start: datetime, slot_minutes: float, slots: int, name: str, wanted: int = 0
 ) -> Floats:
-    """The mean of the series over each slot, with each value held for its step.
+    """The mean of the series over each slot from `start`, and over up to `wanted` if it lasts.
 
-    Values keep their unit, so an energy stays an energy for each of the series' own steps.
+    Each value is held for its step, and keeps its unit. The series may miss up to half a step or
+    slot at either end: hourly readings stamped at 11 minutes past cover the day from midnight.
     """
-    step, slot = 60 * step_minutes(series), 60 * slot_minutes
-    covered = slots_covered(series, start, slot_minutes)
+    step, slot = (series.index[1] - series.index[0]).total_seconds(), 60 * slot_minutes
+    lead, slack = (start - series.index[0]).total_seconds(), min(step, slot) / 2
+    covered = 0 if lead < -slack else max(int((len(series) * step - lead + slack) // slot), 0)
     if covered < slots:
         end = series.index[-1] + pd.Timedelta(seconds=step)
         raise InputError(
@@ -46,7 +29,8 @@ def to_slots(
             "Change clock.start, lower learning.slots, or use a longer series."
         )
     # Cut time at every edge of a step or a slot. Each piece then has one value and one slot.
-    slot_edges = (start - series.index[0]).total_seconds() + slot * np.arange(slots + 1)
+    slots = max(slots, min(wanted, covered))
+    slot_edges = lead + slot * np.arange(slots + 1)
     step_edges = step * np.arange(len(series))
     inside = (step_edges > slot_edges[0]) & (step_edges < slot_edges[-1])
     edges = np.union1d(slot_edges, step_edges[inside])

@@ -14,7 +14,7 @@ from formulations.errors import InputError, suggest
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
-def time_zone(name: str, key: str = "The timezone", *, allow_local: bool = False) -> dt.tzinfo:
+def time_zone(name: str, key: str = "The timezone") -> dt.tzinfo:
     """A zone from its IANA name in any letter case, or a fixed offset such as "UTC+1"."""
     if name.upper() in ("UTC", "GMT", "Z"):
         return dt.UTC
@@ -28,8 +28,6 @@ def time_zone(name: str, key: str = "The timezone", *, allow_local: bool = False
         except (zoneinfo.ZoneInfoNotFoundError, OSError, ValueError):
             pass  # perhaps in another letter case
     known = {zone.lower(): zone for zone in sorted(zoneinfo.available_timezones())}
-    if not allow_local:  # a file's clock does not depend on the machine that reads it
-        known.pop("localtime", None)
     typed = name.lower().replace(" ", "_")
     if typed in known:
         return zoneinfo.ZoneInfo(known[typed])

@@ -37,7 +37,7 @@ class Worker:
     """A process that makes one call at a time. It starts on demand, and again once it is lost."""
 
     def __init__(self, memory_limit: float = math.inf) -> None:
-        self._memory_limit = memory_limit
+        self.memory_limit = memory_limit
         self._process: Any = None
 
     @property
@@ -63,8 +63,8 @@ class Worker:
             while not self.pipe.poll(_POLL_SECONDS):
                 if time.monotonic() > deadline:
                     raise self._lost(f"stopped at the time limit of {limit_s:g} s")
-                if self._memory_limit < math.inf and self._bytes_used() > self._memory_limit:
-                    gigabytes = self._memory_limit / 1e9
+                if self.memory_limit < math.inf and self._bytes_used() > self.memory_limit:
+                    gigabytes = self.memory_limit / 1e9
                     raise self._lost(f"stopped at the memory limit of {gigabytes:.2g} GB")
             message = self.pipe.recv_bytes()
         except (EOFError, OSError):

@@ -46,18 +46,14 @@ class ConicSolver:
 
     def solve_weighted(self, case: Case, links: Bools, weights: LinkWeights | None) -> Answer:
         """The same, with the weighted link powers of one round of reweighting."""
-        if reason := self.refusal(case, links):
-            return Answer(reason=reason)
+        needed, free = self.estimate_bytes(case, links), resources.bytes_free()
+        if needed > free:
+            return Answer(reason=resources.too_large(self.name, needed, free))
         scaled = Scaled(case, links, weights)
         if not self.backend.semidefinite:
             return solve_iterated(self.backend, scaled)
         form = PrimalProgram if self.name in _TAKE_THE_PRIMAL else DualProgram
         return solve_semidefinite(self.backend, form, scaled)
-
-    def refusal(self, case: Case, links: Bools) -> str:
-        """Why the solve would run out of memory; empty if it fits."""
-        needed, free = self.estimate_bytes(case, links), resources.bytes_free()
-        return resources.too_large(self.name, needed, free) if needed > free else ""
 
     def estimate_bytes(self, case: Case, links: Bools | None = None) -> float:
         """Roughly the peak memory of a process that makes one solve."""

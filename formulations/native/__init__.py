@@ -1,1 +1,1 @@
-"""Our own solver for problem (16), compiled with numba. docs/native.md explains the method."""
+"""Our own solver for problem (16), compiled with numba. See docs/internals.md."""

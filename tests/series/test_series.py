@@ -147,7 +147,7 @@ def test_a_refusal_names_the_file_the_place_and_the_remedy(read, text, options, 
     ("options", "message"),
     [
         ({"gaps": "fill"}, '"interpolate"'),
-        ({"year": 24}, "1900 to 2200"),
+        ({"year": 24}, "year is 24, but must be 1900 or more"),
         ({"where": "DK1"}, "pair a column with a value"),
         ({"column": ["a", "b"]}, "one name"),
         ({"encoding": "latin-99"}, "unknown"),

@@ -120,7 +120,9 @@ def test_kills_at_random_moments_change_nothing():
 def test_a_run_that_always_kills_its_worker_is_a_row(tmp_path):
     policy, moods = moody(tmp_path)
     Path("die").touch()
-    with pytest.warns(UserWarning, match="died 3 times, the last with signal 9"):
+    with pytest.warns(
+        UserWarning, match="died 3 times. The last time, the process died, with signal 9"
+    ):
         done = co.sweep(tiny(moods), [policy, "none", "cmab"], workers=2)
     assert done.runs.status.tolist() == ["failed", "finished", "finished"]
 
