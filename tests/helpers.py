@@ -7,6 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+AWKWARD = DATA / "awkward"
 EXPECTED = json.loads((DATA / "cases-expected.json").read_text())
 
 

@@ -45,7 +45,9 @@ def _choice(flag: str, words: Any, text: str) -> Any:
 @_choice("--gaps", Gaps, "How to fill steps that have no value.")
 @_choice("--duplicates", Duplicates, "Which value to keep where a time repeats.")
 @click.option("--unit", metavar="UNIT", help="The values' unit, in place of the file's.")
-@click.option("--sheet", metavar="NAME", help="A workbook's sheet, or a table's path in JSON.")
+@click.option(
+    "--sheet", metavar="NAME", multiple=True, help="A sheet or its position, or a path in JSON."
+)
 @click.option("--encoding", metavar="NAME", help="If the text is not Unicode or Windows-1252.")
 def command(file: str, **given: Any) -> None:
     """Show how FILE is understood, and the TOML to paste into a scenario.

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import warnings
 import zipfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -22,6 +23,10 @@ MAX_ENTRIES = 2**26  # 1 GiB of complex numbers
 # In the order of the result: slots hold frames, RRHs hold antennas, "part" is (real, imaginary).
 AXES = ("slot", "frame", "terminal", "rrh", "antenna", "part")
 _MATLAB_NUMBERS = r"double|single|u?int\d+"
+_JOIN = (
+    "If the real and imaginary parts are stored apart, join them and save that: "
+    "H = H_real + 1j * H_imag."
+)
 
 
 def read_channels(
@@ -45,6 +50,8 @@ def read_channels(
         if not is_file or str(source) in str(error):
             raise
         raise InputError(f"{source!s}: {error}") from None
+    if is_file and not channels.imag.any():
+        warnings.warn(f"{source!s}: The channels have no imaginary part. {_JOIN}", stacklevel=1)
     channels = np.ascontiguousarray(channels.conj() if conjugate else channels)
     channels.flags.writeable = False
     return channels
@@ -67,10 +74,14 @@ def axis_names(axes: str | Sequence[str]) -> tuple[str, ...]:
 
 
 def _arrange(array: Complexes, names: tuple[str, ...]) -> Complexes:
+    if array.ndim > len(names) == array.squeeze().ndim:
+        array = array.squeeze()
     if array.ndim != len(names) or array.size == 0:
         raise InputError(
             f"The channel array has shape {array.shape}, but axes has {len(names)} names: "
             f"{', '.join(names)}. Name each axis, in order, and let none be empty."
+            + " Or name only those whose length is not 1."
+            * (1 in array.shape)
         )
     size = dict.fromkeys(AXES, 1) | dict(zip(names, array.shape, strict=True))
     antennas = size["rrh"] * size["antenna"]
@@ -136,9 +147,14 @@ def _read_npz(file: Path, variable: str | None) -> NDArray[Any]:
 
 
 def _read_matlab(file: Path, variable: str | None) -> NDArray[Any]:
-    from scipy.io import loadmat, whosmat
+    from scipy.io.matlab import loadmat, matfile_version, varmats_from_mat, whosmat
 
-    listing = whosmat(str(file), appendmat=False)
+    with file.open("rb") as stream:
+        if matfile_version(stream)[0] == 0:
+            listing = whosmat(stream)
+        else:  # one at a time, since SciPy cannot list an object, such as a string or a datetime
+            parts = [part for name, part in varmats_from_mat(stream) if name != "None"]
+            listing = [entry for part in parts for entry in whosmat(part)]
     shapes = {name: shape for name, shape, kind in listing if re.fullmatch(_MATLAB_NUMBERS, kind)}
     name = _choose(variable, shapes)
     _require_entries(shapes[name])
@@ -173,7 +189,9 @@ def _choose(variable: str | None, names: Collection[str]) -> str:
     if not names:
         raise InputError(f"The file holds no numeric array. {plain}")
     if variable is None and len(names) > 1:
-        raise InputError(f"The file holds {', '.join(names)}. Choose one with variable.")
+        in_parts = any(re.search("(?i)im|[iq]$|phase|angle", name) for name in names)
+        choice = "Choose one with variable." + f" {_JOIN}" * in_parts
+        raise InputError(f"The file holds {', '.join(names)}. {choice}")
     if variable is None:
         return next(iter(names))
     alike = [name for name in names if name.lower() == variable.lower()]

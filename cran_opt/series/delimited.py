@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from cran_opt.series.header import HEAD_ROWS, Header, find_header, likeness_to_data
+from cran_opt.series.header import HEAD_ROWS, Header, find_header, likeness_to_data, notes_of
 from cran_opt.series.table import MAX_COLUMNS, Column, Table, require_rows
 from formulations.arrays import Ints
 from formulations.errors import InputError
@@ -50,7 +50,7 @@ def read_delimited(text: str) -> Table:
     body = text[sum(len(line) + 1 for line in head[: first_line - 1]) :]
     width = len(records[min(header.body + 1, len(records) - 1)][1])
     parts = _split_body(body, separator, first_line, line_count, width, len(header.names))
-    titles = head[: records[header.titles][0] - 1]
+    titles = notes_of([cells for _, cells in records[: header.titles]])
     tail = [line.strip() for line in body[-20_000:].split("\n")[-_TAIL_LINES:]]
     return _table(parts, header, separator, titles + [s for s in tail if s[:1].isalpha()])
 

@@ -7,6 +7,7 @@ import numpy as np
 from cran_opt.series.options import SeriesOptions
 from cran_opt.series.table import MAX_ROWS, Table
 from cran_opt.series.timetext import DAY
+from cran_opt.series.units import is_amount
 from formulations.arrays import Bools, Floats, Ints
 from formulations.errors import InputError
 
@@ -26,8 +27,13 @@ class Grid:
     merged: Bools  # where several rows had one time
 
 
-def on_grid(table: Table, starts: Ints, values: Floats, options: SeriesOptions) -> Grid:
-    """The series from its first value to its last. `values` is NaN where a row has none."""
+def on_grid(
+    table: Table, starts: Ints, values: Floats, options: SeriesOptions, unit: str | None, marks: str
+) -> Grid:
+    """The series from its first value to its last. `values` is NaN where a row has none.
+
+    Where part of the file has a longer step, an amount is spread over it, and a rate is held.
+    """
     steps = np.diff(starts)
     if len(steps) and 0 < steps.min() == steps.max() and not np.isnan(values).any():
         none = np.zeros(len(values), bool)  # the usual case: the file is on its grid already
@@ -44,15 +50,41 @@ def on_grid(table: Table, starts: Ints, values: Floats, options: SeriesOptions) 
     count = int(places[-1]) + 1
     if count > len(times) and (options.gaps == "error" or count > MAX_ROWS):
         raise _gap_error(table, starts, times, step, options)
+    spans = np.ones_like(places) if options.gaps == "zero" else _spans(places)
+    if spans.max() > 1 and marks != "start":
+        raise InputError(
+            f"The step changes within the file, and its times mark each interval's {marks}. "
+            "Read the parts apart, or resample with pandas and pass the Series."
+        )
+    count += int(spans[-1]) - 1
     gaps, merged = np.ones(count, bool), np.zeros(count, bool)
     gaps[places], merged[places] = False, repeats
-    full = np.zeros(count)
-    full[places] = kept
+    kept = kept / spans if is_amount(unit) else kept
+    latest = np.cumsum(~gaps) - 1
+    full = kept[latest]
+    unknown = np.arange(count) - places[latest] >= spans[latest]
     if options.gaps == "interpolate":
-        full[gaps] = np.interp(np.flatnonzero(gaps), places, kept)
-    elif options.gaps == "previous":
-        full = kept[np.cumsum(~gaps) - 1]
+        unknown = unknown if is_amount(unit) else gaps
+        full[unknown] = np.interp(np.flatnonzero(unknown), places, kept)
+    elif options.gaps == "zero":
+        full[unknown] = 0
     return Grid(int(times[0]), step, full, gaps, merged)
+
+
+def _spans(places: Ints) -> Ints:
+    """How many steps each value stands for: more than 1 where the rows keep to a longer step.
+
+    That takes three equal intervals in a row, or two long ones at an end of the file.
+    """
+    lengths = np.diff(places)
+    firsts = np.flatnonzero(np.diff(lengths, prepend=0))
+    runs = np.diff(firsts, append=len(lengths))
+    at_an_end = (firsts == 0) | (firsts + runs == len(lengths))
+    runs_needed = np.where(lengths[firsts] == 1, 1, 3 - (at_an_end & (lengths[firsts] > 2)))
+    steady = np.repeat(runs >= runs_needed, runs)
+    latest = np.maximum.accumulate(np.where(steady, np.arange(len(lengths)), steady.argmax()))
+    spans = np.minimum(lengths, lengths[latest] if steady.any() else 1)
+    return np.append(spans, spans[-1])
 
 
 def utc_text(seconds: int) -> str:
@@ -125,6 +157,10 @@ def _gap_error(
         hint = " If the file has no 29 February, set year to one that is not a leap year."
     elif steps[at] == 3600 + step and utc_text(first)[5:7] in ("03", "04", "09", "10", "11"):
         hint = " If the clock changed then, check timezone."
+    elif _spans((times - times[0]) // step)[at] > 1:
+        hint = (
+            ' The step is longer there: "previous" holds a rate through it, and spreads an amount.'
+        )
     if absent + len(times) > MAX_ROWS:
         return InputError(f"{found} The limit is {MAX_ROWS:,} steps. Check the dates.{hint}")
     return GapError(f'{found} To fill them, set gaps to "interpolate", "previous" or "zero".{hint}')

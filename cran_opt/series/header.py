@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from cran_opt.series.table import kind_of
 from cran_opt.series.units import as_unit, unit_in_name
@@ -103,6 +104,9 @@ def _last_header_row(above: Sequence[Row], kinds: list[str], width: int) -> int 
             continue
         if any(own[index] in (*_TIMES, "number") for index in times):
             continue
+        # In a block of notes, a long line may have words in the right places by chance.
+        if _filled_width(row) != width and sum(map(_is_note, above[place + 1 :])) > 3:
+            continue
         over_numbers = Counter(own[index] for index in numbers)
         is_worded = over_numbers["text"] >= max(over_numbers["number"], 1)
         is_worded |= not numbers and "text" in own
@@ -116,6 +120,21 @@ def _last_header_row(above: Sequence[Row], kinds: list[str], width: int) -> int 
     nearest = max((place for *_, place in ranked), default=0)
     near = [rank for rank in ranked if rank[-1] >= nearest - 3]
     return max(near)[-1] if near else None
+
+
+def _is_note(row: Row) -> bool:
+    return any(row) and row[0][:1].isalpha()
+
+
+def notes_of(titles: Sequence[Row]) -> list[str]:
+    """The rows above the header as text. A row of names over one of values gives "name: value"."""
+    pairs = [
+        f"{name}: {value}"
+        for names, values in pairwise(titles)
+        if len(names) > 2 and _filled_width(values) > 2 and "number" not in map(kind_of, names)
+        for name, value in zip(names, values, strict=False)
+    ]
+    return pairs + [" ".join(filter(None, row)) for row in titles]
 
 
 def _names_time(row: Row) -> bool:

@@ -2,15 +2,20 @@
 
 import datetime as dt
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cran_opt.series.options import SeriesOptions
 from cran_opt.series.rows import clock_flag
-from cran_opt.series.stamps import Stamps, quote_time, require_times
-from cran_opt.series.table import Table
-from cran_opt.series.timecolumns import Roles, zone_in_name
-from cran_opt.series.timetext import ABSENT, DAY
+from cran_opt.series.shapes import shape_of
+from cran_opt.series.stamps import Stamps, quote_time, read_stamps, require_times
+from cran_opt.series.table import Table, listing
+from cran_opt.series.timecolumns import Roles, other_times, zone_in_name
+from cran_opt.series.timetext import ABSENT, DAY, PAIRS, layout
 from cran_opt.series.zones import offsets, time_zone, to_utc
 from formulations.arrays import Bools, Ints
 from formulations.errors import InputError
@@ -34,16 +39,20 @@ def zone_of(table: Table, roles: Roles, stamps: Stamps, given: str | None) -> st
     lacking = stamps.offset == ABSENT
     if not lacking.any():
         return None
+    for cell in (table.columns[index].cell(int(lacking.argmax())) for index in roles.values()):
+        if (found := layout(shape_of(cell))) and found.words.get("label") in PAIRS:
+            return PAIRS[found.words["label"]]
     named = next(filter(None, (zone_in_name(table.columns[i]) for i in roles.values())), None)
     # "GMT+1" often heads a clock that keeps summer time, so the option overrules it.
     if zone := named if named == "UTC" else given or named:
         return zone
     texts = [*(table.columns[index].name for index in roles.values()), *table.notes]
     clues = [text for text in texts if re.search(r"UTC|GMT|LST|CES?T|(?i:time ?zone)", text)]
+    clues = [clue for clue in clues if re.match(r"(?i)[\w ]*time ?zone:", clue)] or clues[:1]
     raise InputError(
         f"{quote_time(table, roles, int(lacking.argmax()))} has no time zone. Set timezone to "
         'the file\'s clock, such as "UTC", "Europe/Berlin", or "UTC-6" for standard time all year.'
-        + (f" The file says {clues[0]!r:.120}." if clues else "")
+        + (f" The file says {listing(clues, 3)}." if clues else "")
     )
 
 
@@ -86,7 +95,7 @@ def _best_reading(
 
     def judged(starts: Ints, impossible: Bools) -> Instants:
         steps = np.diff(np.sort(starts[has_value & ~impossible], kind="stable"))
-        uneven = np.count_nonzero(steps != steps[steps > 0].min(initial=2**62))
+        uneven = np.count_nonzero(steps != _commonest(steps))
         return Instants(starts, impossible, int((impossible & has_value).sum() + uneven))
 
     def on_clock(times: Ints, back: int) -> Instants:
@@ -113,7 +122,12 @@ def _best_reading(
 
 
 def _commonest_step(times: Ints) -> int:
-    steps = np.diff(np.sort(times, kind="stable"))
+    return _commonest(np.diff(np.sort(times, kind="stable")))
+
+
+def _commonest(steps: NDArray[Any]) -> int:
+    if len(steps) and steps.min() == steps.max():  # the usual case, with no sorting
+        return int(steps[0])
     lengths, counts = np.unique(steps[steps > 0], return_counts=True)
     return int(lengths[counts.argmax()]) if len(lengths) else 0
 
@@ -147,12 +161,25 @@ def _date_order(
 
 
 def _refuse_likely_ends(table: Table, roles: Roles, wall: Ints, starts: Ints) -> None:
-    """Whole days that run from one step past midnight up to midnight are stamped at the end."""
-    if wall.max() % DAY or starts.min() % DAY == 0:  # or are whole days of UTC on a local clock
+    """Whole days that run from one step past midnight up to midnight are stamped at the end.
+
+    Any clock in the table may show that, unless one of them has whole days from midnight.
+    """
+    if starts.min() % DAY == 0:
         return
-    if 0 < wall.min() % DAY == _commonest_step(wall):
-        raise InputError(
-            f"{quote_time(table, roles, int(wall.argmin()))} is one step after midnight, and the "
-            "last time is midnight, so each time may mark the end of its interval. "
-            'Set stamps to "end" if so, or else to "start".'
-        )
+    ends = np.isin(np.arange(len(table)), [starts.argmin(), starts.argmax()])
+    order = slice(None, None, 1 if starts.argmin() < starts.argmax() else -1)
+    clocks = [(roles, wall[ends][order] % DAY)]
+    for other in other_times(table, roles):
+        with suppress(InputError):  # it is not the time that was chosen, so it need not be one
+            clock = read_stamps(table.take(ends), other, SeriesOptions(stamps="start")).clock
+            clocks.append((other, clock[order] % DAY))
+    if any(clock[0] == 0 for _, clock in clocks):
+        clocks = clocks[:1]
+    for shown, clock in clocks:
+        if clock[-1] == 0 < clock[0] == _commonest_step(wall):
+            raise InputError(
+                f"{quote_time(table, shown, int(starts.argmin()))} is one step after midnight, and "
+                "the last time is midnight, so each time may mark the end of its interval. "
+                'Set stamps to "end" if so, or else to "start".'
+            )

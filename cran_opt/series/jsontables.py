@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from cran_opt.files.text import parse_json
-from cran_opt.series.table import Table, column_of, kind_of, require_rows
+from cran_opt.series.table import MAX_COLUMNS, Table, column_of, kind_of, require_rows
 from formulations.errors import InputError
 
 MAX_DEPTH = 8
@@ -23,13 +24,23 @@ def read_json(text: str) -> dict[str, Table]:
         text = "[" + re.sub(r"\}[ \t]*\n(?=\s*\{)", "},\n", text) + "]"
     if "\\ud" in text or "\\uD" in text:  # half of a surrogate pair is not text
         text = re.sub(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}", "?", text)
-    tables = dict(_tables(parse_json(text), (), {}))
+    document = parse_json(text)
+    notes = list(_legend(document, MAX_DEPTH))
+    tables = {path: replace(table, notes=notes) for path, table in _tables(document, (), {})}
     if not tables:
         raise InputError(
             f"No table was found in the first {MAX_DEPTH} levels of this JSON. "
             'Give records such as [{"time": "2024-01-01T00:00Z", "price": 1.5}, ...].'
         )
     return tables
+
+
+def _legend(node: Any, depth: int) -> Iterator[str]:
+    """Each unit that is stated apart from its column, as in `"P": {"units": "W"}`."""
+    for name, child in islice(node.items(), MAX_COLUMNS) if isinstance(node, dict) else ():
+        if depth and isinstance(child, dict):
+            yield from (f"{name}: {child[key]}" for key in ("unit", "units") if key in child)
+            yield from _legend(child, depth - 1)
 
 
 def _tables(node: Any, path: tuple[str, ...], units: dict[str, Any]) -> Iterator[tuple[str, Table]]:

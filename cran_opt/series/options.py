@@ -86,7 +86,7 @@ class SeriesOptions(Keys):
     gaps: Word[Gaps] = "error"
     duplicates: Word[Duplicates] = "error"
     unit: Name | None = None
-    sheet: Name | None = None
+    sheet: Several[Name] | None = None
     encoding: Annotated[str, PlainValidator(_encoding)] | None = None
 
     @classmethod

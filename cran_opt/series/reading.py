@@ -1,7 +1,7 @@
 """Read one time series from a file as it comes, or from pandas."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -12,7 +12,7 @@ from cran_opt.files.text import PathLike
 from cran_opt.series.grid import on_grid, utc_text
 from cran_opt.series.instants import interval_starts, zone_of
 from cran_opt.series.options import SeriesOptions
-from cran_opt.series.rows import data_rows, filter_rows, require_one_series
+from cran_opt.series.rows import data_rows, filter_rows, has_hours_across, require_one_series
 from cran_opt.series.sources import open_file, open_pandas
 from cran_opt.series.stamps import read_stamps
 from cran_opt.series.table import Table
@@ -62,7 +62,7 @@ def read_series(
     gaps: str = "error",
     duplicates: str = "error",
     unit: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | Sequence[str | int] | None = None,
     encoding: str | None = None,
 ) -> pd.Series:
     """Read a CSV, xlsx, Parquet or JSON file, or a pandas object, as one even series.
@@ -84,7 +84,7 @@ def read_series(
         gaps: `"error"`, `"interpolate"`, `"previous"` or `"zero"`.
         duplicates: `"error"`, `"first"`, `"last"` or `"mean"`.
         unit: The values' unit, in place of the file's. Nothing is converted.
-        sheet: The sheet of a workbook, or the dotted path of a table in JSON.
+        sheet: A sheet's name or position, or a table's dotted path in JSON. A list joins them.
         encoding: The text's encoding, if it is not Unicode or Windows-1252.
     """
     options = {name: value for name, value in locals().items() if name != "path"}
@@ -111,10 +111,13 @@ def load_series(source: Source, options: SeriesOptions) -> Reading:
 def _read(table: Table, options: SeriesOptions) -> Reading:
     if not len(table):
         raise InputError("There are no rows.")
-    filtered = [table.find(name, "where") for name in options.where or {}]
-    table = filter_rows(table, options.where or {})
-    roles = time_columns(table, options.time)
-    value = value_column(table, options.column, [*roles.values(), *filtered])
+    try:
+        filtered = [table.find(name, "where") for name in options.where or {}]
+        table = filter_rows(table, options.where or {})
+        roles = time_columns(table, options.time)
+        value = value_column(table, options.column, [*roles.values(), *filtered])
+    except InputError as error:
+        raise InputError(" ".join([str(error), *_causes(table, options)])) from None
     if value in roles.values():
         raise InputError(f"{table.columns[value].name!r} is the time. Set column to the values.")
     table, skipped = data_rows(table, roles, value)
@@ -130,12 +133,12 @@ def _read(table: Table, options: SeriesOptions) -> Reading:
     zone = zone_of(table, roles, stamps, options.timezone)
     instants = interval_starts(table, roles, stamps, zone, ~np.isnan(values))
     real = ~instants.impossible
-    grid = on_grid(table.take(real), instants.starts[real], values[real], options)
+    unit = read_unit(table, column) if options.unit is None else as_unit(options.unit)
+    unit, marks = unit or options.unit, stamps.marks or "start"
+    grid = on_grid(table.take(real), instants.starts[real], values[real], options, unit, marks)
 
     step, end = pd.Timedelta(seconds=grid.step), grid.start + grid.step * len(grid.values)
     index = pd.date_range(utc_text(grid.start), periods=len(grid.values), freq=step, name="time")
-    unit = read_unit(table, column) if options.unit is None else as_unit(options.unit)
-    unit = unit or options.unit
     series = pd.Series(grid.values, index, name=column.name)
     filled = int((grid.gaps | grid.merged).sum())
     series.attrs = {"unit": unit, "step_minutes": grid.step / 60, "filled": filled}
@@ -148,10 +151,22 @@ def _read(table: Table, options: SeriesOptions) -> Reading:
         column=_name_or_position(table, value),
         time=tuple(_name_or_position(table, place) for place in roles.values()),
         timezone=zone,
-        stamps=stamps.marks or "start",
+        stamps=marks,
         trimmed=int((real & ((instants.starts < grid.start) | (instants.starts >= end))).sum()),
-        skipped=[f"{table.place_word} {place}" for place in skipped],
+        skipped=skipped,
     )
+
+
+def _causes(table: Table, options: SeriesOptions) -> Iterator[str]:
+    """Why a table's columns may not be what they seem."""
+    names = [column.name for column in table.columns]
+    if options.encoding is None and not "".join(names).isascii():
+        yield "If names look garbled, set encoding."
+    if has_hours_across(table):
+        yield (
+            "The table seems to have a column for each hour, which is not read. "
+            "Load it with pandas, and pass the Series."
+        )
 
 
 def _name_or_position(table: Table, index: int) -> str | int:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cran_opt.series.numbertext import is_missing, spelling
+from cran_opt.series.shapes import shape_of
 from cran_opt.series.table import Column, Table, folded, kind_of, listing
 from cran_opt.series.timecolumns import Roles, is_time_like
 from cran_opt.series.timetext import layout, month_of
@@ -47,7 +48,7 @@ def _comparable(cell: str) -> str:
     return re.sub(r"^(\d+)[.,]0+$", r"\1", folded(cell))
 
 
-def data_rows(table: Table, roles: Roles, value: int) -> tuple[Table, list[int]]:
+def data_rows(table: Table, roles: Roles, value: int) -> tuple[Table, list[str]]:
     """The rows that have a time, and the places of the others that are not blank."""
     table = _with_merged_dates(table, roles)
     timed = {index: _is_readable(table.columns[index], role) for role, index in roles.items()}
@@ -67,7 +68,7 @@ def data_rows(table: Table, roles: Roles, value: int) -> tuple[Table, list[int]]
                     f"{cells[index]!r:.60}, which is not a time. Write it like the others or "
                     "like 2024-01-31 13:00, delete the row, or choose other columns with time."
                 )
-            skipped.append(int(table.places[row]))
+            skipped.append(table.place(row))
     table = table.take(is_data)
     _require_whole_rows(table)
     return table, skipped
@@ -135,6 +136,18 @@ def _require_whole_rows(table: Table) -> None:
             "every column a name and every line each cell, and put quotes around any cell that "
             f"contains {table.separator!r}."
         )
+
+
+def has_hours_across(table: Table) -> bool:
+    """Whether the header, or the first row, numbers a day's hours or gives their times."""
+    for row in ([c.name for c in table.columns], [c.cell(0) for c in table.columns]):
+        labels = [cell for cell in row if not cell.startswith("column ")]
+        hours = [
+            cell for cell in labels if COUNT.fullmatch(shape_of(cell)) or kind_of(cell) == "clock"
+        ]
+        if {int(re.findall("[0-9]+", cell)[0]) for cell in hours} >= set(range(1, 24)):
+            return True
+    return False
 
 
 def clock_flag(table: Table) -> Column | None:

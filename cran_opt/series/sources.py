@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from cran_opt.files.text import PathLike, decode, read_bytes, require_size
 from cran_opt.series.delimited import read_delimited
-from cran_opt.series.header import HEAD_ROWS, find_header
+from cran_opt.series.header import HEAD_ROWS, find_header, notes_of
 from cran_opt.series.jsontables import read_json
 from cran_opt.series.options import SeriesOptions
 from cran_opt.series.table import (
@@ -25,6 +25,7 @@ from cran_opt.series.table import (
     cell_text,
     column_of,
     folded,
+    joined,
     listing,
     require_rows,
 )
@@ -47,7 +48,7 @@ def open_file(path: PathLike, options: SeriesOptions) -> Table:
             size = sum(member.file_size for member in archive.infolist())
             require_size(size, MAX_BYTES, f"{path}, unpacked,", _WHAT)
             if "[Content_Types].xml" in archive.namelist():
-                return _choose(_read_workbook(data, options.sheet), options)
+                return _choose(_read_workbook(data, options), options)
             data = archive.read(_only_member(archive))
     if data.startswith(b"PAR1"):
         return _read_parquet(data)
@@ -59,7 +60,8 @@ def open_file(path: PathLike, options: SeriesOptions) -> Table:
         raise InputError("The file is empty.")
     # The second pattern finds JSON below a stray line, which then gets JSON's own error.
     if re.match(r'\{\s*["}]|\[\s*[\[{\]]|(//|/\*|```).*\n\s*[\[{]', start):
-        return _choose(read_json(text), options)
+        tables = read_json(text)
+        return _choose({name: tables[name] for name in _sheets(options, list(tables))}, options)
     if re.match(r"<[?!]|<html|<table", start, re.IGNORECASE):
         raise InputError("This is a web page or XML. Download the data as CSV, xlsx or JSON.")
     return read_delimited(text)
@@ -88,9 +90,9 @@ def _only_member(archive: zipfile.ZipFile) -> str:
 
 
 def _choose(tables: dict[str, Table], options: SeriesOptions) -> Table:
-    """The sheet or JSON table that `sheet` names, or the only one that could be meant."""
-    if options.sheet is not None:
-        return tables[_sheet_name(options.sheet, list(tables))]
+    """The only sheet or JSON table that could be meant, or else all that `sheet` named."""
+    if options.sheet:
+        return joined(tables)
     if not tables:
         raise InputError("No sheet has rows with a time and a number.")
     names = [name for name, table in tables.items() if has_times(table)] or list(tables)
@@ -99,18 +101,24 @@ def _choose(tables: dict[str, Table], options: SeriesOptions) -> Table:
         name for name in names if any(folded(c.name) == wanted for c in tables[name].columns)
     ]
     if len(holders or names) > 1:
-        raise InputError(f"The file has several tables: {listing(names)}. Choose one with sheet.")
+        raise InputError(
+            f"The file has several tables: {listing(names)}. Choose one with sheet, "
+            "or list those to join."
+        )
     return tables[(holders or names)[0]]
 
 
-def _sheet_name(wanted: str, names: list[str]) -> str:
-    for name in names:
-        if folded(name) == folded(wanted):
-            return name
-    raise InputError(f"There is no sheet {wanted!r}. Choose from {listing(names)}.")
+def _sheets(options: SeriesOptions, names: list[str]) -> list[str]:
+    """Those that `sheet` gives by name or by position from 1, or else all."""
+    known = {str(place): name for place, name in enumerate(names, 1)}
+    known |= {folded(name): name for name in reversed(names)}
+    for wanted in options.sheet or ():
+        if folded(wanted) not in known:
+            raise InputError(f"There is no sheet {wanted!r}. Choose from {listing(names)}.")
+    return [known[folded(wanted)] for wanted in options.sheet or ()] or names
 
 
-def _read_workbook(data: bytes, wanted: str | None) -> dict[str, Table]:
+def _read_workbook(data: bytes, options: SeriesOptions) -> dict[str, Table]:
     import openpyxl
 
     tables = {}
@@ -118,11 +126,11 @@ def _read_workbook(data: bytes, wanted: str | None) -> dict[str, Table]:
         warnings.simplefilter("ignore", UserWarning)  # about styles, which do not matter here
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         sheets = {sheet.title: sheet for sheet in book.worksheets}
-        for name in sheets if wanted is None else [_sheet_name(wanted, list(sheets))]:
+        for name in _sheets(options, list(sheets)):
             if (table := _read_sheet(sheets[name])) is not None:
                 tables[name] = table
-    if wanted is not None and not tables:
-        raise InputError(f"The sheet {wanted!r} has no rows with a time and a number.")
+            elif options.sheet:
+                raise InputError(f"The sheet {name!r} has no rows with a time and a number.")
     return tables
 
 
@@ -147,7 +155,7 @@ def _read_sheet(sheet: Any) -> Table | None:
         column_of(name, [cells[index] for cells in body], header.labels[index])
         for index, name in enumerate(header.names)
     ]
-    notes = [" ".join(filter(None, cells)) for cells in head[: header.titles]]
+    notes = notes_of(head[: header.titles])
     return Table(columns, header.body + 1 + np.arange(len(body)), "row", notes)
 
 

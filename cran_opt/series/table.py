@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from cran_opt.series.numbertext import is_missing, spelling
 from cran_opt.series.shapes import Shapes, shape_of
@@ -131,7 +132,7 @@ class Table:
     """Columns of one length, and what is needed to point a user to a row."""
 
     columns: list[Column]
-    places: Ints  # each row's number in the source
+    places: NDArray[Any]  # each row's number in the source
     place_word: str = "row"
     notes: list[str] = field(default_factory=list)  # the lines around the table
     separator: str | None = None
@@ -183,9 +184,31 @@ class Table:
         advice = suggest(str(wanted), names)
         if not advice.startswith("Did"):
             advice = f"The columns are {listing(names)}."
-        if not (name.isascii() and "".join(names).isascii()):
-            advice += " If names look garbled, set encoding."
         raise InputError(f"There is no column {wanted!r}, which {option} names. {advice}")
+
+
+def joined(tables: Mapping[str, Table]) -> Table:
+    """Sheets with the same columns, one below another."""
+    (name, first), *others = tables.items()
+    if not others:
+        return first
+    heads = {sheet: [(c.name, c.labels) for c in table.columns] for sheet, table in tables.items()}
+    for other in (sheet for sheet in tables if heads[sheet] != heads[name]):
+        raise InputError(
+            f"The sheets {name!r} and {other!r} have different columns, so they cannot be joined. "
+            "Give them the same header, or read one."
+        )
+    require_rows(sum(map(len, tables.values())), len(first.columns))
+    columns = [
+        replace(
+            parts[0],
+            cells=pa.concat_arrays([part.cells for part in parts]),
+            decimal=next(filter(None, (part.decimal for part in parts)), None),
+        )
+        for parts in zip(*(table.columns for table in tables.values()), strict=True)
+    ]
+    places = [f"{row} of {sheet!r}" for sheet, table in tables.items() for row in table.places]
+    return replace(first, columns=columns, places=np.array(places, object))
 
 
 def folded(text: str) -> str:

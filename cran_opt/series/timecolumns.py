@@ -1,6 +1,8 @@
 """Decide which columns hold the time, and which part of it each one holds."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 
 from cran_opt.series.shapes import shape_of
 from cran_opt.series.table import Column, Table, kind_of, listing
@@ -45,6 +47,24 @@ def time_columns(table: Table, named: tuple[str | int, ...] | None) -> Roles:
             f"Several columns hold times: {listing(table.columns[i].name for i in dates)}. "
             "Choose one with time."
         )
+    return _with_parts(table, dates)
+
+
+def other_times(table: Table, roles: Roles) -> Iterator[Roles]:
+    """The table's other statements of each row's time, such as a local one beside UTC."""
+    if any(re.search("start|begin", table.columns[i].name.lower()) for i in roles.values()):
+        return
+    for index, column in enumerate(table.columns):
+        is_about_file = _ABOUT_THE_FILE.search(column.name.lower())
+        if index not in roles.values() and not is_about_file and _is_date(column):
+            with suppress(InputError):
+                found = _with_parts(table, [index])
+                if "clock" in found or _has_clock(column):  # numbered hours often count from 1
+                    yield found
+
+
+def _with_parts(table: Table, dates: list[int]) -> Roles:
+    """A column of dates, if there is one, and the columns that complete it."""
     if dates and _has_clock(table.columns[dates[0]]):
         return {"date": dates[0]}
     wanted = _WITHIN_DAY if dates else (*_PART_WORDS, "clock")

@@ -46,6 +46,11 @@ _LABELS_BY_HOURS = {
 _LABEL_HOURS = {name: hours for hours, names in _LABELS_BY_HOURS.items() for name in names.split()}
 # CST and IST each name several zones. The others mark a repeated hour, or mean "o'clock".
 _OTHER_LABELS = ["cst", "ist", "dst", "a", "b", r"\*", "h", "uhr"]
+# A pair of labels names a clock that keeps summer time.
+PAIRS = {"cet/cest": "CET", "mez/mesz": "CET", "eet/eest": "EET", "wet/west": "WET"}
+PAIRS |= {"gmt/bst": "Europe/London", "aest/aedt": "Australia/Sydney"}
+PAIRS |= {f"{z}st/{z}dt": f"{z.upper()}ST{hours}{z.upper()}DT" for hours, z in enumerate("ecmp", 5)}
+_ZONE = ("label", "sign", "offset_hour", "offset_minute")
 
 _WEEKDAY = r"(?:(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|mo|di|mi|do|fr|sa|so)\.?,?\s+)?"
 _NAME = rf"(?P<name>(?:{'|'.join(_MONTHS)})[^\W\d_]{{0,7}})\.?"
@@ -63,7 +68,7 @@ _DATES = (
 _CLOCK = (
     r"(?P<hour>00?)(?:[:.h]?(?P<minute>00)(?:[:.]?(?P<second>00)(?:[.,](?P<tenths>0)0*)?)?)?"
     r"(?:\s*(?P<half>[ap])\.?m\.?)?"
-    rf"\s*\(?(?P<label>{'|'.join([*_LABEL_HOURS, *_OTHER_LABELS])})?"
+    rf"\s*\(?(?P<label>{'|'.join([*PAIRS, *_LABEL_HOURS, *_OTHER_LABELS])})?"
     r"(?:\s?(?P<sign>[-+−])(?P<offset_hour>00?)(?::?(?P<offset_minute>00))?)?\)?"
     r"(?:\[[\w/+-]+\])?"
 )
@@ -89,7 +94,10 @@ class Layout:
 
 @lru_cache(maxsize=4096)
 def layout(shape: str) -> Layout | None:
-    """The layout of a date, a time of day or both. Of a range, that of its start."""
+    """The layout of a date, a time of day or both. Of a range, that of its start.
+
+    A zone that is written once, after a range's end, is the start's too.
+    """
     if len(shape) > 100 or "0" not in shape:
         return None
     middle = len(shape) // 2
@@ -102,7 +110,13 @@ def layout(shape: str) -> Layout | None:
         start, end = map(_single, halves)
         # "2024-01-31 - 13:00" is a date and a time, not a range.
         if start and end and ("hour" in start.spans or end.has_date):
-            return Layout(start.spans, start.words, is_range=True)
+            zone = () if start.words.keys() & _ZONE else _ZONE
+            shift = len(shape.encode()) - len(halves[1].encode())
+            spans = {
+                key: (a + shift, b + shift) for key, (a, b) in end.spans.items() if key in zone
+            }
+            words = {key: word for key, word in end.words.items() if key in zone}
+            return Layout(start.spans | spans, start.words | words, is_range=True)
     return _single(shape)
 
 

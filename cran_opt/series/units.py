@@ -90,6 +90,11 @@ def watts_factor(unit: str | None, step_minutes: float) -> float:
     return _WATTS[_power(match)] * (60 / step_minutes if match["hour"] else 1)
 
 
+def is_amount(unit: str | None) -> bool:
+    """Whether a value grows with the length of its interval, as energy does and power does not."""
+    return bool(re.fullmatch(r"[kmg]?wh(/m\^?[2²])?", unit or "", re.IGNORECASE))
+
+
 def as_unit(text: str) -> str | None:
     """The usual spelling of `text`, if the whole of it is a unit."""
     text = text.strip(" ()[]")
@@ -124,7 +129,9 @@ def unit_in_notes(name: str, notes: list[str]) -> str | None:
     for note in notes:
         if (said := re.search(rf"{label} in ([^\s,;]+)", note)) and (unit := as_unit(said[1])):
             return unit
-        if re.match(rf"{label}[:\s]", note) and (unit := unit_in_name(note[len(name) + 1 :])):
+        if (said := re.match(rf"[#\s\d.]*{label}[:.\s](.*)", note)) and (
+            unit := unit_in_name(said[1])
+        ):
             return unit
     return None
 

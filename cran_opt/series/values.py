@@ -14,8 +14,8 @@ from cran_opt.series.units import as_unit, unit_in_name, unit_in_notes
 from formulations.arrays import Floats
 from formulations.errors import InputError
 
-# Numbers that publishers often write where they have no value.
-_MARKERS = (-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, 9999.9, 9999, 99999)
+# How publishers write that they have no value: nines, a repeated digit, or a type's largest number.
+_CODE = re.compile(r"99+0*|([1-9])\1{3,}0*|[67]999|3276[78]|65535|21474836\d\d|\d{16,}")
 
 
 def value_column(table: Table, wanted: str | int | None, taken: list[int]) -> int:
@@ -70,10 +70,10 @@ def read_values(table: Table, column: Column, options: SeriesOptions) -> Floats:
             "missing if it means no value."
         )
     for marker in markers:
-        if re.fullmatch(r"-?[0-9]+([.,][0-9]*)?", marker):
+        if re.fullmatch(r"-?[0-9]+([.,][0-9]*)?(e[-+]?[0-9]+)?", marker):
             values[values == float(marker.replace(",", "."))] = np.nan
-    if options.missing is None:
-        _refuse_markers(table, column, values)
+    if "" not in markers and options.missing != ():
+        _refuse_codes(table, column, values)
     return values
 
 
@@ -105,15 +105,29 @@ def _decimal_mark(table: Table, column: Column) -> str:
     )
 
 
-def _refuse_markers(table: Table, column: Column, values: Floats) -> None:
-    """Refuse a number such as -999 that stands far from all the others."""
-    suspect = np.isin(values, _MARKERS)
-    for marker in np.unique(values[suspect]):
-        if not (values[~suspect] / marker > 0.5).any():
-            row = int((values == marker).argmax())
+def _refuse_codes(table: Table, column: Column, values: Floats) -> None:
+    """Refuse a number that stands far from all the others, if it looks like -999 or is very far."""
+
+    def is_code(size: float) -> bool:
+        return bool(_CODE.fullmatch(f"{size:.3f}".rstrip("0").replace(".", "")))
+
+    for sign in (-1, 1):
+        sizes = np.where(np.isnan(values), 0, sign * values)
+        row = int(sizes.argmax())
+        size = sizes[row]
+        # A real 99 or 999 is likelier than a real -99 or 9999, so it must stand out more.
+        is_usual = sign > 0 and size < 9999
+        near = sizes > size / (4 if is_usual else 2)
+        rest = np.abs(sizes[~near]).max(initial=0)
+        if size < 99 or (is_usual and not rest):
+            continue
+        is_stray = sign < 0 and 0 < 100 * rest < size >= 999 and np.ptp(sizes[near]) == 0
+        if is_stray or (is_code(size) and all(map(is_code, np.unique(sizes[near])))):
+            code = f"{values[row]:.12g}"
             raise InputError(
-                f"In {table.place(row)}, {column.name!r} is {marker:g}, which often means no "
-                f'value. If so, set missing = {marker:g}. If it is a real value, set missing = "".'
+                f"In {table.place(row)}, {column.name!r} is {code}, which looks like a code for "
+                f'no value. If so, set missing = {code}. If it is a real value, set missing = "". '
+                "missing can list several."
             )
 
 

@@ -6,6 +6,7 @@ from scipy.io import savemat
 from cran_opt import InputError
 from cran_opt.files import channels
 from cran_opt.files.channels import read_channels
+from tests.helpers import AWKWARD
 
 H = np.arange(60).reshape(5, 2, 6) * (1 + 2j)  # frames, terminals, antennas
 STORED, AXES = H.transpose(2, 1, 0), ["antenna", "terminal", "frame"]
@@ -79,3 +80,22 @@ def test_objects_are_not_unpickled_and_size_is_checked_first(tmp_path, monkeypat
         save(tmp_path / name, {"H": STORED})
         with pytest.raises(InputError, match="limit is 59 entries"):
             read_channels(tmp_path / name, AXES)
+
+
+def test_axes_of_length_one_need_no_name():
+    file = AWKWARD / "axes_of_length_one.npy"
+    channels = read_channels(file, ["frame", "terminal", "rrh", "antenna"])
+    assert np.array_equal(channels, np.load(file).reshape(2, 5, 9))
+
+
+def test_a_matlab_object_beside_the_channels_is_passed_over():
+    channels = read_channels(AWKWARD / "with_a_string_object.mat", "frame, terminal, antenna")
+    assert channels.shape == (2, 5, 9) and channels.imag.any()
+
+
+def test_half_a_channel_is_not_taken_in_silence():
+    file, axes = AWKWARD / "real_and_imag_apart.mat", "frame, terminal, antenna"
+    with pytest.raises(InputError, match="real and imaginary parts are stored apart, join them"):
+        read_channels(file, axes)
+    with pytest.warns(UserWarning, match="no imaginary part"):
+        read_channels(file, axes, "H_real")

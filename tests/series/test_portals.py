@@ -286,7 +286,8 @@ def open_meteo_json(rows):
     return json.dumps({"latitude": 52.5, "hourly_units": units, "hourly": hourly}, indent=1)
 
 
-@portal("2019-01-01", 48, zone="Etc/GMT+7", column="GHI", timezone="UTC-7", stamps="middle")
+@portal("2019-01-01", 48, zone="Etc/GMT+7", unit="w/m2", column="GHI", timezone="UTC-7",
+        stamps="middle")  # fmt: skip
 def nsrdb(rows):
     head = "Source,Location ID,City,Latitude,Longitude,Time Zone,Elevation,GHI Units\n"
     head += "NSRDB,149190,-,39.73,-105.18,-7,1820,w/m2\nYear,Month,Day,Hour,Minute,GHI,DNI,"
