@@ -5,6 +5,7 @@
 #   make test-slow      the tests that take minutes
 #   make test-wheel     install the wheel outside the checkout, and run it
 #   make test-lowest    test with the oldest dependencies that pyproject.toml allows
+#   make test-binary    check that the install needs no compiler on any usual machine
 #   make format         format the code
 #
 # PYTHON=python3.12 chooses the interpreter, and VENV=folder the environment's place.
@@ -15,7 +16,7 @@ BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip --disable-pip-version-check
 PYTEST = $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
-.PHONY: run test test-slow test-wheel test-lowest lint format compile python
+.PHONY: run test test-slow test-wheel test-lowest test-binary lint format compile python
 
 run: $(VENV)/installed
 	$(BIN)/cran-opt run $(ARGS)
@@ -35,6 +36,9 @@ test-lowest: python
 	$(PYTHON) tests/release/lowest.py > build/lowest/pins.txt
 	PIP_CONSTRAINT=build/lowest/pins.txt $(MAKE) VENV=build/lowest compile
 	build/lowest/bin/python -m pytest $(ARGS)
+
+test-binary: $(VENV)/installed-dev
+	$(BIN)/python tests/release/check_binary.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

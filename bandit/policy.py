@@ -28,6 +28,7 @@ class Setting:
     frames: int
     trials: int
     reward_unit: float
+    """Unless the scenario sets it, it comes from the first 24 slots' prices, which looks ahead."""
     lead_slots: int = 1
     """Slot t is decided when the outcomes up to slot `t − lead_slots` are known."""
     slot_minutes: float | None = None

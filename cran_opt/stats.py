@@ -11,6 +11,8 @@ from formulations.errors import InputError
 
 COLUMNS = ["slot", "frame", "trial", "rrh", "total_cost"]
 """All that `common_costs` reads of a `trials` table."""
+ROLES = "policies"
+"""The key in a comparison's `attrs` under which it says what policy each label stands for."""
 ESTIMATE = ["mean", "low", "high"]
 Estimate = tuple[float, float, float]
 
@@ -71,6 +73,18 @@ def estimated(
         for key, group in rows.groupby(list(keys), sort=False)
     ]
     return pd.DataFrame(found, columns=[*keys, *ESTIMATE])
+
+
+def roles(table: pd.DataFrame) -> pd.Series:
+    """Each row's policy by its own name, whatever its label."""
+    known = table.attrs.get(ROLES, {})
+    return table["policy"].map(lambda label: known.get(label, label))
+
+
+def summary_of(table: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
+    """A table's summary, which knows as well what its labels stand for."""
+    summary.attrs = dict(table.attrs)
+    return summary
 
 
 def is_summary(table: Any, *keys: str) -> bool:

@@ -82,6 +82,11 @@ class EntryPoint:
             _CONFIG.CACHE_DIR = usual
 
     def __call__(self, *arguments: Any) -> Any:
+        if _CONFIG.DISABLE_JIT:
+            raise InputError(
+                "The native solver and the link search work only when compiled. Unset "
+                "NUMBA_DISABLE_JIT, or use another solver with links='all'."
+            )
         if not self._compiled.overloads:
             self._load(tuple(map(numba.typeof, arguments)))
         return self._compiled(*arguments)

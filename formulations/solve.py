@@ -10,9 +10,10 @@ from formulations.links.reweighted import solve_reweighted
 from formulations.options import FIXED_GAP, SEARCHED_GAP, SolveOptions, solver_arguments
 from formulations.problem.case import Case
 from formulations.problem.fronthaul import can_overload
-from formulations.problem.interface import Solver
+from formulations.problem.interface import Answer, Solver
 from formulations.problem.solution import Solution, Status
-from formulations.proof.repair import proven_answer
+from formulations.proof.certificate import dual_value
+from formulations.proof.repair import interference_proof, proven_answer
 from formulations.proof.status import verdict
 
 if TYPE_CHECKING:
@@ -75,7 +76,12 @@ class Subproblem:
 
     def _with_every_link(self, case: Case, gap: float) -> Solution:
         answer, bound = proven_answer(self._method.solver, case, case.allowed_links, gap)
-        return verdict(case, answer, bound, gap, fronthaul=False)
+        solution = verdict(case, answer, bound, gap, fronthaul=False)
+        stalled = solution.status == Status.FAILED and answer.dual is not None
+        if stalled and (dual := interference_proof(case, case.allowed_links)):
+            proof = Answer(dual=dual, counts=answer.counts)
+            return verdict(case, proof, dual_value(case, dual), gap, fronthaul=False)
+        return solution
 
     def _searched(self, case: Case, gap: float) -> Solution:
         """Branch and bound."""
@@ -87,7 +93,7 @@ class Subproblem:
         method, frontier = self._method, self._frontier
         answer = Search(case, method.solver, frontier, gap, method.max_nodes).run()
         solution = verdict(case, answer, frontier.lower_bound, gap, fronthaul=True)
-        if solution.status == Status.INFEASIBLE:
+        if solution.status in (Status.INFEASIBLE, Status.FAILED):
             # The fronthaul is in the way only if the case can be served without it.
             relaxed = self._with_every_link(case, gap)
             if relaxed.status == Status.INFEASIBLE:

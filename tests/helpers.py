@@ -1,6 +1,7 @@
 """What several test modules share."""
 
 import json
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,12 @@ ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 AWKWARD = DATA / "awkward"
 EXPECTED = json.loads((DATA / "cases-expected.json").read_text())
+needs_ecos = pytest.mark.skipif(not find_spec("ecos"), reason="ECOS is not installed")
+
+
+def installed(*solvers):
+    """These solvers, but ECOS only where it is installed."""
+    return [name for name in solvers if name != "ecos" or find_spec("ecos")]
 
 
 def case_path(name):

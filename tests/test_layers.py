@@ -10,7 +10,7 @@ from tests.helpers import ROOT
 LAYERS = {
     "cran_opt": "cli > __init__ > saved > report > comparisons > sweeps > runs > results > figures"
     " > stats > policies > simulation > scenarios > world > series > workers > usercode > files"
-    " > version",
+    " > progress,version",
     "formulations": "model > solve > options > registry > conic,native > links > proof > problem"
     " > jit,arrays > errors > __init__",
 }

@@ -12,10 +12,9 @@ from formulations.errors import InputError
 @click.argument("sources", metavar="[CASE... | SCENARIO]", nargs=-1)
 @click.option(
     "--solvers",
-    default="native,ecos,clarabel",
-    show_default=True,
     metavar="X,Y",
-    help="native, clarabel, ecos, scs, or any other solver that cvxpy has installed.",
+    help="native, clarabel, ecos, scs, or any other solver that cvxpy has installed.  "
+    "[default: native, clarabel, and ecos if it is installed]",
 )
 @click.option(
     "--links", default="exact", show_default=True, metavar="M,N", help="exact, reweighted or all."
@@ -73,6 +72,8 @@ def command(sources: tuple[str, ...], options: tuple[str, ...], quiet: bool, **g
         if not name:
             raise InputError(f"--solver-option {key} needs its solver, as in scs.{key}=...")
         by_solver.setdefault(solver.lower(), {})[name] = value
+    if given["solvers"] is None:
+        del given["solvers"]
     table = compare(sources or "small", solver_options=by_solver, progress=not quiet, **given)
     click.echo(summary(table))
     if given["out"] is not None:

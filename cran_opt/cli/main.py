@@ -1,6 +1,8 @@
 """The `cran-opt` command: it finds the subcommands, and turns errors into exit codes."""
 
+import io
 import os
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
@@ -67,6 +69,8 @@ def main() -> None:
     Results go to standard output, and progress to standard error. Exit codes: 0 done, 1 a solver
     failed, 2 bad input, 3 `solve` proved the case infeasible, 130 interrupted.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' names may not fit its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Small matrices run slower on several BLAS threads. This works only before NumPy is imported.
     for variable in ONE_BLAS_THREAD:
         os.environ.setdefault(variable, "1")

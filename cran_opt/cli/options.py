@@ -33,7 +33,7 @@ workers_option = click.option(
     help="How many cores to use. The results are the same for any number.  [default: all]",
 )
 
-quiet_option = click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
+quiet_option = click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
 
 _METHOD_OPTIONS = (
     click.option(

@@ -78,7 +78,7 @@ def command(
     from cran_opt.files.atomic import replacing
     from cran_opt.files.folder import as_folder
     from cran_opt.policies.catalogue import find_policies
-    from cran_opt.results.folder import PLOT
+    from cran_opt.results.folder import PLOT, PLOT_MARK, is_our_plot
     from cran_opt.runs.job import Job
     from cran_opt.runs.run import SolveError, execute
     from cran_opt.scenarios import loading
@@ -108,14 +108,18 @@ def command(
         )
         raise click.exceptions.Exit(SOLVER_FAILED) from None
     click.echo(result.summary())
+    if os.path.lexists(folder / PLOT) and not is_our_plot(folder):
+        click.echo(f"\nThe tables are in {folder}. The {PLOT} that was there is left as it is.")
+        return
     with replacing(folder / PLOT) as temporary:
-        result.plot().savefig(temporary, dpi=120)
+        result.plot().savefig(temporary, dpi=120, metadata={"Software": PLOT_MARK})
     click.echo(f"\nThe tables and {PLOT} are in {folder}")
 
 
 def _default_folder(job: "Job") -> Path:
     """The first of `name`, `name-2`, ... that is free, or holds this very run unfinished."""
     from cran_opt.results import folder as folders
+    from cran_opt.runs.run import obstacles
     from formulations.errors import InputError
 
     name = re.sub(r"[^\w-]+", "_", f"{job.scenario.name[:80]}-{job.policy.name[:80]}")
@@ -126,6 +130,6 @@ def _default_folder(job: "Job") -> Path:
             break
         with suppress(InputError):
             held = folders.held(folder)
-            if not held or not (folders.is_finished(held) or folders.differences(held, identity)):
+            if not held or not (folders.is_finished(held) or obstacles(held, identity)):
                 break
     return folder

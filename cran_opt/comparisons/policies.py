@@ -1,13 +1,15 @@
 """Compare policies slot by slot: the saving over `none`, and the regret against `best-fixed`."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cran_opt.results.result import Result
-from cran_opt.stats import common_costs
+from cran_opt.results.result import Result, role_of
+from cran_opt.scenarios.scenario import cost_settings
+from cran_opt.stats import ROLES, common_costs
 from cran_opt.sweeps.result import Sweep
 from formulations.errors import InputError
 
@@ -26,10 +28,16 @@ def compare_policies(results: Iterable[Result] | Mapping[str, Result] | Sweep) -
         results: Runs of one scenario, a mapping from labels to such runs, or a sweep.
     """
     groups = _of_sweep(results) if isinstance(results, Sweep) else _by_seed(_labelled(results))
-    tables = [_compared(runs, keys) for keys, runs in groups]
+    tables = []
+    roles: dict[str, str] = {}
+    for keys, runs in groups:
+        tables.append(_compared(runs, keys))
+        roles |= {label: role_of(result) for label, result in runs if role_of(result) != label}
     if not tables:
         raise InputError("There are no finished runs to compare.")
-    return pd.concat(tables, ignore_index=True)
+    table = pd.concat(tables, ignore_index=True)
+    table.attrs = {ROLES: roles} if roles else {}
+    return table
 
 
 def _labelled(results: Any) -> Runs:
@@ -59,6 +67,7 @@ def _by_seed(runs: Runs) -> Iterator[tuple[dict[str, Any], Runs]]:
                     "mapping from labels to results."
                 )
             _check_same_draws(group[0], (label, result))
+            _check_same_network(group[0], (label, result))
         yield {"seed": seed}, group
 
 
@@ -71,6 +80,20 @@ def _check_same_draws(one: tuple[str, Result], other: tuple[str, Result]) -> Non
                 f"{one[0]!r} and {other[0]!r} met different channels, supply or prices in slot "
                 f"{slot}, so their costs cannot be paired. Run both on one scenario."
             )
+
+
+def _check_same_network(one: tuple[str, Result], other: tuple[str, Result]) -> None:
+    """Only a warning, since two designs may be compared on purpose."""
+    first, second = (
+        cost_settings(result.scenario) | {"links 'all'": result.info["method"]["links"] == "all"}
+        for _, result in (one, other)
+    )
+    if keys := [key for key in first | second if first.get(key) != second.get(key)]:
+        warnings.warn(
+            f"{one[0]!r} and {other[0]!r} differ in {', '.join(keys)}, so the difference in their "
+            "costs is not that of their policies alone. Run both on one scenario to compare those.",
+            stacklevel=1,
+        )
 
 
 def _of_sweep(sweep: Sweep) -> Iterator[tuple[dict[str, Any], Runs]]:
@@ -92,7 +115,7 @@ def _compared(runs: Runs, keys: Mapping[str, Any]) -> pd.DataFrame:
     costs, frames = costs.reindex(slots), frames.reindex(slots)
 
     def cost_of(policy: str) -> Any:
-        found = [k for k, (_, result) in enumerate(runs) if result.policy == policy]
+        found = [k for k, (_, result) in enumerate(runs) if role_of(result) == policy]
         return costs[found[0]].to_numpy() if found else np.full(len(slots), np.nan)
 
     tables = []

@@ -4,17 +4,18 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import closing
+from importlib.util import find_spec
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tqdm.auto import tqdm
 
 from cran_opt.comparisons import output
 from cran_opt.comparisons.timing import Row, timed
 from cran_opt.files.cases import read_case
 from cran_opt.files.text import PathLike
+from cran_opt.progress import counting, notify
 from cran_opt.scenarios.loading import scenario
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.workers.process import Worker
@@ -27,6 +28,7 @@ from formulations.problem.interface import Solver
 from formulations.registry import is_users
 
 DEFAULT_FRAMES = 3
+DEFAULT_SOLVERS = ("native", "ecos", "clarabel")
 _MEASURES = ["cost", "lower_bound", "gap", "distance", "scale", "violation", "setup_s", "solve_s"]
 _COLUMNS = ["case", "solver", "links", "status", *_MEASURES, "solves", "version", "reason"]
 
@@ -35,7 +37,7 @@ Solvers = str | Solver | Iterable[str | Solver] | Mapping[str, str | Solver]
 
 def compare(
     cases: Any = "small",
-    solvers: Solvers = ("native", "ecos", "clarabel"),
+    solvers: Solvers = DEFAULT_SOLVERS,
     links: str | Iterable[str] = "exact",
     *,
     frames: int | None = None,
@@ -65,22 +67,24 @@ def compare(
         _require_positive("memory_limit_gb", memory_limit_gb)
     memory_limit = 0.9 * bytes_free() if memory_limit_gb is None else 1e9 * memory_limit_gb
     named = named_cases(cases, frames, seed, overrides)
+    if solvers is DEFAULT_SOLVERS and not find_spec("ecos"):
+        notify("ECOS is not installed, so the comparison is of native and clarabel.")
+        solvers = ("native", "clarabel")
     settings = {"tolerance": tolerance, "max_iterations": max_iterations}
     methods = _methods(solvers, links, solver_options or {}, settings, gap=gap, max_nodes=max_nodes)
     folder = None if out is None else output.claimed(out)
 
     rows: list[Row] = []
     try:
-        with tqdm(total=len(named) * len(methods), unit="solve", disable=not progress) as bar:
+        with counting("solve", len(named) * len(methods), 0, progress) as advance:
             for (label, mode), method in methods.items():
-                bar.set_description(f"{label}, links {mode}")
                 version = str(method.solver_version or "")
                 fixed = {"solver": label, "links": mode, "version": version}
                 with closing(Worker(memory_limit)) as worker:
                     for name, case in named.items():
                         row = timed(worker, method, case, time_limit_s)
                         rows.append({"case": name, **fixed, **row})
-                        bar.update()
+                        advance()
     finally:  # Ctrl-C keeps the finished rows
         table = _table(rows, list(named))
         if folder is not None and rows:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from cran_opt.figures import style
 from cran_opt.figures.style import BLUE, GREEN, ORANGE, RED, SKY, AxesLike, plain_text, whole_ticks
-from cran_opt.stats import estimated, is_summary, mean_of, require
+from cran_opt.stats import estimated, is_summary, mean_of, require, summary_of
 
 LEAD = "learning.lead_slots"
 _SOURCES = {
@@ -112,11 +112,13 @@ def bills(comparison: pd.DataFrame) -> pd.DataFrame:
     source = f"the table of compare_policies, for a sweep over {LEAD}"
     require(comparison, ["cost"], source, [LEAD, "policy", "seed", "slot"])
     totals = comparison.groupby([LEAD, "policy", "seed"], sort=False)["cost"].sum(min_count=1)
-    return estimated(totals.reset_index(), [LEAD, "policy"], mean_of, "cost")
+    return summary_of(
+        comparison, estimated(totals.reset_index(), [LEAD, "policy"], mean_of, "cost")
+    )
 
 
 def _bills(axes: Axes, summary: pd.DataFrame, currency: str) -> None:
-    names, leads = list(style.policy_looks(summary["policy"])), summary.groupby(LEAD)
+    names, leads = list(style.policy_looks(summary)), summary.groupby(LEAD)
     width = 0.8 / len(leads)
     for place, (lead, rows) in enumerate(leads):
         colour, hatch = _LEAD_BARS[place % len(_LEAD_BARS)]
@@ -154,7 +156,7 @@ def _purchases(axes: Axes, paid: pd.DataFrame, lead: int) -> None:
     slots = frames.groupby(["policy", "time"]).mean()
     need_w = slots["need_w"].groupby("time").mean()
     axes.fill_between(need_w.index, need_w, step="mid", color="0.85", lw=0, label="need")
-    for name, look in style.policy_looks(paid["policy"]).items():
+    for name, look in style.policy_looks(paid).items():
         line = {**look, "drawstyle": "steps-mid", "markevery": 12, "markersize": 3, "lw": 1}
         axes.plot(slots["ahead_w"][name], label=plain_text(name), **line)
     axes.set_ylim(bottom=0)

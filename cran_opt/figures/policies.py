@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from cran_opt.figures import style
 from cran_opt.figures.style import AxesLike, plain_text, whole_ticks
-from cran_opt.stats import estimated, is_summary, mean_of, percent_of, require
+from cran_opt.stats import estimated, is_summary, mean_of, percent_of, require, roles, summary_of
 from formulations.errors import InputError
 
 NOT_LEARNERS = ("none", "fixed", "best-fixed", "clairvoyant")
@@ -47,11 +47,11 @@ def cumulative_regret(
     The panels are all the policies, and those that learn.
     """
     summary = regrets(comparison)
-    learners = summary[~summary["policy"].isin(NOT_LEARNERS)]
+    learners = summary[~roles(summary).isin(NOT_LEARNERS)]
     axes = style.panels(ax, "ab" if len(learners) else "a", 3.8)
     titles = ("All policies", "The learners, enlarged")
     for each, rows, title in zip(axes, (summary, learners), titles, strict=False):
-        _lines(each, rows, "slot", style.policy_looks(summary["policy"]))
+        _lines(each, rows, "slot", style.policy_looks(summary))
         style.describe(each, title, "Slot", style.in_unit("Cumulative regret", currency))
     style.legend(axes[0], below=ax is None)
     return style.finished(axes)
@@ -74,7 +74,7 @@ def relative_costs(comparison: pd.DataFrame, by: str) -> pd.DataFrame:
         estimated(steps.reset_index(), ["policy", by], percent_of, "extra", "none"),
         estimated(runs.reset_index(), ["policy"], percent_of, "extra", "none"),
     ]
-    return pd.concat(parts, ignore_index=True).astype({by: "Int64"})
+    return summary_of(comparison, pd.concat(parts, ignore_index=True).astype({by: "Int64"}))
 
 
 def regrets(comparison: pd.DataFrame) -> pd.DataFrame:
@@ -83,7 +83,8 @@ def regrets(comparison: pd.DataFrame) -> pd.DataFrame:
         return comparison
     require(comparison, ["cumulative_regret"], _SOURCE, _KEYS)
     _require_policy(comparison, "cumulative_regret", "best-fixed")
-    return estimated(comparison, ["policy", "slot"], mean_of, "cumulative_regret")
+    rows = estimated(comparison, ["policy", "slot"], mean_of, "cumulative_regret")
+    return summary_of(comparison, rows)
 
 
 def _require_policy(comparison: pd.DataFrame, column: str, policy: str) -> None:
@@ -97,7 +98,7 @@ def _require_policy(comparison: pd.DataFrame, column: str, policy: str) -> None:
 def _lines(
     axes: Axes, summary: pd.DataFrame, x: str, looks: dict[str, style.Look] | None = None
 ) -> None:
-    looks = looks or style.policy_looks(summary["policy"])
+    looks = looks or style.policy_looks(summary)
     for place, (name, look) in enumerate(looks.items()):
         rows = summary[(summary["policy"] == name) & summary[x].notna()]
         if len(rows):
@@ -107,7 +108,7 @@ def _lines(
 
 
 def _with_whole_run(axes: list[Axes], whole: pd.DataFrame) -> Figure:
-    looks = style.policy_looks(whole["policy"])
+    looks = style.policy_looks(whole)
     ranked = whole.sort_values("mean")
     for dots in axes[1:]:
         for place, name in enumerate(ranked["policy"]):

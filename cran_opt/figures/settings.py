@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from cran_opt.figures import style
 from cran_opt.figures.style import AxesLike
-from cran_opt.stats import estimated, is_summary, percent_of, require
+from cran_opt.stats import estimated, is_summary, percent_of, require, roles, summary_of
 from formulations.errors import InputError
 
 NAMES = {
@@ -32,7 +32,7 @@ def sensitivity(
     keys = list(summary["key"].unique())
     mosaic = style.wrapped(len(keys), 2)
     axes = style.panels(ax, mosaic, 0.5 + 2.1 * len(mosaic), sharey=True)
-    looks = style.policy_looks(summary["policy"])
+    looks = style.policy_looks(summary)
     for place, (each, key) in enumerate(zip(axes, keys, strict=False)):
         own = summary[summary["key"] == key]
         for name, look in looks.items():
@@ -62,11 +62,13 @@ def savings(comparisons: Mapping[str, pd.DataFrame] | pd.DataFrame) -> pd.DataFr
     for key, table in comparisons.items():
         source = f"the table of compare_policies, for a sweep over {key} with the policy 'none'"
         require(table, ["cost", "saving"], source, [key, "policy", "seed", "slot"])
-        rows = table[(table["policy"] != "none") & table["saving"].notna()]
+        rows = table[(roles(table) != "none") & table["saving"].notna()]
         require(rows, [], source)
         if not pd.api.types.is_numeric_dtype(rows[key]):
             raise InputError(f"The values of {key} must be numbers, to stand on an axis.")
         rows = rows.assign(value=rows[key].astype(float), none=rows["cost"] + rows["saving"])
         runs = rows.groupby(["policy", "value", "seed"])[["saving", "none"]].mean().reset_index()
         parts.append(estimated(runs, ["policy", "value"], percent_of, "saving", "none"))
-    return pd.concat(parts, keys=list(comparisons), names=["key"]).reset_index("key")
+    return summary_of(
+        table, pd.concat(parts, keys=list(comparisons), names=["key"]).reset_index("key")
+    )

@@ -12,6 +12,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from cran_opt.stats import roles
 from formulations.errors import InputError
 
 AxesLike = Axes | Iterable[Axes] | None
@@ -54,11 +55,12 @@ def series_look(place: int) -> Look:
     return _look(COLOURS[place % len(COLOURS)], *_SERIES[place % len(_SERIES)])
 
 
-def policy_looks(names: Iterable[str]) -> dict[str, Look]:
-    """A built-in policy looks the same in every figure. Users' policies come last."""
-    given = dict.fromkeys(names)
-    looks = {name: look for name, look in _POLICIES.items() if name in given}
-    for place, name in enumerate([name for name in given if name not in _POLICIES]):
+def policy_looks(table: pd.DataFrame) -> dict[str, Look]:
+    """A built-in policy looks the same in every figure, under any label. Others come last."""
+    given = dict(zip(table["policy"], roles(table), strict=True))
+    first = {role: label for label, role in reversed(given.items())}
+    looks = {first[name]: look for name, look in _POLICIES.items() if name in first}
+    for place, name in enumerate([name for name in given if name not in looks]):
         colour, marker = _USERS[place % len(_USERS)]
         looks[name] = _look(colour, _SERIES[place // len(_USERS) % len(_SERIES)][0], marker)
     return looks

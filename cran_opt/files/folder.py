@@ -1,5 +1,6 @@
 """The folders that we write: the version of what they hold, and who may write to them."""
 
+import errno
 import json
 import os
 import re
@@ -92,16 +93,17 @@ def is_ours(folder: Path, marker: str) -> bool:
 @contextmanager
 def claim(folder: Path, marker: str, writer: str) -> Iterator[None]:
     """Be the only `writer`, such as "run", to a folder that is ours. A killed process lets go."""
-    from filelock import FileLock, Timeout
+    from filelock import Timeout
 
     is_ours(folder, marker)  # so that not even the lock is put in a folder that is not
-    lock, is_new = FileLock(folder / _LOCK, timeout=0), not folder.exists()
+    is_new = not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        lock = _locked(folder / _LOCK)
     except Timeout:
         raise InputError(
-            f"Another {writer} is writing to {folder}. Wait for it, or choose another folder."
+            f"Another {writer} is writing to {folder}. Wait for it, or choose another folder. "
+            f"If it was killed, on a file system with no locks, delete {folder / _LOCK}."
         ) from None
     except OSError as error:
         raise WriteError(
@@ -115,3 +117,18 @@ def claim(folder: Path, marker: str, writer: str) -> Iterator[None]:
             if is_new:
                 folder.rmdir()  # only if nothing was written
         lock.release()
+
+
+def _locked(path: Path) -> Any:
+    """The system's lock, or where it has none, as on some clusters, the file's mere existence."""
+    from filelock import FileLock, SoftFileLock
+
+    was_there = path.exists()
+    try:
+        return FileLock(path).acquire(timeout=0).lock
+    except (OSError, NotImplementedError) as error:
+        if getattr(error, "errno", errno.ENOSYS) not in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP):
+            raise
+    if not was_there:
+        path.unlink(missing_ok=True)  # the attempt made it
+    return SoftFileLock(path).acquire(timeout=0).lock

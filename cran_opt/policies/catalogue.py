@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from bandit.policy import Policy
-from cran_opt.usercode.fingerprint import fingerprint
+from cran_opt.usercode.fingerprint import deep_fingerprint, fingerprint
 from cran_opt.usercode.importing import from_file
 from formulations.errors import InputError, suggest
 
@@ -40,6 +40,11 @@ class NamedPolicy:
     fingerprint: str
     """Of a user's policy, its code and attributes. Empty for a built-in name."""
     _prototype: Policy
+
+    @property
+    def code(self) -> str:
+        """As `fingerprint`, with its helpers in other files."""
+        return self.fingerprint and deep_fingerprint(self._prototype)
 
     @property
     def feedback(self) -> str:
@@ -85,6 +90,10 @@ def _source(given: PolicyLike) -> tuple[str, Policy | type[Policy]]:
             "or a subclass of cran_opt.Policy that defines decide(self, known)."
         )
     return str(getattr(source, "name", None) or cls.__name__), source
+
+
+def built_in_name(class_name: str) -> str | None:
+    return next((name for name, path in BUILT_IN.items() if path.endswith(f":{class_name}")), None)
 
 
 def _built_in(name: str) -> type[Policy]:

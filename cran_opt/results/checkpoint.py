@@ -35,7 +35,7 @@ def append(path: Path, record: SlotRecord) -> None:
         ) from None
 
 
-def recover(path: Path) -> Iterator[SlotRecord]:
+def recover(path: Path, only_proven: bool = False) -> Iterator[SlotRecord]:
     """The slots that were stored whole, from slot 1. Whatever follows them is cut off."""
     if not path.exists():
         return
@@ -43,7 +43,7 @@ def recover(path: Path) -> Iterator[SlotRecord]:
         whole = 0
         for slot, line in enumerate(file, 1):
             record = _parsed(line)
-            if record is None or record.slot != slot:
+            if record is None or record.slot != slot or (only_proven and not record.proven):
                 break
             whole += len(line)
             yield record

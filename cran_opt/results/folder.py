@@ -1,5 +1,6 @@
 """A run's folder: plain files that load bit for bit, and `run.json`, which says what they are."""
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ import pandas as pd
 from cran_opt.files.atomic import WriteError, replacing
 from cran_opt.files.folder import Format, claim, is_ours
 from cran_opt.files.text import existing_file
+from cran_opt.results.identity import differences
 from cran_opt.results.tables import TABLES, TIME_TYPE
 from cran_opt.scenarios.loading import DATA_FILE, SCENARIO_FILE, load_scenario, save_scenario
 from cran_opt.scenarios.scenario import Scenario
@@ -17,6 +19,7 @@ from formulations.errors import InputError
 
 FORMAT = Format("run")
 INFO, CHECKPOINT, PLOT, FAILED_CASE = "run.json", "checkpoint.log", "plot.png", "failed-case.json"
+PLOT_MARK = "cran-opt run"
 _NEEDED = {
     *("policy", "seed", "solver", "method", "finished_slots", "complete"),
     *("hindsight", "versions", "filled", "channel_checksums"),
@@ -38,54 +41,78 @@ def is_finished(info: Mapping[str, Any]) -> bool:
     return "tables" in info and bool(info.get("complete"))
 
 
-def differences(info: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
-    """In what a stored run is not this one, in words."""
-    words = []
-    for key, value in identity.items():
-        if info.get(key) == value:
-            continue
-        if key.endswith("_fingerprint"):
-            words.append(f"another {key.removesuffix('_fingerprint')}")
-        elif isinstance(value, dict) and isinstance(info.get(key), dict):
-            words += differences(info[key], value)
-        else:
-            words.append(f"{key} {info.get(key)!r}, not {value!r}")
-    return list(dict.fromkeys(words))
-
-
 def save(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, Any]) -> None:
     """Write a result. It may replace another, but not the checkpoint of a run that can resume."""
     with claim(folder, INFO, "run"):
-        earlier = held(folder)
-        if earlier and (folder / CHECKPOINT).exists():
+        if held(folder) and (folder / CHECKPOINT).exists():
             raise InputError(
                 f"{folder} holds a run that is not finished. Finish it, delete it, "
                 "or choose another folder."
             )
         write(folder, tables, scenario, info)
-        if earlier and differences(earlier, info):
-            for name in (PLOT, FAILED_CASE):  # they showed the other run
-                (folder / name).unlink(missing_ok=True)
+
+
+def check_free(folder: Path, info: Mapping[str, Any], scenario: Scenario) -> None:
+    """Refuse a folder in which this run would replace a file that we did not write."""
+    for name in sorted(_files(info, bool(scenario._data)) - _written(folder)):
+        if os.path.lexists(folder / name):
+            raise InputError(
+                f"{folder / name} was not written by cran-opt. Move it, or choose another folder."
+            )
+
+
+def begin(folder: Path, info: Mapping[str, Any], scenario: Scenario) -> None:
+    """Make a claimed folder this run's, with no tables yet. Only our own files are removed."""
+    check_free(folder, info, scenario)
+    if earlier := held(folder):
+        stale = _written(folder) - _files(info, bool(scenario._data))
+        if differences(earlier, info):  # these showed the other run
+            stale |= {PLOT} if is_our_plot(folder) else set()
+            stale |= set() if earlier.get("complete") else {FAILED_CASE}
+        FORMAT.write(folder / INFO, {k: v for k, v in earlier.items() if k != "tables"})
+        for name in stale:
+            (folder / name).unlink(missing_ok=True)
+    FORMAT.write(folder / INFO, info)
+
+
+def is_our_plot(folder: Path) -> bool:
+    """Whether the plot is there, and has the mark that the command line gives it."""
+    if not (folder / PLOT).is_file():
+        return False
+    with (folder / PLOT).open("rb") as file:
+        return f"Software\0{PLOT_MARK}".encode() in file.read(1024)
+
+
+def _files(info: Mapping[str, Any], has_data: bool) -> set[str]:
+    """What a run saves beside `run.json`."""
+    tables = info.get("tables") or [name for name in TABLES if info.get(name, True)]
+    return {SCENARIO_FILE, *(f"{name}.csv" for name in tables), *[DATA_FILE] * has_data}
+
+
+def _written(folder: Path) -> set[str]:
+    """The files of the run that the folder holds."""
+    earlier, toml = held(folder), folder / SCENARIO_FILE
+    if not earlier:
+        return set()
+    is_whole = "tables" in earlier and toml.is_file()
+    return _files(earlier, not is_whole or DATA_FILE.encode() in toml.read_bytes())
 
 
 def write(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, Any]) -> None:
     """Write into a claimed folder. What it held is untouched until every new file is whole."""
-    staging = folder / ".staging"
+    staging = folder / ".cran-opt-staging"
     shutil.rmtree(staging, ignore_errors=True)
     try:
-        save_scenario(scenario, staging)
+        save_scenario(scenario, staging, home=folder)
         for name, table in tables.items():
             with replacing(staging / f"{name}.csv") as temporary:
                 table.to_csv(temporary, index=False, lineterminator="\n")
         layouts = {name: _layout(table) for name, table in tables.items()}
         FORMAT.write(staging / INFO, {**info, "tables": layouts})
         # Until the last move, run.json lists no tables, so a mix of old and new never loads.
-        FORMAT.write(folder / INFO, info)
-        for name in (*(f"{name}.csv" for name in TABLES), SCENARIO_FILE, DATA_FILE, INFO):
-            if (staging / name).exists():
-                (staging / name).replace(folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)  # an earlier result's
+        begin(folder, {**info, **{name: name in tables for name in TABLES[3:]}}, scenario)
+        for file in sorted(staging.iterdir(), key=lambda file: file.name == INFO):
+            file.replace(folder / file.name)
     except OSError as error:
         raise WriteError(f"Cannot write to {folder}: {error.strerror}.") from None
     finally:

@@ -13,7 +13,7 @@ from cran_opt.files.text import PathLike
 from cran_opt.results.folder import save
 from cran_opt.results.tables import TABLES
 from cran_opt.scenarios.scenario import Scenario, world_of
-from cran_opt.world.world import channel_checksum
+from cran_opt.world.world import channel_checksum, frame_checksums
 from formulations.errors import InputError
 from formulations.problem.case import Case
 
@@ -67,15 +67,22 @@ class Result:
                 there = f"Choose from 1 to {rows[name].max()}." if len(rows) else "There is none."
                 raise InputError(f"The result has no {name} {wanted!r} there. {there}")
             rows = found
-        inputs = world_of(self.scenario, self.seed).slot(int(slot))
-        if channel_checksum(inputs) != self.info["channel_checksums"][int(slot) - 1]:
+        slot, frame, world = int(slot), int(frame), world_of(self.scenario, self.seed)
+        checksum = self.info["channel_checksums"][slot - 1]
+        if "frame_checksums" in self.info:
+            inputs, stored = world.slot(slot, frame), self.info["frame_checksums"][slot - 1].split()
+            drawn, same = inputs.frames[0], frame_checksums(checksum, inputs) == stored[frame - 1]
+        else:
+            inputs = world.slot(slot)
+            drawn, same = inputs.frames[frame - 1], channel_checksum(inputs) == checksum
+        if not same:
             raise InputError(
                 f"The channels drawn for slot {slot} are not those of the run. Random streams and "
                 "rounding can change with NumPy's version and the processor: the run used NumPy "
                 f"{self.info['versions']['numpy']}. The tables are unaffected."
             )
         ahead_w = rows.sort_values("rrh")["ahead_w"].to_numpy()
-        return inputs.frames[int(frame) - 1].case.replace(ahead_w=ahead_w)
+        return drawn.case.replace(ahead_w=ahead_w)
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. It must be new, empty, or an earlier saved result."""
@@ -111,6 +118,11 @@ class Result:
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>Result</b> {title}</p>'
             f"<table>{rows}</table>{table}</div>"
         )
+
+
+def role_of(result: Result) -> str:
+    """The policy's name, or that of the built-in one which a sweep gave another."""
+    return result.info.get("built_in", result.policy)
 
 
 def tables_of(result: Result) -> dict[str, pd.DataFrame]:

@@ -8,11 +8,12 @@ from typing import Any
 from bandit.exploration import Reward, saving
 from cran_opt.policies.catalogue import NamedPolicy
 from cran_opt.scenarios.limits import MAX_TABLE_ROWS
-from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.scenarios.scenario import Scenario, functions_of, world_of
 from cran_opt.simulation.frame import Rules
 from cran_opt.simulation.plans import Menu
 from cran_opt.simulation.simulation import Simulation
-from cran_opt.usercode.fingerprint import fingerprint
+from cran_opt.usercode.fingerprint import deep_fingerprint, fingerprint
+from cran_opt.usercode.origin import is_users_module
 from formulations.errors import InputError
 from formulations.options import SolveOptions
 
@@ -58,7 +59,21 @@ class Job:
             "baseline": bool(self.baseline),
             "terminals": bool(self.terminals),
         }
+        if code := self.code():
+            identity["code"] = code
         return json.loads(json.dumps(identity, default=repr))
+
+    def code(self) -> dict[str, str]:
+        """A deep fingerprint of each part that is the user's own."""
+        parts = {
+            "reward": self.reward,
+            "scenario": functions_of(self.scenario) or None,
+            "solver": self.method.solver
+            if is_users_module(type(self.method.solver).__module__)
+            else None,
+        }
+        code = {name: deep_fingerprint(part) for name, part in parts.items() if part is not None}
+        return code | ({"policy": self.policy.code} if self.policy.code else {})
 
     def simulation(self) -> Simulation:
         """The run before its first slot."""

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import warnings
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import metadata
@@ -14,6 +15,7 @@ from cran_opt.policies.hindsight import Foresight, Yardstick
 from cran_opt.results import tables
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
+from cran_opt.scenarios.scenario import named_hashes
 from cran_opt.simulation.records import SlotRecord, outcome
 from cran_opt.version import __version__
 from cran_opt.workers.pool import open_pool
@@ -29,6 +31,7 @@ class Play:
         self.simulation = job.simulation()
         self._arms: dict[int, Arms] = {}
         self._foresight: Foresight | None = None
+        self._warned = False
         self._policy = job.policy.fresh()
         self._policy.start(self.simulation.setting)
 
@@ -77,6 +80,7 @@ class Play:
 
     def _observe(self, record: SlotRecord) -> None:
         """Keep a copy of the policy's index, since it may go on to change its arrays."""
+        self._count_trials(record)
         arms = self._policy.observe(outcome(record))
         if arms is None:
             return
@@ -90,6 +94,17 @@ class Play:
                 raise InputError(f"{who}: Arms.{name} has shape {array.shape}, but needs {shape}.")
         self._arms[record.slot] = Arms(**arrays)
 
+    def _count_trials(self, record: SlotRecord) -> None:
+        made, allowed = record.trials["trial"].max(), self.simulation.setting.trials
+        if made > allowed and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"The policy {self.job.policy.name!r} made {made} trials in a frame of slot "
+                f"{record.slot}, but learning.trials is {allowed}, the purchase included. "
+                "It learns more than the others. Make fewer, or raise learning.trials.",
+                stacklevel=1,
+            )
+
     def _info(self) -> dict[str, Any]:
         """What `run.json` holds, as JSON gives it back."""
         job, foresight, records = self.job, self._foresight, self.simulation.records
@@ -102,10 +117,12 @@ class Play:
             "complete": self.simulation.done,
             "hindsight": foresight and {"solves": foresight.solves, "note": dict(foresight.note)},
             "versions": {**_versions(), "solver": job.method.solver_version},
-            "input_hashes": dict(job.scenario.input_hashes),
+            "input_hashes": named_hashes(job.scenario),
             "filled": dict(job.scenario.filled),
             "channel_checksums": [record.checksum for record in records],
         }
+        if self.simulation.frame_checksums:
+            info["frame_checksums"] = self.simulation.frame_checksums
         return json.loads(json.dumps(info, default=_plain))
 
 

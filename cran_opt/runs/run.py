@@ -1,21 +1,20 @@
 """Run a policy on a scenario: start or resume, keep what is finished, and give the result."""
 
-import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from bandit.exploration import Reward
 from cran_opt.files.cases import write_case
 from cran_opt.files.folder import as_folder, claim
 from cran_opt.files.text import PathLike
 from cran_opt.policies.catalogue import PolicyLike, find_policies
+from cran_opt.progress import counting, notify
 from cran_opt.results import checkpoint
 from cran_opt.results import folder as folders
+from cran_opt.results.identity import differences, edited, warn_of_solver, with_raised_limits
 from cran_opt.results.result import Result, tables_of
 from cran_opt.runs.duration import DurationWatch
 from cran_opt.runs.job import Job
@@ -28,9 +27,12 @@ from cran_opt.simulation.simulation import NotThisRunError
 from cran_opt.workers.pool import check_count, cores
 from formulations.conic.resources import bytes_free
 from formulations.errors import InputError
+from formulations.links import AT_LIMIT
 from formulations.options import SolveOptions, solver_arguments
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver, Traits
+
+_RESUMES = " The same command resumes the run."
 
 
 class SolveError(RuntimeError):
@@ -75,7 +77,7 @@ def run(
         terminals: Also make `Result.terminals`.
         workers: By default all cores, but one for a solver of your own.
         out: A folder to save to. The same call resumes a run that stopped there.
-        progress: Show a progress bar on standard error.
+        progress: Show progress on standard error.
 
     Raises:
         SolveError: A solve failed. Its `result` has the finished slots, as has that of a
@@ -104,21 +106,41 @@ def execute(
         return _run_to_the_end(play, workers, None, progress)
     with claim(folder, folders.INFO, "run"):
         held = folders.held(folder)
+        had_stopped = held is not None and not folders.is_finished(held)
         if held and not held.get("finished_slots") and not (folder / folders.CHECKPOINT).exists():
             held = None  # it stopped in its first slot, so there is nothing to lose
-        if held and (differences := folders.differences(held, play.identity)):
+        if held and (found := obstacles(held, play.identity)):
             raise InputError(
-                f"{folder} holds a different run ({'; '.join(differences)}). "
+                f"{folder} holds a different run ({'; '.join(found)}). "
                 "Choose another folder, or delete that one."
             )
+        if held and edited(held, play.identity):
+            warn_of_solver(folder)
         if held and folders.is_finished(held):
-            _notify(f"{folder} already holds this run, finished. Delete it to solve again.")
+            notify(f"{folder} already holds this run, finished. Delete it to solve again.")
             result = Result(**folders.read(folder))
         else:
+            folders.check_free(folder, play.identity, job.scenario)
+            if held and held["method"] != play.identity["method"]:
+                _keep_proven(play, folder)
             result = _run_to_the_end(play, workers, folder, progress)
-        for name in (folders.CHECKPOINT, folders.FAILED_CASE):
+        for name in (folders.CHECKPOINT, *[folders.FAILED_CASE] * had_stopped):
             (folder / name).unlink(missing_ok=True)
         return result
+
+
+def obstacles(held: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
+    """Why a stored run is not this one. One that is unfinished may go on with higher limits."""
+    if not folders.is_finished(held) and isinstance(held.get("method"), dict):
+        held = {**held, "method": with_raised_limits(held["method"], identity["method"])}
+    return differences(held, identity)
+
+
+def _keep_proven(play: Play, folder: Path) -> None:
+    """Go back to before the first slot in which a lower limit may have cut a solve short."""
+    for _ in checkpoint.recover(folder / folders.CHECKPOINT, only_proven=True):
+        pass
+    folders.begin(folder, play.identity, play.job.scenario)
 
 
 def _run_to_the_end(play: Play, workers: int | None, folder: Path | None, progress: bool) -> Result:
@@ -155,17 +177,15 @@ def _play(play: Play, workers: int | None, folder: Path | None, progress: bool) 
     watch = DurationWatch(job, case, workers)
     stored = list(checkpoint.recover(folder / folders.CHECKPOINT)) if folder else []
     if stored:
-        _notify(f"Resuming the run in {folder} after slot {len(stored)}.")
-    with tqdm(
-        total=learning.slots, initial=len(stored), unit="slot", disable=not progress, leave=False
-    ) as bar:
+        notify(f"Resuming the run in {folder} after slot {len(stored)}.")
+    with counting("slot", learning.slots, len(stored), progress) as advance:
 
         def keep(record: SlotRecord) -> None:
             if folder:
                 if record.slot == 1:  # until now there was nothing to keep
-                    folders.FORMAT.write(folder / folders.INFO, play.identity)
+                    folders.begin(folder, play.identity, job.scenario)
                 checkpoint.append(folder / folders.CHECKPOINT, record)
-            bar.update()
+            advance()
 
         play.to_the_end(workers, stored, before=watch.slot_starts, after=keep)
 
@@ -190,13 +210,15 @@ def _keep(play: Play, folder: Path | None) -> tuple[Result, str]:
     if folder is None:
         return result, f"{finished}, and are in this exception's `result`."
     if len(result.slots) < _stored_slots(folder):  # it stopped while resuming
-        return result, f"{folder} is as it was. The same command resumes the run."
+        return result, f"{folder} is as it was.{_RESUMES}"
     folders.write(folder, tables_of(result), result.scenario, result.info)
-    return result, f"{finished}, and are saved in {folder}. The same command resumes the run."
+    return result, f"{finished}, and are saved in {folder}.{_RESUMES}"
 
 
 def _solve_error(play: Play, failed: FailedSolveError, folder: Path | None) -> SolveError:
     result, kept = _keep(play, folder)
+    if AT_LIMIT in failed.reason:  # the same limit would stop it again
+        kept = kept.removesuffix(_RESUMES)
     path = (folder or Path(tempfile.mkdtemp(prefix="cran-opt-"))) / folders.FAILED_CASE
     try:
         write_case(failed.case, path)
@@ -207,7 +229,3 @@ def _solve_error(play: Play, failed: FailedSolveError, folder: Path | None) -> S
     stop.result, stop.case = result, failed.case
     stop.slot, stop.frame, stop.trial = failed.slot, failed.frame, failed.trial
     return stop
-
-
-def _notify(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

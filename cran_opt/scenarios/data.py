@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cran_opt.files.atomic import replacing
+from cran_opt.scenarios.documents import anchored
 from formulations.errors import InputError
 
 Arrays = dict[str, NDArray[Any]]
@@ -52,10 +53,9 @@ class Inputs:
     ) -> Arrays:
         """What `reader` makes of a path or a reference."""
         request = json.dumps([source, options], sort_keys=True, default=str)
-        key = hashlib.sha256(request.encode()).hexdigest()[:24]
-        if key not in self.known:
+        if (key := _key(request)) not in self.known:
             self.known[key] = self._read(source, reader)
-        self.used[key] = self.known[key]
+        self.used[key] = {**self.known[key], "request": np.array(request)}
         if not is_reference(source):
             self.hashes[source] = str(self.used[key]["sha256"])
         return self.used[key]
@@ -76,16 +76,31 @@ class Inputs:
                 for member, array in archive.items():
                     key, name = member.split(".")
                     self.known.setdefault(key, {})[name] = array
+            for arrays in [arrays for arrays in self.known.values() if "request" in arrays]:
+                request = _moved(arrays, lambda source: anchored(source, path.parent))
+                self.known[_key(request)] = arrays
         except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(
                 f"Cannot read its data from {path}: {error}. Keep the saved files together."
             ) from None
 
 
-def save(data: Mapping[str, Arrays], path: Path) -> None:
-    """Write a scenario's data as one `.npz` file."""
-    members: dict[str, Any] = {
-        f"{key}.{name}": array for key, arrays in data.items() for name, array in arrays.items()
-    }
+def _key(request: str) -> str:
+    return hashlib.sha256(request.encode()).hexdigest()[:24]
+
+
+def _moved(arrays: Arrays, path_of: Callable[[str], str]) -> str:
+    """The request that these arrays answer, with its file at another path."""
+    source, options = json.loads(str(arrays["request"]))
+    return json.dumps([source if is_reference(source) else path_of(source), options])
+
+
+def save(data: Mapping[str, Arrays], path: Path, path_of: Callable[[str], str]) -> None:
+    """Write a scenario's data as one `.npz` file, for the paths that its saved file will have."""
+    members: dict[str, Any] = {}
+    for arrays in data.values():
+        request = _moved(arrays, path_of)
+        for name, array in {**arrays, "request": np.array(request)}.items():
+            members[f"{_key(request)}.{name}"] = array
     with replacing(path) as temporary:
         np.savez_compressed(temporary, **members)

@@ -42,7 +42,8 @@ def anchored(path: str, folder: Path) -> str:
     """A path from `folder`. One that is absolute on any system stays as it is."""
     if re.match(r"[/\\~]|[A-Za-z]:[/\\]", path):
         return path
-    return str(folder / path.replace("\\", "/"))
+    joined = folder / path.replace("\\", "/")
+    return str(joined.resolve() if ".." in joined.parts else joined)
 
 
 def read_document(path: Path) -> Document:

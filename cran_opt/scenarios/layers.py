@@ -15,7 +15,7 @@ from cran_opt.scenarios.documents import Document, anchored, locate, read_docume
 from cran_opt.scenarios.fields import twin
 from cran_opt.scenarios.limits import MAX_KEYS, MAX_NESTING, MAX_VALUES
 from cran_opt.scenarios.schema import FORMAT, SECTIONS
-from cran_opt.scenarios.varying import SERIES_KINDS
+from cran_opt.scenarios.varying import SERIES_KEYS, SERIES_KINDS
 from formulations.arrays import numbers
 from formulations.errors import InputError
 from formulations.problem.case import Constraint
@@ -67,6 +67,11 @@ def merge(base: Document, layer: Mapping[str, Any], folder: Path) -> Document:
 
 def key_parts(key: Any) -> tuple[str, ...]:
     parts = str(key).split(".", MAX_NESTING)
+    if spelt(parts[0]) == "series" and len(parts) > 2:
+        # A name may have dots of its own, as in series.pv2.5.repeat: it ends where a key starts.
+        keys = (k for k, part in enumerate(parts) if k > 1 and spelt(part) in SERIES_KEYS)
+        end = next(keys, len(parts) - (not parts[-1][:1].isdigit()))
+        parts[1:end] = [".".join(parts[1:end])]
     # A policy's options and a filter's columns are not our keys, so they keep their spelling.
     ours = {"policy": 1, "series": 3}.get(spelt(parts[0]), len(parts))
     return (*map(spelt, parts[:ours]), *parts[ours:])
@@ -79,6 +84,13 @@ def spelt_key(key: Any) -> str:
 
 def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> Iterator[Change]:
     """Tables of keys merge key by key. Any other value, such as a draw, replaces the old one."""
+    if (
+        parts[0] == "series"
+        and len(parts) == 3
+        and parts[2] != "where"
+        and isinstance(value, Mapping)
+    ):
+        parts = ("series", ".".join(parts[1:]))  # no other key of a series holds a table
     is_series = len(parts) == 2 and parts[0] == "series"
     if is_series and isinstance(value, str):
         value = {"file": value}
@@ -86,7 +98,9 @@ def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> Iterator[Chang
         table = single(value)
         table = table if parts == ("policy",) else _read(".".join(parts), respelt, table)
         for key, entry in table.items():
-            yield from _changes(key_parts(".".join((*parts, str(key)))), entry, folder)
+            inner = key_parts(".".join((*parts, str(key))))
+            inner = (*parts, *str(key).split(".", MAX_NESTING)) if is_series else inner
+            yield from _changes(inner, entry, folder)
         return
     is_path = parts[-1] == "file" and parts[0] in ("series", "channel")
     if is_path and isinstance(single(value), str) and not is_reference(single(value)):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from cran_opt.files.atomic import write_text
@@ -94,13 +94,33 @@ def _as_typed(message: str, document: Document) -> str:
     return message
 
 
-def save_scenario(scenario: Scenario, folder: PathLike) -> None:
-    """Write `scenario.toml`, and its series, channels and matrices if it has any."""
+def save_scenario(scenario: Scenario, folder: PathLike, home: PathLike | None = None) -> None:
+    """Write `scenario.toml`, and its data if it has any. They are to be opened in `home`."""
+    paths = {file: _path_from(Path(home or folder), file) for file in scenario.input_hashes}
+    for place, (file, path) in enumerate(paths.items(), 1):
+        if list(paths.values()).count(path) > 1:
+            paths[file] = f"{place}/{path}"
+
+    def path_of(source: str) -> str:
+        return paths.get(source, source)
+
     record = {}
     if scenario._data:
-        data.save(scenario._data, Path(folder) / DATA_FILE)
+        data.save(scenario._data, Path(folder) / DATA_FILE, path_of)
         record["data"] = DATA_FILE
-    write_text(Path(folder) / SCENARIO_FILE, scenario._toml(record))
+    write_text(Path(folder) / SCENARIO_FILE, scenario._toml(record, path_of))
+
+
+def _path_from(folder: Path, file: str) -> str:
+    """The way to an input file in the same project, or else only its name.
+
+    People share their results, which should not tell of the folders above their work.
+    """
+    start, path = folder.resolve(), Path(file).expanduser().resolve()
+    shared = next((each for each in (start, *start.parents) if path.is_relative_to(each)), Path())
+    if len(shared.parts) < 3:  # a root, or a folder such as /home
+        return PureWindowsPath(file).name
+    return Path(os.path.relpath(path, start)).as_posix()
 
 
 def load_scenario(folder: PathLike) -> Scenario:

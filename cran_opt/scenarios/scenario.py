@@ -3,9 +3,10 @@
 import copy
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, time
+from pathlib import PureWindowsPath
 from typing import Any
 
 import tomli_w
@@ -51,18 +52,22 @@ class Scenario:
 
     def fingerprint(self) -> str:
         """A digest of all that decides a run: input data, but no name or file location."""
-        content = copy.deepcopy(self._stored)
-        for table in (content["channel"], *content["series"].values()):
-            if "file" in table:
-                table["file"] = self.input_hashes.get(table["file"], table["file"])
+        content = self._with_files(lambda file: self.input_hashes.get(file, file))
         return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()
 
     def to_toml(self) -> str:
         """The scenario with its bases merged and its defaults filled in."""
-        return self._toml(record={})
+        return self._toml(record={}, path_of=str)
 
-    def _toml(self, record: Document) -> str:
-        tables = {**self._stored, "record": {**record, "defaults": self._defaults}}
+    def _with_files(self, change: Callable[[str], str]) -> Document:
+        content = copy.deepcopy(self._stored)
+        for table in (content["channel"], *content["series"].values()):
+            if "file" in table:
+                table["file"] = change(table["file"])
+        return content
+
+    def _toml(self, record: Document, path_of: Callable[[str], str]) -> str:
+        tables = {**self._with_files(path_of), "record": {**record, "defaults": self._defaults}}
         filled = {key: table for key, table in tables.items() if table}
         return f"{RESOLVED}\n" + tomli_w.dumps(
             {"format": str(schema.FORMAT), "name": self.name, **filled}
@@ -85,6 +90,39 @@ class Scenario:
 def world_of(scenario: Scenario, seed: int) -> World:
     """What a run of the scenario meets with this seed."""
     return World(scenario._model, seed)
+
+
+def functions_of(scenario: Scenario) -> list[Any]:
+    """The user's functions in it."""
+
+    def within(value: Any) -> list[Any]:
+        if isinstance(value, Mapping | list):
+            entries = [value[key] for key in sorted(value)] if isinstance(value, Mapping) else value
+            return [found for entry in entries for found in within(entry)]
+        return [value] if callable(value) else []
+
+    return within(scenario._document)
+
+
+def named_hashes(scenario: Scenario) -> dict[str, str]:
+    """`input_hashes` for saving: by each file's name, which tells nothing of the user's folders."""
+    named: dict[str, str] = {}
+    for place, (path, digest) in enumerate(scenario.input_hashes.items(), 1):
+        name = PureWindowsPath(path).name
+        named[f"{name} ({place})" if name in named else name] = digest
+    return named
+
+
+def cost_settings(scenario: Scenario) -> dict[str, Any]:
+    """By dotted key, what changes a frame's cost but not its draws."""
+    stored = scenario._stored
+    keys = {
+        f"{name}.{key}": value
+        for name in ("network", "terminals")
+        for key, value in stored[name].items()
+    }
+    keys |= {f"market.{key}": stored["market"].get(key) for key in ("dispatch", "dispatch_floor")}
+    return keys | {"constraints": stored.get("constraints")}
 
 
 def storable(value: Any, key: str = "") -> Any:

@@ -56,6 +56,10 @@ class FileSeries(BaseModel):
     rated: Positive | None = None
 
 
+_TABLES: list[Any] = [TypedSeries, FileSeries, SeriesOptions, FunctionNote, *DISTRIBUTIONS.values()]
+SERIES_KEYS = {key for table in _TABLES for key in table.model_fields}
+
+
 def varying(value: Any) -> Any:
     """Reads a number, a series' name, a table of series and weights, a draw or a function."""
     value = single(value)
@@ -66,19 +70,20 @@ def varying(value: Any) -> Any:
     if not isinstance(value, Mapping):
         return _read_number(value)
     table = respelt(value)
-    if "distribution" in table:
+    kinds = {key for key in SERIES_KINDS if key in table and as_float(table[key]) is None}
+    if "distribution" in kinds:
         return _distribution(table)
-    if "function" in table:
+    if "function" in kinds:
         return _function_note(table)
-    if "file" in table or "values" in table:
+    if kinds:  # a number there is the weight of a series with that name
         raise ValueError("holds a series. Put it under [series], and give its name here.")
     weights = {}
     for name, weight in table.items():
         try:
             weights[name] = _read_number(weight)
         except ValueError as error:
-            kinds = " " + suggest(name, ["distribution"]) if isinstance(weight, str) else ""
-            message = f"weighs the series {name!r} by a value that {reason(error)}{kinds}"
+            hint = " " + suggest(name, ["distribution"]) if isinstance(weight, str) else ""
+            message = f"weighs the series {name!r} by a value that {reason(error)}{hint}"
             raise ValueError(message) from None
     return weights
 
@@ -87,7 +92,7 @@ def series_table(value: dict[str, Any]) -> dict[str, Any]:
     """Reads `[series]`."""
     entries = {}
     for name, entry in respelt(value).items():
-        if as_float(name) is not None or name in SERIES_KINDS or {".", ","} & set(name):
+        if as_float(name) is not None or "," in name:
             raise ValueError(f"cannot have an entry named {name!r}. Choose another name.")
         try:
             entries[name] = _series(entry)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from bandit.exploration import Reward
 from bandit.policy import Explorer, Trial
+from cran_opt.scenarios.limits import MAX_TRIALS
 from cran_opt.simulation.plans import Menu, Purchase
 from cran_opt.simulation.records import (
     BASELINE,
@@ -19,8 +20,9 @@ from cran_opt.simulation.records import (
 from cran_opt.world.world import FrameInputs
 from formulations.arrays import Floats, one_each
 from formulations.errors import InputError
+from formulations.links import AT_LIMIT
 from formulations.links.reweighted import GAVE_UP
-from formulations.options import SolveOptions
+from formulations.options import MAX_NODES, SolveOptions
 from formulations.problem.case import Case
 from formulations.problem.solution import Solution, Status
 from formulations.problem.supply import bill, rrh_costs
@@ -59,11 +61,16 @@ class FailedSolveError(Exception):
         )
         if GAVE_UP in self.reason:
             text += " Reweighting is a heuristic: links 'exact' tells if the frame can be served."
+        if AT_LIMIT in self.reason:
+            text += (
+                f" Raise max_nodes (--max-nodes, up to {MAX_NODES:,}), which keeps what is "
+                "proven, or start again with links 'all' or more fronthaul."
+            )
         return text
 
 
 class _Stop(BaseException):
-    """Leaves the explorer after a failed solve, even one that catches every `Exception`."""
+    """Leaves the explorer after a failure, even one that catches every `Exception`."""
 
 
 class Frame:
@@ -89,6 +96,11 @@ class Frame:
             raise stop.args[0] from None
 
     def _evaluate(self, packages: ArrayLike) -> Trial:
+        if len(self._made) >= MAX_TRIALS:
+            where = f"In slot {self._slot}, frame {self._number}, the policy's explore"
+            raise _Stop(
+                InputError(f"{where} passed the limit of {MAX_TRIALS:,} trials. End its loop.")
+            )
         return self._try(self._rules.menu.order(packages))
 
     def _try(self, purchase: Purchase) -> Trial:
@@ -143,17 +155,19 @@ class Frame:
             )
         return one_each("The reward", reward, len(trial.cost), "RRH")
 
-    def baseline(self) -> Rows:
-        """What buying nothing ahead costs here. An outage is compared with nothing.
+    def baseline(self) -> tuple[Rows, bool]:
+        """What buying nothing ahead costs here, and whether that is proven.
 
-        It comes after the trials, so that it gains from their bounds and cannot change them.
+        An outage is compared with nothing. It comes after the trials, so that it gains from their
+        bounds and cannot change them.
         """
         if not self._made[0][0].feasible:
-            return np.array((0, 0, np.nan), BASELINE)
+            return np.array((0, 0, np.nan), BASELINE), True
         nothing, before = np.zeros(self._rules.menu.rrhs), self.solves
         solution = self._solve(nothing)
         cost = self._bill(solution.need_w, nothing).sum()
-        return np.array((self.solves - before, solution.status == Status.FAILED, cost), BASELINE)
+        row = np.array((self.solves - before, solution.status == Status.FAILED, cost), BASELINE)
+        return row, solution.status in (Status.OPTIMAL, Status.INFEASIBLE)
 
     def trial_rows(self) -> Rows:
         trials, solutions = zip(*self._made, strict=True)

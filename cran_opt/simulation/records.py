@@ -54,6 +54,13 @@ class SlotRecord:
     """`TERMINAL`: an entry for each trial and active terminal. Empty unless asked for."""
     baseline: Rows
     """`BASELINE`: buying nothing ahead, in each frame. Empty unless asked for."""
+    baseline_proven: bool = True
+    """False if one of those solves ended without a proof, which its row does not show."""
+
+    @property
+    def proven(self) -> bool:
+        """Whether every solve ended with a proof, so that no limit on solving cut one short."""
+        return self.baseline_proven and STATUSES.index(Status.FEASIBLE) not in self.trials["status"]
 
 
 def join(parts: Sequence[Rows]) -> Rows:

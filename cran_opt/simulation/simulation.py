@@ -15,8 +15,10 @@ from cran_opt.simulation.frame import Rules, play_frame
 from cran_opt.simulation.plans import Purchase, planned
 from cran_opt.simulation.records import BASELINE, SlotRecord, join
 from cran_opt.workers.pool import THIS_THREAD, Pool
-from cran_opt.world.world import SlotInputs, channel_checksum
+from cran_opt.world.world import SlotInputs, channel_checksum, frame_checksums
 from formulations.errors import InputError
+
+_FEW_FRAMES = 16  # in a longer slot each has a checksum, so that it can be drawn again alone
 
 
 class NotThisRunError(InputError):
@@ -30,6 +32,7 @@ class Simulation:
         self.world = world_of(scenario, seed)
         self.setting = setting_of(scenario, self.world.policy_rng())
         self.records: list[SlotRecord] = []
+        self.frame_checksums: list[str] = []
         self._rules = rules
         self._booked: deque[tuple[list[Purchase], Explorer | None]] = deque()
         self._drawn: SlotInputs | None = None
@@ -74,6 +77,8 @@ class Simulation:
         else:
             record = _checked(stored, inputs, purchases)
         self._booked.popleft()
+        if self.setting.frames > _FEW_FRAMES:
+            self.frame_checksums.append(frame_checksums(record.checksum, inputs))
         self.records.append(record)
         return record
 
@@ -101,6 +106,7 @@ class Simulation:
                 baseline.append(pool.submit(frame.baseline))
             trials.append(frame.trial_rows())
             terminals.append(frame.terminal_rows())
+        compared = [wait() for wait in baseline]
         return SlotRecord(
             slot=inputs.slot,
             time=inputs.time,
@@ -109,7 +115,8 @@ class Simulation:
             solves=solves,
             trials=join(trials),
             terminals=join(terminals),
-            baseline=np.array([wait() for wait in baseline], BASELINE),
+            baseline=np.array([row for row, _ in compared], BASELINE),
+            baseline_proven=all(proven for _, proven in compared),
         )
 
 

@@ -1,12 +1,10 @@
 """Hand runs to workers, and store each as it comes back. No run's tables are kept in memory."""
 
-import sys
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any
 
-from tqdm import tqdm
-
+from cran_opt.progress import counting, notify
 from cran_opt.sweeps.labels import in_words
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.tasks import Reply, Task, calls, failure, perform, perform_call
@@ -33,27 +31,25 @@ def complete(
     missing = [task for task in tasks if task.name not in finished]
     stored, reasons = len(tasks) - len(missing), {}
     if stored and progress:
-        print(f"{stored:,} of {len(tasks):,} runs are already stored.", file=sys.stderr, flush=True)
+        notify(f"{stored:,} of {len(tasks):,} runs are already stored.")
     if not missing:
         return {}
     try:
         with (
-            tqdm(
-                total=len(tasks), initial=stored, unit="run", disable=not progress, leave=False
-            ) as bar,
+            counting("run", len(tasks), stored, progress) as advance,
             closing(_replies(missing, workers, scheduler)) as replies,
         ):
             for task, reply in replies:
                 if isinstance(reply, LostWorkerError):
                     reply = failure(task.labels, f"{reply} Is memory short?")
                 store.put(task, reply)
-                bar.update()
+                advance()
                 if not reply.reason:
                     stored += 1
                     continue
                 reasons[task.name] = reply.reason
                 if progress and len(reasons) <= _FAILURES_SHOWN:
-                    bar.write(f"Failed: {in_words(task.labels)}: {reply.reason}", sys.stderr)
+                    notify(f"Failed: {in_words(task.labels)}: {reply.reason}")
     except (KeyboardInterrupt, InputError) as stop:
         if stored:
             kept = f"{stored:,} of {len(tasks):,} runs are stored in {store.folder}"

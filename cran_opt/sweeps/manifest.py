@@ -6,20 +6,20 @@ import tomllib
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from cran_opt.files.folder import Format
-from cran_opt.results.folder import differences
+from cran_opt.results.identity import differences, other_code, warn_of_solver, with_raised_limits
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.loading import SCENARIO_FILE
-from cran_opt.scenarios.scenario import Scenario, storable
+from cran_opt.scenarios.scenario import Scenario, named_hashes, storable
 from cran_opt.sweeps.grid import METHOD_KEYS, Grid, Point
 from cran_opt.sweeps.labels import Labels, holds, in_words
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.tasks import digest_of
-from cran_opt.usercode.fingerprint import fingerprint
+from cran_opt.usercode.fingerprint import deep_fingerprint, fingerprint
 from cran_opt.version import __version__
 from formulations.errors import InputError
 
@@ -48,10 +48,11 @@ def admit(store: Store, grid: Grid) -> Manifest:
     """
     held = read_manifest(store.folder) if (store.folder / FILE).exists() else None
     manifest = _begun(grid)
-    if held and (found := list(_differences(held, manifest))):
+    kept = held and _with_limits(store, copy.deepcopy(held), manifest["shared"])
+    if kept and (found := list(_differences(kept, manifest))):
         _give_way(store, {}, "; ".join(found), "Choose another folder, or delete that one.")
-    elif held:
-        manifest = copy.deepcopy(held)
+    elif kept:
+        manifest = kept
     if manifest.get("cran-opt") != __version__:
         warnings.warn(
             f"This sweep was begun with cran-opt {manifest.get('cran-opt')}, whose runs may differ "
@@ -62,6 +63,7 @@ def admit(store: Store, grid: Grid) -> Manifest:
         _admit_policy(store, manifest, job)
     for point in grid.points:
         _admit_point(store, manifest, point)
+    _admit_code(store, manifest, grid)
     if not (store.scenario_folder(manifest["scenario"]["folder"]) / SCENARIO_FILE).exists():
         manifest["scenario"]["folder"] = grid.scenario.fingerprint()[:16]
     if manifest != held:
@@ -94,13 +96,23 @@ def _begun(grid: Grid) -> Manifest:
             "folder": scenario.fingerprint()[:16],
             "fingerprint": world_fingerprint(scenario),
             "settings": dict(_settings(document)),
-            "input_hashes": dict(scenario.input_hashes),
+            "input_hashes": named_hashes(scenario),
         },
         "shared": shared,
         "varied": grid.kinds,
         "policies": {},
         "points": {},
     }
+
+
+def _with_limits(store: Store, held: Manifest, wanted: Mapping[str, Any]) -> Manifest:
+    """Limits may be raised, to mend failed runs, if they cut no solve of a finished run short."""
+    raised = with_raised_limits(held["shared"], wanted)
+    if raised != held["shared"]:
+        statuses = (store.read("trials", [name], ["status"])["status"] for name in store.finished())
+        if not any((each == "feasible").any() for each in statuses):
+            held["shared"] = raised
+    return held
 
 
 def _settings(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -132,7 +144,7 @@ def _differences(held: Manifest, new: Manifest) -> Iterator[str]:
 def _scenario_differences(held: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     for file, digest in new["input_hashes"].items():
         if digest not in held["input_hashes"].values():
-            yield f"other data than is now in the input file {PureWindowsPath(file).name}"
+            yield f"other data than is now in the input file {file}"
     for key in {**held["settings"], **new["settings"]}:
         theirs, ours = (each["settings"].get(key, "unset") for each in (held, new))
         if theirs != ours:
@@ -164,6 +176,31 @@ def _admit_point(store: Store, manifest: Manifest, point: Point) -> None:
         difference = f"{in_words(labels)} stood for another value, or for other input data"
         _give_way(store, labels, difference, "Choose another folder, or delete that one.")
     manifest["points"][key] = digest
+
+
+def _admit_code(store: Store, manifest: Manifest, grid: Grid) -> None:
+    """Each part of the user's code, with the files that it imports, and the runs that need it."""
+    held = manifest.setdefault("code", {})
+    seen: set[str] = set()
+    for point in grid.points:
+        columns = point.columns(manifest["varied"])
+        for job in point.jobs:
+            labels: dict[str, Labels] = {"reward": {}, "scenario": columns, "solver": columns}
+            labels["policy"] = {"policy": job.policy.name}
+            keys = {part: f"{part} {json.dumps(each)}" for part, each in labels.items()}
+            if seen.issuperset(keys.values()):
+                continue
+            seen.update(keys.values())
+            for part, code in job.code().items():
+                if part == "policy" and job.policy.options:  # which may be varied
+                    code = deep_fingerprint(type(job.policy.fresh()))
+                if held.get(keys[part], code) != code and part == "solver":
+                    warn_of_solver(store.folder)
+                elif held.get(keys[part], code) != code:
+                    what = f"policy {job.policy.name!r}" if part == "policy" else part
+                    remedy = "Choose another folder, or delete that one."
+                    _give_way(store, labels[part], other_code(what), remedy)
+                held[keys[part]] = code
 
 
 def _varied_options(manifest: Manifest) -> set[str]:

@@ -3,6 +3,7 @@
 import html
 import shutil
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import pandas as pd
 from cran_opt.files.atomic import WriteError
 from cran_opt.files.folder import as_folder
 from cran_opt.files.text import PathLike
+from cran_opt.policies.catalogue import built_in_name
 from cran_opt.results import tables
 from cran_opt.results.result import Result
 from cran_opt.scenarios.layers import spelt_key
@@ -96,7 +98,8 @@ class Sweep:
         """
         present = [name for name in self._policies if (self._runs["policy"] == name).any()]
         if reference is None:
-            reference = "none" if "none" in present else next(iter(present), "")
+            buying_nothing = [name for name in present if self._role(name) == "none"]
+            reference = next(iter(buying_nothing + present), "")
         elif reference not in present:
             raise InputError(
                 f"The sweep has no policy {reference!r:.60}. {suggest(str(reference), present)}"
@@ -117,7 +120,8 @@ class Sweep:
             found = found[found[key] == label]
         if found.empty:
             raise InputError(f"The sweep has no run with {in_words(labels)}. See its `runs`.")
-        return self._store.result(found["run"].iloc[0])
+        result, role = self._store.result(found["run"].iloc[0]), self._role(policy)
+        return result if role == policy else replace(result, info={**result.info, "built_in": role})
 
     def save(self, folder: PathLike) -> None:
         """Copy the sweep's whole folder to a new or empty one, which `load` opens."""
@@ -126,7 +130,7 @@ class Sweep:
             return
         if target.resolve().is_relative_to(self.folder.resolve()):
             raise InputError(f"{target} is inside the sweep's own folder. Choose another.")
-        staging = target.with_name(f".partial-{target.name}")
+        staging = target.with_name(f".cran-opt-staging-{target.name}")
         try:
             if target.exists() and any(target.iterdir()):
                 raise InputError(f"{target} is not empty. Choose a new or an empty folder.")
@@ -167,6 +171,11 @@ class Sweep:
             {"outages": "Int64", "solves": "Int64", "cost": float, "worst_gap": float}
         )
         return runs.sort_values(self._labels, ignore_index=True)
+
+    def _role(self, label: str) -> str:
+        """The built-in policy that runs under this label, or else the label."""
+        entry = self._manifest["policies"][label]
+        return (not entry["fingerprint"] and built_in_name(entry["class"])) or label
 
     def _table(self, name: str, empty: pd.DataFrame) -> pd.DataFrame:
         finished = self._runs[self._runs["status"] == "finished"]

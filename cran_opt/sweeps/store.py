@@ -70,7 +70,7 @@ class Store:
 
     def tidy(self) -> None:
         """Delete what a killed writer left: parts of files, and parts of runs."""
-        for path in list(self.folder.rglob(".partial-*")):
+        for path in list(self.folder.rglob(".partial-" + "[0-9a-f]" * 12 + ".*")):
             _delete(path)
         for name in set().union(*map(self.names, TABLES)) - self.names():
             self.remove(name)

@@ -65,7 +65,7 @@ def sweep(
         scheduler: A Dask scheduler's address or a `distributed.Client`, in place of `workers`.
         out: The folder that each run is stored in as it ends. Runs that it holds are not done
             again. By default a temporary one, which lasts as long as the `Sweep`.
-        progress: Show a progress bar on standard error.
+        progress: Show progress on standard error.
 
     Returns:
         The runs that were asked for. `load(out)` gives all that the folder holds.

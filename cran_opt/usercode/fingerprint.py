@@ -1,41 +1,55 @@
 """Tell whether a user's object or function is the one that an earlier process was given.
 
 A pickle's bytes differ from process to process, so this reads the values and the code instead.
+Stored runs and scenarios are known by `fingerprint`, so what it reads must never change.
+`deep_fingerprint` is stored beside it, and compared only where there is one.
 """
 
+import dis
 import hashlib
 import logging
 import re
 import types
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+
+from cran_opt.usercode.origin import is_users_file, is_users_module
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic)
 
 
 def fingerprint(value: object) -> str:
     """A hash of an object's attributes and its class's methods, or of a function's code."""
-    return hashlib.sha256("\0".join(_parts(value)).encode()).hexdigest()[:16]
+    return _digest(value, _children)
 
 
-def _parts(value: Any) -> Iterator[str]:
+def deep_fingerprint(value: object) -> str:
+    """The same, with all that it reaches in the user's other files. Libraries count by name."""
+    return _digest(value, _deep_children)
+
+
+def _digest(value: Any, children_of: Callable[[Any], list[Any]]) -> str:
+    parts, stack = [], [value]
     seen: dict[int, Any] = {}  # it keeps each object alive, so that no id is used twice
-    stack = [value]
     while stack:
         value = stack.pop()
         if isinstance(value, _PLAIN):
-            yield repr(value)
+            parts.append(repr(value))
         elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            yield f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
+            parts.append(f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}")
         elif isinstance(value, tuple | frozenset) or id(value) not in seen:
             seen[id(value)] = value
-            children = _children(value)
-            yield f"{type(value).__name__} of {len(children)}"
+            children = children_of(value)
+            parts.append(f"{type(value).__name__} of {len(children)}")
             stack += children
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
 
 
 def _children(value: Any) -> list[Any]:
@@ -48,7 +62,7 @@ def _children(value: Any) -> list[Any]:
     if isinstance(value, types.CodeType):
         return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
     if isinstance(value, types.FunctionType):
-        return _function_parts(value)
+        return _function_parts(value, _neighbours(value))
     if isinstance(value, types.MethodType):
         return [value.__func__, value.__self__]
     if isinstance(value, partial):
@@ -61,12 +75,32 @@ def _children(value: Any) -> list[Any]:
         return [value.name]
     if isinstance(value, np.random.Generator):
         return [value.bit_generator.state]
-    if hasattr(value, "__array__"):  # such as a pandas table, whose insides hold caches
-        array = np.asarray(value)
+    if hasattr(type(value), "__array__"):  # such as a pandas table, whose insides hold caches
+        array = np.asarray(value.detach().cpu() if hasattr(type(value), "detach") else value)
         return [*map(repr, array.ravel())] if array.dtype.hasobject else [array]
+    if type(value).__module__.partition(".")[0] in ("cran_opt", "formulations"):
+        # A scenario or a case is its values, whatever release made it and whatever it has cached.
+        fields = {key: each for key, each in vars(value).items() if not key.startswith("_")}
+        return [value.fingerprint() if hasattr(value, "fingerprint") else fields]
     if hasattr(value, "__dict__"):
         return [type(value), vars(value)]
     return [re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))]
+
+
+def _deep_children(value: Any) -> list[Any]:
+    if isinstance(value, types.FunctionType | type) and not is_users_module(value.__module__):
+        return [value.__qualname__, getattr(value, "__wrapped__", None)]
+    if isinstance(value, types.FunctionType):
+        return _function_parts(value, list(_reached(value)))
+    if isinstance(value, type):
+        return [value.__name__, value.__bases__, _own_attributes(value)]
+    if isinstance(value, property):
+        return [value.fget, value.fset]
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
+    if is_users_module(type(value).__module__) and hasattr(type(value), "__slots__"):
+        return [_children(value), type(value), object.__getstate__(value)]
+    return _children(value)
 
 
 def _own_attributes(cls: type) -> dict[str, Any]:
@@ -78,19 +112,55 @@ def _own_attributes(cls: type) -> dict[str, Any]:
     }
 
 
-def _function_parts(function: types.FunctionType) -> list[Any]:
-    """Its code and the values that it reads. Helpers beside it are followed; libraries are not."""
-    code, scope = function.__code__, function.__globals__
-    read = [scope[name] for name in _names(code) if name in scope]
-    own = [
+def _function_parts(function: types.FunctionType, read: list[Any]) -> list[Any]:
+    closure = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # a variable that is not yet assigned
+            closure.append(cell.cell_contents)
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, closure, read]
+
+
+def _neighbours(function: types.FunctionType) -> list[Any]:
+    """The global values that a function reads, and the helpers in its own file."""
+    scope = function.__globals__
+    return [
         value
-        for value in read
+        for value in (scope[name] for name in _names(function.__code__) if name in scope)
         if not callable(value) or getattr(value, "__module__", None) == function.__module__
     ]
-    closure = [cell.cell_contents for cell in function.__closure__ or ()]
-    return [code, function.__defaults__, function.__kwdefaults__, closure, own]
+
+
+def _reached(function: types.FunctionType) -> Iterator[Any]:
+    """Every global that a function reads, and what it may take from the user's modules."""
+    names = _names(function.__code__)
+    modules = [*_imported(function), *_function_parts(function, [])[3]]
+    scopes = [vars(each) for each in modules if _is_users(each)] + [function.__globals__]
+    for scope in scopes:  # it grows, for package.module.name
+        for value in (scope[name] for name in names if name in scope and name[:2] != "__"):
+            if _is_users(value) and not any(vars(value) is each for each in scopes):
+                scopes.append(vars(value))
+            yield value
+
+
+def _is_users(module: Any) -> bool:
+    return isinstance(module, types.ModuleType) and is_users_module(module.__name__)
+
+
+def _imported(function: types.FunctionType) -> Iterator[types.ModuleType]:
+    """The user's modules that a function imports in its body. No library is imported for this."""
+    for code in _nested(function.__code__):
+        for step in dis.get_instructions(code):
+            if step.opname == "IMPORT_NAME":
+                with suppress(Exception):  # the function meets that error too, when it runs
+                    spec: Any = find_spec(step.argval.partition(".")[0])
+                    if is_users_file(spec.origin or spec.submodule_search_locations[0]):
+                        yield import_module(step.argval)
 
 
 def _names(code: types.CodeType) -> list[str]:
+    return [name for each in _nested(code) for name in each.co_names]
+
+
+def _nested(code: types.CodeType) -> list[types.CodeType]:
     inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
-    return [*code.co_names, *(name for nested in inner for name in _names(nested))]
+    return [code, *(each for nested in inner for each in _nested(nested))]

@@ -1,21 +1,17 @@
 """Send users' code to a worker by value, since the worker may not be able to import it."""
 
-import site
 import sys
-import sysconfig
 import types
 from contextlib import ExitStack
 
 import cloudpickle
 
+from cran_opt.usercode.origin import is_users_file
 from formulations.errors import InputError
 
 
 def users_modules() -> list[types.ModuleType]:
     """Imported `.py` files that are not installed, which a worker elsewhere could not import."""
-    paths = sysconfig.get_paths()
-    installed = (paths["stdlib"], paths["purelib"], *site.getsitepackages())
-    installed += (site.getusersitepackages(),)
     return [
         module
         for name, module in list(sys.modules.items())
@@ -24,7 +20,7 @@ def users_modules() -> list[types.ModuleType]:
         and module.__name__ == name
         and "__path__" not in vars(module)
         and str(vars(module).get("__file__")).endswith(".py")
-        and not vars(module)["__file__"].startswith(installed)
+        and is_users_file(vars(module)["__file__"])
     ]
 
 

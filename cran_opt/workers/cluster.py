@@ -1,7 +1,7 @@
 """Workers of a Dask cluster. They share no disk with the driver: all goes through the scheduler."""
 
 import itertools
-import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,6 +9,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from cran_opt.progress import notify
 from cran_opt.workers.pool import Call
 from cran_opt.workers.process import LostWorkerError
 from formulations.errors import InputError
@@ -52,16 +53,11 @@ def on_cluster(
     function: Callable[..., Any], calls: Iterator[Call], client: Any
 ) -> Iterator[tuple[Any, Any]]:
     """As `on_processes`. The first argument is bytes, sent once for the calls in a row with it."""
-    from distributed import as_completed
-
-    queue, ended = _Queue(function, client), as_completed(loop=client.loop)
+    queue = _Queue(function, client)
     try:
-        ended.update(queue.fill(calls))
-        if not queue.threads:
-            print("The scheduler has no workers yet. Waiting for one.", file=sys.stderr, flush=True)
-        for future in ended:
-            yield queue.take(future)
-            ended.update(queue.fill(calls))
+        while queue.fill(calls):
+            for future in queue.ended():
+                yield from queue.take(future)
     except (CancelledError, OSError) as error:
         raise InputError(
             f"The Dask scheduler was lost, or cancelled the runs ({type(error).__name__})."
@@ -71,32 +67,58 @@ def on_cluster(
 
 
 class _Queue:
-    """The calls that the scheduler has been given. Only a few are queued at a time."""
+    """The calls that the scheduler has been given. Only a few are queued at a time.
+
+    Dask blames a worker's death on every task that it held, started or not. So a call that Dask
+    gives up on is only a suspect, until it has been tried again with no other beside it.
+    """
 
     def __init__(self, function: Callable[..., Any], client: Any) -> None:
-        self.threads, self._function = 0, function
+        self._threads, self._function = -1, function
         self._client, self._counted = client, -float("inf")
-        self._keys: dict[Any, Any] = {}
+        self._calls: dict[Any, Call] = {}
+        self._suspects: list[Call] = []
+        self._alone, self._news = False, threading.Event()
         self._sent: bytes | None = None
         self._shared: Any = None
 
-    def fill(self, calls: Iterator[Call]) -> list[Any]:
-        """Submit enough runs to keep every worker busy."""
+    def fill(self, calls: Iterator[Call]) -> bool:
+        """Submit enough runs to keep every worker busy, and say whether any is out."""
         if self._client.status != "running":
             raise ConnectionError
-        if time.monotonic() - self._counted > _RECOUNT_SECONDS:
-            self.threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
-        room = max(0, 2 * self.threads + _SPARE_RUNS - len(self._keys))
-        return [self._submit(key, *arguments) for key, arguments in itertools.islice(calls, room)]
+        if time.monotonic() - self._counted >= _RECOUNT_SECONDS:
+            threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            if not threads and self._threads:
+                notify(
+                    "The scheduler has no workers. Waiting for one; Ctrl-C keeps what is stored."
+                )
+            self._threads = threads
+        room = max(0, 2 * self._threads + _SPARE_RUNS - len(self._calls))
+        for call in itertools.islice(calls, room):
+            self._submit(call)
+        if self._suspects and not self._calls:
+            self._alone = True
+            self._submit(self._suspects.pop(0))
+        return bool(self._calls)
 
-    def take(self, future: Any) -> tuple[Any, Any]:
+    def ended(self) -> list[Any]:
+        """None if that takes a while, so that the workers are counted again."""
+        self._news.wait(_RECOUNT_SECONDS)
+        self._news.clear()
+        return [future for future in self._calls if future.done()]
+
+    def take(self, future: Any) -> list[tuple[Any, Any]]:
         from distributed import KilledWorker
 
-        key = self._keys.pop(future)
+        call = self._calls.pop(future)
         try:
-            return key, future.result()
+            return [(call[0], future.result())]
         except KilledWorker as error:
-            return key, LostWorkerError(f"Its worker died {error.allowed_failures + 1} times.")
+            if self._alone:
+                deaths = error.allowed_failures + 1
+                return [(call[0], LostWorkerError(f"Its worker died {deaths} times."))]
+            self._suspects.append(call)
+            return []
         except (CancelledError, OSError):
             raise
         except Exception as error:
@@ -109,11 +131,12 @@ class _Queue:
 
     def release(self) -> None:
         """Withdraw the runs that are left."""
-        for future in filter(None, [*self._keys, self._shared]):
+        for future in filter(None, [*self._calls, self._shared]):
             with suppress(Exception):  # the scheduler may be gone
                 future.release()
 
-    def _submit(self, key: Any, shared: bytes, *rest: Any) -> Any:
+    def _submit(self, call: Call) -> None:
+        shared, *rest = call[1]
         if shared is not self._sent:
             # A task, not scattered data, so that Dask can make it again when a worker dies.
             with warnings.catch_warnings():
@@ -121,5 +144,5 @@ class _Queue:
                 self._shared = self._client.submit(bytes, shared, pure=False)
             self._sent = shared
         future = self._client.submit(self._function, self._shared, *rest, pure=False)
-        self._keys[future] = key
-        return future
+        future.add_done_callback(lambda _: self._news.set())
+        self._calls[future] = call

@@ -110,12 +110,12 @@ class SyntheticChannels:
         gain_db = self.antenna_gain_dbi - loss_db + self.shadowing_db * shadows
         return 10 ** (gain_db / 10) * np.exp(-((self.shadowing_db * np.log(10) / 10) ** 2) / 2)
 
-    def draw(self, moment: Moment, layout: Layout) -> Complexes:
-        """The slot's channels, with fresh fading `z` in each frame."""
-        shape = (moment.frames, len(self.terminals), sum(self.antennas))
+    def draw(self, moment: Moment, frames: range, layout: Layout) -> Complexes:
+        """The channels of these frames of a slot, from 0, with fresh fading `z` in each."""
+        shape = (len(frames), len(self.terminals), sum(self.antennas))
         parts = np.empty((*shape, 2))
-        for frame in range(moment.frames):
-            stream(moment.seed, "fading", moment.slot, frame + 1).standard_normal(out=parts[frame])
+        for frame, part in zip(frames, parts, strict=True):
+            stream(moment.seed, "fading", moment.slot, frame + 1).standard_normal(out=part)
         fading = parts.view(complex) / np.sqrt(2)
         blocks = np.split(fading, np.cumsum(self.antennas)[:-1], axis=2)
         shaped = [roots @ block for roots, block in zip(layout, blocks, strict=True)]
@@ -143,6 +143,6 @@ class RecordedChannels:
     recording: Complexes
     amplitudes: Floats  # for each terminal
 
-    def draw(self, moment: Moment) -> Complexes:
-        frames = (moment.slot - 1) * moment.frames + np.arange(moment.frames)
-        return self.recording[frames % len(self.recording)] * self.amplitudes[:, None]
+    def draw(self, moment: Moment, frames: range) -> Complexes:
+        places = (moment.slot - 1) * moment.frames + np.array(frames)
+        return self.recording[places % len(self.recording)] * self.amplitudes[:, None]

@@ -1,7 +1,7 @@
 """A scenario's model and a seed: what happens in each slot, whatever a policy does about it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -100,8 +100,8 @@ class World:
         prices = market.ahead.values(Moment(self._seed, slot, 1, self.time(slot)))
         return numbers("price_ahead", prices[0] * market.per_watt)
 
-    def slot(self, slot: int) -> SlotInputs:
-        """The inputs of a slot, counted from 1."""
+    def slot(self, slot: int, frame: int | None = None) -> SlotInputs:
+        """The inputs of a slot, or of only one of its frames. Both count from 1."""
         world, calendar = self._model, self._model.calendar
         if not 1 <= slot <= calendar.slots:
             raise InputError(f"There is no slot {slot}: the scenario has 1 to {calendar.slots}.")
@@ -110,19 +110,20 @@ class World:
         dispatch = world.market.dispatched(moment, billed)
         renewable_w = world.renewable_w.values(moment)
         sinr = 10 ** (world.sinr_db.values(moment) / 10)
-        channels, information_count = self._channels(moment), len(world.noise_w)
-        active_information = _active(world.active_information, information_count, moment)
-        active_energy = _active(world.active_energy, len(world.min_harvest_w), moment)
-        frames = []
-        for f, (i, k) in enumerate(zip(active_information, active_energy, strict=True)):
+        wanted = range(calendar.frames) if frame is None else range(frame - 1, frame)
+        information_count = len(world.noise_w)
+        active_information = _active(world.active_information, information_count, moment, wanted)
+        active_energy = _active(world.active_energy, len(world.min_harvest_w), moment, wanted)
+        frames, drawn = [], self._channels(moment, wanted)
+        for f, channels, i, k in zip(wanted, drawn, active_information, active_energy, strict=True):
             prices = Prices(*(price[f] for price in billed))
             case = Case(
                 **world.network,
-                channel=channels[f, i],
+                channel=channels[i],
                 noise_w=world.noise_w[i],
                 sinr=sinr[f, i],
                 allowed_links=world.allowed_links[:, i],
-                energy_channel=channels[f, information_count + k],
+                energy_channel=channels[information_count + k],
                 min_harvest_w=world.min_harvest_w[k],
                 harvest_efficiency=world.harvest_efficiency[k],
                 renewable_w=renewable_w[f],
@@ -134,26 +135,26 @@ class World:
             frames.append(FrameInputs(case, prices, i + 1, k + 1))
         return SlotInputs(moment.slot, moment.time, dispatch.floored, tuple(frames))
 
-    def _channels(self, moment: Moment) -> Complexes:
+    def _channels(self, moment: Moment, frames: range) -> Complexes:
         source = self._model.channels
         if isinstance(source, RecordedChannels):
-            return source.draw(moment)
+            return source.draw(moment, frames)
         # One tuple, read and replaced whole, so threads at different epochs need no lock.
         epoch, layout = self._latest_layout
         if epoch != source.epoch(moment.slot):
             epoch = source.epoch(moment.slot)
             layout = source.layout(self._seed, epoch)
             self._latest_layout = (epoch, layout)
-        return source.draw(moment, layout)
+        return source.draw(moment, frames, layout)
 
 
-def _active(count: Quantity, terminals: int, moment: Moment) -> list[Ints]:
+def _active(count: Quantity, terminals: int, moment: Moment, frames: range) -> list[Ints]:
     """Each frame's active terminals: the first few, in an order that is drawn for the slot."""
     counts = np.floor(count.values(moment)[:, 0] + 0.5).astype(int)
     order = np.arange(terminals)
     if counts.min() < terminals:
         stream(moment.seed, f"order of {count.key}", moment.slot).shuffle(order)
-    return [np.sort(order[:active]) for active in counts]
+    return [np.sort(order[:active]) for active in counts[frames]]
 
 
 def channel_checksum(inputs: SlotInputs) -> str:
@@ -175,3 +176,9 @@ def channel_checksum(inputs: SlotInputs) -> str:
     )
     sums = [(group * np.cos(np.arange(len(group)))).sum() for group in groups]
     return hashlib.sha256(" ".join(f"{total:.5e}" for total in sums).encode()).hexdigest()[:16]
+
+
+def frame_checksums(slot_checksum: str, inputs: SlotInputs) -> str:
+    """A short digest of each frame, tied to its slot's, with spaces between them."""
+    each = (channel_checksum(replace(inputs, frames=(frame,))) for frame in inputs.frames)
+    return " ".join(hashlib.sha256((slot_checksum + one).encode()).hexdigest()[:6] for one in each)

@@ -17,7 +17,7 @@ from formulations.conic.dialects import DEFAULT_TOLERANCE, rescaled, translate
 from formulations.conic.program import COMPILING
 from formulations.errors import InputError
 
-_PACKAGES = {"sdpa": "sdpa-python", "gurobi": "gurobipy", "copt": "coptpy", "scip": "pyscipopt"}
+_PACKAGES = {"sdpa": "sdpa-python", "gurobi": "gurobipy", "copt": "coptpy"}
 _SCS_INTERRUPTED = -5
 _ECOS_INTERRUPTED = -4
 
@@ -98,8 +98,8 @@ class Backend:
 
 
 def suitable_solvers() -> list[str]:
-    """The installed solvers that have the cones we need. ECOS_BB is ECOS with integers."""
-    names = (name.lower() for name in INSTALLED_SOLVERS if name != "ECOS_BB")
+    """The installed solvers that have the cones we need, and give their multipliers."""
+    names = (name.lower() for name in INSTALLED_SOLVERS if name not in ("ECOS_BB", "SCIP"))
     return [name for name in names if _cones(name) & {"SOC", "PSD", "SvecPSD"}]
 
 
@@ -108,7 +108,12 @@ def why_unavailable(name: str) -> str:
     if name in suitable_solvers():
         return ""
     if name.upper() in INSTALLED_SOLVERS:
-        return f"The solver {name} does not suit: it must solve continuous cone programs."
+        return f"The solver {name} does not suit: it must solve cone programs and give multipliers."
+    if name == "ecos":
+        return (
+            "The solver ecos is not installed. Add it with pip install ecos (our extra [ecos]), "
+            "which needs a C compiler where ECOS has no wheel."
+        )
     if name.upper() in SOLVER_MAP_CONIC:
         return f"The solver {name} is not installed. cvxpy's manual says how to add it."
     nearest = difflib.get_close_matches(name, ["native", *suitable_solvers()], n=1)

@@ -18,6 +18,8 @@ class Dialect:
     max_iterations: int = 100
     group: str | None = None
     """The option that holds the others, where cvxpy nests them."""
+    shorthand: str = ""
+    """An option of cvxpy's for all the tolerances, which gives way to any that is set by name."""
     others: tuple[str, ...] | None = None
     """All its other options, where the solver would ignore a wrong name."""
 
@@ -33,6 +35,7 @@ DIALECTS = {
         tuple(f"MSK_DPAR_INTPNT_CO_TOL_{name}" for name in ("REL_GAP", "PFEAS", "DFEAS")),
         "MSK_IPAR_INTPNT_MAX_ITERATIONS",
         group="mosek_params",
+        shorthand="eps",
     ),
     "sdpa": Dialect(("epsilonStar", "epsilonDash"), "maxIteration"),
     "qoco": Dialect(("abstol", "reltol"), "max_iters"),
@@ -52,6 +55,8 @@ def translate(
             )
         return dict(own)
     ours: dict[str, Any] = dict.fromkeys(dialect.tolerances, float(tolerance or DEFAULT_TOLERANCE))
+    if dialect.shorthand in own:
+        ours = dict.fromkeys(ours, own[dialect.shorthand])
     ours[dialect.limit] = int(max_iterations or dialect.max_iterations)
     if dialect.others is not None:
         known = [*ours, *dialect.others]

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from formulations.arrays import Bools, Floats
-from formulations.links import reweighted
+from formulations.links import AT_LIMIT, reweighted
 from formulations.links.frontier import Frontier
 from formulations.problem.case import Case
 from formulations.problem.fronthaul import usable_links
@@ -55,7 +55,7 @@ class Search:
         self._counts["solves"] += frontier.solves
         answer = replace(self._best, counts=self._counts)
         if frontier.solves >= most:
-            answer = replace(answer, reason=f"the link search reached max_nodes = {most}")
+            answer = replace(answer, reason=f"{AT_LIMIT} = {most}")
         return answer
 
     def _continue_to(self, solves: int) -> bool:

@@ -68,10 +68,10 @@ def search_with(solver: Solver, case: Case, frontier: Frontier) -> Answer:
 
         answer, bound = proven(case, links, ask(solver.solve_fixed, case, links.copy()))
         counts.update(answer.counts)
-        cost, scale = _audited_cost(case, answer, fronthaul=not overloaded)
+        cost, scale, finding = _audited(case, answer, fronthaul=not overloaded)
         cutoff = frontier.tree.figures[search.CUTOFF]
         if bound <= cutoff and (answer.dual is None or not reason):  # a failure explains the most
-            reason = answer.reason or reason
+            reason = ": ".join(filter(None, [finding, answer.reason])) or reason
         # With no dual point, splitting proves nothing. It pays if the cost may still fall, or if
         # the solver failed here but has worked before.
         worked |= cost < np.inf
@@ -85,12 +85,12 @@ def search_with(solver: Solver, case: Case, frontier: Frontier) -> Answer:
             best = answer
 
 
-def _audited_cost(case: Case, answer: Answer, fronthaul: bool) -> tuple[float, float]:
-    """The cost and scale of an answer's beams. The cost is infinite unless they pass."""
+def _audited(case: Case, answer: Answer, fronthaul: bool) -> tuple[float, float, str]:
+    """The cost and scale of an answer's beams. If they fail, an infinite cost and the reason."""
     if answer.beams is None or answer.energy_beams is None:
-        return np.inf, 0.0
+        return np.inf, 0.0, ""
     report = audit(case, answer.beams, answer.energy_beams, fronthaul)
-    return (report.cost if report.passed else np.inf), report.scale
+    return (report.cost if report.passed else np.inf), report.scale, report.finding
 
 
 def _tabulate(case: Case, answer: Answer, bound: float, gains: Gains) -> None:

@@ -35,6 +35,12 @@ class Audit:
     def passed(self) -> bool:
         return self.violation <= TOLERANCE
 
+    @property
+    def finding(self) -> str:
+        """Why the beams do not pass; empty if they do."""
+        broken = f"the beams break a constraint ({self.violated}) by {self.violation:.1e}"
+        return "" if self.passed else broken
+
 
 def audit(case: Case, beams: Complexes, energy_beams: Complexes, fronthaul: bool = True) -> Audit:
     """Measure finite beams. `fronthaul=False` leaves that constraint out."""

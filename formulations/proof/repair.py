@@ -7,6 +7,7 @@ best is checked.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -152,24 +153,53 @@ def _largest_sinr_multipliers(matrices: _Matrices, point: DualPoint) -> Floats:
     The plain iteration crawls where interference dominates, so this takes Newton steps. Where
     they fail the targets cannot be met, and plain steps raise the bound without limit.
     """
-    h, targets = matrices.h, matrices.case.sinr
     base, sinr = matrices.base(point), point.sinr
     for _ in range(_STEPS):
-        filters = np.zeros_like(h)
-        for i, (used, others) in enumerate(matrices.cut(matrices.whole(base, sinr), sinr)):
-            np.linalg.cholesky(others)
-            filters[i, used] = np.linalg.solve(others, h[i, used])
-        heard = np.abs(filters.conj() @ h.T) ** 2
-        if not heard.diagonal().all():
-            raise np.linalg.LinAlgError("A terminal cannot be reached.")
-        plain = targets / np.sqrt(heard.diagonal())
-        slopes = heard * (targets / heard.diagonal())[:, None]
-        np.fill_diagonal(slopes, 0)
-        newton = sinr + np.linalg.solve(np.eye(len(h)) - slopes, plain - sinr)
+        plain, slopes = _uplink_step(matrices, base, sinr)
+        newton = sinr + np.linalg.solve(np.eye(len(sinr)) - slopes, plain - sinr)
         previous, sinr = sinr, newton if (newton > 0).all() else plain
         if (np.abs(sinr - previous) <= 1e-6 * sinr).all():
             break
     return sinr
+
+
+def _uplink_step(matrices: _Matrices, base: Complexes, sinr: Floats) -> tuple[Floats, Floats]:
+    """Each `γ_i / (h_iᴴ (A − λ_i h_i h_iᴴ)⁻¹ h_i)`, and its slope in each `λ_j`."""
+    h, targets = matrices.h, matrices.case.sinr
+    filters = np.zeros_like(h)
+    for i, (used, others) in enumerate(matrices.cut(matrices.whole(base, sinr), sinr)):
+        np.linalg.cholesky(others)
+        filters[i, used] = np.linalg.solve(others, h[i, used])
+    heard = np.abs(filters.conj() @ h.T) ** 2
+    if not heard.diagonal().all():
+        raise np.linalg.LinAlgError("A terminal cannot be reached.")
+    slopes = heard * (targets / heard.diagonal())[:, None]
+    np.fill_diagonal(slopes, 0)
+    return targets / np.sqrt(heard.diagonal()), slopes
+
+
+def interference_proof(case: Case, links: Bools) -> DualPoint | None:
+    """A checked proof that the SINR targets alone cannot be met, if this finds one.
+
+    With targets at the very limit that interference allows, the dual's feasible set is a sliver,
+    along which a solver only crawls. So this fixes `Σ λ` where the bound would be high enough, and
+    balances the uplink SINRs there, by the Perron vector of the coupling between terminals.
+    """
+    matrices, threshold = _Matrices(case, links), certificate.infeasibility_threshold(case)
+    nothing = matrices.stack.by_family(np.zeros(len(matrices.stack.kept)))
+    point = DualPoint(**nothing, power=np.zeros(case.rrhs), energy=case.price_spot)
+    base, total = matrices.base(point), 1.001 * (threshold - matrices.value(point))
+    sinr = np.full(len(case.sinr), total / max(len(case.sinr), 1))
+    with suppress(ValueError), np.errstate(all="ignore"):  # no terminals, or a LinAlgError
+        for _ in range(2 * _STEPS):
+            plain, slopes = _uplink_step(matrices, base, sinr)
+            values, vectors = np.linalg.eig(slopes + (plain - slopes @ sinr)[:, None] / total)
+            perron = np.abs(vectors[:, values.real.argmax()])
+            perron[perron < 1e-4 * perron.max()] /= 2  # room for those that rounding swamps
+            sinr = total * perron / perron.sum()
+            if certificate.lower_bound(case, links, found := replace(point, sinr=sinr)) > threshold:
+                return found
+    return None
 
 
 def _moved_inside(matrices: _Matrices, point: DualPoint, margin: float) -> list[DualPoint]:

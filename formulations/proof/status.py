@@ -34,8 +34,8 @@ def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: boo
         reason = answer.reason or "the solver gave neither beams nor a proof that there are none"
         return _unanswered(case, answer, Status.FAILED, reason, bound)
     if not report.passed:
-        reason = f"the beams break a constraint ({report.violated}) by {report.violation:.1e}"
-        failed = _unanswered(case, answer, Status.FAILED, _joined(reason, answer.reason), bound)
+        reason = _joined(report.finding, answer.reason)
+        failed = _unanswered(case, answer, Status.FAILED, reason, bound)
         return replace(failed, violation=report.violation)
 
     bound = min(bound, report.cost)

@@ -70,3 +70,34 @@ def test_a_sweep_gives_what_its_runs_give(tmp_path):
     ]
     part = table[table[key] == 2].drop(columns=key).reset_index(drop=True)
     pd.testing.assert_frame_equal(part, co.compare_policies(runs))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"network.circuit_w": 0.01}, {"terminals.min_harvest_w": 1e-9}, {"network.grid_cap_w": 99}],
+)
+def test_runs_on_another_network_are_compared_with_a_warning_that_names_the_key(change):
+    runs = [co.run(small(), "none"), co.run(co.scenario(small(), change), "cmab")]
+    with pytest.warns(UserWarning, match=f"differ in {next(iter(change))}"):
+        co.compare_policies(runs)
+
+
+def test_labels_change_only_the_labels(tmp_path):
+    labels = {"No trading": "none", "Proposed": "cmab", "Oracle": "best-fixed"}
+    named, plain = (
+        co.sweep(small(), each, 2, workers=1, links="all", out=tmp_path / str(place))
+        for place, each in enumerate([labels, list(labels.values())])
+    )
+    for sweep in (named, co.load(named.folder)):
+        table = co.compare_policies(sweep)
+        for ours, theirs in (
+            (table, co.compare_policies(plain)),
+            (sweep.summary(), plain.summary()),
+        ):
+            ours, theirs = (
+                each.replace(labels).sort_values("policy", kind="stable", ignore_index=True)
+                for each in (ours, theirs)
+            )
+            pd.testing.assert_frame_equal(ours, theirs)
+    for draw in (co.figures.cost_over_slots, co.figures.cumulative_regret):
+        assert {text.get_text() for text in draw(table).legends[0].get_texts()} == set(labels)

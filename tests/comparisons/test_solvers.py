@@ -84,7 +84,7 @@ def test_the_command(tmp_path):
 
 
 def test_text_stays_text_and_only_our_files_are_replaced(tmp_path):
-    refused = {"cases": {"=1+1": TOY}, "solvers": "ecos", "memory_limit_gb": 0.01}
+    refused = {"cases": {"=1+1": TOY}, "solvers": "scs", "memory_limit_gb": 0.01}
     for _ in range(2):
         co.compare(**refused, out=tmp_path / "ours")
     assert pd.read_csv(tmp_path / "ours" / "comparison.csv")["case"][0] == "'=1+1"
@@ -109,7 +109,7 @@ def test_cases_of_one_name_stay_apart():
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--solvers", "ecso"], "Did you mean 'ecos'"),
+        (["--solvers", "clarabell"], "Did you mean 'clarabel'"),
         (["--solvers", ""], "at least one"),
         (["--links", "exactly"], "Did you mean 'exact'"),
         (["--frames", "0"], "frames"),

@@ -7,9 +7,9 @@ import cran_opt as co
 from formulations.conic import program
 from formulations.proof import audit
 from formulations.registry import get_solver
-from tests.helpers import reference_case
+from tests.helpers import installed, needs_ecos, reference_case
 
-every_form = pytest.mark.parametrize("solver", ["clarabel", "ecos", "cvxopt"])
+every_form = pytest.mark.parametrize("solver", installed("clarabel", "ecos", "cvxopt"))
 PRICES = {"price_ahead": 0.5, "price_spot": 1.0, "price_sell": 0.2, "max_transmit_w": 10.0}
 TINY = co.Case(
     antennas=[2, 2],
@@ -80,7 +80,7 @@ def test_terminals_of_one_kind_or_none(solver):
         assert solution.cost == pytest.approx(cost, rel=2e-6)
 
 
-@pytest.mark.parametrize("solver", ["clarabel", "ecos", "scs", "cvxopt"])
+@pytest.mark.parametrize("solver", installed("clarabel", "ecos", "scs", "cvxopt"))
 def test_a_weighted_round(solver):
     case = TINY.replace(fronthaul_bps_hz=[3.0, np.inf])
     weights = co.LinkWeights(
@@ -102,7 +102,9 @@ def test_a_weighted_round(solver):
 @pytest.mark.parametrize(
     ("solver", "masks"),
     [
-        ("ecos", [[[1, 1], [1, 1]], [[1, 0], [1, 1]], [[1, 0], [0, 1]]]),
+        pytest.param(
+            "ecos", [[[1, 1], [1, 1]], [[1, 0], [1, 1]], [[1, 0], [0, 1]]], marks=needs_ecos
+        ),
         ("clarabel", [[[1, 0], [1, 1]], [[1, 1], [0, 1]], [[0, 1], [1, 1]]]),
     ],
 )
@@ -113,6 +115,7 @@ def test_link_sets_share_a_compiled_program(solver, masks):
     assert program._built.cache_info().misses == 1
 
 
+@needs_ecos
 def test_a_large_cone_program_gives_the_same_without_parameters(monkeypatch):
     expected = co.solve(TINY, "ecos")
     program._built.cache_clear()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from tests.helpers import EXPECTED, reference_case
+from tests.helpers import EXPECTED, needs_ecos, reference_case
 
 CASE = co.Case(
     antennas=[3, 1],
@@ -87,7 +87,7 @@ def test_given_links_are_kept_and_must_fit_the_fronthaul():
     [
         (lambda model: model.add(cp.norm(model.transmit_w) >= 1), "not convex"),
         (lambda model: model.add(True), "cvxpy constraint"),
-        (lambda model: model.solve("ecos"), "semidefinite"),
+        pytest.param(lambda model: model.solve("ecos"), "semidefinite", marks=needs_ecos),
         (lambda model: model.solve("native"), "semidefinite"),
         (lambda model: co.Model(CASE, "exact"), "mask"),
         (

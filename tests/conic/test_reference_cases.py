@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from tests.helpers import EXPECTED, reference_case
+from tests.helpers import EXPECTED, installed, needs_ecos, reference_case
 
-SOLVERS = ["clarabel", "ecos", "scs", "cvxopt"]
+SOLVERS = installed("clarabel", "ecos", "scs", "cvxopt")
 QUICK = ["two-rrh-toy", "power-control-cvx", "small", "infeasible-twins"]
 FIXED = [name for name in EXPECTED if np.isinf(reference_case(name).fronthaul_bps_hz).all()]
 
@@ -35,6 +35,7 @@ def test_small_cases_are_solved_and_proven(solver, name):
 
 
 @pytest.mark.parametrize("name", ["no-energy-terminals", "macro-site", "infeasible-power"])
+@needs_ecos
 def test_ecos_proves_full_size_cases(name):
     solution = co.solve(reference_case(name), "ecos")
     assert solution.status == EXPECTED[name]["status"]
@@ -46,7 +47,7 @@ def test_interference_far_above_the_noise_is_whitened_again():
     assert true_error(name, co.solve(reference_case(name), "scs")) <= 1e-5
 
 
-@pytest.mark.parametrize("solver", ["ecos", "cvxopt"])
+@pytest.mark.parametrize("solver", installed("ecos", "cvxopt"))
 def test_link_search(solver):
     solution = co.solve(reference_case("small-fronthaul"), solver)
     assert solution.status == "optimal"
@@ -56,7 +57,11 @@ def test_link_search(solver):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("solver", "accuracy", "share"),
-    [("ecos", 1e-4, 0.9), ("clarabel", 1e-4, 0.9), ("scs", 1e-3, 0.5)],
+    [
+        pytest.param("ecos", 1e-4, 0.9, marks=needs_ecos),
+        ("clarabel", 1e-4, 0.9),
+        ("scs", 1e-3, 0.5),
+    ],
 )
 def test_every_case_with_fixed_links(solver, accuracy, share):
     reached = []
@@ -79,7 +84,7 @@ def test_the_learner_buys_the_same_with_every_solver(size):
     scenario = co.scenario("small", size)
     native, *others = (
         co.run(scenario, solver=solver, links="all", workers=1).trials["package"].tolist()
-        for solver in ("native", "clarabel", "ecos")
+        for solver in installed("native", "clarabel", "ecos")
     )
     assert len(set(native)) > 2
-    assert others == [native, native]
+    assert others == [native] * len(others)

@@ -12,9 +12,9 @@ import pytest
 
 import cran_opt as co
 from formulations.registry import get_solver
-from tests.helpers import EXPECTED, ROOT, reference_case
+from tests.helpers import AWKWARD, EXPECTED, ROOT, installed, reference_case
 
-SOLVERS = ["native", "clarabel", "ecos", "scs", "cvxopt"]
+SOLVERS = installed("native", "clarabel", "ecos", "scs", "cvxopt")
 every_solver = pytest.mark.parametrize("solver", SOLVERS)
 SMALL = reference_case("small")
 
@@ -133,3 +133,20 @@ def test_ctrl_c_stops_every_solver():
                 interrupts += 1
         watchdog.cancel()
     assert (child.returncode, interrupts) == (0, 2 * len(SOLVERS))
+
+
+@pytest.mark.parametrize("links", ["exact", "all"])
+@pytest.mark.parametrize("name", ["identical-0db", "identical-0db-1kw"])
+def test_targets_at_the_very_limit_of_interference_are_proven_infeasible(name, links):
+    solution = co.solve(co.read_case(AWKWARD / f"{name}.json"), links=links)
+    assert (solution.status, "SINR" in solution.message) == ("infeasible", True)
+
+
+def test_a_link_search_names_the_constraint_that_a_solvers_beams_broke():
+    class NoEnergyBeams:
+        def solve_fixed(self, case, links):
+            plain = case.replace(energy_channel=None, min_harvest_w=None, harvest_efficiency=1)
+            return co.Answer(beams=get_solver("native").solve_fixed(plain, links).beams)
+
+    solution = co.solve(reference_case("fronthaul"), NoEnergyBeams(), max_nodes=50)
+    assert (solution.status, "harvest" in solution.message) == ("failed", True)

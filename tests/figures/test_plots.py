@@ -87,7 +87,7 @@ def test_users_names_stay_text_and_keep_their_place_in_the_legend():
 
 
 def test_policies_differ_in_more_than_colour():
-    looks = policy_looks([*BUILT_IN, *"abcdef"]).values()
+    looks = policy_looks(pd.DataFrame({"policy": [*BUILT_IN, *"abcdef"]})).values()
     assert len({(look["linestyle"], look["marker"]) for look in looks}) == len(BUILT_IN) + 6
 
 

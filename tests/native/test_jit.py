@@ -46,3 +46,15 @@ def test_with_no_writable_cache(tmp_path):
     nowhere = str(tmp_path / "formulations" / "__pycache__" / "cache")
     assert compiled(start(tmp_path, HOME=nowhere, XDG_CACHE_HOME=nowhere, NUMBA_CACHE_DIR=nowhere))
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_cache_that_cannot_be_filled_is_explained(tmp_path):
+    resource = pytest.importorskip("resource")
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", MAIN, "compile"],
+        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5)),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "folder with free space" in done.stderr) == (2, True)

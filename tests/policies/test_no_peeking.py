@@ -5,6 +5,7 @@ import pytest
 
 import cran_opt as co
 from cran_opt.policies.catalogue import BUILT_IN
+from tests.helpers import AWKWARD
 
 SLOTS, CHANGED_FROM = 84, 50
 YARDSTICKS = ["best-fixed", "clairvoyant"]
@@ -56,3 +57,15 @@ def test_no_purchase_changes_before_the_news_arrives(policy, lead):
 @pytest.mark.parametrize("policy", YARDSTICKS)
 def test_the_same_check_catches_hindsight(policy):
     assert slots_that_differ(policy, lead=1)[0] <= CHANGED_FROM
+
+
+def test_defaults_taken_from_the_data_look_ahead_unless_they_are_set():
+    def first_difference(overrides):
+        one, other = (
+            co.run(co.scenario(AWKWARD / f"lookahead_{name}.toml", overrides)).trials
+            for name in "ab"
+        )
+        return one["slot"][one["ahead_w"] != other["ahead_w"]].min()
+
+    assert first_difference({}) < 11  # where the prices first differ
+    assert first_difference({"learning.reward_unit": 1e-7}) == 11

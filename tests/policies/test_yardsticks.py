@@ -25,6 +25,9 @@ def coarse(**overrides):
     return small(**sizes | overrides)
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:The policy 'TryAll' made")
+
+
 class TryAll(co.Policy):
     def decide(self, known):
         arms = list(product(range(self.setting.packages + 1), repeat=self.setting.rrhs))

@@ -5,4 +5,4 @@ from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 for requirement in [*project["dependencies"], *project["optional-dependencies"]["dask"]]:
-    print(requirement.replace(">=", "=="))
+    print(requirement.replace(">=", "==", 1))

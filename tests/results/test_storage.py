@@ -5,20 +5,26 @@ import errno
 import json
 import random
 import warnings
+from pathlib import Path
 
+import filelock
+import numpy as np
 import pandas as pd
 import pytest
 
 import cran_opt as co
 from cran_opt.files.folder import claim
 from cran_opt.results import folder
+from cran_opt.scenarios.scenario import world_of
 from cran_opt.world import channels
 from cran_opt.world.streams import stream
 from formulations.links.reweighted import GAVE_UP
+from tests.helpers import AWKWARD
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
 
 ALL = ("trials", "arms", "slots", "baseline", "terminals")
 OPTIONS = {"links": "all", "baseline": True, "terminals": True}
+pytestmark = pytest.mark.filterwarnings("ignore:Your solver's code")
 
 
 @pytest.fixture(scope="module")
@@ -257,3 +263,86 @@ def test_a_run_of_hours_warns_before_its_first_solve():
             co.run(small(), solver=solver)
         assert not solved
         co.run(small(), solver=solver, links="all")  # 32 solves of 10 s are no reason to warn
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["terminals.csv", "scenario-data.npz", ".lock", "plot.png", "failed-case.json", ".staging/a"],
+)
+def test_saving_again_leaves_a_users_file_alone(name, tmp_path):
+    co.run(small(), "none", out=tmp_path)
+    (mine := tmp_path / name).parent.mkdir(exist_ok=True)
+    mine.write_text("mine")
+    co.run(small(), "none", out=tmp_path)
+    co.run(small(), "none", seed=1).save(tmp_path)
+    assert (mine.read_text(), co.load(tmp_path).seed) == ("mine", 1)
+
+
+def test_a_users_file_is_not_replaced_but_a_table_of_ours_is_removed(whole, tmp_path):
+    whole.save(tmp_path)
+    co.run(small(), "none").save(tmp_path)
+    mine = tmp_path / "terminals.csv"
+    assert not mine.exists()
+    mine.write_text("mine")
+    with pytest.raises(co.InputError, match=r"terminals\.csv was not written by cran-opt"):
+        whole.save(tmp_path)
+    assert (mine.read_text(), co.load(tmp_path).policy) == ("mine", "none")
+
+
+@pytest.mark.parametrize(
+    ("rrhs", "terminals", "limit", "kept"),
+    [(6, 4, 20, 4), (8, 6, 80, 0)],  # the second reaches its limit in slot 1, with an answer
+)
+def test_a_higher_node_limit_keeps_the_slots_that_never_reached_the_lower(
+    rrhs, terminals, limit, kept, tmp_path, capsys
+):
+    size = {"network.rrhs": rrhs, "terminals.information": terminals}
+    scenario = co.scenario(AWKWARD / "cellfree.toml", size)
+    with pytest.raises(co.SolveError, match=r"Raise max_nodes.*4 of 6 slots") as caught:
+        co.run(scenario, "none", max_nodes=limit, out=tmp_path)
+    assert "same command" not in str(caught.value)
+    with pytest.raises(co.InputError, match="max_nodes"):
+        co.run(scenario, "none", max_nodes=limit - 1, out=tmp_path)
+    resumed = co.run(scenario, "none", out=tmp_path)
+    assert ("after slot 4." in capsys.readouterr().err) == bool(kept)
+    assert_same_tables(resumed, co.run(scenario, "none"))
+    assert not (tmp_path / "failed-case.json").exists()
+
+
+def test_a_case_of_a_long_slot_draws_only_its_own_frame(monkeypatch):
+    result = co.run(small(learning__slots=1, learning__frames=40), "none", links="all")
+    expected, keys = world_of(result.scenario, 0).slot(1).frames[32].case, []
+    monkeypatch.setattr(channels, "stream", lambda *key: keys.append(key) or stream(*key))
+    assert result.case(1, 33) == expected
+    assert [key for key in keys if "fading" in key] == [(0, "fading", 1, 33)]
+    monkeypatch.setattr(channels, "stream", lambda seed, *key: stream(seed + 1, *key))
+    with pytest.raises(co.InputError, match="not those of the run"):
+        result.case(1, 33)
+
+
+@pytest.mark.parametrize("refusal", [NotImplementedError(), OSError(errno.ENOLCK, "No locks")])
+def test_without_the_systems_locks_a_killed_writers_lock_is_named(refusal, tmp_path, monkeypatch):
+    class Unlockable(filelock.FileLock):
+        def _acquire(self):
+            raise refusal
+
+    monkeypatch.setattr(filelock, "FileLock", Unlockable)
+    result = co.run(small(), "none", out=tmp_path)
+    with claim(tmp_path, folder.INFO, "run"):
+        [lock] = tmp_path.glob(".*lock")
+        with pytest.raises(co.InputError, match=f"If it was killed.*delete .*{lock.name}"):
+            result.save(tmp_path)
+    result.save(tmp_path)
+
+
+def test_what_is_saved_does_not_tell_where_the_inputs_were(tmp_path):
+    (file := tmp_path / "sun.csv").write_text(
+        "time,sun (W)\n2024-01-01T00:00Z,1\n2024-01-02T00:00Z,1"
+    )
+    scenario = small(series__sun={"file": file}, supply__renewable_w="sun")
+    co.run(scenario, "none", out=tmp_path / "run")
+    co.sweep(scenario, "none", workers=1, out=tmp_path / "sweep")
+    for path in filter(Path.is_file, tmp_path.rglob("*")):
+        held = repr(dict(np.load(path))).encode() if path.suffix == ".npz" else path.read_bytes()
+        assert tmp_path.name.encode() not in held, path
+    assert co.load(tmp_path / "run").scenario == co.load(tmp_path / "sweep").scenario == scenario

@@ -1,6 +1,7 @@
 """`cran-opt run` and `cran-opt solve`, as users type them."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -48,7 +49,7 @@ def test_run_prints_a_summary_and_never_writes_over_an_earlier_one(tmp_path):
         assert co.load(tmp_path / "runs" / folder).summary() in done.stdout
         assert (tmp_path / "runs" / folder / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert all(word in done.stdout for word in ("nothing ahead", "Outages", "worst gap"))
-    assert "slot/s" in done.stderr
+    assert "2 of 2 slots done" in done.stderr
 
 
 def test_a_policy_and_a_reward_come_from_a_file(tmp_path):
@@ -95,7 +96,7 @@ def test_bad_input_exits_with_2_names_the_fault_and_leaves_nothing(arguments, me
 
 
 def test_solver_options_reach_the_solver_and_a_failure_exits_with_1():
-    limited = ["--solver", "ecos", "--links", "all", "--solver-option", "max_iters=1"]
+    limited = ["--solver", "cvxopt", "--links", "all", "--solver-option", "max_iters=1"]
     done = cran_opt("run", *SHORT, *limited, "--workers", 1, "--out", "out")
     assert done.exit_code == 1
     assert "slot 1, frame 1, trial 1" in done.stderr
@@ -160,3 +161,29 @@ def test_a_run_that_is_killed_then_interrupted_ends_with_the_same_tables(tmp_pat
     assert cran_opt(*arguments).exit_code == 0
     unbroken = co.run(co.scenario("small", {"learning.slots": 200}), links="all", baseline=True)
     assert_same_tables(unbroken, co.load("out"), ("trials", "arms", "slots", "baseline"))
+
+
+def test_a_log_gets_a_few_plain_lines_of_progress():
+    lines = cran_opt("run", "small", "--set=learning.slots=40", "--policy=none").stderr.split("\n")
+    assert [line.split(",")[0] for line in lines if line] == [
+        f"{done} of 40 slots done" for done in (8, 16, 24, 32, 40)
+    ]
+
+
+def test_a_plot_of_the_users_own_is_left_alone(tmp_path):
+    assert cran_opt("run", *SHORT, "--out=out").exit_code == 0
+    (tmp_path / "out" / "plot.png").write_text("mine")
+    assert "left as it is" in cran_opt("run", *SHORT, "--out=out").stdout
+    assert (tmp_path / "out" / "plot.png").read_text() == "mine"
+
+
+def test_with_compiling_turned_off_the_message_says_so():
+    command = [*PROGRAM, "solve", case_path("two-rrh-toy")]
+    done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True)
+    assert (done.returncode, b"Unset NUMBA_DISABLE_JIT" in done.stderr) == (2, True)
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(tmp_path):
+    (tmp_path / "a.csv").write_bytes("time,∅ W\n2024-01-01T00:00Z,1\n2024-01-01T01:00Z,2".encode())
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert rb"\u2205" in subprocess.check_output([*PROGRAM, "series", "a.csv"], env=environment)

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import warnings
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -145,3 +147,40 @@ def test_the_linter_hiding_our_package_is_explained(tmp_path):
     assert done.returncode == 2
     assert "security linter" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+class Greedy(co.Policy):
+    def __init__(self, tries):
+        self.tries = tries
+
+    def decide(self, known):
+        def explore(first, evaluate):
+            for _ in range(self.tries):
+                with suppress(Exception):
+                    evaluate([1, 1, 1])
+
+        return co.Plan(packages=0, explore=explore)
+
+
+def test_trials_past_k_get_a_warning_and_an_endless_loop_an_error():
+    with warnings.catch_warnings(action="error"):
+        co.run(small(), Greedy(3), links="all")
+    with pytest.warns(UserWarning, match=r"made 5 trials.*learning.trials is 4"):
+        co.run(small(), Greedy(4), links="all")
+    with pytest.raises(co.InputError, match=r"slot 1, frame 1.*limit of 10,000 trials"):
+        co.run(small(), Greedy(10**12), links="all", workers=1)
+
+
+def test_a_reward_or_policy_may_refer_to_a_scenario_a_case_or_a_result(tmp_path):
+    scenario, policy = small(), Greedy(0)
+    usual = co.run(scenario)
+
+    def reward(trial, first):
+        return (first.cost - trial.cost) / scenario.learning.reward_unit
+
+    assert_same_tables(co.run(scenario, reward=reward), usual)
+    policy.notes = [scenario, scenario.market, usual, usual.case(1), co.solve(usual.case(1))]
+    for seeds in (1, 2):
+        assert co.sweep(
+            scenario, policy, seeds, reward=reward, workers=1, out=tmp_path
+        ).failed.empty

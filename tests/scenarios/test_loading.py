@@ -10,6 +10,8 @@ from click.testing import CliRunner
 from cran_opt import InputError, scenario
 from cran_opt.cli.main import main
 from cran_opt.scenarios.documents import BUILT_IN, parse_assignment
+from cran_opt.scenarios.scenario import world_of
+from tests.helpers import AWKWARD
 
 PAPER = BUILT_IN["paper"].read_text()
 
@@ -139,3 +141,19 @@ def test_the_choices_that_init_offers_are_valid(keys, tmp_path):
     assert (
         scenario(written(tmp_path, text)).to_toml() != scenario("paper", {"name": "mine"}).to_toml()
     )
+
+
+@pytest.mark.parametrize("name", ["pv2.5", "values", "file", "sun.east.roof"])
+def test_a_series_may_have_any_name(name, tmp_path):
+    text = (AWKWARD / "dotted-series.toml").read_text().replace("pv2.5", name)
+    (tmp_path / "mine.toml").write_text(f'{text}[supply]\nrenewable_w = {{ "{name}" = 4 }}')
+    loaded = scenario(tmp_path / "mine.toml")
+    changed = scenario(loaded, {f"series.{name}.rated": 8})
+    (tmp_path / "again.toml").write_text(changed.to_toml())
+    for each, watts in ((loaded, 2), (changed, 0.5), (scenario(tmp_path / "again.toml"), 0.5)):
+        assert world_of(each, 0).slot(1).frames[0].case.renewable_w.tolist() == [watts] * 3
+
+
+def test_the_clock_takes_an_offset_for_its_zone():
+    clock = {"clock.start": "2024-07-01T12:00:00", "clock.timezone": "UTC+1"}
+    assert world_of(scenario("small", clock), 0).time(1).isoformat() == "2024-07-01T11:00:00+00:00"

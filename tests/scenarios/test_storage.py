@@ -20,7 +20,7 @@ def with_files(folder, last=1.0):
     folder.mkdir()
     times = pd.date_range("2024-01-01", periods=30, freq="h", tz="UTC", name="time")
     pd.Series([*np.linspace(0, 3, 29), last], times, name="sun").to_csv(folder / "sun.csv")
-    np.save(folder / "h.npy", np.random.default_rng(0).normal(size=(16, 5, 9)))
+    np.save(folder / "h.npy", np.random.default_rng(0).normal(size=(16, 5, 9)) * (1 + 1j))
     (folder / "mine.toml").write_text(
         'based_on = "small"\nseries.sun.file = "sun.csv"\nsupply.renewable_w = { sun = 2 }\n'
         'channel = { file = "h.npy", axes = "frame, terminal, antenna" }\n'

@@ -31,19 +31,20 @@ from tests.sweeps.rigs import (
 )
 
 distributed = pytest.importorskip("distributed")
+dask = pytest.importorskip("dask")
 
 
 @contextmanager
 def dask_cluster(folder, workers):
     """Yields the scheduler's address and process."""
-    dask, file = [sys.executable, "-m", "dask"], folder / "scheduler.json"
+    program, file = [sys.executable, "-m", "dask"], folder / "scheduler.json"
     private = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     private += ["--scheduler-file", file]
     quiet = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    worker = [*dask, "worker", *private, "--nthreads", "1", "--no-nanny"]
+    worker = [*program, "worker", *private, "--nthreads", "1", "--no-nanny"]
     with ExitStack() as stack:
         scheduler = stack.enter_context(
-            started([*dask, "scheduler", *private, "--port", 0], **quiet)
+            started([*program, "scheduler", *private, "--port", 0], **quiet)
         )
         until(lambda: file.exists() and file.read_text().rstrip().endswith("\n}"))
         for _ in range(workers):
@@ -118,13 +119,32 @@ def test_a_lost_scheduler_is_an_error_and_the_sweep_resumes_without_it(tmp_path)
 
 
 @pytest.mark.slow
-def test_a_run_that_always_kills_its_worker_is_a_row(tmp_path, monkeypatch):
-    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "1")
+def test_runs_that_always_kill_their_worker_are_rows_and_take_no_other_with_them(tmp_path):
     policy, moods = moody(tmp_path)
     Path("die").touch()
-    with dask_cluster(tmp_path, 3) as (address, _), pytest.warns(UserWarning, match="died 2 times"):
-        done = co.sweep(tiny(moods), [policy, "none"], scheduler=address)
-    assert done.runs.status.tolist() == ["failed", "finished"]
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        distributed.LocalCluster(n_workers=1, **options) as local,  # which replaces its worker
+        distributed.Client(local, set_as_default=False) as client,
+        pytest.warns(UserWarning, match="died 2 times"),
+    ):
+        done = co.sweep(tiny(moods), [policy, "none"], seeds=3, scheduler=client)
+    assert done.runs.status.tolist() == ["failed"] * 3 + ["finished"] * 3
+
+
+def test_a_sweep_says_when_the_last_worker_has_gone(tmp_path, monkeypatch):
+    said = []
+    monkeypatch.setattr(cluster, "notify", said.append)
+    monkeypatch.setattr(cluster, "_RECOUNT_SECONDS", 0.1)
+    policy, moods = moody(tmp_path)
+    Path("wait").touch()
+    with ThreadPoolExecutor(1) as thread, dask_cluster(tmp_path, 1) as (address, _):
+        thread.submit(co.sweep, tiny(moods), policy, scheduler=address)
+        [worker] = until(lambda: waiting_workers(tmp_path))
+        said.clear()
+        os.kill(worker, signal.SIGKILL)
+        assert "no workers" in until(lambda: said)[0]
 
 
 def test_a_missing_scheduler_or_dask_is_explained(monkeypatch):

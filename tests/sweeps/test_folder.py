@@ -15,6 +15,7 @@ from cran_opt.policies.catalogue import find_policies
 from cran_opt.report.runs import RunCache
 from cran_opt.runs.job import Job
 from formulations.options import SolveOptions
+from tests.helpers import AWKWARD
 from tests.runs.rigs import Wrapped, assert_same_tables, raising
 from tests.sweeps.rigs import SINR, TINY, assert_same_sweeps, moody, snapshot, tiny
 
@@ -256,3 +257,16 @@ def test_a_cache_shares_runs_by_what_decides_them():
     assert cache.table(same, "slots", ["cost"]).cost.equals(cache.result(different[0]).slots.cost)
     alone = co.run(tiny(), seed=1, links="all", baseline=True, workers=1)
     assert_same_tables(cache.result(different[2]), alone, ("trials", "arms", "baseline"))
+
+
+def test_a_higher_node_limit_mends_the_failed_runs():
+    size = {"network.rrhs": 6, "terminals.information": 4}
+    arguments = (
+        co.scenario(AWKWARD / "cellfree.toml", size),
+        "none",
+        1,
+        {"learning.slots": [4, 6]},
+    )
+    with pytest.warns(UserWarning, match="Raise max_nodes"):
+        assert sweep(*arguments, max_nodes=20).runs["status"].tolist() == ["finished", "failed"]
+    assert_same_sweeps(sweep(*arguments), sweep(*arguments, out="fresh"))

@@ -1,0 +1,97 @@
+"""Stored results are not passed off as those of code that has since been edited."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import cran_opt as co
+from cran_opt.usercode.fingerprint import deep_fingerprint
+from tests.sweeps.rigs import tiny
+
+HELPER = """
+LEVEL = {level}
+def level():
+    return {level}
+class Base:
+    @staticmethod
+    def level():
+        return {level}
+"""
+POLICY = """
+import cran_opt as co
+{imports}
+
+class Mine(co.Policy):
+    def decide(self, known):
+        {inner}
+        return co.Plan(packages={use})
+"""
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    Path("toolbox").mkdir()
+    Path("between.py").write_text("from toolbox.helper import level as f\ndef level(): return f()")
+    yield
+    forget()
+
+
+def forget():
+    for name in ("toolbox", "toolbox.helper", "between"):
+        sys.modules.pop(name, None)
+
+
+def edit(level, comment=""):
+    Path("toolbox/helper.py").write_text(comment + HELPER.format(level=level))
+    forget()  # as a new process would
+
+
+@pytest.mark.parametrize("start", [co.run, co.sweep])
+@pytest.mark.parametrize(
+    ("imports", "inner", "use"),
+    [
+        ("from toolbox.helper import level", "", "level()"),
+        ("import toolbox.helper", "", "toolbox.helper.LEVEL"),
+        ("from toolbox.helper import Base", "", "Base.level()"),
+        ("from between import level", "", "level()"),
+        ("", "from toolbox.helper import level", "level()"),
+    ],
+)
+def test_an_edited_helper_is_noticed_and_a_new_comment_is_not(start, imports, inner, use):
+    Path("mine.py").write_text(POLICY.format(imports=imports, inner=inner, use=use))
+    for comment in ("", "# a remark\n"):
+        edit(1, comment)
+        assert set(start(tiny(), "mine.py:Mine", workers=1, out="out").trials["package"]) == {1}
+    edit(2)
+    with pytest.raises(co.InputError, match="a file that it imports"):
+        start(tiny(), "mine.py:Mine", workers=1, out="out")
+
+
+def test_objects_with_slots_are_told_apart_by_their_values():
+    class Box:
+        __slots__ = ("level",)
+
+        def __init__(self, level):
+            self.level = level
+
+    assert deep_fingerprint(Box(1)) == deep_fingerprint(Box(1)) != deep_fingerprint(Box(2))
+
+
+def test_a_standard_library_behind_a_link_is_not_the_users_code():
+    Path("linked").symlink_to(sysconfig.get_paths()["stdlib"])
+    script = (
+        "import calendar, between; from cran_opt.usercode.pickling import users_modules; "
+        "print('linked' in calendar.__file__, *(each.__name__ for each in users_modules()))"
+    )
+    edit(1)
+    environment = os.environ | {"PYTHONPATH": str(Path("linked").absolute())}
+    found = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert {"True", "between"} <= set(found.split())
+    assert "calendar" not in found.split()
