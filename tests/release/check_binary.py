@@ -32,18 +32,24 @@ def requirements(python, system, machine):
     ]
 
 
-def resolves(python, system, machine):
+def complaint(wanted, python, system, machine):
+    """Why pip cannot download these as wheels; empty if it can."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary", ":all:"]
         command += [f"--dest={folder}", f"--python-version={python}"]
         command += [f"--platform={tag}" for tag in MACHINES[system, machine]]
-        done = subprocess.run(
-            [*command, *requirements(python, system, machine)], capture_output=True, text=True
-        )
-        ecos = "with" if any(Path(folder).glob("ecos-*")) else "without"
-    outcome = f"FAILS\n{done.stderr[-800:]}" if done.returncode else f"resolves, {ecos} ECOS"
-    print(f"Python {python} on {system} {machine}: {outcome}", flush=True)
-    return not done.returncode
+        done = subprocess.run([*command, *wanted], capture_output=True, text=True)
+    return done.stderr[-800:] if done.returncode else ""
+
+
+def resolves(*target):
+    wanted = requirements(*target)
+    fault, has_ecos = complaint(wanted, *target), any(each.startswith("ecos") for each in wanted)
+    if not has_ecos and not complaint(["--no-deps", "ecos"], *target):
+        fault += "ECOS has a wheel here, but is left out."
+    outcome = f"FAILS\n{fault}" if fault else f"resolves, with{'' if has_ecos else 'out'} ECOS"
+    print("Python {} on {} {}:".format(*target), outcome, flush=True)
+    return not fault
 
 
 if __name__ == "__main__":
