@@ -6,6 +6,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -153,8 +154,10 @@ def _read_matlab(file: Path, variable: str | None) -> NDArray[Any]:
         if matfile_version(stream)[0] == 0:
             listing = whosmat(stream)
         else:  # one at a time, since SciPy cannot list an object, such as a string or a datetime
-            parts = [part for name, part in varmats_from_mat(stream) if name != "None"]
-            listing = [entry for part in parts for entry in whosmat(part)]
+            listing = []
+            for _, part in varmats_from_mat(stream):
+                with suppress(TypeError):
+                    listing += whosmat(part)
     shapes = {name: shape for name, shape, kind in listing if re.fullmatch(_MATLAB_NUMBERS, kind)}
     name = _choose(variable, shapes)
     _require_entries(shapes[name])

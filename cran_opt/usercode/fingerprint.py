@@ -104,11 +104,12 @@ def _deep_children(value: Any) -> list[Any]:
 
 
 def _own_attributes(cls: type) -> dict[str, Any]:
-    """Python's own entries are left out: pickling, for one, adds to them."""
+    """Python's own entries are left out: pickling, and reading annotations, change them."""
     return {
         name: value
         for name, value in vars(cls).items()
-        if isinstance(value, types.FunctionType) or not name.startswith(("__", "_abc_"))
+        if (isinstance(value, types.FunctionType) and name != "__annotate_func__")
+        or not name.startswith(("__", "_abc_"))
     }
 
 

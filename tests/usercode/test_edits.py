@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import cran_opt as co
-from cran_opt.usercode.fingerprint import deep_fingerprint
+from cran_opt.usercode.fingerprint import deep_fingerprint, fingerprint
 from tests.sweeps.rigs import tiny
 
 HELPER = """
@@ -95,3 +95,12 @@ def test_a_standard_library_behind_a_link_is_not_the_users_code():
     found = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert {"True", "between"} <= set(found.split())
     assert "calendar" not in found.split()
+
+
+def test_reading_a_classs_annotations_does_not_change_it():
+    class Annotated:
+        level: int = 1
+
+    before = fingerprint(Annotated())
+    assert Annotated.__annotations__ == {"level": int}
+    assert fingerprint(Annotated()) == before
