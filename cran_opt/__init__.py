@@ -13,6 +13,13 @@ _MODULES = {
     "cran_opt.comparisons.solvers": ["compare"],
     "cran_opt.figures.solvers": ["plot_comparison"],
     "cran_opt.comparisons.policies": ["compare_policies"],
+    "cran_opt.datasets.dataset": ["dataset"],
+    "cran_opt.datasets.drawing": ["cases", "layout"],
+    "cran_opt.datasets.solving": ["solve_many"],
+    "cran_opt.gym": ["Env"],
+    "cran_opt.policies.catalogue": ["policy"],
+    "cran_opt.runs.simulation": ["Simulation"],
+    "formulations.proof.evaluation": ["evaluate"],
     "cran_opt.results.result": ["Result"],
     "cran_opt.runs.run": ["SolveError", "run"],
     "cran_opt.scenarios.loading": ["scenario"],
@@ -38,6 +45,7 @@ __all__ = [
     "Case",
     "Constraint",
     "DualPoint",
+    "Env",
     "InputError",
     "Known",
     "LinkWeights",
@@ -48,23 +56,30 @@ __all__ = [
     "Result",
     "Scenario",
     "Setting",
+    "Simulation",
     "Solution",
     "SolveError",
     "Solver",
     "Sweep",
     "Trial",
     "available_solvers",
+    "cases",
     "compare",
     "compare_policies",
+    "dataset",
+    "evaluate",
     "figures",
+    "layout",
     "load",
     "plot_comparison",
+    "policy",
     "read_case",
     "read_series",
     "register_solver",
     "run",
     "scenario",
     "solve",
+    "solve_many",
     "sweep",
     "write_case",
 ]
@@ -74,10 +89,16 @@ if TYPE_CHECKING:
     from cran_opt import figures
     from cran_opt.comparisons.policies import compare_policies
     from cran_opt.comparisons.solvers import compare
+    from cran_opt.datasets.dataset import dataset
+    from cran_opt.datasets.drawing import cases, layout
+    from cran_opt.datasets.solving import solve_many
     from cran_opt.figures.solvers import plot_comparison
     from cran_opt.files.cases import read_case, write_case
+    from cran_opt.gym import Env
+    from cran_opt.policies.catalogue import policy
     from cran_opt.results.result import Result
     from cran_opt.runs.run import SolveError, run
+    from cran_opt.runs.simulation import Simulation
     from cran_opt.saved import load
     from cran_opt.scenarios.loading import scenario
     from cran_opt.scenarios.scenario import Scenario
@@ -89,6 +110,7 @@ if TYPE_CHECKING:
     from formulations.problem.case import Case, Constraint
     from formulations.problem.interface import Answer, DualPoint, LinkWeights, Solver
     from formulations.problem.solution import Solution
+    from formulations.proof.evaluation import evaluate
     from formulations.registry import available_solvers, register_solver
     from formulations.solve import solve
 else:

@@ -11,7 +11,8 @@ from formulations.errors import InputError, suggest
 from formulations.problem.interface import Solver, Traits, traits_of
 from formulations.registry import get_solver
 
-LINK_MODES = ("exact", "reweighted", "all")
+LINK_MODES = ("exact", "reweighted", "nearest", "all")
+ON_FAILURE = ("stop", "skip")
 FIXED_GAP = 1e-6
 SEARCHED_GAP = 1e-4
 DEFAULT_NODES = 10_000
@@ -30,6 +31,8 @@ class SolveOptions:
     max_nodes: int
     link_penalty: float
     solver_settings: Mapping[str, Any]
+    skips: bool
+    """Whether a run goes on after a failed solve."""
 
     @classmethod
     def of(
@@ -43,11 +46,14 @@ class SolveOptions:
         solver_options: Mapping[str, Any] | None = None,
         max_nodes: int | None = None,
         link_penalty: float = 0.0,
+        on_failure: str = "stop",
     ) -> "SolveOptions":
-        """Check the arguments of `solve`."""
+        """Check the arguments of `solve`, and a run's `on_failure`."""
         mode = str(links).strip().lower()
         if mode not in LINK_MODES:
             raise InputError(f"Unknown link mode {links!r:.60}. {suggest(mode, LINK_MODES)}")
+        if (choice := str(on_failure).strip().lower()) not in ON_FAILURE:
+            raise InputError(f"on_failure is {on_failure!r:.60}. {suggest(choice, ON_FAILURE)}")
         _check_limits(gap, max_nodes, link_penalty)
         if link_penalty and mode != "reweighted":
             raise InputError("link_penalty applies only with links='reweighted'.")
@@ -58,7 +64,7 @@ class SolveOptions:
         if mode == "reweighted" and not traits.weighted:
             raise InputError(
                 f"links='reweighted' needs solve_weighted(case, links, weights), which the solver "
-                f"{name!r} lacks. Add it, or use links='exact' or 'all'."
+                f"{name!r} lacks. Add it, or use another link mode."
             )
         return cls(
             solver=found,
@@ -73,6 +79,7 @@ class SolveOptions:
                 "max_iterations": None if max_iterations is None else int(max_iterations),
                 "solver_options": dict(solver_options or {}),
             },
+            skips=choice == "skip",
         )
 
     @property
@@ -88,6 +95,7 @@ class SolveOptions:
             "max_nodes": self.max_nodes,
             "link_penalty": self.link_penalty,
             **self.solver_settings,
+            **({"on_failure": "skip"} if self.skips else {}),
         }
 
 
@@ -96,7 +104,7 @@ _ARGUMENTS = tuple(signature(SolveOptions.of).parameters)
 
 def solver_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of `SolveOptions.of`, from a function's `locals()`."""
-    return {name: given[name] for name in _ARGUMENTS}
+    return {name: given[name] for name in _ARGUMENTS if name in given}
 
 
 def _check_limits(gap: Any, max_nodes: Any, link_penalty: Any) -> None:

@@ -9,6 +9,7 @@ from formulations.errors import InputError
 from formulations.problem.interface import Solver
 
 _BUILT_IN = ("native", "clarabel", "ecos", "scs")
+HEURISTICS = ("zf", "rzf", "mrt")  # a user's solver that is registered under one of these wins
 _registered: dict[str, Solver] = {}
 
 
@@ -29,7 +30,7 @@ def available_solvers() -> list[str]:
     """The names that `solver=` accepts on this machine."""
     from formulations.conic.backend import suitable_solvers
 
-    return list(dict.fromkeys(["native", *suitable_solvers(), *_registered]))
+    return list(dict.fromkeys(["native", *suitable_solvers(), *HEURISTICS, *_registered]))
 
 
 def is_users(solver: str | Solver) -> bool:
@@ -62,6 +63,8 @@ def get_solver(
         from formulations.native.solver import NativeSolver
 
         return NativeSolver(tolerance=tolerance, max_iterations=max_iterations)
+    if name in HEURISTICS:
+        return _heuristic(name, dict(options or {}))
 
     from formulations.conic.backend import Backend, why_unavailable
     from formulations.conic.solver import ConicSolver
@@ -69,6 +72,20 @@ def get_solver(
     if reason := why_unavailable(name):
         raise InputError(f"{reason} Available solvers: {', '.join(available_solvers())}.")
     return ConicSolver(Backend.of(name, tolerance, max_iterations, options or {}))
+
+
+def _heuristic(name: str, options: dict[str, Any]) -> Solver:
+    """It does not iterate, so `tolerance` and `max_iterations` mean nothing to it."""
+    from formulations.heuristics.solver import Heuristic
+
+    alpha = options.pop("regularization", None) if name == "rzf" else None
+    if options:
+        raise InputError(
+            f"{name} has no option {', '.join(options)}. Only rzf has one: regularization."
+        )
+    if alpha is not None and not (isinstance(alpha, Real) and 0 < float(alpha) < float("inf")):
+        raise InputError(f"regularization is {alpha!r:.40}, but must be a number above 0.")
+    return Heuristic(name, None if alpha is None else float(alpha))
 
 
 def _checked(solver: Any) -> Solver:

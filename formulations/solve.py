@@ -1,18 +1,22 @@
 """Solve problem (16): choose the links, ask the solver, and pass the answer to the audit."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from formulations.arrays import Floats
 from formulations.errors import InputError
+from formulations.links.nearest import nearest_links
 from formulations.links.reweighted import solve_reweighted
 from formulations.options import FIXED_GAP, SEARCHED_GAP, SolveOptions, solver_arguments
 from formulations.problem.case import Case
-from formulations.problem.fronthaul import can_overload
+from formulations.problem.fronthaul import can_link_all, can_overload
 from formulations.problem.interface import Answer, Solver
 from formulations.problem.solution import Solution, Status
-from formulations.proof.certificate import dual_value
+from formulations.proof.certificate import dual_value, infeasibility_threshold
 from formulations.proof.repair import interference_proof, proven_answer
 from formulations.proof.status import verdict
 
@@ -36,8 +40,8 @@ def solve(
 
     Args:
         solver: A name from `available_solvers()`, or an object with `solve_fixed`.
-        links: `"exact"` searches the link sets, `"reweighted"` is the usual heuristic, and
-            `"all"` leaves the fronthaul constraint out.
+        links: `"exact"` searches the link sets, `"reweighted"` and `"nearest"` are the usual
+            heuristics, and `"all"` leaves the fronthaul constraint out.
         gap: What `optimal` needs proven, as a share of `scale`. By default 1e-6 where the links
             are fixed, and 1e-4 where they are chosen.
         tolerance: The accuracy that each solve aims for.
@@ -71,6 +75,8 @@ class Subproblem:
             return self._with_every_link(case, gap)
         if method.links == "exact":
             return self._searched(case, gap)
+        if method.links == "nearest":
+            return self._with_nearest_links(case, gap)
         relaxed = self._with_every_link(case, gap)
         return solve_reweighted(relaxed, method.solver, gap, method.link_penalty)
 
@@ -82,6 +88,24 @@ class Subproblem:
             proof = Answer(dual=dual, counts=answer.counts)
             return verdict(case, proof, dual_value(case, dual), gap, fronthaul=False)
         return solution
+
+    def _with_nearest_links(self, case: Case, gap: float) -> Solution:
+        """Other links may do better, so only the solve with every link gives a bound."""
+        if not can_link_all(case):
+            return verdict(case, Answer(), np.inf, gap, fronthaul=True)
+        answer, own = proven_answer(self._method.solver, case, nearest_links(case), gap)
+        bound, counts = -np.inf, Counter({**answer.counts, "solves": 1})
+        if answer.dual is not None:
+            relaxed = self._with_every_link(case, gap)
+            if relaxed.status == Status.INFEASIBLE:
+                return relaxed
+            bound, counts = relaxed.lower_bound, counts + Counter(relaxed.counts)
+        reason = "the nearest links are a heuristic" if answer.beams is not None else answer.reason
+        if own > infeasibility_threshold(case):
+            reason = "the nearest links cannot serve it, but others may"
+        return verdict(
+            case, replace(answer, reason=reason, counts=counts), bound, gap, fronthaul=True
+        )
 
     def _searched(self, case: Case, gap: float) -> Solution:
         """Branch and bound."""

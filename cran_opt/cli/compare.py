@@ -13,11 +13,15 @@ from formulations.errors import InputError
 @click.option(
     "--solvers",
     metavar="X,Y",
-    help="native, clarabel, ecos, scs, or any other solver that cvxpy has installed.  "
+    help="native, zf, rzf, mrt, clarabel, ecos, scs, or any other that cvxpy has installed.  "
     "[default: native, clarabel, and ecos if it is installed]",
 )
 @click.option(
-    "--links", default="exact", show_default=True, metavar="M,N", help="exact, reweighted or all."
+    "--links",
+    default="exact",
+    show_default=True,
+    metavar="M,N",
+    help="exact, reweighted, nearest or all.",
 )
 @click.option("--frames", type=int, metavar="N", help="How many frames to draw.  [default: 3]")
 @click.option("--seed", default=0, show_default=True, metavar="S", help="The seed of the frames.")

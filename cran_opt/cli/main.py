@@ -22,6 +22,7 @@ _COMMANDS = {
     "solve": "Solve one case, and prove how good the answer is.",
     "compare": "Compare solvers on the same cases.",
     "sweep": "Run every combination of policies, seeds and scenario values.",
+    "dataset": "Save a scenario's channels with their optimal beams.",
     "figures": "Rebuild the figures and their tables.",
     "series": "Show how a file of prices or supply is understood.",
     "init": "Write a commented scenario to start from.",

@@ -33,6 +33,14 @@ workers_option = click.option(
     help="How many cores to use. The results are the same for any number.  [default: all]",
 )
 
+on_failure_option = click.option(
+    "--on-failure",
+    default="stop",
+    show_default=True,
+    metavar="stop|skip",
+    help="With skip, a frame whose solve fails is recorded as not served, and the run goes on.",
+)
+
 quiet_option = click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
 
 _METHOD_OPTIONS = (
@@ -41,15 +49,16 @@ _METHOD_OPTIONS = (
         default="native",
         show_default=True,
         metavar="X",
-        help="native, clarabel, ecos, scs, or any other solver that cvxpy has installed.",
+        help="native; the heuristics zf, rzf and mrt; or clarabel, ecos, scs or any other solver "
+        "that cvxpy has installed.",
     ),
     click.option(
         "--links",
         default="exact",
         show_default=True,
         metavar="M",
-        help="How links are fitted to the fronthaul: exact (branch and bound), reweighted "
-        "(a heuristic) or all (no fronthaul limit).",
+        help="How links are fitted to the fronthaul: exact (branch and bound), reweighted or "
+        "nearest (heuristics), or all (no fronthaul limit).",
     ),
     click.option(
         "--gap",

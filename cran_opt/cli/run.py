@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cran_opt.cli.main import SOLVER_FAILED
-from cran_opt.cli.options import method_options, notify, quiet_option, set_option, workers_option
+from cran_opt.cli.options import (
+    method_options,
+    notify,
+    on_failure_option,
+    quiet_option,
+    set_option,
+    workers_option,
+)
 
 if TYPE_CHECKING:
     from cran_opt.runs.job import Job
@@ -31,6 +38,7 @@ if TYPE_CHECKING:
 )
 @set_option
 @method_options
+@on_failure_option
 @click.option(
     "--reward", metavar="FILE.py:FUNCTION", help="Your own reward, in place of equation (17)."
 )
@@ -70,7 +78,7 @@ def command(
     Examples:
       cran-opt run
       cran-opt run paper --set learning.slots=10 --seed 3 --out short
-      cran-opt run small --solver ecos
+      cran-opt run small --solver zf --on-failure skip
       cran-opt run --policy fixed --set 'policy.packages=[0, 8, 10]'
     """
     from concurrent.futures import BrokenExecutor

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cran_opt.cli.main import SOLVER_FAILED
-from cran_opt.cli.options import method_options, notify, quiet_option, set_option, workers_option
+from cran_opt.cli.options import (
+    method_options,
+    notify,
+    on_failure_option,
+    quiet_option,
+    set_option,
+    workers_option,
+)
 from formulations.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,6 +47,7 @@ _REASONS_SHOWN = 5
 )
 @set_option
 @method_options
+@on_failure_option
 @click.option("--reward", metavar="FILE.py:FUNCTION", help="As for `run`.")
 @click.option("--terminals", is_flag=True, help="Also store each terminal's links, SINR, harvest.")
 @workers_option

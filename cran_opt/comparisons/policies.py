@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from cran_opt.results.result import Result, role_of
 from cran_opt.scenarios.scenario import cost_settings
 from cran_opt.stats import ROLES, common_costs
-from cran_opt.sweeps.result import Sweep
+from cran_opt.sweeps.result import Sweep, rival_trials
 from formulations.errors import InputError
 
 Runs = list[tuple[str, Result]]
@@ -31,11 +32,14 @@ def compare_policies(results: Iterable[Result] | Mapping[str, Result] | Sweep) -
     tables = []
     roles: dict[str, str] = {}
     for keys, runs in groups:
-        tables.append(_compared(runs, keys))
+        rivals = rival_trials(results, keys) if isinstance(results, Sweep) else []
+        tables.append(_compared(runs, keys, rivals))
         roles |= {label: role_of(result) for label, result in runs if role_of(result) != label}
     if not tables:
         raise InputError("There are no finished runs to compare.")
     table = pd.concat(tables, ignore_index=True)
+    if "failures" in table:  # a run that does not skip has none
+        table["failures"] = table["failures"].fillna(0).astype(int)
     table.attrs = {ROLES: roles} if roles else {}
     return table
 
@@ -75,7 +79,7 @@ def _check_same_draws(one: tuple[str, Result], other: tuple[str, Result]) -> Non
     """The checksums cover channels, targets, supply and prices, but no setting of the learner."""
     pairs = zip(one[1].info["channel_checksums"], other[1].info["channel_checksums"], strict=False)
     for slot, (first, second) in enumerate(pairs, start=1):
-        if first != second:
+        if first and second and first != second:
             raise InputError(
                 f"{one[0]!r} and {other[0]!r} met different channels, supply or prices in slot "
                 f"{slot}, so their costs cannot be paired. Run both on one scenario."
@@ -108,10 +112,10 @@ def _of_sweep(sweep: Sweep) -> Iterator[tuple[dict[str, Any], Runs]]:
         )
 
 
-def _compared(runs: Runs, keys: Mapping[str, Any]) -> pd.DataFrame:
+def _compared(runs: Runs, keys: Mapping[str, Any], rivals: list[pd.DataFrame]) -> pd.DataFrame:
     """The rows of runs that share their draws, on the slots that all of them finished."""
-    slots = pd.RangeIndex(1, min(len(result.slots) for _, result in runs) + 1)
-    costs, frames = common_costs([result.trials for _, result in runs])
+    slots = reduce(np.intersect1d, (result.slots["slot"].to_numpy() for _, result in runs))
+    costs, frames = common_costs([result.trials for _, result in runs] + rivals)
     costs, frames = costs.reindex(slots), frames.reindex(slots)
 
     def cost_of(policy: str) -> Any:
@@ -120,7 +124,8 @@ def _compared(runs: Runs, keys: Mapping[str, Any]) -> pd.DataFrame:
 
     tables = []
     for k, (label, result) in enumerate(runs):
-        own, cost = result.slots.iloc[: len(slots)], costs[k].to_numpy()
+        own = result.slots[result.slots["slot"].isin(slots)].reset_index(drop=True)
+        cost = costs[k].to_numpy()
         regret = cost - cost_of("best-fixed")
         hindsight = (result.info["hindsight"] or {}).get("solves", 0)
         columns = {
@@ -133,8 +138,8 @@ def _compared(runs: Runs, keys: Mapping[str, Any]) -> pd.DataFrame:
             "saving": cost_of("none") - cost,
             "regret": regret,
             "cumulative_regret": pd.Series(regret).cumsum().ffill(),
-            "outages": own["outages"],
-            "solves": own["solves"] + hindsight * (own["slot"] == 1),
+            **own.filter(["outages", "failures"]),
+            "solves": own["solves"] + hindsight * (own.index == 0),
         }
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables)

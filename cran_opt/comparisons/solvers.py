@@ -13,11 +13,12 @@ import pandas as pd
 
 from cran_opt.comparisons import output
 from cran_opt.comparisons.timing import Row, timed
+from cran_opt.datasets import drawing
 from cran_opt.files.cases import read_case
 from cran_opt.files.text import PathLike
 from cran_opt.progress import counting, notify
 from cran_opt.scenarios.loading import scenario
-from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.scenarios.scenario import Scenario
 from cran_opt.workers.process import Worker
 from formulations.arrays import is_whole
 from formulations.conic.resources import bytes_free
@@ -203,8 +204,6 @@ def _frames(source: Scenario, count: int | None, seed: int) -> dict[str, Case]:
         raise InputError(
             f"frames is {count!r}, but must be a whole number from 1 to the scenario's {total}."
         )
-    world, cases = world_of(source, seed), []
-    for slot in range(1, (count - 1) // source.learning.frames + 2):
-        for number, frame in enumerate(world.slot(slot).frames, 1):
-            cases.append((f"slot {slot} frame {number}", frame.case))
-    return dict(cases[:count])
+    each = source.learning.frames
+    drawn = enumerate(drawing.frames(source, count, seed))
+    return {f"slot {k // each + 1} frame {k % each + 1}": frame.case for k, frame in drawn}

@@ -38,11 +38,10 @@ def _draw_costs(axes: Axes, tables: Mapping[str, pd.DataFrame], policy: str, blo
     cost = _means(slots, "cost", block)
     marker = "." if len(cost) <= 30 or cost.isna().any() else ""  # a lone point draws no line
     axes.plot(cost, color="black", marker=marker, label=plain_text(policy))
-    outages = slots["slot"][slots["outages"] > 0]
-    if len(outages):
-        along_the_foot = axes.get_xaxis_transform()
-        heights = [0.03] * len(outages)
-        axes.plot(outages, heights, "x", color=RED, transform=along_the_foot, label="outage")
+    for kind, marker in (("outage", "x"), ("failure", "+")):
+        if f"{kind}s" in slots and len(marked := slots["slot"][slots[f"{kind}s"] > 0]):
+            heights, along_the_foot = [0.03] * len(marked), axes.get_xaxis_transform()
+            axes.plot(marked, heights, marker, color=RED, transform=along_the_foot, label=kind)
 
 
 def _draw_purchases(axes: Axes, trials: pd.DataFrame, block: int) -> None:

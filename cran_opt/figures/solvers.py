@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from cran_opt.figures.style import COLOURS, ShownFigure, figure_of, plain_text
 
-_MARKERS = {"exact": "o", "reweighted": "^", "all": "s"}
+_MARKERS = {"exact": "o", "reweighted": "^", "nearest": "v", "all": "s"}
 _SMALLEST = 1e-12  # a logarithmic axis has no 0
 
 

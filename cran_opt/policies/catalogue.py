@@ -57,6 +57,22 @@ class NamedPolicy:
         return copy.deepcopy(self._prototype)
 
 
+def policy(name: str, /, **options: Any) -> Policy:
+    """A built-in policy as an object, with these options in place of a scenario's `[policy]`."""
+    if not isinstance(name, str):
+        raise InputError(f"policy takes a name, such as 'cucb', not {name!r:.60}.")
+    name, source = _source(name)
+    named = _named(name, source, options)
+    for key in options.keys() - named.options.keys():
+        known = inspect.signature(type(named.fresh())).parameters
+        advice = suggest(key, known) if known else "It takes none."
+        raise InputError(f"{key} is not an option of {name!r}. {advice}")
+    made = named.fresh()
+    if not named.fingerprint:
+        vars(made).update(name=name, _made_with=(name, options))
+    return made
+
+
 def find_policies(given: Sequence[PolicyLike], table: Mapping[str, Any]) -> list[NamedPolicy]:
     """Policies that share one `[policy]` table. Each class takes the options that it names.
 
@@ -66,7 +82,12 @@ def find_policies(given: Sequence[PolicyLike], table: Mapping[str, Any]) -> list
     sources = [_source(each) for each in given]
     found = [_named(name, source, table) for name, source in sources]
     for key in table:
-        if not any(key in policy.options for policy in found):
+        takers = (
+            each
+            for each, (_, source) in zip(found, sources, strict=True)
+            if isinstance(source, type)
+        )
+        if not any(key in each.options for each in takers):
             _report_unused(key, sources)
     return found
 
@@ -110,6 +131,11 @@ def _named(name: str, source: Policy | type[Policy], table: Mapping[str, Any]) -
                 f"Each run needs its own copy of the policy {name!r}, but copying failed: {error}. "
                 "Open files and connections in start(), not in __init__()."
             ) from error
+        if made_with := vars(prototype).get("_made_with"):
+            untouched = policy(made_with[0], **made_with[1])
+            vars(untouched)["name"] = name
+            if fingerprint(untouched) == fingerprint(prototype):  # then it is known by its options
+                return NamedPolicy(name, made_with[1], "", prototype)
         return NamedPolicy(name, {}, fingerprint(prototype), prototype)
     parameters = inspect.signature(source).parameters
     takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())

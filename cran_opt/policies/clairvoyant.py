@@ -36,9 +36,9 @@ class Clairvoyant(Yardstick):
 
         ahead_w = np.zeros((count, setting.rrhs))
         top_w = setting.packages * setting.package_w
-        for place, _, solution in solved(pool, setting.frames, tasks()):
+        for place, _, solution in solved(pool, setting.frames, tasks(), method.skips):
             billed = prices.pop(place)
-            if solution.status != Status.INFEASIBLE:
+            if solution.status in (Status.OPTIMAL, Status.FEASIBLE):
                 ahead_w[place] = best_purchase(solution.need_w, billed, top_w, setting.grid_cap_w)
         self._ahead_w = ahead_w.reshape(setting.slots, setting.frames, setting.rrhs)
         return Foresight(solves=count)

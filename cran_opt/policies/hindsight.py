@@ -53,13 +53,13 @@ def drawn(world: World, frames: int, places: Iterable[int]) -> Iterator[tuple[in
 
 
 def solved(
-    pool: Pool, frames: int, tasks: Iterable[Task]
+    pool: Pool, frames: int, tasks: Iterable[Task], skips: bool
 ) -> Iterator[tuple[int, Subproblem, Solution]]:
-    """Each task's place, subproblem with its new bounds, and solution. A failure stops the run."""
+    """Each task's place, subproblem with its new bounds, and solution."""
     waiting = iter(tasks)
     while batch := list(islice(waiting, BATCH)):
         for place, subproblem, solution in pool.map(_solve, batch):
-            if solution.status == Status.FAILED:
+            if solution.status == Status.FAILED and not skips:
                 slot, frame = divmod(place, frames)
                 reason = f"while looking ahead, {solution.message}"
                 raise FailedSolveError(slot + 1, frame + 1, 1, solution.case, reason)

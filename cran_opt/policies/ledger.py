@@ -97,10 +97,12 @@ class Ledger:
         """Solve these frames for a purchase, and return those that it cannot serve."""
         probes, unserved = [], []
         tasks = self._tasks(np.sort(places), ahead_w)
-        for place, subproblem, solution in solved(self._pool, self._tariff.frames, tasks):
+        frames, skips = self._tariff.frames, self._method.skips
+        for place, subproblem, solution in solved(self._pool, frames, tasks, skips):
             if place < MOST_KEPT:
                 self._subproblems[place] = subproblem
-            if solution.status == Status.INFEASIBLE:
+            self.has_every_dual &= solution.status != Status.FAILED
+            if solution.status in (Status.INFEASIBLE, Status.FAILED):
                 unserved.append(place)
             else:
                 at_zero, slope = self._tangent(solution)

@@ -6,13 +6,14 @@ from typing import Any
 
 Identity = Mapping[str, Any]
 
+_UNSET = {"on_failure": "stop"}  # what a key means where it is left out
 _LIMITS = ("max_nodes", "max_iterations")
 
 
 def differences(info: Identity, identity: Identity) -> list[str]:
     """In what a stored run is not this one, in words."""
-    words = []
-    for key, value in identity.items():
+    words, info = [], {**_UNSET, **info}
+    for key, value in {**_UNSET, **identity}.items():
         if key == "code" or info.get(key) == value:
             continue
         if key.endswith("_fingerprint"):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bandit.policy import Policy
 from cran_opt.files.folder import as_folder
 from cran_opt.files.markup import number
 from cran_opt.files.text import PathLike
@@ -35,6 +36,8 @@ class Result:
     """With `terminals=True`: a row for each slot, frame, trial and active terminal."""
     baseline: pd.DataFrame | None = None
     """With `baseline=True`: a row for each slot, beside buying nothing ahead."""
+    learner: Policy | None = None
+    """The run's copy of the policy, as it ended. It is neither saved nor pickled."""
     scenario: Scenario
     info: Mapping[str, Any]
     """What `run.json` holds: the seed, policy, solver, versions, hashes and filled counts."""
@@ -102,6 +105,9 @@ class Result:
 
         return plot_run(tables_of(self), headline(self), self.policy, self.scenario.currency)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"learner": None}  # a user's policy may hold what cannot be pickled
+
     def __repr__(self) -> str:
         return f"<Result: {headline(self)}>"
 
@@ -131,10 +137,12 @@ def tables_of(result: Result) -> dict[str, pd.DataFrame]:
 
 
 def headline(result: Result) -> str:
-    info, planned = result.info, result.scenario.learning.slots
+    info = result.info
+    first, last = info.get("period", (1, result.scenario.learning.slots))
+    planned, since = last - first + 1, f" from slot {first}" * (first > 1)
     slots = f"{planned}" if result.complete else f"{info['finished_slots']} of {planned}"
     return (
-        f"{result.policy} on {result.scenario.name}, seed {result.seed}, {slots} slots, "
+        f"{result.policy} on {result.scenario.name}, seed {result.seed}, {slots} slots{since}, "
         f"solver {info['solver']}, links {info['method']['links']}"
     )
 
@@ -163,8 +171,12 @@ def facts(result: Result) -> Iterator[tuple[str, str]]:
     if result.baseline is not None and result.policy != "none":
         yield "Against none", _comparison(result, result.baseline)
     yield "Outages", f"{slots['outages'].sum():,} of {trials['paid'].sum():,} frames"
+    if "failures" in slots:
+        failures = slots["failures"].sum()
+        left_out = "; the cost leaves them out, so compare runs with compare_policies"
+        yield "Failures", f"{failures:,} more were not served, unproven" + left_out * bool(failures)
     counts = ", ".join(f"{n:,} {status}" for status, n in trials["status"].value_counts().items())
-    gaps = trials["gap"][trials["status"] != "infeasible"]
+    gaps = trials["gap"].dropna()
     yield "Trials", counts + (f"; worst gap {gaps.max():.1e}" if len(gaps) else "")
     yield "Solves", _solves(result)
     if text := (result.info["hindsight"] or {}).get("note", {}).get("text"):

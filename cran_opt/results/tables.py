@@ -9,6 +9,7 @@ import pandas as pd
 from bandit.policy import Arms
 from cran_opt.simulation.records import (
     BASELINE,
+    FAILED,
     INFEASIBLE,
     NO_PACKAGE,
     PRICES,
@@ -67,16 +68,23 @@ def arms_table(arms: Mapping[int, Arms], rrhs: int, top: int) -> pd.DataFrame:
     )
 
 
-def slots_table(records: Sequence[SlotRecord], has_clock: bool) -> pd.DataFrame:
-    """A row for each slot. Only trial 1 is paid for, and an outage is left out of the means."""
+def slots_table(
+    records: Sequence[SlotRecord], has_clock: bool, skips: bool = False
+) -> pd.DataFrame:
+    """A row for each slot. Only trial 1 is paid for, and the means are of the frames served."""
     paid = [_paid(record) for record in records]
     times = pd.Series([record.time for record in records], dtype=TIME_TYPE)
+
+    def frames(status: int) -> Any:
+        return np.array([(rows["status"][:, 0] == status).sum() for rows in paid], np.int64)
+
     return _table(
         slot=_slot_numbers(records, 1),
         **({"time": times} if has_clock else {}),
         cost=np.array([_mean(rows["cost"].sum(axis=1)) for rows in paid]),
         trial_cost=np.array([_mean(record.trials["cost"].sum(axis=1)) for record in records]),
-        outages=np.array([(rows["status"][:, 0] == INFEASIBLE).sum() for rows in paid], np.int64),
+        outages=frames(INFEASIBLE),
+        **({"failures": frames(FAILED)} if skips else {}),
         solves=np.array([record.solves for record in records], np.int64),
         price_floored=np.array([record.price_floored for record in records], bool),
     )

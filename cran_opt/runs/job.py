@@ -9,9 +9,9 @@ from bandit.exploration import Reward, saving
 from cran_opt.policies.catalogue import NamedPolicy
 from cran_opt.scenarios.limits import MAX_TABLE_ROWS
 from cran_opt.scenarios.scenario import Scenario, functions_of, world_of
+from cran_opt.simulation.engine import Engine
 from cran_opt.simulation.frame import Rules
 from cran_opt.simulation.plans import Menu
-from cran_opt.simulation.simulation import Simulation
 from cran_opt.usercode.fingerprint import deep_fingerprint, fingerprint
 from cran_opt.usercode.origin import is_users_module
 from formulations.errors import InputError
@@ -30,6 +30,8 @@ class Job:
     """A user's function in place of equation (17)."""
     baseline: bool = False
     terminals: bool = False
+    period: range | None = None
+    """The slots to play, where those are not all."""
 
     def __post_init__(self) -> None:
         world_of(self.scenario, self.seed)  # it checks the seed
@@ -59,6 +61,8 @@ class Job:
             "baseline": bool(self.baseline),
             "terminals": bool(self.terminals),
         }
+        if self.period:
+            identity["period"] = [self.period[0], self.period[-1]]
         if code := self.code():
             identity["code"] = code
         return json.loads(json.dumps(identity, default=repr))
@@ -75,7 +79,7 @@ class Job:
         code = {name: deep_fingerprint(part) for name, part in parts.items() if part is not None}
         return code | ({"policy": self.policy.code} if self.policy.code else {})
 
-    def simulation(self) -> Simulation:
+    def engine(self) -> Engine:
         """The run before its first slot."""
         learning = self.scenario.learning
         rules = Rules(
@@ -85,4 +89,4 @@ class Job:
             baseline=self.baseline,
             terminals=self.terminals,
         )
-        return Simulation(self.scenario, self.seed, rules)
+        return Engine(self.scenario, self.seed, rules, self.period or range(1, learning.slots + 1))

@@ -1,4 +1,4 @@
-"""A policy played over a simulation, and the result of that. Runs and sweeps both come here."""
+"""A policy played over the engine, and the result of that. Runs and sweeps both come here."""
 
 import json
 import platform
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bandit.policy import Arms, Known
+from bandit.policy import Arms, Known, Outcome
 from cran_opt.policies.hindsight import Foresight, Yardstick
 from cran_opt.results import tables
 from cran_opt.results.result import Result
@@ -23,17 +23,17 @@ from formulations.errors import InputError
 
 
 class Play:
-    """One run in progress: a fresh policy, and the simulation that it acts on."""
+    """One run in progress: a fresh policy, and the engine that it acts on."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
         self.identity = job.identity()  # now, before a user's code can change what it reads
-        self.simulation = job.simulation()
+        self.engine = job.engine()
         self._arms: dict[int, Arms] = {}
         self._foresight: Foresight | None = None
         self._warned = False
         self._policy = job.policy.fresh()
-        self._policy.start(self.simulation.setting)
+        self._policy.start(self.engine.setting)
 
     def to_the_end(
         self,
@@ -43,29 +43,37 @@ class Play:
         after: Callable[[SlotRecord], None] = lambda record: None,
     ) -> None:
         """Replay the `stored` slots and play the rest, calling `before` and `after` around each."""
-        simulation, options, stored = self.simulation, self.job.method, iter(stored)
+        engine, options, stored = self.engine, self.job.method, iter(stored)
         with open_pool(workers, threads=options.traits.threads) as pool:
             if isinstance(self._policy, Yardstick):  # no other policy gets the world
-                self._foresight = self._policy.foresee(simulation.world, options, pool)
-            while not simulation.done:
-                for known in simulation.due():
+                self._foresight = self._policy.foresee(engine.world, options, pool)
+            while not engine.done:
+                for known in engine.due():
                     self._decide(known)
                 if (record := next(stored, None)) is not None:
-                    self._observe(simulation.step(stored=record))
+                    self.observe(engine.step(stored=record))
                     continue
-                before(simulation.slot, simulation.explores)
-                self._observe(record := simulation.step(pool))
+                before(engine.slot, engine.explores)
+                self.observe(record := engine.step(pool))
                 after(record)
+
+    def observe(self, record: SlotRecord) -> Outcome:
+        """Tell the policy of a slot that has been played."""
+        self._count_trials(record)
+        if (arms := self._policy.observe(told := outcome(record))) is not None:
+            self._keep(record.slot, arms)
+        return told
 
     def result(self) -> Result:
         """The slots that are finished."""
-        job, records, setting = self.job, self.simulation.records, self.simulation.setting
+        job, records, setting = self.job, self.engine.records, self.engine.setting
         return Result(
             trials=tables.trials_table(records, setting.rrhs),
             arms=tables.arms_table(self._arms, setting.rrhs, setting.packages),
-            slots=tables.slots_table(records, has_clock=setting.slot_minutes is not None),
+            slots=tables.slots_table(records, setting.slot_minutes is not None, job.method.skips),
             terminals=tables.terminals_table(records, setting.rrhs) if job.terminals else None,
             baseline=tables.baseline_table(records, setting.frames) if job.baseline else None,
+            learner=self._policy,
             scenario=job.scenario,
             info=self._info(),
         )
@@ -73,18 +81,14 @@ class Play:
     def _decide(self, known: Known) -> None:
         plan = self._policy.decide(known)
         try:
-            self.simulation.commit(plan, hindsight=isinstance(self._policy, Yardstick))
+            self.engine.commit(plan, hindsight=isinstance(self._policy, Yardstick))
         except InputError as error:
             who = f"The policy {self.job.policy.name!r}, in slot {known.slot}"
             raise InputError(f"{who}: {error}") from None
 
-    def _observe(self, record: SlotRecord) -> None:
-        """Keep a copy of the policy's index, since it may go on to change its arrays."""
-        self._count_trials(record)
-        arms = self._policy.observe(outcome(record))
-        if arms is None:
-            return
-        who, setting = f"The policy {self.job.policy.name!r}", self.simulation.setting
+    def _keep(self, slot: int, arms: Arms) -> None:
+        """A copy of the policy's index, since it may go on to change its arrays."""
+        who, setting = f"The policy {self.job.policy.name!r}", self.engine.setting
         if not isinstance(arms, Arms):
             raise InputError(f"{who}: observe() must return None or Arms, not {arms!r:.60}.")
         arrays = {name: np.array(value) for name, value in vars(arms).items()}
@@ -92,10 +96,10 @@ class Play:
             shape = (setting.rrhs, setting.packages + 1)[: 1 if name == "chosen" else 2]
             if array.shape != shape:
                 raise InputError(f"{who}: Arms.{name} has shape {array.shape}, but needs {shape}.")
-        self._arms[record.slot] = Arms(**arrays)
+        self._arms[slot] = Arms(**arrays)
 
     def _count_trials(self, record: SlotRecord) -> None:
-        made, allowed = record.trials["trial"].max(), self.simulation.setting.trials
+        made, allowed = record.trials["trial"].max(), self.engine.setting.trials
         if made > allowed and not self._warned:
             self._warned = True
             warnings.warn(
@@ -107,22 +111,23 @@ class Play:
 
     def _info(self) -> dict[str, Any]:
         """What `run.json` holds, as JSON gives it back."""
-        job, foresight, records = self.job, self._foresight, self.simulation.records
+        job, foresight, records = self.job, self._foresight, self.engine.records
+        unplayed = [""] * (self.engine.period.start - 1)
         info = {
             **self.identity,
             "scenario": job.scenario.name,
             "policy_options": dict(job.policy.options),
             "feedback": job.policy.feedback,
             "finished_slots": len(records),
-            "complete": self.simulation.done,
+            "complete": self.engine.done,
             "hindsight": foresight and {"solves": foresight.solves, "note": dict(foresight.note)},
             "versions": {**_versions(), "solver": job.method.solver_version},
             "input_hashes": named_hashes(job.scenario),
             "filled": dict(job.scenario.filled),
-            "channel_checksums": [record.checksum for record in records],
+            "channel_checksums": unplayed + [record.checksum for record in records],
         }
-        if self.simulation.frame_checksums:
-            info["frame_checksums"] = self.simulation.frame_checksums
+        if self.engine.frame_checksums:
+            info["frame_checksums"] = unplayed + self.engine.frame_checksums
         return json.loads(json.dumps(info, default=_plain))
 
 

@@ -21,16 +21,15 @@ from cran_opt.runs.job import Job
 from cran_opt.runs.play import Play
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
+from cran_opt.simulation.engine import NotThisRunError
 from cran_opt.simulation.frame import FailedSolveError
 from cran_opt.simulation.records import SlotRecord
-from cran_opt.simulation.simulation import NotThisRunError
-from cran_opt.workers.pool import check_count, cores
-from formulations.conic.resources import bytes_free
+from cran_opt.workers.pool import check_count, default_workers
 from formulations.errors import InputError
 from formulations.links import AT_LIMIT
 from formulations.options import SolveOptions, solver_arguments
 from formulations.problem.case import Case
-from formulations.problem.interface import Solver, Traits
+from formulations.problem.interface import Solver
 
 _RESUMES = " The same command resumes the run."
 
@@ -44,6 +43,13 @@ class SolveError(RuntimeError):
     slot: int
     frame: int
     trial: int
+
+    @classmethod
+    def _of(cls, failed: FailedSolveError, message: str, result: Result) -> "SolveError":
+        stop = cls(message)
+        stop.result, stop.case = result, failed.case
+        stop.slot, stop.frame, stop.trial = failed.slot, failed.frame, failed.trial
+        return stop
 
 
 def run(
@@ -59,6 +65,7 @@ def run(
     solver_options: Mapping[str, Any] | None = None,
     max_nodes: int | None = None,
     link_penalty: float = 0.0,
+    on_failure: str = "stop",
     reward: Reward | None = None,
     baseline: bool = False,
     terminals: bool = False,
@@ -72,6 +79,7 @@ def run(
         scenario: A `Scenario`, a built-in name or a TOML path.
         policy: A built-in name, `"file.py:Class"`, a `Policy` class, or an object, which is copied.
         solver: A name or an object. It, `links` and the next six are as for `solve`.
+        on_failure: `"skip"` records a frame whose solve failed as not served, and goes on.
         reward: `reward(trial, first)` gives each RRH's reward, in place of equation (17).
         baseline: Also solve each frame with nothing bought ahead, for `Result.baseline`.
         terminals: Also make `Result.terminals`.
@@ -122,7 +130,7 @@ def execute(
         else:
             folders.check_free(folder, play.identity, job.scenario)
             if held and held["method"] != play.identity["method"]:
-                _keep_proven(play, folder)
+                _go_on_otherwise(play, folder, held["method"])
             result = _run_to_the_end(play, workers, folder, progress)
         for name in (folders.CHECKPOINT, *[folders.FAILED_CASE] * had_stopped):
             (folder / name).unlink(missing_ok=True)
@@ -130,15 +138,17 @@ def execute(
 
 
 def obstacles(held: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
-    """Why a stored run is not this one. One that is unfinished may go on with higher limits."""
+    """Why a stored run is not this one. An unfinished one may raise its limits, or skip."""
     if not folders.is_finished(held) and isinstance(held.get("method"), dict):
-        held = {**held, "method": with_raised_limits(held["method"], identity["method"])}
+        method = with_raised_limits(held["method"], wanted := identity["method"])
+        held = {**held, "method": {"on_failure": wanted.get("on_failure", "stop"), **method}}
     return differences(held, identity)
 
 
-def _keep_proven(play: Play, folder: Path) -> None:
+def _go_on_otherwise(play: Play, folder: Path, before: Mapping[str, Any]) -> None:
     """Go back to before the first slot in which a lower limit may have cut a solve short."""
-    for _ in checkpoint.recover(folder / folders.CHECKPOINT, only_proven=True):
+    raised = with_raised_limits(before, play.identity["method"]) != before
+    for _ in checkpoint.recover(folder / folders.CHECKPOINT, only_proven=raised):
         pass
     folders.begin(folder, play.identity, play.job.scenario)
 
@@ -159,7 +169,7 @@ def _run_to_the_end(play: Play, workers: int | None, folder: Path | None, progre
         interrupt.args = (kept,)
         raise
     except Exception as error:  # such as a bug in a user's policy
-        if folder and play.simulation.records:
+        if folder and play.engine.records:
             with suppress(Exception):  # the checkpoint has them, and the first error matters more
                 error.add_note(_keep(play, folder)[1])
         raise
@@ -171,8 +181,8 @@ def _run_to_the_end(play: Play, workers: int | None, folder: Path | None, progre
 
 def _play(play: Play, workers: int | None, folder: Path | None, progress: bool) -> None:
     job, learning = play.job, play.job.scenario.learning
-    case = play.simulation.world.slot(1).frames[0].case
-    workers = min(int(workers or _default_workers(job.method.traits, case)), learning.frames)
+    case = play.engine.world.slot(1).frames[0].case
+    workers = min(int(workers or default_workers(job.method.traits, case)), learning.frames)
     job.method.traits.load()
     watch = DurationWatch(job, case, workers)
     stored = list(checkpoint.recover(folder / folders.CHECKPOINT)) if folder else []
@@ -193,14 +203,6 @@ def _play(play: Play, workers: int | None, folder: Path | None, progress: bool) 
 def _stored_slots(folder: Path) -> int:
     in_tables = (folders.held(folder) or {}).get("finished_slots", 0)
     return max(in_tables, sum(1 for _ in checkpoint.recover(folder / folders.CHECKPOINT)))
-
-
-def _default_workers(traits: Traits, case: Case) -> int:
-    """All the cores that memory allows. A user's solver may not survive the trip to a process."""
-    if traits.threads:
-        return cores()
-    needed = traits.estimate_bytes(case)
-    return max(1, min(cores(), int(bytes_free() / needed))) if needed else 1
 
 
 def _keep(play: Play, folder: Path | None) -> tuple[Result, str]:
@@ -225,7 +227,4 @@ def _solve_error(play: Play, failed: FailedSolveError, folder: Path | None) -> S
         written = f"Its case is in {path}."
     except InputError as error:
         written = f"Its case could not be written: {error}"
-    stop = SolveError(f"{failed.described(play.job.method)} {written} {kept}")
-    stop.result, stop.case = result, failed.case
-    stop.slot, stop.frame, stop.trial = failed.slot, failed.frame, failed.trial
-    return stop
+    return SolveError._of(failed, f"{failed.described(play.job.method)} {written} {kept}", result)

@@ -61,12 +61,9 @@ class FailedSolveError(Exception):
         )
         if GAVE_UP in self.reason:
             text += " Reweighting is a heuristic: links 'exact' tells if the frame can be served."
-        if AT_LIMIT in self.reason:
-            text += (
-                f" Raise max_nodes (--max-nodes, up to {MAX_NODES:,}), which keeps what is "
-                "proven, or start again with links 'all' or more fronthaul."
-            )
-        return text
+        if AT_LIMIT in self.reason and options.max_nodes < MAX_NODES:
+            text += f" Raise max_nodes (--max-nodes, up to {MAX_NODES:,}): what is proven is kept."
+        return f"{text} To record such frames and go on, set on_failure (--on-failure) to 'skip'."
 
 
 class _Stop(BaseException):
@@ -87,7 +84,7 @@ class Frame:
         return len(self._solved)
 
     def make_trials(self, purchase: Purchase, explore: Explorer | None) -> None:
-        """Trial 1 is the purchase. If it is infeasible the frame is an outage, and ends there."""
+        """Trial 1 is the purchase. If it is not served, the frame ends there."""
         try:
             first = self._try(purchase)
             if first.feasible and explore is not None:
@@ -106,14 +103,14 @@ class Frame:
     def _try(self, purchase: Purchase) -> Trial:
         """Lines 3 and 4 of Algorithm 1: solve (16), then find the cost (2) and the reward (17)."""
         solution = self._solve(purchase.ahead_w)
-        if solution.status == Status.FAILED:
+        if solution.status == Status.FAILED and not self._rules.method.skips:
             place = self._slot, self._number, len(self._made) + 1
             raise _Stop(FailedSolveError(*place, solution.case, solution.message))
         need_w = solution.need_w
         trial = Trial(
             packages=purchase.packages,
             ahead_w=purchase.ahead_w,
-            feasible=solution.status != Status.INFEASIBLE,
+            feasible=solution.status not in (Status.INFEASIBLE, Status.FAILED),
             cost=self._bill(need_w, purchase.ahead_w),
             reward=np.full(len(need_w), np.nan),
             need_w=need_w,

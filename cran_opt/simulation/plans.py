@@ -46,7 +46,9 @@ class Menu:
 def planned(plan: Plan, setting: Setting, hindsight: bool) -> list[Purchase]:
     """Each frame's purchase. Only with hindsight may the frames differ."""
     if not isinstance(plan, Plan):
-        raise InputError(f"decide() must return a cran_opt.Plan, not {plan!r:.60}.")
+        raise InputError(
+            f"A purchase must be a cran_opt.Plan, such as Plan(ahead_w=1), not {plan!r:.60}."
+        )
     if (plan.packages is None) == (plan.ahead_w is None):
         raise InputError("A Plan takes either packages or ahead_w. Give exactly one.")
     if plan.explore is not None and not callable(plan.explore):

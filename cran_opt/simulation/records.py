@@ -14,9 +14,9 @@ from formulations.problem.solution import Status
 Rows = NDArray[Any]
 """A structured array, of one of the types below."""
 
-STATUSES = (Status.OPTIMAL, Status.FEASIBLE, Status.INFEASIBLE)
-"""A row stores its status as a place in this. A failed solve stops the run, so it has none."""
-INFEASIBLE = STATUSES.index(Status.INFEASIBLE)
+STATUSES = (Status.OPTIMAL, Status.FEASIBLE, Status.INFEASIBLE, Status.FAILED)
+"""A row stores its status as a place in this. Those before `INFEASIBLE` have beams."""
+OPTIMAL, FEASIBLE, INFEASIBLE, FAILED = range(len(STATUSES))
 NO_PACKAGE = -1
 
 PRICES = ("price_ahead", "price_spot", "price_sell", "price_renewable")
@@ -60,7 +60,7 @@ class SlotRecord:
     @property
     def proven(self) -> bool:
         """Whether every solve ended with a proof, so that no limit on solving cut one short."""
-        return self.baseline_proven and STATUSES.index(Status.FEASIBLE) not in self.trials["status"]
+        return self.baseline_proven and not np.isin(self.trials["status"], (FEASIBLE, FAILED)).any()
 
 
 def join(parts: Sequence[Rows]) -> Rows:
@@ -80,7 +80,7 @@ def outcome(record: SlotRecord) -> Outcome:
     return Outcome(
         slot=record.slot,
         time=record.time,
-        served=paid["status"][:, 0] != INFEASIBLE,
+        served=paid["status"][:, 0] < INFEASIBLE,
         trials=tuple(trials[starts[f] : starts[f + 1]] for f in range(len(paid))),
         **{name: paid[name] for name in ("ahead_w", "cost", "need_w", "slope", "renewable_w")},
         **{name: paid[name] for name in PRICES},
@@ -88,7 +88,7 @@ def outcome(record: SlotRecord) -> Outcome:
 
 
 def _trials(rows: Rows) -> tuple[Trial, ...]:
-    packages, feasible = rows["package"].astype(np.int64), rows["status"][:, 0] != INFEASIBLE
+    packages, feasible = rows["package"].astype(np.int64), rows["status"][:, 0] < INFEASIBLE
     columns = {name: rows[name] for name in ("ahead_w", "cost", "reward", "need_w", "slope")}
     return tuple(
         Trial(

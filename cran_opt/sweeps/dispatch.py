@@ -1,13 +1,14 @@
 """Hand runs to workers, and store each as it comes back. No run's tables are kept in memory."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from cran_opt.progress import counting, notify
 from cran_opt.sweeps.labels import in_words
 from cran_opt.sweeps.store import Store
-from cran_opt.sweeps.tasks import Reply, Task, calls, failure, perform, perform_call
+from cran_opt.sweeps.tasks import Reply, Task, calls, failure, perform, perform_call, success
 from cran_opt.workers.cluster import connected, on_cluster
 from cran_opt.workers.pool import check_count, cores, on_processes
 from cran_opt.workers.process import LostWorkerError
@@ -28,20 +29,15 @@ def complete(
     """Do the runs that a claimed store lacks, or that failed before. Give each failure's reason."""
     store.tidy()
     finished = store.finished()
-    missing = [task for task in tasks if task.name not in finished]
-    stored, reasons = len(tasks) - len(missing), {}
+    stored, reasons = sum(task.name in finished for task in tasks), {}
     if stored and progress:
         notify(f"{stored:,} of {len(tasks):,} runs are already stored.")
-    if not missing:
-        return {}
     try:
         with (
             counting("run", len(tasks), stored, progress) as advance,
-            closing(_replies(missing, workers, scheduler)) as replies,
+            closing(_once_each(store, tasks, finished, workers, scheduler)) as replies,
         ):
             for task, reply in replies:
-                if isinstance(reply, LostWorkerError):
-                    reply = failure(task.labels, f"{reply} Is memory short?")
                 store.put(task, reply)
                 advance()
                 if not reply.reason:
@@ -56,6 +52,38 @@ def complete(
             stop.args = (f"{stop} {kept}. The same command does the rest.".lstrip(),)
         raise
     return reasons
+
+
+def _once_each(
+    store: Store, tasks: Sequence[Task], finished: set[str], workers: int | None, scheduler: Any
+) -> Generator[tuple[Task, Reply], None, None]:
+    """The missing runs, each to be stored before the next is asked for.
+
+    Of runs that differ only in options that their policy does not take, all but one are copies.
+    """
+    alike: dict[str, list[Task]] = {}
+    for task in sorted(tasks, key=lambda task: task.name not in finished):
+        alike.setdefault(task.essence, []).append(task)
+
+    def copies(first: Task, reply: Reply | None = None) -> Iterator[tuple[Task, Reply]]:
+        for task in (each for each in alike[first.essence][1:] if each.name not in finished):
+            if reply and reply.reason:
+                yield task, failure(task.labels, reply.reason, reply.failed_case)
+                continue
+            result = store.result(first.name, scenario := task.job.scenario)
+            info = {**result.info, "scenario_fingerprint": scenario.fingerprint()}
+            yield task, success(task.labels, replace(result, info=info))
+
+    firsts = [group[0] for group in alike.values()]
+    for first in (each for each in firsts if each.name in finished):
+        yield from copies(first)
+    if missing := [each for each in firsts if each.name not in finished]:
+        with closing(_replies(missing, workers, scheduler)) as replies:
+            for task, reply in replies:
+                if isinstance(reply, LostWorkerError):
+                    reply = failure(task.labels, f"{reply} Is memory short?")
+                yield task, reply
+                yield from copies(task, reply)
 
 
 def _replies(

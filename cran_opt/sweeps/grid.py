@@ -18,8 +18,8 @@ from cran_opt.scenarios import loading
 from cran_opt.scenarios.fields import twin
 from cran_opt.scenarios.layers import spelt_key
 from cran_opt.scenarios.scenario import Scenario
+from cran_opt.simulation.engine import setting_of
 from cran_opt.simulation.plans import planned
-from cran_opt.simulation.simulation import setting_of
 from cran_opt.sweeps.labels import Label, Labels, cast, in_words, kind_of, label_of
 from cran_opt.sweeps.tasks import Task, run_name
 from formulations.arrays import is_whole

@@ -19,10 +19,11 @@ from cran_opt.results.result import Result
 from cran_opt.scenarios.layers import spelt_key
 from cran_opt.scenarios.loading import load_scenario
 from cran_opt.scenarios.scenario import Scenario
-from cran_opt.sweeps.labels import cast, in_words, label_of
+from cran_opt.stats import COLUMNS
+from cran_opt.sweeps.labels import Label, Labels, cast, in_words, label_of
 from cran_opt.sweeps.manifest import Manifest, read_manifest
 from cran_opt.sweeps.store import Store
-from cran_opt.sweeps.summary import readable, summarise
+from cran_opt.sweeps.summary import matching, readable, rivals, summarise
 from cran_opt.sweeps.tasks import RECORD
 from formulations.errors import InputError, suggest
 
@@ -89,12 +90,15 @@ class Sweep:
             return None
         return self._table("terminals", tables.terminals_table([], 0))
 
-    def summary(self, reference: str | None = None) -> pd.DataFrame:
+    def summary(
+        self, reference: str | None = None, values: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
         """A row for each combination of values and policy: cost and saving, with 95% intervals.
 
         Policies are compared on the seeds that all of them finished, and the frames that all of
         them served. `saving` is paired by seed with `reference`: by default `none` if the sweep
-        has it, and otherwise its first policy.
+        has it, and otherwise its first policy. `values` pins the reference to one value of some
+        varied keys, so that their other values are paired with that one.
         """
         present = [name for name in self._policies if (self._runs["policy"] == name).any()]
         if reference is None:
@@ -104,20 +108,18 @@ class Sweep:
             raise InputError(
                 f"The sweep has no policy {reference!r:.60}. {suggest(str(reference), present)}"
             )
-        return summarise(self._store, self._runs, self.varied, present, reference)
+        labels = self._labels_of(values)
+        if labels and matching(self._runs, labels).empty:
+            raise InputError(f"The sweep has no run with {in_words(labels)}. See its `runs`.")
+        return summarise(self._store, self._runs, present, reference, labels)
 
     def result(self, policy: str, seed: int = 0, values: Mapping[str, Any] | None = None) -> Result:
         """One run, as `run` gives it. `values` has a value, or its name, for each varied key."""
-        given = {spelt_key(key): value for key, value in (values or {}).items()}
-        if given.keys() != set(self.varied):
+        labels = self._labels_of(values)
+        if labels.keys() != set(self.varied):
             raise InputError(f"values needs exactly the varied keys, which are {self.varied}.")
-        kinds = self._manifest["varied"]
-        labels = {key: label_of(key, value) for key, value in given.items()}
-        labels |= {key: cast(labels[key], "text") for key in labels if kinds[key] == "text"}
         labels |= {"policy": policy, "seed": seed}
-        found = self._runs
-        for key, label in labels.items():
-            found = found[found[key] == label]
+        found = matching(self._runs, labels)
         if found.empty:
             raise InputError(f"The sweep has no run with {in_words(labels)}. See its `runs`.")
         result, role = self._store.result(found["run"].iloc[0]), self._role(policy)
@@ -167,10 +169,21 @@ class Sweep:
         runs = pd.DataFrame(
             self._store.records(self._names), columns=[*self._labels, *RECORD.names, "run"]
         )
-        runs = runs.astype(
-            {"outages": "Int64", "solves": "Int64", "cost": float, "worst_gap": float}
-        )
+        runs = runs.astype({"cost": float, "worst_gap": float})
+        runs = runs.astype(dict.fromkeys(["outages", "failures", "solves"], "Int64"))
+        if "on_failure" not in self._manifest["shared"]:
+            del runs["failures"]
         return runs.sort_values(self._labels, ignore_index=True)
+
+    def _labels_of(self, values: Mapping[str, Any] | None) -> dict[str, Label]:
+        """A user's values, as the columns of the varied keys hold them."""
+        kinds, labels = self._manifest["varied"], {}
+        if not isinstance(values, Mapping | None) or set(map(spelt_key, values or ())) - set(kinds):
+            raise InputError(f"values is a dictionary of the varied keys, which are {self.varied}.")
+        for typed, value in (values or {}).items():
+            label = label_of(key := spelt_key(typed), value)
+            labels[key] = cast(label, "text") if kinds[key] == "text" else label
+        return labels
 
     def _role(self, label: str) -> str:
         """The built-in policy that runs under this label, or else the label."""
@@ -199,9 +212,20 @@ class Sweep:
             return summary, ""
         table = readable(summary)
         legend = "cost: a slot, on the frames that every policy served. ±: 95% interval over seeds."
+        if "failures" in table:
+            legend += "\nfailures: frames skipped. They are left out for every solver and links."
         if "saving" in table:
             legend += f"\nsaving: against {summary['reference'][0]}, paired by seed."
         return table, legend
+
+
+def rival_trials(sweep: Sweep, point: Labels) -> list[pd.DataFrame]:
+    """The trials of the runs whose skipped frames are left out at this point and seed."""
+    found = rivals(sweep._runs, {key: point[key] for key in sweep.varied})
+    return [
+        sweep._store.read("trials", [run], COLUMNS)
+        for run in found["run"][found["seed"] == point["seed"]]
+    ]
 
 
 def load_sweep(folder: Path) -> Sweep:

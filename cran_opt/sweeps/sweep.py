@@ -42,6 +42,7 @@ def sweep(
     solver_options: Mapping[str, Any] | None = None,
     max_nodes: int | None = None,
     link_penalty: float = 0.0,
+    on_failure: str = "stop",
     reward: Reward | None = None,
     terminals: bool = False,
     workers: int | None = None,

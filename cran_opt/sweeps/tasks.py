@@ -34,6 +34,7 @@ RECORD = pa.schema(
         "reason": pa.string(),
         "cost": pa.float64(),
         "outages": pa.int64(),
+        "failures": pa.int64(),  # only for a run that skips
         "solves": pa.int64(),
         "worst_gap": pa.float64(),
     }
@@ -47,6 +48,18 @@ class Task:
     name: str
     labels: Labels
     job: Job
+
+    @property
+    def essence(self) -> str:
+        """Its labels, less the varied options that its policy does not take."""
+        taken = self.job.policy.options
+        return digest_of(
+            {
+                key: label
+                for key, label in self.labels.items()
+                if not key.startswith("policy.") or key.split(".")[1] in taken
+            }
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -99,6 +112,10 @@ def perform(labels: Labels, job: Job, threads: int = 1) -> Reply:
         return failure(labels, stop.described(job.method), stop.case)
     except (Exception, SystemExit) as error:
         return failure(labels, _described(error))
+    return success(labels, result)
+
+
+def success(labels: Labels, result: Result) -> Reply:
     return Reply(
         record=_record(
             labels, {"status": "finished", "reason": "", **_totals(result)}, result.info
@@ -125,14 +142,14 @@ def _totals(result: Result) -> dict[str, Any]:
     slots, trials = result.slots, result.trials
     return {
         "cost": slots["cost"].mean(),
-        "outages": slots["outages"].sum(),
+        **slots.filter(["outages", "failures"]).sum(),
         "solves": slots["solves"].sum() + (result.info["hindsight"] or {}).get("solves", 0),
-        "worst_gap": trials["gap"][trials["status"] != "infeasible"].max(),
+        "worst_gap": trials["gap"].max(),
     }
 
 
 def _record(labels: Labels, row: dict[str, Any], info: Any) -> bytes:
-    table = pa.Table.from_pylist([row], RECORD)
+    table = pa.Table.from_pylist([row], RECORD).drop_columns(["failures"] * ("failures" not in row))
     return _parquet(labels, table.replace_schema_metadata({INFO_KEY: json.dumps(info)}))
 
 

@@ -11,7 +11,10 @@ from typing import Any, TypeVar
 
 from cran_opt.workers.process import LostWorkerError, Worker
 from formulations.arrays import is_whole
+from formulations.conic.resources import bytes_free
 from formulations.errors import InputError
+from formulations.problem.case import Case
+from formulations.problem.interface import Traits
 
 T = TypeVar("T")
 
@@ -49,6 +52,14 @@ def cores() -> int:
     import loky
 
     return int(loky.cpu_count())
+
+
+def default_workers(traits: Traits, case: Case) -> int:
+    """All the cores that memory allows. A user's solver may not survive the trip to a process."""
+    if traits.threads:
+        return cores()
+    needed = traits.estimate_bytes(case)
+    return max(1, min(cores(), int(bytes_free() / needed))) if needed else 1
 
 
 @contextmanager

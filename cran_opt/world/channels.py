@@ -88,15 +88,19 @@ class SyntheticChannels:
         """Which layout a slot has."""
         return (slot - 1) // self.move_every_slots if self.move_every_slots else 0
 
-    def layout(self, seed: int, epoch: int) -> Layout:
-        """Draw places and shadowing. A terminal keeps its own when others are added."""
+    def survey(self, seed: int, epoch: int) -> tuple[Complexes, Floats]:
+        """Draw places, and gains with shadowing. A terminal keeps its own as others join."""
         places = np.zeros(len(self.terminals), complex)
         shadows = np.zeros((len(self.terminals), len(self.antennas)))
         for row, (name, given) in enumerate(self.terminals):
             rng = stream(seed, f"place of {name}", epoch)
             places[row] = self.site.draw_place(rng) if given is None else given
             shadows[row] = stream(seed, f"shadow of {name}", epoch).normal(size=len(self.antennas))
-        amplitudes = np.sqrt(self.gains(self.site.distances_m(places), shadows))
+        return places, self.gains(self.site.distances_m(places), shadows)
+
+    def layout(self, seed: int, epoch: int) -> Layout:
+        places, gains = self.survey(seed, epoch)
+        amplitudes = np.sqrt(gains)
         angles, spread = self.site.angles(places), np.radians(self.angular_spread_deg)
         return [
             amplitudes[:, n, None, None] * correlation_roots(count, angles[:, n], spread)

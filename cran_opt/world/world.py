@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from cran_opt.world.quantities import Quantity
 from cran_opt.world.streams import Calendar, Moment, stream
 from formulations.arrays import Bools, Complexes, Floats, Ints, is_whole, numbers
 from formulations.errors import InputError
-from formulations.problem.case import Case
+from formulations.problem.case import Case, check_ranges, first_antennas, unchecked
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,6 +33,24 @@ class WorldModel:
     active_information: Quantity
     active_energy: Quantity
     channels: SyntheticChannels | RecordedChannels
+
+    @cached_property
+    def whole_case(self) -> Case:
+        """All that never changes, checked, with every terminal. The rest stands at 0 or 1."""
+        antennas = self.network["antennas"].sum()
+        return Case(
+            **self.network,
+            sinr=1,
+            price_ahead=1,
+            price_spot=1,
+            price_sell=1,
+            channel=np.zeros((len(self.noise_w), antennas)),
+            noise_w=self.noise_w,
+            allowed_links=self.allowed_links,
+            energy_channel=np.zeros((len(self.min_harvest_w), antennas)),
+            min_harvest_w=self.min_harvest_w,
+            harvest_efficiency=self.harvest_efficiency,
+        )
 
     def quantities(self) -> list[Quantity]:
         """All that may vary, but for the channels."""
@@ -100,6 +119,21 @@ class World:
         prices = market.ahead.values(Moment(self._seed, slot, 1, self.time(slot)))
         return numbers("price_ahead", prices[0] * market.per_watt)
 
+    @property
+    def whole_case(self) -> Case:
+        """All that never changes, with every terminal."""
+        return self._model.whole_case
+
+    def survey(self, slot: int) -> tuple[Complexes, Floats]:
+        """The places of the RRHs and then the terminals, and the terminals' mean gains."""
+        source, case = self._model.channels, self.whole_case
+        if isinstance(source, SyntheticChannels):
+            places, gains = source.survey(self._seed, source.epoch(slot))
+            return np.concatenate([source.site.rrhs, places]), gains
+        by_antenna = (np.abs(source.recording) ** 2).mean(axis=0) * source.amplitudes[:, None] ** 2
+        gains = np.add.reduceat(by_antenna, first_antennas(case), axis=1) / case.antennas
+        return np.full(case.rrhs + len(gains), complex(np.nan, np.nan)), gains
+
     def slot(self, slot: int, frame: int | None = None) -> SlotInputs:
         """The inputs of a slot, or of only one of its frames. Both count from 1."""
         world, calendar = self._model, self._model.calendar
@@ -108,32 +142,37 @@ class World:
         moment = Moment(self._seed, int(slot), calendar.frames, calendar.time(int(slot)))
         billed = world.market.billed(moment)
         dispatch = world.market.dispatched(moment, billed)
-        renewable_w = world.renewable_w.values(moment)
         sinr = 10 ** (world.sinr_db.values(moment) / 10)
+        varying = {"sinr": sinr, "renewable_w": world.renewable_w.values(moment)}
+        varying |= {"price_renewable": billed.renewable, "price_ahead": billed.ahead}
+        varying |= {"price_spot": dispatch.spot, "price_sell": dispatch.sell}
+        varying = {name: numbers(name, values) for name, values in varying.items()}
+        check_ranges(varying)
         wanted = range(calendar.frames) if frame is None else range(frame - 1, frame)
-        information_count = len(world.noise_w)
-        active_information = _active(world.active_information, information_count, moment, wanted)
-        active_energy = _active(world.active_energy, len(world.min_harvest_w), moment, wanted)
-        frames, drawn = [], self._channels(moment, wanted)
-        for f, channels, i, k in zip(wanted, drawn, active_information, active_energy, strict=True):
-            prices = Prices(*(price[f] for price in billed))
-            case = Case(
-                **world.network,
-                channel=channels[i],
-                noise_w=world.noise_w[i],
-                sinr=sinr[f, i],
-                allowed_links=world.allowed_links[:, i],
-                energy_channel=channels[information_count + k],
-                min_harvest_w=world.min_harvest_w[k],
-                harvest_efficiency=world.harvest_efficiency[k],
-                renewable_w=renewable_w[f],
-                price_renewable=prices.renewable,
-                price_ahead=prices.ahead,
-                price_spot=dispatch.spot[f],
-                price_sell=dispatch.sell[f],
-            )
-            frames.append(FrameInputs(case, prices, i + 1, k + 1))
+        drawn = numbers("channel", self._channels(moment, wanted), complex)
+        information = _active(world.active_information, len(world.noise_w), moment, wanted)
+        energy = _active(world.active_energy, len(world.min_harvest_w), moment, wanted)
+        frames = []
+        for f, channels, i, k in zip(wanted, drawn, information, energy, strict=True):
+            case = self._case(channels, {name: rows[f] for name, rows in varying.items()}, i, k)
+            frames.append(FrameInputs(case, Prices(*(price[f] for price in billed)), i + 1, k + 1))
         return SlotInputs(moment.slot, moment.time, dispatch.floored, tuple(frames))
+
+    def _case(self, channels: Complexes, varying: dict[str, Floats], i: Ints, k: Ints) -> Case:
+        """A frame with the terminals `i` and `k`. Checking each costs a third of a solve."""
+        whole = self.whole_case
+        active = {
+            "channel": channels[i],
+            "noise_w": whole.noise_w[i],
+            "sinr": varying["sinr"][i],
+            "allowed_links": whole.allowed_links.take(i, axis=1),
+            "energy_channel": channels[len(whole.sinr) + k],
+            "min_harvest_w": whole.min_harvest_w[k],
+            "harvest_efficiency": whole.harvest_efficiency[k],
+        }
+        for array in active.values():
+            array.setflags(write=False)
+        return unchecked(vars(whole) | varying | active)
 
     def _channels(self, moment: Moment, frames: range) -> Complexes:
         source = self._model.channels

@@ -1,6 +1,6 @@
 """The data of one subproblem: a network at one instant."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar
@@ -15,6 +15,13 @@ MAX_RRHS = 64
 MAX_ANTENNAS = 4096  # over all RRHs
 MAX_TERMINALS = 256  # of both kinds together
 MAX_CONSTRAINTS = 512
+
+_NOT_NEGATIVE = "min_harvest_w circuit_w renewable_w ahead_w fronthaul_bps_hz price_sell grid_cap_w"
+_RANGES: list[tuple[list[str], str, Callable[[Any], Any]]] = [
+    (["noise_w", "sinr", "max_transmit_w", "price_spot"], "above 0", lambda x: x > 0),
+    (_NOT_NEGATIVE.split(), "0 or more", lambda x: x >= 0),
+    (["harvest_efficiency", "amplifier_efficiency"], "in (0, 1]", lambda x: (x > 0) & (x <= 1)),
+]
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -151,31 +158,7 @@ class Case:
         state["grid_cap_w"] = float(one_each("grid_cap_w", cap, 1, "network", infinite=True)[0])
         state["allowed_links"] = _link_mask(allowed_links, rrhs, len(information))
         state["constraints"] = _constraints(constraints, total)
-        self._check_ranges()
-
-    def _check_ranges(self) -> None:
-        state = vars(self)
-        for name in ("noise_w", "sinr", "max_transmit_w", "price_spot"):
-            require(name, state[name], state[name] > 0, "above 0")
-        for name in (
-            "min_harvest_w",
-            "circuit_w",
-            "renewable_w",
-            "ahead_w",
-            "fronthaul_bps_hz",
-            "price_sell",
-            "grid_cap_w",
-        ):
-            value = np.asarray(state[name])
-            require(name, value, value >= 0, "0 or more")
-        for name in ("harvest_efficiency", "amplifier_efficiency"):
-            require(name, state[name], (state[name] > 0) & (state[name] <= 1), "in (0, 1]")
-        require(
-            "price_sell",
-            self.price_sell,
-            self.price_sell <= self.price_spot,
-            "at most the spot price: with sell > spot, buying in order to sell would pay",
-        )
+        check_ranges(state)
 
     @property
     def rrhs(self) -> int:
@@ -193,8 +176,7 @@ class Case:
             # Every trial of the learner comes this way, so the rest is not checked again.
             ahead_w = one_each("ahead_w", changes["ahead_w"], self.rrhs, "RRH")
             require("ahead_w", ahead_w, ahead_w >= 0, "0 or more")
-            copy = object.__new__(Case)
-            vars(copy).update(vars(self), ahead_w=ahead_w)
+            copy = unchecked(vars(self) | {"ahead_w": ahead_w})
             object.__setattr__(copy, "_memo", self._memo)
             return copy
         for name in changes.keys() - vars(self).keys():
@@ -216,6 +198,27 @@ class Case:
             f"<Case: {self.rrhs} RRHs, {self.antennas.sum()} antennas, "
             f"{len(self.channel)} information and {len(self.energy_channel)} energy terminals>"
         )
+
+
+def check_ranges(state: Mapping[str, Any]) -> None:
+    """Those of a case's fields that are given. They may hold a row for each of several cases."""
+    for names, rule, holds in _RANGES:
+        for name in filter(state.__contains__, names):
+            value = np.asarray(state[name])
+            require(name, value, holds(value), rule)
+    require(
+        "price_sell",
+        state["price_sell"],
+        state["price_sell"] <= state["price_spot"],
+        "at most the spot price: with sell > spot, buying in order to sell would pay",
+    )
+
+
+def unchecked(state: dict[str, Any]) -> Case:
+    """A case from all its fields, as read-only arrays that were checked in bulk."""
+    case = object.__new__(Case)
+    case.__setstate__(state)
+    return case
 
 
 def first_antennas(case: Case) -> Ints:

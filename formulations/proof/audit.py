@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class Audit:
     """The worst relative excess over any constraint, or 0."""
     violated: str
     """The kind of constraint with that excess."""
+    excess: dict[str, Any]
+    """That of each terminal or RRH, by the kind of constraint, for those that are built in."""
 
     @property
     def passed(self) -> bool:
@@ -73,6 +76,7 @@ def audit(case: Case, beams: Complexes, energy_beams: Complexes, fronthaul: bool
         scale=supply.scale(case, transmit_w),
         violation=violation,
         violated=violated if violation > 0 else "",
+        excess=excess,
     )
 
 

@@ -4,5 +4,6 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-for requirement in [*project["dependencies"], *project["optional-dependencies"]["dask"]]:
+extras = project["optional-dependencies"]
+for requirement in [*project["dependencies"], *extras["dask"], *extras["gym"]]:
     print(requirement.replace(">=", "==", 1))

@@ -25,12 +25,13 @@ class NotThisRunError(InputError):
     """A stored slot is not what this run would have played."""
 
 
-class Simulation:
+class Engine:
     """Owns time and state: `commit` a plan for each slot that is `due`, then `step`."""
 
-    def __init__(self, scenario: Scenario, seed: int, rules: Rules) -> None:
+    def __init__(self, scenario: Scenario, seed: int, rules: Rules, period: range) -> None:
         self.world = world_of(scenario, seed)
         self.setting = setting_of(scenario, self.world.policy_rng())
+        self.period, self.lead_slots = period, self.setting.lead_slots
         self.records: list[SlotRecord] = []
         self.frame_checksums: list[str] = []
         self._rules = rules
@@ -40,11 +41,11 @@ class Simulation:
     @property
     def slot(self) -> int:
         """The next slot to be played, from 1."""
-        return len(self.records) + 1
+        return self.period.start + len(self.records)
 
     @property
     def done(self) -> bool:
-        return self.slot > self.setting.slots
+        return self.slot not in self.period
 
     @property
     def explores(self) -> bool:
@@ -60,17 +61,18 @@ class Simulation:
 
     def commit(self, plan: Plan, hindsight: bool = False) -> None:
         """Check a plan, and book it for the first slot that is due."""
+        self._require_a_slot()
         if not self._due_slots():
             raise InputError("No purchase is due. Call step() first.")
         self._booked.append((planned(plan, self.setting, hindsight), plan.explore))
 
     def step(self, pool: Pool = THIS_THREAD, stored: SlotRecord | None = None) -> SlotRecord:
         """Play the next slot. Given its `stored` record, check that one and take it instead."""
-        if self.done:
-            raise InputError(f"All {self.setting.slots:,} slots have been played.")
+        self._require_a_slot()
         if due := self._due_slots():
             raise InputError(f"The purchase for slot {due[0]} is due. Call commit() first.")
-        inputs, self._drawn = self._drawn or self.world.slot(self.slot), None
+        drawn = self._drawn
+        inputs = drawn if drawn and drawn.slot == self.slot else self.world.slot(self.slot)
         purchases, explore = self._booked[0]
         if stored is None:
             record = self._played(inputs, purchases, explore, pool)
@@ -82,9 +84,13 @@ class Simulation:
         self.records.append(record)
         return record
 
+    def _require_a_slot(self) -> None:
+        if self.done:
+            raise InputError(f"All {len(self.period):,} slots have been played. Start anew.")
+
     def _due_slots(self) -> range:
         """The gate: slot t is bought as soon as slot `t − lead_slots` has been played."""
-        closed = min(self.slot - 1 + self.setting.lead_slots, self.setting.slots)
+        closed = min(self.slot - 1 + self.lead_slots, self.period[-1])
         return range(self.slot + len(self._booked), closed + 1)
 
     def _played(
@@ -96,8 +102,9 @@ class Simulation:
             for f, frame in enumerate(inputs.frames)
         ]
         checksum = channel_checksum(inputs)
-        with suppress(InputError):  # while the workers solve; an error waits for that slot's turn
-            self._drawn = self.world.slot(inputs.slot + 1)
+        if pool is not THIS_THREAD:
+            with suppress(InputError):  # while the workers solve; an error waits for its turn
+                self._drawn = self.world.slot(inputs.slot + 1)
         trials, terminals, baseline, solves = [], [], [], 0
         for wait in pending:
             frame = wait()

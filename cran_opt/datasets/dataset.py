@@ -1,0 +1,165 @@
+"""Cases and their optima as plain arrays, with a row for each sample."""
+
+import json
+import os
+import zipfile
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cran_opt.datasets.drawing import frames, lengthened
+from cran_opt.datasets.solving import solutions
+from cran_opt.files.atomic import replacing
+from cran_opt.files.folder import Format
+from cran_opt.files.text import PathLike
+from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.version import __version__
+from cran_opt.workers.pool import check_count, default_workers
+from cran_opt.world.world import FrameInputs
+from formulations.arrays import Complexes
+from formulations.errors import InputError
+from formulations.options import SolveOptions, solver_arguments
+from formulations.problem.case import Case
+from formulations.problem.interface import Solver
+from formulations.problem.solution import Solution, Status
+
+FORMAT = Format("dataset")
+Arrays = dict[str, NDArray[Any]]
+
+_OF_INFORMATION = ("channel", "noise_w", "sinr")
+_OF_ENERGY = ("energy_channel", "min_harvest_w", "harvest_efficiency")
+_OF_RRHS = (
+    *("antennas", "circuit_w", "max_transmit_w", "amplifier_efficiency", "fronthaul_bps_hz"),
+    *("renewable_w", "price_renewable", "price_ahead", "price_spot", "price_sell", "grid_cap_w"),
+)
+_OF_SOLUTION = ("transmit_w", "cost", "lower_bound", "gap", "scale", "status")
+
+
+def dataset(
+    scenario: Scenario | PathLike = "paper",
+    count: int | None = None,
+    seed: int = 0,
+    solver: str | Solver = "native",
+    links: str = "exact",
+    *,
+    new_layouts: bool = False,
+    gap: float | None = None,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+    max_nodes: int | None = None,
+    link_penalty: float = 0.0,
+    workers: int | None = None,
+    out: PathLike | None = None,
+    progress: bool = False,
+) -> Arrays:
+    """The cases of `cases`, and their solutions, as arrays with a row for each sample.
+
+    `solved` is true where the answer is proven optimal. Each beam is turned so that `h_iᴴ w_i` is
+    real and positive. `out` is an `.npz` file to write, which `numpy.load` opens.
+    """
+    method = SolveOptions.of(**solver_arguments(locals()))
+    check_count(workers)
+    scenario, count = lengthened(scenario, count, new_layouts)
+    whole = world_of(scenario, seed).whole_case
+    path = None if out is None else _writable(out)
+    data, drawn = _blank(whole, count), deque[FrameInputs]()
+
+    def cases() -> Iterator[Case]:
+        for frame in frames(scenario, count, seed):
+            drawn.append(frame)
+            yield frame.case
+
+    workers = workers or default_workers(method.traits, whole)
+    with closing(solutions(cases(), count, method, workers, progress)) as answers:
+        for row, solution in enumerate(answers):
+            _fill(data, row, drawn.popleft(), solution)
+    _as_labels(data)
+    if path:
+        made = {"cran-opt": __version__, "seed": int(seed), **method.settings()}
+        toml = scenario._toml({}, lambda file: PureWindowsPath(file).name)
+        texts: Any = {
+            "format": str(FORMAT),
+            "scenario": toml,
+            "info": json.dumps(made, default=str),
+        }
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            np.savez(file, **texts | data)
+    return data
+
+
+def _writable(out: Any) -> Path:
+    """Checked before the solves. Only a dataset is ever replaced."""
+    if not isinstance(out, str | os.PathLike) or Path(out).suffix.lower() != ".npz":
+        raise InputError(f"out is {out!r:.80}, but must be a file whose name ends in .npz.")
+    path, stated = Path(out).expanduser(), ""
+    if os.path.lexists(path):
+        with (
+            suppress(OSError, KeyError, ValueError, zipfile.BadZipFile),
+            zipfile.ZipFile(path) as held,
+        ):
+            stated = str(np.lib.format.read_array(held.open("format.npy")))
+        if not stated.startswith("cran-opt-dataset/"):
+            raise InputError(
+                f"{path} is not a dataset of cran-opt's. Move it, or choose another name."
+            )
+    folder = next(filter(os.path.exists, path.absolute().parents))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Cannot write {path}. Choose a folder that you can write to.")
+    return path
+
+
+def _blank(whole: Case, count: int) -> Arrays:
+    """Zeros, with room for every terminal. One that is not active in a sample stays zero there."""
+    like = {name: getattr(whole, name) for name in (*_OF_INFORMATION, *_OF_ENERGY, *_OF_RRHS)}
+    like |= {"active": whole.sinr > 0, "energy_active": whole.min_harvest_w > 0}
+    like |= dict.fromkeys(["allowed_links", "links"], whole.allowed_links)
+    like |= {"beams": whole.channel, "energy_beams": whole.energy_channel}
+    like |= dict.fromkeys(_OF_SOLUTION, 0.0) | {"transmit_w": whole.circuit_w}
+    like["status"] = max(map(str, Status), key=len)
+    return {
+        name: np.zeros((count, *np.shape(each)), np.asarray(each).dtype)
+        for name, each in like.items()
+    }
+
+
+def _fill(data: Arrays, row: int, frame: FrameInputs, solution: Solution) -> None:
+    case, information, energy = frame.case, frame.information_ids - 1, frame.energy_ids - 1
+    for names, places in ((_OF_INFORMATION, information), (_OF_ENERGY, energy), (_OF_RRHS, ...)):
+        for name in names:
+            data[name][row, places] = getattr(case, name)
+    for name in _OF_SOLUTION:
+        data[name][row] = getattr(solution, name)
+    data["active"][row, information] = data["energy_active"][row, energy] = True
+    data["beams"][row, information] = solution.beams
+    data["links"][row, :, information] = solution.links.T
+    data["allowed_links"][row, :, information] = case.allowed_links.T
+    rows = len(solution.energy_beams)
+    if (more := rows - data["energy_beams"].shape[1]) > 0:
+        data["energy_beams"] = np.pad(data["energy_beams"], [(0, 0), (0, more), (0, 0)])
+    data["energy_beams"][row, :rows] = solution.energy_beams
+
+
+def _as_labels(data: Arrays) -> None:
+    """Take out what the problem leaves free: each beam's phase, and how `V` is split into beams."""
+    data["solved"] = data["status"] == Status.OPTIMAL
+    step = 1 + 2**18 // max(data["beams"][0].size + data["energy_beams"][0].size, 1)
+    for start in range(0, len(data["solved"]), step):
+        h, w, v = (
+            data[name][start : start + step] for name in ("channel", "beams", "energy_beams")
+        )
+        _turn(w, (h.conj() * w).sum(axis=2, keepdims=True))
+        _, sizes, directions = np.linalg.svd(v, full_matrices=False)
+        v[:] = 0
+        v[:, : sizes.shape[1]] = sizes[..., None] * directions
+        _turn(v, np.take_along_axis(v, np.abs(v).argmax(axis=2, keepdims=True), axis=2))
+
+
+def _turn(beams: Complexes, reference: Complexes) -> None:
+    """Turn each beam, in place, by the phase that makes its `reference` real and positive."""
+    beams *= np.exp(-1j * np.angle(reference))

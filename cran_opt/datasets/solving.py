@@ -1,0 +1,75 @@
+"""Many cases, each solved as if it were alone."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from cran_opt.progress import counting
+from cran_opt.workers.pool import check_count, default_workers, open_pool
+from formulations.errors import InputError
+from formulations.options import SolveOptions, solver_arguments
+from formulations.problem.case import Case
+from formulations.problem.interface import Solver
+from formulations.problem.solution import Solution
+from formulations.solve import Subproblem
+
+_MOST_IN_A_TASK = 16
+
+
+def solve_many(
+    cases: Iterable[Case],
+    solver: str | Solver = "native",
+    links: str = "exact",
+    gap: float | None = None,
+    *,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+    max_nodes: int | None = None,
+    link_penalty: float = 0.0,
+    workers: int | None = None,
+    progress: bool = False,
+) -> list[Solution]:
+    """`solve` for each case, in order, and bit for bit the same for any number of `workers`."""
+    method = SolveOptions.of(**solver_arguments(locals()))
+    check_count(workers)
+    if isinstance(cases, str) or not isinstance(cases, Iterable):
+        raise InputError(
+            f"solve_many needs a list of cases, such as cases() gives, not {cases!r:.60}."
+        )
+    listed = list(cases)
+    for place, case in enumerate(listed, 1):
+        if not isinstance(case, Case):
+            raise InputError(
+                f"Entry {place:,} is {case!r:.60}, not a Case. Use read_case for a file."
+            )
+    if not listed:
+        return []
+    workers = workers or default_workers(method.traits, listed[0])
+    return list(solutions(iter(listed), len(listed), method, workers, progress))
+
+
+def solutions(
+    cases: Iterator[Case], count: int, method: SolveOptions, workers: int, progress: bool
+) -> Generator[Solution, None, None]:
+    """In order. Only a few cases are taken ahead, so memory does not grow with their `count`."""
+    workers = min(int(workers), count)
+    size = min(_MOST_IN_A_TASK, count // (8 * workers) + 1)
+    waiting: deque[Callable[[], list[Solution]]] = deque()
+    method.traits.load()
+    with (
+        open_pool(workers, method.traits.threads) as pool,
+        counting("case", count, 0, progress) as advance,
+    ):
+        while (batch := list(islice(cases, size))) or waiting:
+            if batch:
+                waiting.append(pool.submit(_solve_each, batch, method))
+            if not batch or len(waiting) > 4 * workers:
+                for solution in waiting.popleft()():
+                    advance()
+                    yield solution
+
+
+def _solve_each(cases: list[Case], method: SolveOptions) -> list[Solution]:
+    return [Subproblem(case, method).solve_case(case) for case in cases]

@@ -1,0 +1,150 @@
+"""A Gymnasium environment. Importing this registers it as `CranOpt-v0`."""
+
+from collections import deque
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bandit.policy import Known, Outcome, Policy
+from cran_opt.files.text import PathLike
+from cran_opt.policies.agent import LIMIT, Agent, Observation, Observer, plan_of
+from cran_opt.results.result import Result
+from cran_opt.runs.simulation import Simulation
+from cran_opt.scenarios import loading
+from cran_opt.scenarios.scenario import Scenario
+from cran_opt.simulation.records import FAILED, PRICES
+from formulations.arrays import Floats, is_whole, one_each
+from formulations.errors import InputError
+from formulations.problem.supply import bill
+
+_Base: Any = object  # so that `from cran_opt import *` works without the extra
+if find_spec("gymnasium"):
+    import gymnasium
+
+    _Base = gymnasium.Env
+    gymnasium.register("CranOpt-v0", "cran_opt.gym:Env")
+
+
+class _Episode(Simulation):
+    """Each slot is bought and played in one step. With a lead, the news is held back instead."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._engine.lead_slots = 1
+
+    def failures(self) -> int:
+        """The frames of the last slot that were skipped."""
+        rows = self._engine.records[-1].trials[:, 0]
+        return int(np.count_nonzero(rows["status"] == FAILED))
+
+
+class Env(_Base):
+    """One step buys a slot's power and plays that slot.
+
+    The action has a number in [−1, 1] for each RRH, for 0 to J·ΔE watts. The reward is minus the
+    slot's bill, over `reward_unit`. The observation holds only what a policy may know.
+
+    Args:
+        start_slot: An episode's first slot. `reset(options=...)` can change it, and `slots`.
+        slots: An episode's length, by default to the scenario's end.
+        outage_cost: The bill of a frame that is not served, in the market's currency. By default
+            the most that any beams could have cost in it.
+        render_mode: Ignored: `result().plot()` draws an episode.
+        options: Those of `Simulation`, such as `links`.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | PathLike = "paper",
+        *,
+        start_slot: int = 1,
+        slots: int | None = None,
+        outage_cost: float | None = None,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        if _Base is object:
+            raise InputError("Env needs Gymnasium: pip install gymnasium, or our extra [gym].")
+        if "seed" in options:
+            raise InputError("An Env takes its seed in reset(seed=...).")
+        if outage_cost is not None:
+            outage_cost = one_each("outage_cost", outage_cost, 1, "network").item()
+        self._scenario, self._outage_cost = loading.scenario(scenario), outage_cost
+        self._options = {"start_slot": start_slot, "slots": slots, **options}
+        self._episode = _Episode(self._scenario, **self._options)
+        self._known: Known | None = None
+        self._observer = Observer(setting := self._episode.setting)
+        self.action_space = gymnasium.spaces.Box(-1, 1, (setting.rrhs,))
+        self.observation_space = gymnasium.spaces.Box(-LIMIT, LIMIT, (len(self._observer.names),))
+
+    @property
+    def observation_names(self) -> tuple[str, ...]:
+        """Of each entry of an observation."""
+        return self._observer.names
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Start an episode with the draws of `run(seed=seed)`, or without a seed with new ones."""
+        if unknown := set(options or ()) - {"start_slot", "slots"}:
+            raise InputError(
+                f"reset takes the options start_slot and slots, not {unknown.pop()!r}."
+            )
+        if seed is not None and not is_whole(seed, 0):
+            raise InputError(f"The seed is {seed!r:.40}, but must be a whole number, 0 or more.")
+        super().reset(seed=None if seed is None else int(seed))
+        seed = int(self.np_random.integers(2**62) if seed is None else seed)
+        self._episode = _Episode(self._scenario, seed, **self._options | (options or {}))
+        self._observer = Observer(self._episode.setting)
+        self._unheard: deque[Outcome] = deque()
+        [self._known] = self._episode.due()
+        return self._observer.observation(self._known), {"seed": seed}
+
+    def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """An episode is never terminated. It is truncated after its last slot."""
+        episode, setting, known = self._episode, self._episode.setting, self._known
+        if known is None:
+            raise InputError("The episode has ended, or has not begun. Call reset().")
+        episode.commit(plan_of(action, setting))
+        self._known = None
+        outcome = episode.step()
+        self._unheard.append(outcome)
+        if len(self._unheard) >= setting.lead_slots:
+            self._observer.take_in(self._unheard.popleft())
+        self._known = next(iter(episode.due()), None)
+
+        bills, failures = outcome.cost.sum(axis=1), episode.failures()
+        if unserved := len(bills) - int(np.count_nonzero(outcome.served)):
+            bills = np.where(outcome.served, bills, self._unserved_bills(outcome))
+        cost = float(bills.mean())
+        info = {
+            "slot": known.slot,
+            "cost": cost,
+            "outages": unserved - failures,
+            "failures": failures,
+        }
+        observation = self._observer.observation(self._known or known)
+        return observation, -cost / setting.reward_unit, False, episode.done, info
+
+    def result(self) -> Result:
+        """The episode so far, as `run` gives it."""
+        return self._episode.result()
+
+    def as_policy(self, act: Callable[[Observation], ArrayLike], name: str = "agent") -> Policy:
+        """A policy for `run` and `sweep`, whose action in each slot is `act(observation)`."""
+        if not callable(act):
+            raise InputError(f"as_policy needs a function act(observation), not {act!r:.60}.")
+        return Agent(act, name, self.observation_names)
+
+    def _unserved_bills(self, outcome: Outcome) -> Floats | float:
+        """The bill is convex in the need, so it is highest at no power or at full power."""
+        if self._outage_cost is not None:
+            return self._outage_cost
+        network = self._scenario.network
+        idle_w = np.subtract(network.circuit_w, outcome.renewable_w)
+        full_w = idle_w + np.divide(network.max_transmit_w, network.amplifier_efficiency)
+        given = {name: getattr(outcome, name) for name in ("ahead_w", "renewable_w", *PRICES)}
+        return np.maximum(bill(need_w=idle_w, **given), bill(need_w=full_w, **given)).sum(axis=1)

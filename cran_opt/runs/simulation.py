@@ -1,0 +1,120 @@
+"""A run whose loop is the caller's own."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from bandit.exploration import Reward
+from bandit.policy import Known, Outcome, Plan, Policy, Setting
+from cran_opt.files.text import PathLike
+from cran_opt.policies.catalogue import NamedPolicy
+from cran_opt.results.result import Result
+from cran_opt.runs.job import Job
+from cran_opt.runs.play import Play
+from cran_opt.runs.run import SolveError
+from cran_opt.scenarios import loading
+from cran_opt.scenarios.scenario import Scenario
+from cran_opt.simulation.frame import FailedSolveError
+from formulations.arrays import is_whole
+from formulations.errors import InputError
+from formulations.options import SolveOptions, solver_arguments
+from formulations.problem.interface import Solver
+
+
+class _Caller(Policy):
+    """Stands in the result for whoever commits the purchases."""
+
+    def decide(self, known: Known) -> Plan:
+        raise NotImplementedError
+
+
+class Simulation:
+    """A run, one slot at a time: `commit` a plan for each slot that is `due`, then `step`.
+
+    It plays `slots` slots from `start_slot` on, by default to the scenario's end. A slot's draws
+    are the same wherever the run starts. The other arguments are those of `run`.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | PathLike = "paper",
+        seed: int = 0,
+        solver: str | Solver = "native",
+        links: str = "exact",
+        *,
+        gap: float | None = None,
+        tolerance: float | None = None,
+        max_iterations: int | None = None,
+        solver_options: Mapping[str, Any] | None = None,
+        max_nodes: int | None = None,
+        link_penalty: float = 0.0,
+        on_failure: str = "stop",
+        reward: Reward | None = None,
+        baseline: bool = False,
+        terminals: bool = False,
+        start_slot: int = 1,
+        slots: int | None = None,
+    ) -> None:
+        scenario = loading.scenario(scenario)
+        job = Job(
+            scenario=scenario,
+            policy=NamedPolicy("agent", {}, "", _Caller()),
+            seed=seed,
+            method=SolveOptions.of(**solver_arguments(locals())),
+            reward=reward,
+            baseline=baseline,
+            terminals=terminals,
+            period=_period(start_slot, slots, scenario.learning.slots),
+        )
+        self._play = Play(job)
+        self._engine = self._play.engine
+
+    @property
+    def setting(self) -> Setting:
+        """The constants that a policy is told."""
+        return self._engine.setting
+
+    @property
+    def slot(self) -> int:
+        """The next slot to be played."""
+        return self._engine.slot
+
+    @property
+    def done(self) -> bool:
+        return self._engine.done
+
+    def due(self) -> list[Known]:
+        """What is known of each slot that must be bought before the next step, in order."""
+        return self._engine.due()
+
+    def commit(self, plan: Plan) -> None:
+        """Book a purchase for the first slot that is due."""
+        self._engine.commit(plan)
+
+    def step(self) -> Outcome:
+        """Play the next slot. After a `SolveError` it is still the next one."""
+        try:
+            return self._play.observe(self._engine.step())
+        except FailedSolveError as failed:
+            message = failed.described(self._play.job.method)
+            raise SolveError._of(failed, message, self.result()) from None
+
+    def result(self) -> Result:
+        """The slots played so far, as `run` gives them."""
+        return replace(self._play.result(), learner=None)
+
+
+def _period(start: Any, count: Any, total: int) -> range | None:
+    if not is_whole(start, 1, total):
+        raise InputError(
+            f"start_slot is {start!r:.40}, but must be a whole number from 1 to the scenario's "
+            f"{total:,}. For a longer run, raise learning.slots."
+        )
+    left = total - int(start) + 1
+    if count is not None and not is_whole(count, 1, left):
+        raise InputError(
+            f"slots is {count!r:.40}, but must be a whole number from 1 to the {left:,} that "
+            f"are left from slot {start}. For a longer run, raise learning.slots."
+        )
+    period = range(int(start), int(start + (count or left)))
+    return period if len(period) < total else None

@@ -1,0 +1,83 @@
+"""The cheapest powers for beams whose directions are given. That is a linear program."""
+
+import numpy as np
+
+from formulations.arrays import Complexes, Floats
+from formulations.problem import supply
+from formulations.problem.case import Case
+from formulations.problem.families import powers_alone, stack_of
+from formulations.proof.audit import rrh_powers
+
+_LEAST_PRICE = 1e-7  # of the spot price, so that nothing is radiated only because it is free
+
+
+class NoPowersError(Exception):
+    """No powers meet the constraints in these directions. Other directions may."""
+
+
+def cheapest_powers(case: Case, directions: Complexes) -> Floats:
+    """The watts in each unit direction: first the information beams, then the energy beams."""
+    rows, terminals = stack_of(case).rows, len(case.sinr)
+    watts = rrh_powers(case, directions)
+    uses = rows.per_watt @ watts  # what a watt in each beam adds to each row
+    heard = np.abs(rows.columns.conj() @ directions.T) ** 2
+    np.add.at(uses, rows.row, rows.weight[:, None] * heard)
+    least, rises = meeting_sinr(case, uses[:terminals])
+    uses, bound = uses[terminals:], rows.bound[terminals:]
+    if (watts @ least > case.max_transmit_w).any():
+        raise NoPowersError("the SINR targets take more than the transmit power limits")
+    if (uses @ least <= bound).all():  # more power never costs less
+        return least
+    extra = _cheapest_extra(case, watts @ least, watts @ rises, uses @ rises, bound - uses @ least)
+    return least + rises @ extra
+
+
+def meeting_sinr(case: Case, gains: Floats) -> tuple[Floats, Floats]:
+    """All the powers that meet the SINR targets are `least + rises · x`, for some `x ≥ 0`.
+
+    With `g_ij` the gain of beam j at terminal i, `p_i g_ii / γ_i = 1 + Σ_j≠i p_j g_ij + x_i`.
+    An energy beam's power is its `x`. So the targets hold whatever the program's tolerance.
+    """
+    terminals, beams = gains.shape
+    system = np.eye(beams)
+    system[:terminals] = -gains
+    system[range(terminals), range(terminals)] = gains.diagonal() / case.sinr
+    try:
+        rises = np.linalg.inv(system)
+    except np.linalg.LinAlgError:
+        rises = np.zeros_like(system)
+    least = rises[:, :terminals].sum(axis=1)
+    if not (least[:terminals] > 0).all():
+        raise NoPowersError("interference keeps the SINR targets out of reach at any power")
+    rises = rises.clip(0)
+    return least.clip(0), rises / rises.sum(axis=0)
+
+
+def _cheapest_extra(
+    case: Case, least_w: Floats, watts: Floats, uses: Floats, room: Floats
+) -> Floats:
+    """Minimise `π_sell · need + (π_spot − π_sell) · s` over `x, s ≥ 0`, with `s ≥ need − B`.
+
+    The rows are the other families', the transmit limits, that balance, and the grid cap.
+    """
+    from scipy.optimize import linprog
+
+    rrhs, count = watts.shape
+    unit_w = max(powers_alone(case, case.allowed_links).max(initial=0), least_w.sum()) or 1.0
+    drawn, none = watts / case.amplifier_efficiency[:, None], np.zeros((rrhs, rrhs))
+    sizes = np.where(room, np.abs(room), np.abs(uses).max(axis=1) * unit_w).clip(1e-300)
+    rows = [
+        (np.c_[uses, np.zeros((len(uses), rrhs))] * (unit_w / sizes)[:, None], room / sizes),
+        (np.c_[watts, none], (case.max_transmit_w - least_w) / unit_w),
+        (np.c_[drawn, -np.eye(rrhs)], (case.ahead_w - supply.need(case, least_w)) / unit_w),
+    ]
+    if case.grid_cap_w < np.inf:
+        spare = np.array([case.grid_cap_w - case.ahead_w.sum()]) / unit_w
+        rows.append((np.r_[np.zeros(count), np.ones(rrhs)][None], spare))
+    sell = np.maximum(case.price_sell, _LEAST_PRICE * case.price_spot)
+    prices = np.r_[sell @ drawn, case.price_spot - sell] / case.price_spot.max()
+    found = linprog(prices, *map(np.concatenate, zip(*rows, strict=True)))
+    if not found.success:
+        infeasible = "no powers meet the harvest targets and the limits together"
+        raise NoPowersError(infeasible if found.status == 2 else found.message)
+    return found.x[:count].clip(0) * unit_w
