@@ -1,11 +1,13 @@
 """What the environment and datasets cost beside their solves: `python benchmarks/learning.py`."""
 
 import argparse
+import secrets
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import common
@@ -17,7 +19,8 @@ PEAK = """
 import resource, sys
 from cran_opt.cli.main import main
 main(sys.argv[1:], standalone_mode=False)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+unit = 1 if sys.platform == "darwin" else 1024
+print(unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 
 
@@ -35,9 +38,9 @@ def environment(name: str, links: str) -> tuple[str, ...]:
         for action in actions:
             env.step(action)
 
-    for seed in range(5):
+    for seed in secrets.SystemRandom().sample(range(10**6), 10):
         actions = np.random.default_rng(seed).uniform(-1, 1, (learning.slots, 3))
-        step_s = common.seconds(lambda: episode(seed, actions))  # noqa: B023
+        step_s = common.seconds(partial(episode, seed, actions))
         bought = env.result().trials["ahead_w"].to_numpy().reshape(-1, 3)
         cases = [
             c.replace(ahead_w=w) for c, w in zip(co.cases(name, seed=seed), bought, strict=True)
@@ -50,11 +53,12 @@ def environment(name: str, links: str) -> tuple[str, ...]:
 
 def datasets(count: int, file: Path) -> Iterator[tuple[str, ...]]:
     for new_layouts, workers in ((False, 1), (False, 2), (True, 1)):
-        options = {"count": count, "new_layouts": new_layouts}
-        solves_s = solving_s(co.cases("paper", **options), "all")
-        made_s = common.seconds(
-            lambda: co.dataset("paper", links="all", workers=workers, out=file, **options)  # noqa: B023
-        )
+        options = {"count": count, "seed": secrets.randbelow(10**6), "new_layouts": new_layouts}
+        make = partial(co.dataset, "paper", links="all", workers=workers, out=file, **options)
+        pairs = [
+            (solving_s(co.cases("paper", **options), "all"), common.seconds(make)) for _ in range(3)
+        ]
+        solves_s, made_s = map(statistics.median, zip(*pairs, strict=True))
         what = f"{count:,} `paper` samples with fixed links, saved, on {workers} of the cores"
         times = f"{made_s:.1f} s; its solves on one {solves_s:.1f} s"
         yield what + ", each a new layout" * new_layouts, f"{made_s / solves_s:.2f} ×", times

@@ -21,7 +21,7 @@ from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.version import __version__
 from cran_opt.workers.pool import check_count, default_workers
 from cran_opt.world.world import FrameInputs
-from formulations.arrays import Complexes
+from formulations.arrays import Bools, Complexes, Ints
 from formulations.errors import InputError
 from formulations.options import SolveOptions, solver_arguments
 from formulations.problem.case import Case
@@ -33,9 +33,10 @@ Arrays = dict[str, NDArray[Any]]
 
 _OF_INFORMATION = ("channel", "noise_w", "sinr")
 _OF_ENERGY = ("energy_channel", "min_harvest_w", "harvest_efficiency")
-_OF_RRHS = (
-    *("antennas", "circuit_w", "max_transmit_w", "amplifier_efficiency", "fronthaul_bps_hz"),
-    *("renewable_w", "price_renewable", "price_ahead", "price_spot", "price_sell", "grid_cap_w"),
+_OF_RRHS = ("renewable_w", "price_renewable", "price_ahead", "price_spot", "price_sell")
+_CONSTANTS = (
+    *("antennas", "circuit_w", "max_transmit_w", "amplifier_efficiency"),
+    *("fronthaul_bps_hz", "grid_cap_w", "allowed_links"),
 )
 _OF_SOLUTION = ("transmit_w", "cost", "lower_bound", "gap", "scale", "status")
 
@@ -118,18 +119,22 @@ def _blank(whole: Case, count: int) -> Arrays:
     """Zeros, with room for every terminal. One that is not active in a sample stays zero there."""
     like = {name: getattr(whole, name) for name in (*_OF_INFORMATION, *_OF_ENERGY, *_OF_RRHS)}
     like |= {"active": whole.sinr > 0, "energy_active": whole.min_harvest_w > 0}
-    like |= dict.fromkeys(["allowed_links", "links"], whole.allowed_links)
-    like |= {"beams": whole.channel, "energy_beams": whole.energy_channel}
+    like |= {
+        "beams": whole.channel,
+        "energy_beams": whole.energy_channel,
+        "links": whole.allowed_links,
+    }
     like |= dict.fromkeys(_OF_SOLUTION, 0.0) | {"transmit_w": whole.circuit_w}
     like["status"] = max(map(str, Status), key=len)
     return {
         name: np.zeros((count, *np.shape(each)), np.asarray(each).dtype)
         for name, each in like.items()
-    }
+    } | {name: np.repeat([getattr(whole, name)], count, axis=0) for name in _CONSTANTS}
 
 
 def _fill(data: Arrays, row: int, frame: FrameInputs, solution: Solution) -> None:
-    case, information, energy = frame.case, frame.information_ids - 1, frame.energy_ids - 1
+    case, information = frame.case, _places(frame.information_ids, data["active"])
+    energy = _places(frame.energy_ids, data["energy_active"])
     for names, places in ((_OF_INFORMATION, information), (_OF_ENERGY, energy), (_OF_RRHS, ...)):
         for name in names:
             data[name][row, places] = getattr(case, name)
@@ -137,12 +142,16 @@ def _fill(data: Arrays, row: int, frame: FrameInputs, solution: Solution) -> Non
         data[name][row] = getattr(solution, name)
     data["active"][row, information] = data["energy_active"][row, energy] = True
     data["beams"][row, information] = solution.beams
-    data["links"][row, :, information] = solution.links.T
-    data["allowed_links"][row, :, information] = case.allowed_links.T
+    data["links"][row][:, information] = solution.links
     rows = len(solution.energy_beams)
     if (more := rows - data["energy_beams"].shape[1]) > 0:
         data["energy_beams"] = np.pad(data["energy_beams"], [(0, 0), (0, more), (0, 0)])
     data["energy_beams"][row, :rows] = solution.energy_beams
+
+
+def _places(ids: Ints, active: Bools) -> Any:
+    """The index of the active terminals. A slice, where that is all of them, is much faster."""
+    return slice(None) if len(ids) == active.shape[1] else ids - 1
 
 
 def _as_labels(data: Arrays) -> None:

@@ -39,8 +39,8 @@ class Observer:
     def take_in(self, outcome: Outcome) -> None:
         """Keep the means over the slot's frames. What no frame shows, as in an outage, is 0."""
         frames = np.array([getattr(outcome, name) for name in _POWERS + _PRICES])
-        shown = (frames == frames).sum(axis=1)
-        self._last = np.nansum(frames, axis=1) / np.maximum(shown, 1)
+        shown = ~np.isnan(frames)
+        self._last = frames.sum(axis=1, where=shown) / np.maximum(shown.sum(axis=1), 1)
         self._served = np.count_nonzero(outcome.served) / len(outcome.served)
 
     def observation(self, known: Known) -> Observation:

@@ -40,6 +40,8 @@ class NamedPolicy:
     fingerprint: str
     """Of a user's policy, its code and attributes. Empty for a built-in name."""
     _prototype: Policy
+    made: bool = False
+    """A built-in one from `policy()`, whose options are not in the scenario."""
 
     @property
     def code(self) -> str:
@@ -82,12 +84,7 @@ def find_policies(given: Sequence[PolicyLike], table: Mapping[str, Any]) -> list
     sources = [_source(each) for each in given]
     found = [_named(name, source, table) for name, source in sources]
     for key in table:
-        takers = (
-            each
-            for each, (_, source) in zip(found, sources, strict=True)
-            if isinstance(source, type)
-        )
-        if not any(key in each.options for each in takers):
+        if not any(key in each.options and not each.made for each in found):
             _report_unused(key, sources)
     return found
 
@@ -135,7 +132,7 @@ def _named(name: str, source: Policy | type[Policy], table: Mapping[str, Any]) -
             untouched = policy(made_with[0], **made_with[1])
             vars(untouched)["name"] = name
             if fingerprint(untouched) == fingerprint(prototype):  # then it is known by its options
-                return NamedPolicy(name, made_with[1], "", prototype)
+                return NamedPolicy(name, made_with[1], "", prototype, made=True)
         return NamedPolicy(name, {}, fingerprint(prototype), prototype)
     parameters = inspect.signature(source).parameters
     takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())

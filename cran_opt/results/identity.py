@@ -6,7 +6,7 @@ from typing import Any
 
 Identity = Mapping[str, Any]
 
-_UNSET = {"on_failure": "stop"}  # what a key means where it is left out
+_UNSET = {"on_failure": "stop", "options": None}  # what a key means where it is left out
 _LIMITS = ("max_nodes", "max_iterations")
 
 

@@ -61,6 +61,8 @@ class Job:
             "baseline": bool(self.baseline),
             "terminals": bool(self.terminals),
         }
+        if self.policy.made:
+            identity["options"] = json.dumps(self.policy.options, sort_keys=True, default=plain)
         if self.period:
             identity["period"] = [self.period[0], self.period[-1]]
         if code := self.code():
@@ -90,3 +92,8 @@ class Job:
             terminals=self.terminals,
         )
         return Engine(self.scenario, self.seed, rules, self.period or range(1, learning.slots + 1))
+
+
+def plain(value: Any) -> Any:
+    """What JSON takes in place of a value that it cannot hold."""
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

@@ -14,7 +14,7 @@ from bandit.policy import Arms, Known, Outcome
 from cran_opt.policies.hindsight import Foresight, Yardstick
 from cran_opt.results import tables
 from cran_opt.results.result import Result
-from cran_opt.runs.job import Job
+from cran_opt.runs.job import Job, plain
 from cran_opt.scenarios.scenario import named_hashes
 from cran_opt.simulation.records import SlotRecord, outcome
 from cran_opt.version import __version__
@@ -128,11 +128,7 @@ class Play:
         }
         if self.engine.frame_checksums:
             info["frame_checksums"] = unplayed + self.engine.frame_checksums
-        return json.loads(json.dumps(info, default=_plain))
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
+        return json.loads(json.dumps(info, default=plain))
 
 
 @cache

@@ -18,6 +18,7 @@ from cran_opt.workers.pool import THIS_THREAD, Pool
 from cran_opt.world.world import SlotInputs, channel_checksum, frame_checksums
 from formulations.errors import InputError
 
+_ENTRIES_AHEAD = 30_000  # of channels
 _FEW_FRAMES = 16  # in a longer slot each has a checksum, so that it can be drawn again alone
 
 
@@ -36,7 +37,7 @@ class Engine:
         self.frame_checksums: list[str] = []
         self._rules = rules
         self._booked: deque[tuple[list[Purchase], Explorer | None]] = deque()
-        self._drawn: SlotInputs | None = None
+        self._drawn: dict[int, tuple[SlotInputs, str]] = {}
 
     @property
     def slot(self) -> int:
@@ -71,13 +72,13 @@ class Engine:
         self._require_a_slot()
         if due := self._due_slots():
             raise InputError(f"The purchase for slot {due[0]} is due. Call commit() first.")
-        drawn = self._drawn
-        inputs = drawn if drawn and drawn.slot == self.slot else self.world.slot(self.slot)
+        drawn = self._drawn.pop(self.slot, None)
+        inputs, checksum = drawn or self._draw(self.slot)
         purchases, explore = self._booked[0]
         if stored is None:
-            record = self._played(inputs, purchases, explore, pool)
+            record = self._played(inputs, checksum, purchases, explore, pool)
         else:
-            record = _checked(stored, inputs, purchases)
+            record = _checked(stored, checksum, purchases)
         self._booked.popleft()
         if self.setting.frames > _FEW_FRAMES:
             self.frame_checksums.append(frame_checksums(record.checksum, inputs))
@@ -93,18 +94,33 @@ class Engine:
         closed = min(self.slot - 1 + self.lead_slots, self.period[-1])
         return range(self.slot + len(self._booked), closed + 1)
 
+    def _draw(self, slot: int) -> tuple[SlotInputs, str]:
+        inputs = self.world.slot(slot)
+        return inputs, channel_checksum(inputs)
+
+    def _draw_ahead(self) -> None:
+        """Small slots are drawn several in a row, which takes half as long as between solves."""
+        whole = self.world.whole_case
+        entries = self.setting.frames * (whole.channel.size + whole.energy_channel.size)
+        later = range(self.slot + 1, self.period.stop)[: 1 + _ENTRIES_AHEAD // (entries + 1000)]
+        with suppress(InputError):  # an error waits for its slot's turn
+            self._drawn.update((slot, self._draw(slot)) for slot in later)
+
     def _played(
-        self, inputs: SlotInputs, purchases: list[Purchase], explore: Explorer | None, pool: Pool
+        self,
+        inputs: SlotInputs,
+        checksum: str,
+        purchases: list[Purchase],
+        explore: Explorer | None,
+        pool: Pool,
     ) -> SlotRecord:
         """Line 4. Each frame's baseline is a short task, queued last to fill the workers' wait."""
         pending = [
             pool.submit(play_frame, (inputs.slot, f + 1), frame, self._rules, purchases[f], explore)
             for f, frame in enumerate(inputs.frames)
         ]
-        checksum = channel_checksum(inputs)
-        if pool is not THIS_THREAD:
-            with suppress(InputError):  # while the workers solve; an error waits for its turn
-                self._drawn = self.world.slot(inputs.slot + 1)
+        if not self._drawn:
+            self._draw_ahead()  # while the workers solve
         trials, terminals, baseline, solves = [], [], [], 0
         for wait in pending:
             frame = wait()
@@ -127,7 +143,7 @@ class Engine:
         )
 
 
-def _checked(stored: SlotRecord, inputs: SlotInputs, purchases: list[Purchase]) -> SlotRecord:
+def _checked(stored: SlotRecord, checksum: str, purchases: list[Purchase]) -> SlotRecord:
     """A stored slot must have the same draws and, to within rounding, the same purchase.
 
     A purchase for each frame apart is a solver's answer to those draws, whose last digits may
@@ -135,7 +151,7 @@ def _checked(stored: SlotRecord, inputs: SlotInputs, purchases: list[Purchase]) 
     """
     bought_w = stored.trials["ahead_w"][stored.trials["trial"][:, 0] == 1]
     same = purchases[0].foreseen or np.allclose(bought_w, purchases[0].ahead_w, 1e-9, 0)
-    if not same or stored.checksum != channel_checksum(inputs):
+    if not same or stored.checksum != checksum:
         raise NotThisRunError(f"slot {stored.slot} now has another purchase or other channels")
     return stored
 

@@ -15,6 +15,7 @@ from cran_opt.simulation.records import (
     STATUSES,
     TERMINAL,
     TRIAL,
+    TRIAL_BLOCKS,
     Rows,
 )
 from cran_opt.world.world import FrameInputs
@@ -167,23 +168,23 @@ class Frame:
         return row, solution.status in (Status.OPTIMAL, Status.INFEASIBLE)
 
     def trial_rows(self) -> Rows:
-        trials, solutions = zip(*self._made, strict=True)
-        rows = np.zeros((len(trials), self._rules.menu.rrhs), TRIAL)
-        rows["frame"] = self._number
-        rows["trial"].T[:] = np.arange(1, len(trials) + 1)
-        rows["status"].T[:] = [STATUSES.index(each.status) for each in solutions]
-        rows["gap"].T[:] = [each.gap for each in solutions]
-        for row, trial in zip(rows["package"], trials, strict=True):
-            row[:] = NO_PACKAGE if trial.packages is None else trial.packages
-        for name in ("ahead_w", "need_w", "cost", "reward", "slope"):
-            rows[name] = [getattr(each, name) for each in trials]
-        rows["transmit_w"] = [each.transmit_w for each in solutions]
-        rows["link_count"] = np.sum([each.links for each in solutions], axis=2)
-        rows["dispatch_cost"] = [rrh_costs(each.case, each.transmit_w) for each in solutions]
-        rows["renewable_w"] = self._inputs.case.renewable_w
-        for name in ("ahead", "spot", "sell", "renewable"):
-            rows[f"price_{name}"] = getattr(self._inputs.prices, name)
-        return rows
+        """The fields of `TRIAL` in their order, filled as two blocks: one at a time is slow."""
+        rrhs, case, prices = self._rules.menu.rrhs, self._inputs.case, self._inputs.prices
+        rows = np.zeros((len(self._made), rrhs), TRIAL_BLOCKS)
+        blocks = zip(self._made, rows["whole"], rows["real"], strict=True)
+        for number, ((trial, solution), whole, real) in enumerate(blocks, 1):
+            whole[:] = self._number, number, NO_PACKAGE, 0, STATUSES.index(solution.status)
+            if trial.packages is not None:
+                whole[:, 2] = trial.packages
+            whole[:, 3] = solution.links.sum(axis=1)
+            real.T[:-1] = (
+                *(trial.ahead_w, solution.transmit_w, case.renewable_w, trial.need_w),
+                *(prices.ahead, prices.spot, prices.sell, prices.renewable),
+                *(trial.cost, rrh_costs(solution.case, solution.transmit_w)),
+                *(trial.reward, trial.slope),
+            )
+            real[:, -1] = solution.gap
+        return rows.view(TRIAL)
 
     def terminal_rows(self) -> Rows:
         if not self._rules.terminals:

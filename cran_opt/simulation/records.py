@@ -32,6 +32,7 @@ TRIAL = _row_type(
     "frame trial package link_count status",
     f"ahead_w transmit_w renewable_w need_w {' '.join(PRICES)} cost dispatch_cost reward slope gap",
 )
+TRIAL_BLOCKS = np.dtype([("whole", "<i4", 5), ("real", "<f8", 13)], align=True)  # the same bytes
 TERMINAL = _row_type(
     "frame trial terminal is_energy",
     "sinr min_sinr harvest_w min_harvest_w",
@@ -73,7 +74,7 @@ def outcome(record: SlotRecord) -> Outcome:
     """What a policy is told of the slot."""
     rows = record.trials
     is_paid = rows["trial"][:, 0] == 1
-    paid = rows[is_paid]
+    paid = rows if is_paid.all() else rows[is_paid]
     rows.flags.writeable = paid.flags.writeable = False
     trials = _trials(rows)
     starts = [*np.flatnonzero(is_paid), len(rows)]

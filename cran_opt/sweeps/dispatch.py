@@ -57,16 +57,14 @@ def complete(
 def _once_each(
     store: Store, tasks: Sequence[Task], finished: set[str], workers: int | None, scheduler: Any
 ) -> Generator[tuple[Task, Reply], None, None]:
-    """The missing runs, each to be stored before the next is asked for.
-
-    Of runs that differ only in options that their policy does not take, all but one are copies.
-    """
+    """The missing runs, each to be stored at once. Of those with one essence, only one is done."""
     alike: dict[str, list[Task]] = {}
     for task in sorted(tasks, key=lambda task: task.name not in finished):
-        alike.setdefault(task.essence, []).append(task)
+        alike.setdefault(task.essence or task.name, []).append(task)
+    others = {first.name: rest for first, *rest in alike.values()}
 
     def copies(first: Task, reply: Reply | None = None) -> Iterator[tuple[Task, Reply]]:
-        for task in (each for each in alike[first.essence][1:] if each.name not in finished):
+        for task in (each for each in others[first.name] if each.name not in finished):
             if reply and reply.reason:
                 yield task, failure(task.labels, reply.reason, reply.failed_case)
                 continue

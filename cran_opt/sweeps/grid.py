@@ -60,7 +60,13 @@ class Grid:
         for point, seed in itertools.product(self.points, self.seeds):
             for job in point.jobs:
                 labels = {**point.columns(kinds), "policy": job.policy.name, "seed": seed}
-                yield Task(run_name(labels, labels), labels, replace(job, seed=seed))
+                essence = {key: labels[key] for key in labels if _matters(key, job.policy)}
+                name = run_name(labels, labels)
+                yield Task(name, labels, replace(job, seed=seed), run_name(labels, essence))
+
+
+def _matters(key: str, policy: NamedPolicy) -> bool:
+    return not key.startswith("policy.") or key.split(".")[1] in policy.options
 
 
 def build_grid(

@@ -48,18 +48,8 @@ class Task:
     name: str
     labels: Labels
     job: Job
-
-    @property
-    def essence(self) -> str:
-        """Its labels, less the varied options that its policy does not take."""
-        taken = self.job.policy.options
-        return digest_of(
-            {
-                key: label
-                for key, label in self.labels.items()
-                if not key.startswith("policy.") or key.split(".")[1] in taken
-            }
-        )
+    essence: str = ""
+    """Shared by runs that differ only in varied options that their policy does not take."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

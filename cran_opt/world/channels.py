@@ -5,6 +5,7 @@ information terminals first.
 """
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -121,7 +122,7 @@ class SyntheticChannels:
         for frame, part in zip(frames, parts, strict=True):
             stream(moment.seed, "fading", moment.slot, frame + 1).standard_normal(out=part)
         fading = parts.view(complex) / np.sqrt(2)
-        blocks = np.split(fading, np.cumsum(self.antennas)[:-1], axis=2)
+        blocks = [fading[:, :, a:b] for a, b in pairwise(accumulate(self.antennas, initial=0))]
         shaped = [roots @ block for roots, block in zip(layout, blocks, strict=True)]
         return np.concatenate(shaped, axis=2)[..., 0]
 

@@ -90,10 +90,10 @@ class Quantity:
         """The slot's values, frames × owners."""
         total = np.empty((moment.frames, len(self.constant)))
         total[:] = self.constant
-        if self.weights:
-            for source, weight in self.weights.items():
-                total += weight * source.values(moment)
-            # Series and draws were checked on loading. A function can only be checked here.
+        for source, weight in self.weights.items():
+            total += weight * source.values(moment)
+        # Series and draws were checked on loading. A function can only be checked here.
+        if any(isinstance(source, Function) for source in self.weights):
             wrong = total[(total < self.least) | (total > self.most)]
             if wrong.size:
                 raise InputError(f"{self.key} is {wrong[0]:g} in {moment}, {self.rule}.")

@@ -189,11 +189,12 @@ class World:
 
 def _active(count: Quantity, terminals: int, moment: Moment, frames: range) -> list[Ints]:
     """Each frame's active terminals: the first few, in an order that is drawn for the slot."""
-    counts = np.floor(count.values(moment)[:, 0] + 0.5).astype(int)
+    counts = [int(each + 0.5) for each in count.values(moment)[:, 0].tolist()]
     order = np.arange(terminals)
-    if counts.min() < terminals:
+    if min(counts) < terminals:
         stream(moment.seed, f"order of {count.key}", moment.slot).shuffle(order)
-    return [np.sort(order[:active]) for active in counts[frames]]
+    chosen = {active: np.sort(order[:active]) for active in set(counts)}
+    return [chosen[counts[frame]] for frame in frames]
 
 
 def channel_checksum(inputs: SlotInputs) -> str:

@@ -91,7 +91,7 @@ def test_only_a_yardstick_sees_the_world_and_buys_for_each_frame():
 @pytest.mark.parametrize(
     ("plan", "message"),
     [
-        ([1, 2, 3], "must return a cran_opt.Plan"),
+        ([1, 2, 3], "must be a cran_opt.Plan"),
         (co.Plan(), "either packages or ahead_w"),
         (co.Plan(packages=1, ahead_w=1), "either packages or ahead_w"),
         (co.Plan(packages=[0, 0, 13]), "from 0 to 12"),
