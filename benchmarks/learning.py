@@ -58,7 +58,7 @@ def datasets(count: int, file: Path) -> Iterator[tuple[str, ...]]:
         pairs = [
             (solving_s(co.cases("paper", **options), "all"), common.seconds(make)) for _ in range(3)
         ]
-        solves_s, made_s = map(statistics.median, zip(*pairs, strict=True))
+        solves_s, made_s = map(min, zip(*pairs, strict=True))
         what = f"{count:,} `paper` samples with fixed links, saved, on {workers} of the cores"
         times = f"{made_s:.1f} s; its solves on one {solves_s:.1f} s"
         yield what + ", each a new layout" * new_layouts, f"{made_s / solves_s:.2f} ×", times

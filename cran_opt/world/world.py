@@ -212,9 +212,10 @@ def channel_checksum(inputs: SlotInputs) -> str:
         norms.ravel(),
         np.concatenate([case.sinr for case in cases]),
         np.concatenate([case.renewable_w for case in cases]),
-        np.ravel([(p.renewable, p.ahead, p.spot, p.sell) for p in prices]),
+        np.concatenate([each for p in prices for each in (p.renewable, p.ahead, p.spot, p.sell)]),
     )
-    sums = [(group * np.cos(np.arange(len(group)))).sum() for group in groups]
+    weights = np.cos(np.arange(max(map(len, groups))))
+    sums = [(group * weights[: len(group)]).sum() for group in groups]
     return hashlib.sha256(" ".join(f"{total:.5e}" for total in sums).encode()).hexdigest()[:16]
 
 

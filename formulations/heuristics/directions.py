@@ -28,4 +28,4 @@ def rzf(h: Complexes, others: Complexes, regularization: float) -> Complexes:
     """Regularised zero forcing: `(α I + Σ_j h_j h_jᴴ)⁻¹ h`, times α."""
     _, values, span = np.linalg.svd(others, full_matrices=False)
     along = span.conj() @ h
-    return h - along @ span + (along / (1 + values**2 / regularization)) @ span
+    return h - along @ span + (along * regularization / (regularization + values**2)) @ span
