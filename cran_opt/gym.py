@@ -134,7 +134,10 @@ class Env(_Base):
         return self._episode.result()
 
     def as_policy(self, act: Callable[[Observation], ArrayLike], name: str = "agent") -> Policy:
-        """A policy for `run` and `sweep`, whose action in each slot is `act(observation)`."""
+        """A policy for `run` and `sweep`, whose action in each slot is `act(observation)`.
+
+        For Stable-Baselines3, that is `lambda observation: model.predict(observation)[0]`.
+        """
         if not callable(act):
             raise InputError(f"as_policy needs a function act(observation), not {act!r:.60}.")
         return Agent(act, name, self.observation_names)

@@ -1,5 +1,7 @@
 """The Gymnasium environment plays what `run` plays, and shows only what a policy may know."""
 
+import copy
+import pickle
 import subprocess
 import sys
 
@@ -157,3 +159,11 @@ def test_without_gymnasium_all_else_imports_and_env_says_how_to_get_it():
     script = "import sys; sys.modules['gymnasium'] = None; from cran_opt import *; Env()"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "InputError: Env needs Gymnasium" in done.stderr
+
+
+def test_a_copy_goes_on_as_the_original_does():
+    env = co.Env(small())
+    env.reset(seed=0)
+    env.step(ACTIONS[0])
+    copies = [copy.deepcopy(env), pickle.loads(pickle.dumps(env))]
+    assert [each.step(ACTIONS[1])[1] for each in copies] == [env.step(ACTIONS[1])[1]] * 2

@@ -79,6 +79,10 @@ class Solver(Protocol):
         ...
 
 
+def _zero(*_: Case) -> float:  # not a lambda, so that a simulation can be pickled
+    return 0.0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Traits:
     """What a solver can do beyond `solve_fixed`. Ours state theirs, and users' need not."""
@@ -91,12 +95,12 @@ class Traits:
     """Its `search(case, frontier, gap)` runs the branch and bound."""
     weighted: bool = False
     """It has `solve_weighted`."""
-    load: Callable[[], None] = lambda: None
+    load: Callable[[], object] = _zero
     """Loads its compiled code, so that no solve has to."""
-    estimate_bytes: Callable[[Case], float] = lambda case: 0.0
-    estimate_seconds: Callable[[Case], float] = lambda case: 0.0
+    estimate_bytes: Callable[[Case], float] = _zero
+    estimate_seconds: Callable[[Case], float] = _zero
     """Roughly, for one solve with the links fixed; 0 if unknown."""
-    seconds_compiling: Callable[[], float] = lambda: 0.0
+    seconds_compiling: Callable[[], float] = _zero
     """This process's time in building models so far."""
 
 
