@@ -1,6 +1,6 @@
 """Check a solution against problem (16) as it is written, sharing no code with the product."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -15,24 +15,56 @@ def faults(case: co.Case, solution: co.Solution) -> list[str]:
     if searched:
         return found + list(_against_enumeration(case, solution))
     if solution.status == "infeasible":
-        if not proven_bound(case, case.allowed_links, solution.dual) > cost(
-            case, case.max_transmit_w
-        ):
+        if not proven_bound(case, case.allowed_links, solution.dual) > dearest(case):
             found.append("infeasibility is not proven")
     elif solution.status == "optimal":
-        bound = max(proven_bound(case, case.allowed_links, solution.dual), cost(case, 0))
+        bound = max(proven_bound(case, case.allowed_links, solution.dual), cheapest(case))
         if not solution.cost - bound <= 1e-6 * solution.scale:
             found.append("the gap is not proven")
     return found
 
 
-def cost(case: co.Case, transmit_w: np.ndarray | float) -> float:
-    """Equation (2)."""
-    short = (
-        transmit_w / case.amplifier_efficiency + case.circuit_w - case.renewable_w - case.ahead_w
-    )
+def flowing(case: co.Case, flow_w: Iterable[float]) -> np.ndarray:
+    """What is drawn from each RRH, less what is delivered to it."""
+    net_w = np.zeros(case.rrhs + 1)
+    for flow, watts in zip(case.flows, flow_w, strict=True):
+        net_w[flow.source or 0] += watts
+        net_w[flow.sink or 0] -= flow.efficiency * watts
+    return net_w[1:]
+
+
+def cost(case: co.Case, transmit_w: np.ndarray | float, flow_w: Sequence[float]) -> float:
+    """Equation (2), and the flows' prices."""
+    short = transmit_w / case.amplifier_efficiency + case.circuit_w + flowing(case, flow_w)
+    short = short - case.renewable_w - case.ahead_w
     bought = case.price_ahead * case.ahead_w + case.price_renewable * case.renewable_w
-    return (bought + case.price_spot * short.clip(0) - case.price_sell * (-short).clip(0)).sum()
+    traded = bought + case.price_spot * short.clip(0) - case.price_sell * (-short).clip(0)
+    return traded.sum() + sum(flow.price * x for flow, x in zip(case.flows, flow_w, strict=True))
+
+
+def earnings(case: co.Case, energy: np.ndarray) -> float:
+    """The most that the flows can earn at these prices of a watt."""
+    worth = [0, *energy]
+    each = [f.efficiency * worth[f.sink or 0] - worth[f.source or 0] - f.price for f in case.flows]
+    return sum(max(f.min_w * g, f.max_w * g) for f, g in zip(case.flows, each, strict=True))
+
+
+def cheapest(case: co.Case) -> float:
+    """No beams and flows cost less: the bound of the prices that silent RRHs face."""
+    buying = case.circuit_w > case.renewable_w + case.ahead_w
+    energy = np.where(buying, case.price_spot, case.price_sell)
+    return cost(case, 0, np.zeros(len(case.flows))) - earnings(case, energy)
+
+
+def dearest(case: co.Case) -> float:
+    """None cost more: full power, and each flow at the limit where it costs each end most."""
+    net_w = np.zeros(case.rrhs + 1)
+    for flow in case.flows:
+        net_w[flow.source or 0] += flow.max_w
+        net_w[flow.sink or 0] -= flow.efficiency * flow.min_w
+    full_w = case.max_transmit_w + net_w[1:] * case.amplifier_efficiency
+    prices = sum(max(f.price * f.min_w, f.price * f.max_w) for f in case.flows)
+    return cost(case, full_w, np.zeros(len(case.flows))) + prices
 
 
 def broken(case: co.Case, solution: co.Solution) -> Iterator[str]:
@@ -53,7 +85,8 @@ def broken(case: co.Case, solution: co.Solution) -> Iterator[str]:
     if (transmit_w > case.max_transmit_w * (1 + 1e-6)).any():
         yield "transmit power"
     consumed_w = transmit_w / case.amplifier_efficiency + case.circuit_w
-    drawn_w = np.maximum(consumed_w - case.renewable_w, case.ahead_w).sum()
+    need_w = consumed_w - case.renewable_w + flowing(case, solution.flow_w)
+    drawn_w = np.maximum(need_w, case.ahead_w).sum()
     if drawn_w > case.grid_cap_w + 1e-6 * (case.grid_cap_w or consumed_w.sum()):
         yield "grid cap"
     links = np.array([(solution.beams[:, owner == n] != 0).any(axis=1) for n in range(case.rrhs)])
@@ -62,7 +95,9 @@ def broken(case: co.Case, solution: co.Solution) -> Iterator[str]:
     for each in case.constraints:
         if np.trace(each.matrix @ covariance).real > each.bound + 1e-6 * abs(each.bound):
             yield each.name
-    if abs(cost(case, transmit_w) - solution.cost) > 1e-9 * solution.scale + 1e-13:
+    if not all(f.min_w <= x <= f.max_w for f, x in zip(case.flows, solution.flow_w, strict=True)):
+        yield "flow limits"
+    if abs(cost(case, transmit_w, solution.flow_w) - solution.cost) > 1e-9 * solution.scale + 1e-13:
         yield "cost"
 
 
@@ -105,6 +140,7 @@ def _bound(case: co.Case, links: np.ndarray, dual: co.DualPoint, kept: float) ->
         - dual.constraints @ [each.bound for each in case.constraints]
         + case.price_ahead @ case.ahead_w
         + case.price_renewable @ case.renewable_w
+        - earnings(case, dual.energy)
     )
 
 

@@ -1,8 +1,11 @@
 """Random, deliberately awkward cases for the soak. Case k of a seed is always the same."""
 
+from itertools import permutations
+
 import numpy as np
 
 import cran_opt as co
+from formulations.problem.solution import rrh_columns
 
 NOISE_W = 10 ** (-12.6)
 
@@ -36,11 +39,32 @@ def random_case(seed: int, index: int) -> co.Case:
         price_sell=spot * sell_share,
         allowed_links=rng.random((rrhs, information)) < 0.75 if rng.random() < 0.3 else None,
     )
+    if (own := np.random.default_rng([seed, index, 1])).random() < 0.4:
+        case = case.replace(flows=_flows(own, case))
     if rng.random() < 0.4:
         case = _with_binding_limits(rng, case)
     if rrhs * information <= 12 and rng.random() < 0.3:
         case = case.replace(fronthaul_bps_hz=case.rates.sum() * rng.uniform(0.4, 1, rrhs))
     return case
+
+
+def _flows(rng: np.random.Generator, case: co.Case) -> list[co.Flow]:
+    """Batteries, lines and generators of 1 mW to 100 W. Some are lossless, tied or fixed."""
+    flows, size_w = [], 10 ** rng.uniform(-3, 2)
+    efficiency = rng.choice([1, 0.95, rng.uniform(0.3, 1)])
+    for n, (spot, sell) in enumerate(zip(case.price_spot, case.price_sell, strict=True), 1):
+        value = rng.choice([0, sell, spot, *rng.uniform(sell, spot, 3), rng.uniform(0, 2 * spot)])
+        max_w, kind = size_w * rng.uniform(0.1, 1, 2), rng.random()
+        if kind < 0.6:
+            flows.append(co.Flow(n, None, max_w=max_w[0], price=-value * efficiency))
+            flows.append(co.Flow(None, n, max_w=max_w[1], price=value / efficiency))
+        elif kind < 0.8:
+            least_w = max_w[0] * rng.choice([0, 0.3, 1])
+            ends = (n, None) if rng.random() < 0.3 else (None, n)
+            flows.append(co.Flow(*ends, min_w=least_w, max_w=max_w[0], price=3 * value))
+    share = rng.choice([0, 0.3, 1])
+    pairs = (pair for pair in permutations(range(1, case.rrhs + 1), 2) if rng.random() < share)
+    return flows + [co.Flow(*pair, max_w=size_w, efficiency=efficiency) for pair in pairs]
 
 
 def _one_or_each(rng: np.random.Generator, count: int) -> int:
@@ -77,7 +101,7 @@ def _with_binding_limits(rng: np.random.Generator, case: co.Case) -> co.Case:
         return case
     if rng.random() < 0.5:
         return case.replace(max_transmit_w=free.transmit_w.max() * rng.uniform(0.6, 1.02))
-    drawn_w = np.maximum(free.need_w, case.ahead_w).sum()
+    drawn_w = (case.ahead_w + rrh_columns(free)["spot_w"]).sum()
     return case.replace(
         grid_cap_w=max(drawn_w - free.transmit_w.sum() * 10 ** rng.uniform(-4, -1), 0)
     )

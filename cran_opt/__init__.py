@@ -28,7 +28,7 @@ _MODULES = {
     "cran_opt.saved": ["load"],
     "cran_opt.sweeps.result": ["Sweep"],
     "cran_opt.sweeps.sweep": ["sweep"],
-    "formulations.problem.case": ["Case", "Constraint"],
+    "formulations.problem.case": ["Case", "Constraint", "Flow"],
     "formulations.model": ["Model"],
     "formulations.errors": ["InputError"],
     "formulations.problem.interface": ["Answer", "DualPoint", "LinkWeights", "Solver"],
@@ -46,6 +46,7 @@ __all__ = [
     "Constraint",
     "DualPoint",
     "Env",
+    "Flow",
     "InputError",
     "Known",
     "LinkWeights",
@@ -107,7 +108,7 @@ if TYPE_CHECKING:
     from cran_opt.sweeps.sweep import sweep
     from formulations.errors import InputError
     from formulations.model import Model
-    from formulations.problem.case import Case, Constraint
+    from formulations.problem.case import Case, Constraint, Flow
     from formulations.problem.interface import Answer, DualPoint, LinkWeights, Solver
     from formulations.problem.solution import Solution
     from formulations.proof.evaluation import evaluate

@@ -53,6 +53,8 @@ def _as_text(solution: "Solution", method: "SolveOptions") -> str:
     facts["lower bound"] = f"{solution.lower_bound:.9g}"
     facts["gap"] = f"{solution.gap:.1e}"
     facts["violation"] = f"{solution.violation:.1e}"
+    if solution.case.flows:
+        facts["flows (W)"] = ", ".join(f"{watts:.6g}" for watts in solution.flow_w)
     table = rrh_columns(solution)
     columns = [[name, *(f"{x:.6g}" for x in values)] for name, values in table.items()]
     padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
@@ -72,7 +74,8 @@ def _as_json(solution: "Solution", method: "SolveOptions") -> str:
     if solution.status not in _EXIT_CODES:
         answer["rrh"] = {name: values.tolist() for name, values in rrh_columns(solution).items()}
         answer["links"] = solution.links.astype(int).tolist()
-        answer |= {name: getattr(solution, name).tolist() for name in ("sinr", "harvest_w")}
+        vectors = ["sinr", "harvest_w", *["flow_w"] * bool(solution.case.flows)]
+        answer |= {name: getattr(solution, name).tolist() for name in vectors}
         for name in ("beams", "energy_beams"):
             beams = getattr(solution, name)
             answer[name] = {"re": beams.real.tolist(), "im": beams.imag.tolist()}

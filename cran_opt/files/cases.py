@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,16 @@ import numpy as np
 from cran_opt.files.atomic import write_text
 from cran_opt.files.folder import Format
 from cran_opt.files.text import PathLike, parse_json, read_text, require_size
-from formulations.arrays import Complexes, Floats, numbers
+from formulations.arrays import Complexes, Floats, numbers, one_each
 from formulations.errors import InputError, suggest
-from formulations.problem.case import MAX_ANTENNAS, MAX_CONSTRAINTS, Case, Constraint
+from formulations.problem.case import (
+    MAX_ANTENNAS,
+    MAX_CONSTRAINTS,
+    MAX_FLOWS,
+    Case,
+    Constraint,
+    Flow,
+)
 
 FORMAT = Format("case")
 MAX_BYTES = 64 * 2**20
@@ -42,6 +50,7 @@ _KEYS = {
     "grid_cap_w": "grid_cap_w",
     "allowed_links": "allowed_links",
     "constraints": "constraints",
+    "flows": "flows",
 }
 _OPTIONAL = {
     "energy",
@@ -51,6 +60,8 @@ _OPTIONAL = {
     "allowed_links",
     "constraints",
     "constraints.name",
+    "flows",
+    *(f"flows.{name}" for name in ("source", "sink", "min_w", "efficiency", "price")),
 }
 
 
@@ -143,22 +154,34 @@ def _unknown_key(typed: str, place: str, names: Iterable[str]) -> str:
 def _argument(key: str, value: Any) -> Any:
     if key.endswith("channel"):
         return _complex_matrix(key, value)
-    if key != "constraints":
+    if key not in ("constraints", "flows"):
         return _numbers(key, value)
-    listed = value if isinstance(value, list) else [value]
-    if len(listed) > MAX_CONSTRAINTS:
-        raise InputError(f"constraints has {len(listed)} entries. The limit is {MAX_CONSTRAINTS}.")
-    return [_constraint(item, place) for place, item in enumerate(listed, 1)]
+    make, most = (_flow, MAX_FLOWS) if key == "flows" else (_constraint, MAX_CONSTRAINTS)
+    listed, made = value if isinstance(value, list) else [value], []
+    if len(listed) > most:
+        raise InputError(f"{key} has {len(listed)} entries. The limit is {most}.")
+    for place, table in enumerate(listed, 1):
+        try:
+            made.append(make(table))
+        except InputError as error:
+            raise InputError(f"In {key.removesuffix('s')} {place}: {error}") from None
+    return made
 
 
-def _constraint(table: Any, place: int) -> Constraint:
-    try:
-        entries = _entries(table, "constraints", ["matrix", "bound", "name"])
-        entries["matrix"] = _complex_matrix("constraints.matrix", entries["matrix"])
-        entries["bound"] = _numbers("constraints.bound", entries["bound"])
-        return Constraint(**entries)
-    except InputError as error:
-        raise InputError(f"In constraint {place}: {error}") from None
+def _constraint(table: Any) -> Any:
+    entries = _entries(table, "constraints", ["matrix", "bound", "name"])
+    entries["matrix"] = _complex_matrix("constraints.matrix", entries["matrix"])
+    entries["bound"] = _numbers("constraints.bound", entries["bound"])
+    return Constraint(**entries)
+
+
+def _flow(table: Any) -> Any:
+    entries = _entries(table, "flows", [field.name for field in fields(Flow)])
+    for name, value in entries.items():
+        entries[name] = number = one_each(name, _numbers(name, value), 1, "flow").item()
+        if name in ("source", "sink") and number.is_integer():
+            entries[name] = int(number)
+    return Flow(**entries)
 
 
 def _complex_matrix(key: str, table: Any) -> Complexes:
@@ -210,6 +233,7 @@ def _document(case: Case) -> dict[str, Any]:
         "grid_cap_w": math.isinf(case.grid_cap_w),
         "allowed_links": case.allowed_links.all(),
         "constraints": not case.constraints,
+        "flows": not case.flows,
     }
     return {key: value for key, value in document.items() if not unused.get(key)}
 
@@ -217,7 +241,11 @@ def _document(case: Case) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     """A field of a case as JSON's own types. JSON has no infinity, so no limit is null."""
     if isinstance(value, tuple):
-        return [{"name": c.name, "matrix": _plain(c.matrix), "bound": c.bound} for c in value]
+        return list(map(_plain, value))
+    if isinstance(value, Constraint):
+        return {"name": value.name, "matrix": _plain(value.matrix), "bound": value.bound}
+    if isinstance(value, Flow):
+        return vars(value)
     array = np.asarray(value)
     if array.dtype.kind == "c":
         return {"re": array.real.tolist(), "im": array.imag.tolist()}

@@ -180,7 +180,7 @@ class Frame:
             real.T[:-1] = (
                 *(trial.ahead_w, solution.transmit_w, case.renewable_w, trial.need_w),
                 *(prices.ahead, prices.spot, prices.sell, prices.renewable),
-                *(trial.cost, rrh_costs(solution.case, solution.transmit_w)),
+                *(trial.cost, rrh_costs(solution.case, trial.need_w)),
                 *(trial.reward, trial.slope),
             )
             real[:, -1] = solution.gap

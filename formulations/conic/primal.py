@@ -14,11 +14,11 @@ from formulations.conic.variables import Covariances
 
 
 def cost(x: Supply) -> cp.Expression:
-    """Equation (2), less its constant terms.
+    """Equation (2) and the flows' prices, less the constant terms.
 
     π_spot·spot − π_sell·sold = π_sell·(net need) + (π_spot − π_sell)·spot
     """
-    return x.data["price_of_power"] @ x.transmit + x.data["price_of_spot"] @ x.spot
+    return x.data["price_of_power"] @ x.transmit + x.data["price_of_spot"] @ x.spot + x.flow_cost
 
 
 def sinr(x: Covariances) -> cp.Constraint:
@@ -45,8 +45,13 @@ def transmit_limit(x: Supply) -> cp.Constraint:
 
 
 def energy_balance(x: Supply) -> cp.Constraint:
-    """`P_n / amplifier_efficiency_n − (E_n + B_n − circuit_n) ≤ spot_n`."""
-    return x.amplifier_draw - x.spare <= x.bought
+    """`P_n / amplifier_efficiency_n + drawn_n − delivered_n − (E_n + B_n − circuit_n) ≤ spot_n`."""
+    return x.amplifier_draw + x.flow_draw - x.spare <= x.bought
+
+
+def flow_limits(x: Supply) -> cp.Constraint:
+    """`x_f ≤ max_w_f`. The variable counts from `min_w_f`."""
+    return cp.multiply(x.data["flow_row"], x.flow) <= x.data["flow_room"]
 
 
 def grid_cap(x: Supply) -> cp.Constraint:
@@ -61,7 +66,8 @@ def weighted_fronthaul(x: Covariances) -> cp.Constraint:
 
 def supply_constraints(x: Supply) -> dict[str, cp.Constraint]:
     """The families that do not depend on how beams are written."""
-    return {"limit": transmit_limit(x), "balance": energy_balance(x), "cap": grid_cap(x)}
+    families = {"limit": transmit_limit(x), "balance": energy_balance(x), "cap": grid_cap(x)}
+    return families | ({"flows": flow_limits(x)} if "flow_room" in x.data else {})
 
 
 class PrimalProgram(Program):

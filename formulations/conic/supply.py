@@ -7,18 +7,23 @@ import numpy as np
 
 from formulations.conic.program import Parameters, Values
 from formulations.problem.case import Case
+from formulations.problem.flows import flows_of
 
 
 def supply_values(case: Case, unit_w: float, money: float, penalty: float) -> Values:
     """The parameters of `Supply`, in these units. No penalty means no slack.
 
-    What an RRH buys while silent is a constant, and is left out. So its real-time purchase is
-    `max(P / amplifier_efficiency − spare, 0)`, with `spare = max(E + B − circuit, 0)`.
+    What an RRH buys while silent, whatever flows, is a constant, and is left out. So its real-time
+    purchase is `max(P / amplifier_efficiency + draw · x − spare, 0)`, where `x` is what the flows
+    carry above their `min_w`.
     """
+    flows = flows_of(case)
     left_w = case.renewable_w + case.ahead_w - case.circuit_w
-    spare = np.maximum(left_w, 0) / unit_w
-    balance_row = 1 / np.maximum(spare, 1)
-    room = (case.grid_cap_w - case.ahead_w.sum() + np.minimum(left_w, 0).sum()) / unit_w
+    sure_w = np.maximum(flows.drawn_range()[0] - left_w, 0)
+    spare = (left_w + sure_w - flows.draw @ flows.min_w) / unit_w
+    balance_row = 1 / np.maximum(np.abs(spare), 1)
+    room = (case.grid_cap_w - case.ahead_w.sum() - sure_w.sum()) / unit_w
+    width = (flows.max_w - flows.min_w) / unit_w
     return {
         "price_of_power": case.price_sell / case.amplifier_efficiency * unit_w / money,
         "price_of_spot": (case.price_spot - case.price_sell) * unit_w / money,
@@ -30,6 +35,10 @@ def supply_values(case: Case, unit_w: float, money: float, penalty: float) -> Va
         "cap_row": np.array(1 / max(abs(room), 1)),
         "room": np.array(np.clip(room, -1, 1)),
         "cap_give": np.array(float(penalty > 0)),
+        "price_of_flow": (flows.price + case.price_sell @ flows.draw) * unit_w / money,
+        "flow_draw": balance_row[:, None] * flows.draw,
+        "flow_row": 1 / np.maximum(width, 1),
+        "flow_room": np.minimum(width, 1),
     }
 
 
@@ -48,11 +57,18 @@ def supply_dual(
     """The supply side's part of the lower bound, and the limits on its multipliers."""
     limit, balance, cap = unknowns["limit"], unknowns["balance"], cp.sum(unknowns["cap"])
     dearest = cp.multiply(data["amplifier"], balance) + cp.multiply(data["limit_row"], limit)
-    return -cp.sum(limit) - data["spare"] @ balance - data["room"] * cap, [
+    bound = -cp.sum(limit) - data["spare"] @ balance - data["room"] * cap
+    ranges = [
         unknowns["radiated"] <= data["price_of_power"] + dearest,
         cp.multiply(data["balance_row"], balance) <= data["price_of_spot"] + data["cap_row"] * cap,
         data["cap_give"] * cap <= data["price_of_slack"],
     ]
+    if "flow_room" in data:
+        earned = cp.Variable(data["flow_room"].size, nonneg=True)
+        bound -= data["flow_room"] @ earned
+        worth = data["price_of_flow"] + balance @ data["flow_draw"]
+        ranges.append(worth + cp.multiply(data["flow_row"], earned) >= 0)
+    return bound, ranges
 
 
 class Supply:
@@ -71,6 +87,12 @@ class Supply:
         self.share_of_limit = cp.multiply(data["limit_row"], self.transmit)
         self.amplifier_draw = cp.multiply(data["amplifier"], self.transmit)
         self.spare = data["spare"]
+        self.flow_draw: cp.Expression = cp.Constant(0.0)
+        self.flow_cost: cp.Expression = cp.Constant(0.0)
+        if "flow_room" in data:
+            self.flow = cp.Variable(data["flow_room"].size, nonneg=True)
+            self.flow_draw = data["flow_draw"] @ self.flow
+            self.flow_cost = data["price_of_flow"] @ self.flow
         self.bought = cp.multiply(data["balance_row"], self.spot)
         self.all_bought = data["cap_row"] * cp.sum(self.spot)
         self.room_under_cap = data["room"] + cp.multiply(data["cap_give"], self.slack(()))

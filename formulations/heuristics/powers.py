@@ -3,12 +3,10 @@
 import numpy as np
 
 from formulations.arrays import Complexes, Floats
-from formulations.problem import supply
 from formulations.problem.case import Case
+from formulations.problem.dispatch import cheapest
 from formulations.problem.families import powers_alone, stack_of
 from formulations.proof.audit import rrh_powers
-
-_LEAST_PRICE = 1e-7  # of the spot price, so that nothing is radiated only because it is free
 
 
 class NoPowersError(Exception):
@@ -56,28 +54,12 @@ def meeting_sinr(case: Case, gains: Floats) -> tuple[Floats, Floats]:
 def _cheapest_extra(
     case: Case, least_w: Floats, watts: Floats, uses: Floats, room: Floats
 ) -> Floats:
-    """Minimise `π_sell · need + (π_spot − π_sell) · s` over `x, s ≥ 0`, with `s ≥ need − B`.
-
-    The rows are the other families', the transmit limits, that balance, and the grid cap.
-    """
-    from scipy.optimize import linprog
-
-    rrhs, count = watts.shape
+    """The cheapest `x` that keeps the other families' rows and the transmit limits."""
     unit_w = max(powers_alone(case, case.allowed_links).max(initial=0), least_w.sum()) or 1.0
-    drawn, none = watts / case.amplifier_efficiency[:, None], np.zeros((rrhs, rrhs))
-    sizes = np.where(room, np.abs(room), np.abs(uses).max(axis=1) * unit_w).clip(1e-300)
-    rows = [
-        (np.c_[uses, np.zeros((len(uses), rrhs))] * (unit_w / sizes)[:, None], room / sizes),
-        (np.c_[watts, none], (case.max_transmit_w - least_w) / unit_w),
-        (np.c_[drawn, -np.eye(rrhs)], (case.ahead_w - supply.need(case, least_w)) / unit_w),
-    ]
-    if case.grid_cap_w < np.inf:
-        spare = np.array([case.grid_cap_w - case.ahead_w.sum()]) / unit_w
-        rows.append((np.r_[np.zeros(count), np.ones(rrhs)][None], spare))
-    sell = np.maximum(case.price_sell, _LEAST_PRICE * case.price_spot)
-    prices = np.r_[sell @ drawn, case.price_spot - sell] / case.price_spot.max()
-    found = linprog(prices, *map(np.concatenate, zip(*rows, strict=True)))
-    if not found.success:
-        infeasible = "no powers meet the harvest targets and the limits together"
-        raise NoPowersError(infeasible if found.status == 2 else found.message)
-    return found.x[:count].clip(0) * unit_w
+    matrix, room = np.vstack([uses, watts]), np.append(room, case.max_transmit_w - least_w)
+    sizes = np.where(room, np.abs(room), np.abs(matrix).max(axis=1, initial=0) * unit_w)
+    sizes = sizes.clip(1e-300)
+    found = cheapest(case, least_w, unit_w, watts, (matrix / sizes[:, None], room / sizes))
+    if found is None:
+        raise NoPowersError("no powers meet the harvest targets and the limits together")
+    return found[0]

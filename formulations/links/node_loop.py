@@ -89,7 +89,7 @@ def _audited(case: Case, answer: Answer, fronthaul: bool) -> tuple[float, float,
     """The cost and scale of an answer's beams. If they fail, an infinite cost and the reason."""
     if answer.beams is None or answer.energy_beams is None:
         return np.inf, 0.0, ""
-    report = audit(case, answer.beams, answer.energy_beams, fronthaul)
+    report = audit(case, answer.beams, answer.energy_beams, fronthaul, answer.flows)
     return (report.cost if report.passed else np.inf), report.scale, report.finding
 
 

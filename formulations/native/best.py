@@ -7,6 +7,7 @@ import numpy as np
 from formulations.arrays import Complexes, Floats, Ints
 from formulations.jit import kernel
 from formulations.native.factors import Factors
+from formulations.native.flows import watts
 from formulations.native.iterate import Point, System, feature_values
 from formulations.native.memory import padded, zeros
 from formulations.native.program import Program, add_to_rows, dual_value
@@ -17,6 +18,7 @@ from formulations.native.vectors import combine, times
 class Best(NamedTuple):
     y: Floats
     beams: Complexes  # on the reduced antennas
+    flow_w: Floats
     figures: Floats  # by the names below
     power: Floats  # beams × N: each beam's power at each RRH, at the last iterate
     shapes: Complexes  # z_j at the last iterate, on the reduced antennas
@@ -31,6 +33,7 @@ def make_best(cursor: Ints, program: Program) -> Best:
     return Best(
         zeros(cursor, (len(program.objective),), np.float64),
         padded(cursor, 1, beams, size)[0],
+        zeros(cursor, (len(program.flows),), np.float64),
         zeros(cursor, (3,), np.float64),
         zeros(cursor, (beams, program.rrh.shape[1]), np.float64),
         padded(cursor, 1, beams, size)[0],
@@ -92,9 +95,11 @@ def _stretch(program: Program, used: Floats) -> float:
 def keep_beams(program: Program, point: Point, system: System, best: Best) -> None:
     """Scale the measured beams to meet the demands, and keep them if they fit and cost less."""
     stretch = _stretch(program, system.used)
-    cost, scale = bill(program, best.power, stretch)
+    cost, scale = bill(program, point, best.power, stretch, system.values)
     if stretch >= 0 and cost < best.figures[COST]:
         best.figures[COST], best.figures[SCALE] = cost, scale
+        for f in range(len(best.flow_w)):
+            best.flow_w[f] = watts(program, point, f)
         for j in range(len(program.base)):
             amplitude = np.sqrt(stretch * point.primal[j])
             for a in range(len(program.conjugates)):

@@ -4,7 +4,7 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.jit import inlined, kernel
-from formulations.native import supply
+from formulations.native import flows, supply
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
 from formulations.native.program import Program
@@ -68,6 +68,7 @@ def form_matrix(program: Program, factors: Factors, point: Point, system: System
         for f in range(e):
             matrix[row, program.entry_row[f]] += by_entry[e, f]
             matrix[program.entry_row[f], row] += by_entry[e, f]
+    flows.add_curvature(program, point, matrix)
     supply.add_curvature(program, point, system)
 
 

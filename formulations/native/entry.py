@@ -23,6 +23,7 @@ class Outputs(NamedTuple):
     """The best link set's answer."""
 
     beams: Complexes  # information beams, then energy beams
+    flow_w: Floats  # of the flows that can move, above their least
     multipliers: Floats  # the case's rows, then ν, ρ and τ
     slope: Floats
     counts: Ints  # by the names below
@@ -124,6 +125,8 @@ def _run(
                 out.multipliers[row] = multipliers[row]
             if cost < np.inf:
                 _write_beams(program, inputs.antennas, basis, work.best.beams, out)
+                for f in range(len(out.flow_w)):
+                    out.flow_w[f] = work.best.flow_w[f]
         if not searching:
             return search.FINISHED
     return search.SOLVE

@@ -6,6 +6,7 @@ anchor.
 
 The *pairs* (primal, slack) are listed in one array: `(p_j, s_j)` for each beam, `(x_a, y_a)` for
 each row, and for each RRH its spot purchase with the room `π_spot − π_sell + τ − ν'`.
+Two for each flow come last.
 """
 
 from typing import NamedTuple
@@ -54,7 +55,7 @@ class System(NamedTuple):
 @kernel
 def make_point(cursor: Ints, program: Program) -> Point:
     beams, rows = len(program.base), len(program.objective)
-    pairs = beams + rows + program.rrh.shape[1]
+    pairs = beams + rows + program.rrh.shape[1] + 2 * len(program.flows)
     length = len(program.columns) + len(program.conjugates)
     return Point(
         zeros(cursor, (rows,), np.float64),
@@ -80,7 +81,7 @@ def make_system(cursor: Ints, program: Program) -> System:
         zeros(cursor, (beams, features), np.float64),
         padded(cursor, 1, beams, length)[0],
         zeros(cursor, (beams,), np.float64),
-        zeros(cursor, (beams + rows + program.rrh.shape[1],), np.float64),
+        zeros(cursor, (beams + rows + program.rrh.shape[1] + 2 * len(program.flows),), np.float64),
         zeros(cursor, (beams,), np.float64),
         zeros(cursor, (beams,), np.float64),
         zeros(cursor, (beams, features), np.float64),

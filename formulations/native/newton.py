@@ -11,7 +11,7 @@ That leaves one small system in `dy`.
 
 from formulations.arrays import Complexes
 from formulations.jit import inlined, kernel
-from formulations.native import supply
+from formulations.native import flows, supply
 from formulations.native.curvature import solve_in_place
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
@@ -92,9 +92,11 @@ def find_step(
         for feature in range(len(values)):
             values[feature] = 2 * primal[j] * values[feature] + growth * system.gradient[j, feature]
         add_to_rows(program, j, 1.0, values, step.y)
+    flows.add_right_side(program, point, system, step.y)
     supply.add_right_side(program, point, step, system)
     solve_in_place(system.matrix, step.y)
     supply.finish_step(program, step, system)
+    flows.finish_step(program, point, step, system)
 
     for row in range(rows):
         step.slack[beams + row] = step.y[row]

@@ -1,6 +1,7 @@
 """The dual of problem (16), laid out for the compiled code.
 
-    maximise  constant + objective · y   over  y ≥ 0,  ν'_n ≤ π_spot,n − π_sell,n + τ,  Z_j(y) ⪰ 0
+    maximise  constant + objective · y − the flows' gains
+    over      y ≥ 0,  ν'_n ≤ π_spot,n − π_sell,n + τ,  Z_j(y) ⪰ 0
 
 The *rows* of `y` are the case's (λ, μ, κ), then ν' = ν − π_sell, ρ, τ, and in a reweighted round
 one for each fronthaul. Each matrix is a sum over *features*: `c_t c_tᴴ` for each *column* `c_t` (a
@@ -23,6 +24,8 @@ from formulations.native.reduction import reduce_antennas
 
 Indexes = NDArray[np.uint64]  # numba tests a signed index for wrapping at each use
 
+WIDTH, PRICE = 2, 3  # of a flow: max_w − min_w, and its price with the draws' at π_sell
+
 
 class Inputs(NamedTuple):
     """A case as Python hands it over."""
@@ -35,6 +38,8 @@ class Inputs(NamedTuple):
     sinr: Floats
     antennas: Ints
     rrh: Floats  # a row for each of the names in `supply`
+    flow_ends: Indexes  # F × 2: the RRHs that each flow joins
+    flows: Floats  # F × 4, its draw at each end, then WIDTH and PRICE
     constant: float  # Σ π_ahead·B + π_renewable·E + π_sell·(circuit − E − B)
     spot_room_w: float  # cap − ΣB
     fronthaul: Floats
@@ -48,6 +53,8 @@ class Program(NamedTuple):
     first: Ints  # where each RRH's reduced antennas start, and the end
     sinr: Floats
     rrh: Floats
+    flow_ends: Indexes
+    flows: Floats
     entry_row: Indexes
     entry_feature: Indexes  # ascending
     entry_weight: Floats  # beams × entries
@@ -79,6 +86,8 @@ def build_program(cursor: Ints, inputs: Inputs) -> tuple[Program, Complexes]:
         first,
         inputs.sinr,
         inputs.rrh,
+        inputs.flow_ends,
+        inputs.flows,
         zeros(cursor, (entries,), np.uint64),
         zeros(cursor, (entries,), np.uint64),
         zeros(cursor, (beams, entries), np.float64),
@@ -156,4 +165,13 @@ def dual_value(program: Program, y: Floats) -> float:
     value = program.constant
     for row in range(len(y)):
         value += program.objective[row] * y[row]
+    for f in range(len(program.flows)):
+        value -= program.flows[f, WIDTH] * max(-program.flows[f, PRICE] - drawn(program, f, y), 0.0)
     return value
+
+
+@inlined
+def drawn(program: Program, f: int, y: Floats) -> float:
+    """What a watt of a flow takes from its two ends, at the prices ν' in `y`."""
+    prices, ends = y[program.first_price :], program.flow_ends[f]
+    return program.flows[f, 0] * prices[ends[0]] + program.flows[f, 1] * prices[ends[1]]

@@ -15,6 +15,7 @@ from formulations.native.memory import make_arena
 from formulations.native.program import Inputs
 from formulations.problem.case import Case
 from formulations.problem.families import Rows, largest_entry, powers_alone, stack_of
+from formulations.problem.flows import flows_of
 from formulations.problem.interface import Answer, DualPoint, LinkWeights, Traits
 from formulations.proof.certificate import infeasibility_threshold
 
@@ -80,6 +81,7 @@ class NativeSolver:
         size = _working_bytes(case, inputs, groups)
         out = entry.Outputs(
             np.zeros((beams, case.channel.shape[1]), complex),
+            np.zeros(len(inputs.flows)),
             np.zeros(len(inputs.demand) + 2 * rrhs + 1),
             np.zeros(rrhs),
             np.zeros(3, np.int64),
@@ -144,6 +146,7 @@ def _working_bytes(case: Case, inputs: Inputs, groups: int) -> int:
     complexes = (2 * groups + 2) * extended**2 + (10 * columns + 8) * extended
     complexes += (reduced + 3) * (max(antennas) + 4)
     needed = 16 * complexes + 8 * (9 * rows**2 + (groups + 30) * rows + 2 * reduced) + 4096
+    needed += 8 * 12 * len(inputs.flows)
     if needed > MAX_BYTES:
         raise InputError(
             f"This case would take {needed / 2**30:.0f} GB, and the native solver's limit is "
@@ -162,9 +165,15 @@ def _answer(case: Case, out: entry.Outputs) -> Answer:
         cap=float(y[-1]),
     )
     has_beams, iterations, handovers = out.counts.tolist()
+    flow_w = None
+    if case.flows:
+        flows = flows_of(case)
+        flow_w = flows.min_w.copy()
+        flow_w[flows.max_w > flows.min_w] += out.flow_w
     return Answer(
         beams=out.beams[:terminals] if has_beams else None,
         energy_beams=out.beams[terminals:] if has_beams else None,
+        flows=flow_w,
         dual=dual,
         reason=f"the native solver stopped after {iterations} iterations",
         counts={"iterations": iterations, "handovers": handovers},

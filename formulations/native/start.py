@@ -4,7 +4,7 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.jit import kernel, spliced
-from formulations.native import supply
+from formulations.native import flows, supply
 from formulations.native.factors import Factors, factorise
 from formulations.native.iterate import Point
 from formulations.native.program import Program, dual_value
@@ -63,11 +63,12 @@ def _size_limits(program: Program, y: Floats, share: float, careful: bool) -> fl
 @kernel
 def _centre(program: Program, margin: Floats, point: Point, target: float) -> None:
     beams, rows = len(margin), len(point.y)
-    for pair in range(len(point.slack)):
+    for pair in range(beams + rows + program.rrh.shape[1]):
         # ν' is half way, so the room above it equals it.
         row = pair - beams if pair < beams + rows else program.first_price + pair - beams - rows
         point.slack[pair] = margin[pair] if pair < beams else point.y[row]
         point.primal[pair] = target / point.slack[pair]
+    flows.centre(program, point, target)
 
 
 @spliced

@@ -9,26 +9,56 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.jit import inlined, kernel
+from formulations.native.flows import watts
 from formulations.native.iterate import Point, System
-from formulations.native.program import Inputs, Program, add_entry, fill_rrh
+from formulations.native.program import PRICE, WIDTH, Indexes, Inputs, Program, add_entry, fill_rrh
 from formulations.problem.case import Case
+from formulations.problem.flows import Flows, flows_of
 
 ROUNDING = 1e-9
 """The relative excess over a limit that still counts as feasible. The audit allows 1e-6."""
 
-# The rows of `Program.rrh`. IDLE_NEED is circuit − E − B, the net need of a silent RRH.
-IDLE_NEED, CIRCUIT, MAX_TRANSMIT, EFFICIENCY, SPOT, SELL, AHEAD_PRICE = range(7)
+# The rows of `Program.rrh`. IDLE_NEED is circuit − E − B, the net need of a silent RRH whose flows
+# are at their least. FLOWING is how far the flows there can move in all.
+IDLE_NEED, CIRCUIT, MAX_TRANSMIT, EFFICIENCY, FLOWING, SPOT, SELL, AHEAD_PRICE = range(8)
+
+_NO_FLOWS = (np.zeros((0, 2), np.uint64), np.zeros((0, 4)))
 
 
-def inputs_of(case: Case) -> tuple[Floats, float, float]:
-    """The fields `rrh`, `constant` and `spot_room_w` of `Inputs`."""
-    idle_need_w = case.circuit_w - case.renewable_w - case.ahead_w
-    powers = [idle_need_w, case.circuit_w, case.max_transmit_w, case.amplifier_efficiency]
-    rrh = np.array([*powers, case.price_spot, case.price_sell, case.price_ahead])
+def inputs_of(case: Case) -> tuple[Floats, Indexes, Floats, float, float]:
+    """The fields of `Inputs` from `rrh` to `spot_room_w`."""
+    idle_need_w, flowing_w = case.circuit_w - case.renewable_w - case.ahead_w, np.zeros(case.rrhs)
     bought = case.price_ahead @ case.ahead_w + case.price_renewable @ case.renewable_w
+    ends, table = _NO_FLOWS
+    if case.flows:
+        flows = flows_of(case)
+        idle_need_w += flows.draw @ flows.min_w
+        bought += flows.price @ flows.min_w
+        flowing_w = np.abs(flows.draw) @ (flows.max_w - flows.min_w)
+        ends, table = _free_flows(case, flows)
+    powers = [
+        idle_need_w,
+        case.circuit_w,
+        case.max_transmit_w,
+        case.amplifier_efficiency,
+        flowing_w,
+    ]
+    rrh = np.array([*powers, case.price_spot, case.price_sell, case.price_ahead])
     # A cap that purchases and circuits fill exactly would leave the path no room to approach in.
     cap_w = case.grid_cap_w + ROUNDING * (case.grid_cap_w or case.renewable_w.sum())
-    return rrh, float(bought + case.price_sell @ idle_need_w), float(cap_w - case.ahead_w.sum())
+    constant = float(bought + case.price_sell @ idle_need_w)
+    return rrh, ends, table, constant, float(cap_w - case.ahead_w.sum())
+
+
+def _free_flows(case: Case, flows: Flows) -> tuple[Indexes, Floats]:
+    """Those that can move. An end that is outside stands at RRH 1, with a draw of 0."""
+    inside = flows.ends < case.rrhs
+    ends, table = flows.ends * inside, np.empty((len(inside), 4))
+    table[:, :WIDTH] = flows.draw[ends, np.arange(len(ends))[:, None]] * inside
+    table[:, WIDTH] = flows.max_w - flows.min_w
+    table[:, PRICE] = flows.price + case.price_sell @ flows.draw
+    free = table[:, WIDTH] > 0
+    return ends[free].astype(np.uint64), table[free]
 
 
 @inlined
@@ -52,6 +82,7 @@ def fill_rows(program: Program, inputs: Inputs) -> None:
         program.objective[price_row] = rrh[IDLE_NEED, n]
         program.objective[limit_row] = -rrh[MAX_TRANSMIT, n]
         most_spot_w += rrh[MAX_TRANSMIT, n] / rrh[EFFICIENCY, n] + max(rrh[IDLE_NEED, n], 0.0)
+        most_spot_w += rrh[FLOWING, n]
         for j in range(len(program.base)):
             program.base[j, count + n] = rrh[SELL, n] / rrh[EFFICIENCY, n]
         add_entry(program, entry, price_row, count + n, 1 / rrh[EFFICIENCY, n])
@@ -76,7 +107,7 @@ def stakes(program: Program, careful: bool) -> tuple[float, float]:
     rrh, target, dearest = program.rrh, 0.0, 0.0
     for n in range(rrh.shape[1]):
         dearest = max(dearest, rrh[SPOT, n] / rrh[EFFICIENCY, n])
-        at_stake = (rrh[SPOT, n] - rrh[SELL, n]) * abs(rrh[IDLE_NEED, n])
+        at_stake = (rrh[SPOT, n] - rrh[SELL, n]) * (abs(rrh[IDLE_NEED, n]) + rrh[FLOWING, n])
         target = max(target, 0.03 * at_stake)
         if careful:
             target = max(target, 0.3 * at_stake, 0.1 * rrh[SPOT, n] * rrh[MAX_TRANSMIT, n])
@@ -125,16 +156,25 @@ def finish_step(program: Program, step: Point, system: System) -> None:
 
 
 @inlined
-def bill(program: Program, power: Floats, stretch: float) -> tuple[float, float]:
-    """The cost and scale of the beams' powers times `stretch`. Over the cap, the cost is ∞."""
+def bill(
+    program: Program, point: Point, power: Floats, stretch: float, need_w: Floats
+) -> tuple[float, float]:
+    """The cost and scale of the flows, with the powers times `stretch`. Over the cap, it is ∞."""
     rrh, count = program.rrh, len(program.columns)
     cost, scale, spot_w = program.constant, 0.0, 0.0
+    for n in range(rrh.shape[1]):
+        need_w[n] = rrh[IDLE_NEED, n]
+    for f in range(len(program.flows)):
+        flow_w = watts(program, point, f)
+        cost += program.flows[f, PRICE] * flow_w
+        for end in range(2):
+            need_w[program.flow_ends[f, end]] += program.flows[f, end] * flow_w
     for n in range(rrh.shape[1]):
         amplifier_w = 0.0
         for j in range(len(program.base)):
             cost += stretch * power[j, n] * program.base[j, count + n]
             amplifier_w += stretch * power[j, n] / rrh[EFFICIENCY, n]
-        short_w = max(amplifier_w + rrh[IDLE_NEED, n], 0.0)
+        short_w = max(amplifier_w + need_w[n], 0.0)
         cost += (rrh[SPOT, n] - rrh[SELL, n]) * short_w
         scale += rrh[SPOT, n] * (amplifier_w + rrh[CIRCUIT, n])
         spot_w += short_w

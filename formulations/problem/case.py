@@ -1,20 +1,21 @@
 """The data of one subproblem: a network at one instant."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from formulations.arrays import Bools, Complexes, Floats, Ints, numbers, one_each, require
+from formulations.arrays import Bools, Complexes, Floats, Ints, is_whole, numbers, one_each, require
 from formulations.errors import InputError, suggest
 
 MAX_RRHS = 64
 MAX_ANTENNAS = 4096  # over all RRHs
 MAX_TERMINALS = 256  # of both kinds together
 MAX_CONSTRAINTS = 512
+MAX_FLOWS = 8192
 
 _NOT_NEGATIVE = "min_harvest_w circuit_w renewable_w ahead_w fronthaul_bps_hz price_sell grid_cap_w"
 _RANGES: list[tuple[list[str], str, Callable[[Any], Any]]] = [
@@ -55,6 +56,44 @@ class Constraint:
         return isinstance(other, Constraint) and same_fields(self, other)
 
 
+@dataclass(frozen=True)
+class Flow:
+    """Power that is chosen with the beams: a battery's, a line's between sites, or a generator's.
+
+    It draws `min_w ≤ x ≤ max_w` at the RRH `source`, delivers `efficiency · x` at the RRH `sink`,
+    and costs `price · x`. RRHs count from 1, and None is outside the network.
+    """
+
+    source: int | None = None
+    sink: int | None = None
+    _: KW_ONLY
+    max_w: float
+    min_w: float = 0.0
+    efficiency: float = 1.0
+    price: float = 0.0
+
+    def __post_init__(self) -> None:
+        state = vars(self)
+        for name in ("source", "sink"):
+            if not (state[name] is None or is_whole(state[name], 1)):
+                raise InputError(
+                    f"A flow's {name} is {state[name]!r:.40}, but must be an RRH's number, from 1, "
+                    "or None for outside the network."
+                )
+            state[name] = state[name] and int(state[name])
+        if self.source == self.sink:
+            raise InputError("A flow needs a source or a sink, and the two must differ.")
+        for name in ("max_w", "min_w", "efficiency", "price"):
+            state[name] = one_each(f"A flow's {name}", state[name], 1, "flow").item()
+        if not 0 <= self.min_w <= self.max_w:
+            raise InputError(
+                f"A flow has min_w {self.min_w:g} and max_w {self.max_w:g}, but needs "
+                "0 ≤ min_w ≤ max_w. For the other direction, add another flow."
+            )
+        if not 0 < self.efficiency <= 1:
+            raise InputError(f"A flow's efficiency is {self.efficiency:g}, but must be in (0, 1].")
+
+
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Case:
     """Problem (16) for given purchases, in watts and linear ratios. Arrays are read-only.
@@ -65,9 +104,9 @@ class Case:
     the grid cap means no limit, and is stored as infinity.
     """
 
-    # `_memo` holds the constraint rows once they are built. It is no part of the case's data.
+    # `_memo` holds the rows and the flows as arrays, once built. It is no part of the case's data.
     __slots__ = ("__dict__", "__weakref__", "_memo")
-    _memo: ClassVar[list[Any]]
+    _memo: ClassVar[dict[str, Any]]
 
     antennas: Ints
     channel: Complexes
@@ -89,6 +128,7 @@ class Case:
     grid_cap_w: float
     allowed_links: Bools
     constraints: tuple[Constraint, ...]
+    flows: tuple[Flow, ...] = ()
 
     def __init__(
         self,
@@ -113,6 +153,7 @@ class Case:
         grid_cap_w: float | None = None,
         allowed_links: ArrayLike | None = None,
         constraints: Sequence[Constraint] = (),
+        flows: Sequence[Flow] = (),
     ) -> None:
         counts = _antenna_counts(antennas)
         rrhs, total = len(counts), int(counts.sum())
@@ -158,6 +199,7 @@ class Case:
         state["grid_cap_w"] = float(one_each("grid_cap_w", cap, 1, "network", infinite=True)[0])
         state["allowed_links"] = _link_mask(allowed_links, rrhs, len(information))
         state["constraints"] = _constraints(constraints, total)
+        state["flows"] = _flows(flows, rrhs)
         check_ranges(state)
 
     @property
@@ -179,7 +221,7 @@ class Case:
             copy = unchecked(vars(self) | {"ahead_w": ahead_w})
             object.__setattr__(copy, "_memo", self._memo)
             return copy
-        for name in changes.keys() - vars(self).keys():
+        for name in changes.keys() - {each.name for each in fields(self)}:
             raise InputError(f"A case has no {name!r}. {suggest(name, vars(self))}")
         return Case(**{**vars(self), **changes})
 
@@ -188,7 +230,7 @@ class Case:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        object.__setattr__(self, "_memo", [])
+        object.__setattr__(self, "_memo", {})
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Case) and same_fields(self, other)
@@ -279,4 +321,15 @@ def _constraints(given: Sequence[Constraint], antennas: int) -> tuple[Constraint
                 f"The matrix of {constraint.name!r} has shape {constraint.matrix.shape}, "
                 f"but the network has {antennas} antennas."
             )
+    return tuple(given)
+
+
+def _flows(given: Sequence[Flow], rrhs: int) -> tuple[Flow, ...]:
+    if not isinstance(given, Sequence) or not all(isinstance(each, Flow) for each in given):
+        raise InputError("flows must be a list of Flow(source, sink, max_w=...).")
+    if len(given) > MAX_FLOWS:
+        raise InputError(f"There are {len(given):,} flows. The limit is {MAX_FLOWS:,}.")
+    for place, flow in enumerate(given, 1):
+        if (rrh := max(flow.source or 0, flow.sink or 0)) > rrhs:
+            raise InputError(f"flows (entry {place}) names RRH {rrh}. Choose from 1 to {rrhs}.")
     return tuple(given)

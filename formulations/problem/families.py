@@ -115,9 +115,9 @@ class Stack:
 
 def stack_of(case: Case) -> Stack:
     """A case's rows. They are built once, for it and for its copies with other purchases."""
-    if not case._memo:
-        case._memo.append(_stacked({name: family(case) for name, family in FAMILIES.items()}))
-    return case._memo[0]
+    if "rows" not in case._memo:
+        case._memo["rows"] = _stacked({name: family(case) for name, family in FAMILIES.items()})
+    return case._memo["rows"]
 
 
 def _stacked(families: dict[str, Rows | None]) -> Stack:

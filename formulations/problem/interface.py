@@ -51,6 +51,8 @@ class Answer:
     """I × L, exactly zero where there is no link."""
     energy_beams: Complexes | None = None
     """r × L, with `V = Σ v vᴴ` over the rows."""
+    flows: Floats | None = None
+    """The watts of the case's flows. Without them, the beams get the cheapest."""
     dual: DualPoint | None = None
     reason: str = ""
     counts: Mapping[str, int] = field(default_factory=dict)
@@ -141,4 +143,7 @@ def _well_formed(case: Case, answer: Answer) -> Answer:
         )
     if not (np.isfinite(beams).all() and np.isfinite(energy).all()):
         return replace(answer, beams=None, reason=f"the beams are not finite. {answer.reason}")
-    return replace(answer, beams=beams, energy_beams=energy)
+    flows = None if answer.flows is None else np.array(answer.flows, float)
+    if flows is not None and not (flows.shape == (len(case.flows),) and np.isfinite(flows).all()):
+        raise ValueError(f"the answer needs a finite number for each of {len(case.flows)} flows")
+    return replace(answer, beams=beams, energy_beams=energy, flows=flows)

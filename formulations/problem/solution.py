@@ -53,6 +53,8 @@ class Solution:
     links: Bools
     """N × I."""
     transmit_w: Floats
+    flow_w: Floats
+    """What each of the case's flows draws."""
     sinr: Floats
     harvest_w: Floats
     dual: DualPoint | None
@@ -64,7 +66,7 @@ class Solution:
 
     @property
     def need_w(self) -> Floats:
-        """Each RRH's consumption less its renewable supply."""
+        """Each RRH's consumption less its renewable supply, before any flow."""
         return supply.need(self.case, self.transmit_w)
 
     @property
@@ -110,14 +112,16 @@ class Solution:
 def rrh_columns(solution: Solution) -> dict[str, np.ndarray]:
     """The columns of `Solution.table`, for callers that do without pandas."""
     case, need_w = solution.case, solution.need_w
+    net_w = supply.net_need(case, solution.transmit_w, solution.flow_w)
     return {
         "rrh": np.arange(1, case.rrhs + 1),
         "transmit_w": solution.transmit_w,
         "renewable_w": case.renewable_w,
         "need_w": need_w,
+        **({"drawn_w": net_w - need_w} if case.flows else {}),
         "ahead_w": case.ahead_w,
-        "spot_w": np.maximum(need_w - case.ahead_w, 0),
-        "sold_w": np.maximum(case.ahead_w - need_w, 0),
-        "cost": supply.rrh_costs(case, solution.transmit_w),
+        "spot_w": np.maximum(net_w - case.ahead_w, 0),
+        "sold_w": np.maximum(case.ahead_w - net_w, 0),
+        "cost": supply.rrh_costs(case, net_w),
         "link_count": solution.links.sum(axis=1),
     }

@@ -4,6 +4,7 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.problem.case import Case
+from formulations.problem.flows import flows_of
 
 
 def bill(
@@ -35,10 +36,22 @@ def need(case: Case, transmit_w: Floats) -> Floats:
     return consumption(case, transmit_w) - case.renewable_w
 
 
-def rrh_costs(case: Case, transmit_w: Floats) -> Floats:
+def net_need(case: Case, transmit_w: Floats, flow_w: Floats) -> Floats:
+    """The same, with what the flows draw there and less what they deliver."""
+    need_w = need(case, transmit_w)
+    return need_w + flows_of(case).draw @ flow_w if case.flows else need_w
+
+
+def cost(case: Case, transmit_w: Floats, flow_w: Floats) -> float:
+    """The objective: `Σ cost_n + Σ price_f · x_f`."""
+    total = float(rrh_costs(case, net_need(case, transmit_w, flow_w)).sum())
+    return total + float(flows_of(case).price @ flow_w) if case.flows else total
+
+
+def rrh_costs(case: Case, need_w: Floats) -> Floats:
     """Each RRH's cost at the case's own prices."""
     return bill(
-        need_w=need(case, transmit_w),
+        need_w=need_w,
         ahead_w=case.ahead_w,
         renewable_w=case.renewable_w,
         price_ahead=case.price_ahead,
@@ -54,10 +67,23 @@ def scale(case: Case, transmit_w: Floats) -> float:
 
 
 def cost_floor(case: Case) -> float:
-    """The cost of radiating nothing: a lower bound that needs no proof."""
-    return float(rrh_costs(case, np.zeros(case.rrhs)).sum())
+    """The cost of radiating nothing: a lower bound that needs no proof.
+
+    Equation (2) is convex, so flows save at most what they earn at its slope there.
+    """
+    idle_w = case.circuit_w - case.renewable_w
+    floor = float(rrh_costs(case, idle_w).sum())
+    if case.flows:
+        slope = np.where(idle_w > case.ahead_w, case.price_spot, case.price_sell)
+        floor -= flows_of(case).gain(slope)
+    return floor
 
 
 def cost_ceiling(case: Case) -> float:
-    """The cost at full power. A lower bound above it proves the case infeasible."""
-    return float(rrh_costs(case, case.max_transmit_w).sum())
+    """The most that any beams and flows can cost. A bound above it proves the case infeasible."""
+    need_w = need(case, case.max_transmit_w)
+    if not case.flows:
+        return float(rrh_costs(case, need_w).sum())
+    flows = flows_of(case)
+    dearest = flows.price @ np.where(flows.price > 0, flows.max_w, flows.min_w)
+    return float(rrh_costs(case, need_w + flows.drawn_range()[1]).sum() + dearest)

@@ -9,6 +9,7 @@ import numpy as np
 from formulations.arrays import Bools, Complexes, Floats
 from formulations.problem import supply
 from formulations.problem.case import Case, first_antennas
+from formulations.problem.dispatch import settled
 from formulations.problem.fronthaul import overloaded
 
 TOLERANCE = 1e-6
@@ -22,6 +23,7 @@ class Audit:
     """What a set of beams really does."""
 
     transmit_w: Floats
+    flow_w: Floats
     sinr: Floats
     harvest_w: Floats
     links: Bools
@@ -45,10 +47,20 @@ class Audit:
         return "" if self.passed else broken
 
 
-def audit(case: Case, beams: Complexes, energy_beams: Complexes, fronthaul: bool = True) -> Audit:
-    """Measure finite beams. `fronthaul=False` leaves that constraint out."""
+def audit(
+    case: Case,
+    beams: Complexes,
+    energy_beams: Complexes,
+    fronthaul: bool = True,
+    offered_w: Floats | None = None,
+) -> Audit:
+    """Measure finite beams, with a solver's flows or else the cheapest for them.
+
+    `fronthaul=False` leaves that constraint out.
+    """
     radiated = np.concatenate([beams, energy_beams])
     transmit_w = rrh_powers(case, radiated).sum(axis=1)
+    flow_w = settled(case, transmit_w, offered_w)  # always within their limits
     links = np.logical_or.reduceat(beams != 0, first_antennas(case), axis=1).T
     sinr, harvest_w = achieved_sinr(case, radiated), harvested(case, radiated)
 
@@ -59,7 +71,7 @@ def audit(case: Case, beams: Complexes, energy_beams: Complexes, fronthaul: bool
         "allowed links": links > case.allowed_links,
     }
     if case.grid_cap_w < np.inf:
-        excess["grid cap"] = _grid_cap_excess(case, transmit_w)
+        excess["grid cap"] = _grid_cap_excess(case, transmit_w, flow_w)
     if fronthaul:
         excess["fronthaul"] = overloaded(case, links)
     worst = [(float(values.max(initial=0)), kind) for kind, values in excess.items()]
@@ -69,10 +81,11 @@ def audit(case: Case, beams: Complexes, energy_beams: Complexes, fronthaul: bool
 
     return Audit(
         transmit_w=transmit_w,
+        flow_w=flow_w,
         sinr=sinr,
         harvest_w=harvest_w,
         links=links,
-        cost=float(supply.rrh_costs(case, transmit_w).sum()),
+        cost=supply.cost(case, transmit_w, flow_w),
         scale=supply.scale(case, transmit_w),
         violation=violation,
         violated=violated if violation > 0 else "",
@@ -105,9 +118,10 @@ def harvested(case: Case, radiated: Complexes) -> Floats:
     return case.harvest_efficiency * received.sum(axis=1)
 
 
-def _grid_cap_excess(case: Case, transmit_w: Floats) -> Floats:
+def _grid_cap_excess(case: Case, transmit_w: Floats, flow_w: Floats) -> Floats:
     """`Σ (B_n + spot_n) ≤ cap`. A cap of 0 is measured against consumption."""
-    drawn_w = np.maximum(supply.need(case, transmit_w), case.ahead_w).sum(keepdims=True)
+    need_w = supply.net_need(case, transmit_w, flow_w)
+    drawn_w = np.maximum(need_w, case.ahead_w).sum(keepdims=True)
     unit_w = case.grid_cap_w or supply.consumption(case, transmit_w).sum() + _TINY
     return (drawn_w - case.grid_cap_w) / unit_w
 

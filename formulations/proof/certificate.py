@@ -8,6 +8,7 @@ from formulations.arrays import Bools, Floats
 from formulations.problem import supply
 from formulations.problem.case import Case
 from formulations.problem.families import stack_of
+from formulations.problem.flows import flows_of
 from formulations.problem.interface import DualPoint
 
 
@@ -24,7 +25,7 @@ def dual_value(case: Case, dual: DualPoint, y: Floats | None = None) -> float:
     """The dual objective, which is a bound only at a feasible point. `y` is λ, μ, κ and so on.
 
     −Σ y_r bound_r + Σ ν_n (circuit_n − E_n − B_n) − Σ ρ_n max_transmit_n − τ (cap − ΣB)
-    + Σ (π_ahead B_n + π_renewable E_n)
+    + Σ (π_ahead B_n + π_renewable E_n) − Σ max(min_f g_f, max_f g_f)
     """
     stack = stack_of(case)
     value = (
@@ -36,6 +37,8 @@ def dual_value(case: Case, dual: DualPoint, y: Floats | None = None) -> float:
     )
     if dual.cap > 0:
         value -= dual.cap * (case.grid_cap_w - case.ahead_w.sum())
+    if case.flows:
+        value -= flows_of(case).gain(dual.energy)
     return float(value)
 
 

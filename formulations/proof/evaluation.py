@@ -31,6 +31,8 @@ class Evaluation:
     sinr: Floats
     harvest_w: Floats
     transmit_w: Floats
+    flow_w: Floats
+    """The cheapest for these beams."""
     links: Bools
     _broken: tuple[tuple[Any, ...], ...]
 
@@ -62,7 +64,16 @@ def evaluate(
     with np.errstate(all="ignore"):  # the audit takes an overflow as a violation
         found = checks.audit(case, information, energy, fronthaul)
         broken = () if found.passed else _broken(case, found, np.vstack([information, energy]))
-        measures = ("violation", "cost", "scale", "sinr", "harvest_w", "transmit_w", "links")
+        measures = (
+            "violation",
+            "cost",
+            "scale",
+            "sinr",
+            "harvest_w",
+            "transmit_w",
+            "flow_w",
+            "links",
+        )
         return Evaluation(
             feasible=found.passed,
             worst="" if found.passed else found.violated,
@@ -86,7 +97,8 @@ def _rows(name: str, given: ArrayLike, case: Case, count: int | None) -> Complex
 def _broken(case: Case, found: checks.Audit, radiated: Complexes) -> Iterator[tuple[Any, ...]]:
     """Each constraint's kind, owner, value, limit and relative excess."""
     forbidden = (found.links > case.allowed_links).sum(axis=1)
-    drawn_w = np.maximum(supply.need(case, found.transmit_w), case.ahead_w).sum(keepdims=True)
+    need_w = supply.net_need(case, found.transmit_w, found.flow_w)
+    drawn_w = np.maximum(need_w, case.ahead_w).sum(keepdims=True)
     measured: dict[str, tuple[str, Any, Any]] = {
         "SINR": ("information terminal {}", found.sinr, case.sinr),
         "harvest": ("energy terminal {}", found.harvest_w, case.min_harvest_w),

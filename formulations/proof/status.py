@@ -7,6 +7,7 @@ import numpy as np
 from formulations.problem import supply
 from formulations.problem.case import Case
 from formulations.problem.families import stack_of
+from formulations.problem.flows import flows_of
 from formulations.problem.interface import Answer, DualPoint
 from formulations.problem.solution import Solution, Status
 from formulations.proof import certificate
@@ -20,7 +21,7 @@ def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: boo
     """
     report = None
     if answer.beams is not None and answer.energy_beams is not None:
-        report = audit(case, answer.beams, answer.energy_beams, fronthaul)
+        report = audit(case, answer.beams, answer.energy_beams, fronthaul, answer.flows)
     served = report is not None and report.passed
     if report is not None and served and bound > report.cost:
         if not bound - report.cost <= _allowance(case, answer, report):
@@ -39,7 +40,10 @@ def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: boo
         return replace(failed, violation=report.violation)
 
     bound = min(bound, report.cost)
-    found = (report.cost - bound) / report.scale if report.scale else 0.0
+    if report.scale:
+        found = (report.cost - bound) / report.scale
+    else:  # nothing is consumed, but flows may still earn
+        found = 0.0 if report.cost - bound <= _rounding(case, report) else np.inf
     optimal = found <= gap
     unproven = f"the gap proven is {found:.1e}, not {gap:g}"
     return Solution(
@@ -57,6 +61,7 @@ def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: boo
         energy_beams=answer.energy_beams,
         links=report.links,
         transmit_w=report.transmit_w,
+        flow_w=report.flow_w,
         sinr=report.sinr,
         harvest_w=report.harvest_w,
         dual=answer.dual,
@@ -77,8 +82,13 @@ def _allowance(case: Case, answer: Answer, report: Audit) -> float:
         size[: len(case.sinr)] = signal_to_noise(case, answer.beams) / report.sinr
         limits = dual.power @ case.max_transmit_w + (dual.cap and dual.cap * case.grid_cap_w)
         sizes += float(stack.multipliers(dual) @ size + limits)
-    rounding = 1e-12 * (abs(report.cost) + case.price_spot @ (case.renewable_w + case.ahead_w))
-    return float(TOLERANCE * sizes + rounding)
+    return float(TOLERANCE * sizes + _rounding(case, report))
+
+
+def _rounding(case: Case, report: Audit) -> float:
+    traded = case.price_spot @ (case.renewable_w + case.ahead_w)
+    flowing = sum((abs(f.price) + case.price_spot.max()) * f.max_w for f in case.flows)
+    return float(1e-12 * (abs(report.cost) + traded + flowing))
 
 
 def _joined(finding: str, reason: str) -> str:
@@ -99,6 +109,7 @@ def _unanswered(case: Case, answer: Answer, status: Status, message: str, bound:
         energy_beams=np.zeros((0, case.channel.shape[1]), complex),
         links=np.zeros(case.allowed_links.shape, bool),
         transmit_w=np.full(case.rrhs, np.nan),
+        flow_w=np.full(len(case.flows), np.nan),
         sinr=np.full(len(case.sinr), np.nan),
         harvest_w=np.full(len(case.min_harvest_w), np.nan),
         dual=answer.dual,
@@ -110,7 +121,8 @@ def _obstacle(case: Case, dual: DualPoint | None) -> str:
     """Name the constraints that a proof of infeasibility rests on. A search's has no one point."""
     if dual is None:
         return "no choice of links that fits the fronthaul can serve every terminal"
-    idle_draw_w = np.maximum(case.circuit_w - case.renewable_w, case.ahead_w).sum()
+    idle_w = case.circuit_w - case.renewable_w + flows_of(case).drawn_range()[0]
+    idle_draw_w = np.maximum(idle_w, case.ahead_w).sum()
     if idle_draw_w > case.grid_cap_w:
         return (
             f"the grid cap of {case.grid_cap_w:g} W is below the {idle_draw_w:g} W that "
@@ -129,6 +141,7 @@ def _obstacle(case: Case, dual: DualPoint | None) -> str:
         elif y > 0:
             limits.append(name)
     demands = [name for name, weight in weights.items() if weight >= 0.05 * max(weights.values())]
+    demands = demands or ["the circuits' needs"]  # flows that cannot reach them all at once
     return f"{_listed(demands)} cannot be met within {_listed(list(dict.fromkeys(limits)))}"
 
 
