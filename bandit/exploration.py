@@ -19,8 +19,11 @@ Reward = Callable[[Trial, Trial], ArrayLike]
 
 
 def saving(trial: Trial, first: Trial, *, unit: float) -> Floats:
-    """Equation (17): `r_n(k) = (cost_n(1) − cost_n(k)) / reward_unit`."""
-    return (first.cost - trial.cost) / unit
+    """Equation (17): `r_n(k) = (cost_n(1) − cost_n(k)) / reward_unit`.
+
+    With batteries a cost is less the value of what it stored, or no one would buy to charge them.
+    """
+    return (first.cost - trial.cost + (trial.stored_value - first.stored_value)) / unit
 
 
 def super_reward(trial: Trial) -> float:

@@ -55,7 +55,8 @@ class Ascending(Policy):
         assert trial.packages is not None and bought.packages is not None
         rrhs = np.flatnonzero(trial.packages != bought.packages)
         tried = rrhs, trial.packages[rrhs]
-        cost = self._mean_cost[rrhs, bought.packages[rrhs]] + (trial.cost - bought.cost)[rrhs]
+        dearer = trial.cost - bought.cost - (trial.stored_value - bought.stored_value)
+        cost = self._mean_cost[rrhs, bought.packages[rrhs]] + dearer[rrhs]
         self._plays[tried] += 1
         self._mean_cost[tried] += (cost - self._mean_cost[tried]) / self._plays[tried]
 

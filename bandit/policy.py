@@ -7,12 +7,13 @@ Arrays that a policy is given are read-only.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bandit.battery import Battery
 from formulations.arrays import Bools, Floats, Ints
 
 
@@ -30,11 +31,14 @@ class Setting:
     reward_unit: float
     """Unless the scenario sets it, it comes from the first 24 slots' prices, which looks ahead."""
     lead_slots: int = 1
-    """Slot t is decided when the outcomes up to slot `t − lead_slots` are known."""
+    """With no gate, slot t is decided when the outcomes up to slot `t − lead_slots` are known."""
     slot_minutes: float | None = None
     """None where the scenario has no clock."""
     grid_cap_w: float = np.inf
     rng: np.random.Generator
+    battery: Battery | None = None
+    real_time_known: bool = True
+    """Whether the beams and batteries know a slot's real-time prices while it lasts."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,6 +50,15 @@ class Known:
     time: datetime | None
     """Its start in UTC, where the scenario has a clock."""
     price_ahead: Floats
+    """Until it is published, the latest published one for that time of day."""
+    now: int = 1
+    """The next slot to be played."""
+    stored_wh: Floats = field(default_factory=lambda: np.zeros(0))
+    """In each battery, as that slot starts."""
+    published: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    """The ahead prices that are out: a row for each slot from `now` on."""
+    bought_w: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    """The same for the purchases that were booked before those now due."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -64,6 +77,8 @@ class Trial:
     """Consumption less renewable supply."""
     slope: Floats
     """The slope of the total cost in each purchase, at dispatch prices. NaN with no dual point."""
+    stored_value: Floats | float = 0.0
+    """What the batteries gained, at their value. It is not money, and is not in `cost`."""
 
 
 Evaluate = Callable[[ArrayLike], Trial]
@@ -111,6 +126,8 @@ class Outcome:
     price_renewable: Floats
     trials: tuple[tuple[Trial, ...], ...]
     """Each frame's trials, the purchase first."""
+    stored_value: Floats | float = 0.0
+    """As for a `Trial`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

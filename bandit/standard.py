@@ -48,7 +48,8 @@ class SemiBandit(Policy):
     def observe(self, outcome: Outcome) -> None:
         arms = np.arange(self.setting.rrhs), outcome.trials[0][0].packages
         self._outages[arms] += (~outcome.served).sum()
-        for cost in outcome.cost[outcome.served]:  # Welford's running mean and variance
+        costs = outcome.cost - outcome.stored_value
+        for cost in costs[outcome.served]:  # Welford's running mean and variance
             self._served[arms] += 1
             surprise = cost - self._mean[arms]
             self._mean[arms] += surprise / self._served[arms]

@@ -8,6 +8,7 @@ from cran_opt.version import __version__ as __version__
 
 # Each name is imported on first use, so that the command line starts quickly.
 _MODULES = {
+    "bandit.battery": ["Charge"],
     "bandit.policy": ["Arms", "Known", "Outcome", "Plan", "Policy", "Setting", "Trial"],
     "cran_opt.files.cases": ["read_case", "write_case"],
     "cran_opt.comparisons.solvers": ["compare"],
@@ -43,6 +44,7 @@ __all__ = [
     "Answer",
     "Arms",
     "Case",
+    "Charge",
     "Constraint",
     "DualPoint",
     "Env",
@@ -86,6 +88,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from bandit.battery import Charge
     from bandit.policy import Arms, Known, Outcome, Plan, Policy, Setting, Trial
     from cran_opt import figures
     from cran_opt.comparisons.policies import compare_policies

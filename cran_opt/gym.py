@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,11 +11,22 @@ from numpy.typing import ArrayLike
 
 from bandit.policy import Known, Outcome, Policy
 from cran_opt.files.text import PathLike
-from cran_opt.policies.agent import LIMIT, Agent, Observation, Observer, plan_of
+from cran_opt.policies.agent import (
+    LIMIT,
+    NEEDS_A_BUYER,
+    Agent,
+    Observation,
+    Observer,
+    action_size,
+    decisions,
+)
+from cran_opt.policies.catalogue import NamedPolicy, PolicyLike, find_policies
+from cran_opt.policies.hindsight import Yardstick
 from cran_opt.results.result import Result
 from cran_opt.runs.simulation import Simulation
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
+from cran_opt.simulation.gate import Lead
 from cran_opt.simulation.records import FAILED, PRICES
 from formulations.arrays import Floats, is_whole, one_each
 from formulations.errors import InputError
@@ -29,11 +41,26 @@ if find_spec("gymnasium"):
 
 
 class _Episode(Simulation):
-    """Each slot is bought and played in one step. With a lead, the news is held back instead."""
+    """With no buyer, each slot is bought and played in one step, and a lead holds the news back."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, buyer: NamedPolicy | None, *arguments: Any, **options: Any) -> None:
+        self._given = buyer
         super().__init__(*arguments, **options)
-        self._engine.lead_slots = 1
+        if not buyer:
+            self._engine.gate = Lead(1)
+
+    def _buyer(self, scenario: Scenario) -> NamedPolicy:
+        return replace(self._given, name="agent") if self._given else super()._buyer(scenario)
+
+    def next_known(self) -> Known | None:
+        """What the agent is to act on, once any buyer has bought."""
+        if self._given:
+            self._play.buy()
+        return None if self.done else self.known()
+
+    @property
+    def stored_wh(self) -> Floats:
+        return self._engine.stored_wh
 
     def failures(self) -> int:
         """The frames of the last slot that were skipped."""
@@ -45,9 +72,11 @@ class Env(_Base):
     """One step buys a slot's power and plays that slot.
 
     The action has a number in [−1, 1] for each RRH, for 0 to J·ΔE watts. The reward is minus the
-    slot's bill, over `reward_unit`. The observation holds only what a policy may know.
+    slot's bill, over `reward_unit`. The observation holds only what a policy may know. With
+    batteries the action has N more numbers, for their power.
 
     Args:
+        policy: A policy that buys, so that the action is the batteries' power alone.
         start_slot: An episode's first slot. `reset(options=...)` can change it, and `slots`.
         slots: An episode's length, by default to the scenario's end.
         outage_cost: The bill of a frame that is not served, in the market's currency. By default
@@ -60,6 +89,7 @@ class Env(_Base):
         self,
         scenario: Scenario | PathLike = "paper",
         *,
+        policy: PolicyLike | None = None,
         start_slot: int = 1,
         slots: int | None = None,
         outage_cost: float | None = None,
@@ -74,10 +104,12 @@ class Env(_Base):
             outage_cost = one_each("outage_cost", outage_cost, 1, "network").item()
         self._scenario, self._outage_cost = loading.scenario(scenario), outage_cost
         self._options = {"start_slot": start_slot, "slots": slots, **options}
-        self._episode = _Episode(self._scenario, **self._options)
+        self._policy = _checked_buyer(policy, self._scenario)
+        self._buys = policy is None
+        self._episode = _Episode(self._policy, self._scenario, **self._options)
         self._known: Known | None = None
-        self._observer = Observer(setting := self._episode.setting)
-        self.action_space = gymnasium.spaces.Box(-1, 1, (setting.rrhs,))
+        self._observer = Observer(setting := self._episode.setting, self._buys)
+        self.action_space = gymnasium.spaces.Box(-1, 1, (action_size(setting, self._buys),))
         self.observation_space = gymnasium.spaces.Box(-LIMIT, LIMIT, (len(self._observer.names),))
 
     @property
@@ -97,10 +129,13 @@ class Env(_Base):
             raise InputError(f"The seed is {seed!r:.40}, but must be a whole number, 0 or more.")
         super().reset(seed=None if seed is None else int(seed))
         seed = int(self.np_random.integers(2**62) if seed is None else seed)
-        self._episode = _Episode(self._scenario, seed, **self._options | (options or {}))
-        self._observer = Observer(self._episode.setting)
+        self._episode = _Episode(
+            self._policy, self._scenario, seed, **self._options | (options or {})
+        )
+        self._observer = Observer(self._episode.setting, self._buys)
         self._unheard: deque[Outcome] = deque()
-        [self._known] = self._episode.due()
+        self._known = self._episode.next_known()
+        assert self._known is not None
         return self._observer.observation(self._known), {"seed": seed}
 
     def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -108,13 +143,15 @@ class Env(_Base):
         episode, setting, known = self._episode, self._episode.setting, self._known
         if known is None:
             raise InputError("The episode has ended, or has not begun. Call reset().")
-        episode.commit(plan_of(action, setting))
+        plan, charge = decisions(action, setting, self._buys)
+        if self._buys:
+            episode.commit(plan)
         self._known = None
-        outcome = episode.step()
+        outcome = episode.step(charge)
         self._unheard.append(outcome)
-        if len(self._unheard) >= setting.lead_slots:
+        if len(self._unheard) >= (setting.lead_slots if self._buys else 1):
             self._observer.take_in(self._unheard.popleft())
-        self._known = next(iter(episode.due()), None)
+        self._known = episode.next_known()
 
         bills, failures = outcome.cost.sum(axis=1), episode.failures()
         if unserved := len(bills) - int(np.count_nonzero(outcome.served)):
@@ -126,7 +163,9 @@ class Env(_Base):
             "outages": unserved - failures,
             "failures": failures,
         }
-        observation = self._observer.observation(self._known or known)
+        observation = self._observer.observation(
+            self._known or replace(known, stored_wh=episode.stored_wh)
+        )
         return observation, -cost / setting.reward_unit, False, episode.done, info
 
     def result(self) -> Result:
@@ -140,7 +179,9 @@ class Env(_Base):
         """
         if not callable(act):
             raise InputError(f"as_policy needs a function act(observation), not {act!r:.60}.")
-        return Agent(act, name, self.observation_names)
+        return Agent(
+            act, name, self.observation_names, self._policy.fresh() if self._policy else None
+        )
 
     def _unserved_bills(self, outcome: Outcome) -> Floats | float:
         """The bill is convex in the need, so it is highest at no power or at full power."""
@@ -151,3 +192,19 @@ class Env(_Base):
         full_w = idle_w + np.divide(network.max_transmit_w, network.amplifier_efficiency)
         given = {name: getattr(outcome, name) for name in ("ahead_w", "renewable_w", *PRICES)}
         return np.maximum(bill(need_w=idle_w, **given), bill(need_w=full_w, **given)).sum(axis=1)
+
+
+def _checked_buyer(policy: PolicyLike | None, scenario: Scenario) -> NamedPolicy | None:
+    has_lead = scenario.battery and scenario.learning.lead_slots > 1
+    if policy is None:
+        if scenario.market.gate_closure or has_lead:
+            raise InputError(NEEDS_A_BUYER)
+        return None
+    if not scenario.battery:
+        raise InputError(
+            "With a policy to buy, the agent runs the batteries. Add a [battery] table."
+        )
+    [found] = find_policies([policy], scenario.policy)
+    if isinstance(found.fresh(), Yardstick):
+        raise InputError(f"{found.name} knows the future, so it cannot buy for an agent.")
+    return found

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cran_opt.results.result import Result, role_of
+from cran_opt.results.result import Result, role_of, stored_wh
 from cran_opt.scenarios.scenario import cost_settings
 from cran_opt.stats import ROLES, common_costs
 from cran_opt.sweeps.result import Sweep, rival_trials
@@ -92,7 +92,10 @@ def _check_same_network(one: tuple[str, Result], other: tuple[str, Result]) -> N
         cost_settings(result.scenario) | {"links 'all'": result.info["method"]["links"] == "all"}
         for _, result in (one, other)
     )
-    if keys := [key for key in first | second if first.get(key) != second.get(key)]:
+    keys = [key for key in first | second if first.get(key) != second.get(key)]
+    if not (one[1].scenario.battery and other[1].scenario.battery):  # the usual yardstick has none
+        keys = [key for key in keys if not key.startswith("battery.")]
+    if keys:
         warnings.warn(
             f"{one[0]!r} and {other[0]!r} differ in {', '.join(keys)}, so the difference in their "
             "costs is not that of their policies alone. Run both on one scenario to compare those.",
@@ -141,5 +144,7 @@ def _compared(runs: Runs, keys: Mapping[str, Any], rivals: list[pd.DataFrame]) -
             **own.filter(["outages", "failures"]),
             "solves": own["solves"] + hindsight * (own.index == 0),
         }
+        if result.batteries is not None:
+            columns["stored_wh"] = stored_wh(result)[slots].to_numpy()
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables)

@@ -13,17 +13,20 @@ _MOST_POINTS = 500
 
 def plot_run(tables: Mapping[str, pd.DataFrame], title: str, policy: str, currency: str) -> Figure:
     """The figure stands apart from pyplot, so it needs no display and changes no global state."""
-    figure = ShownFigure(figsize=(8, 6))
+    has_batteries = "batteries" in tables
+    figure = ShownFigure(figsize=(8, 6 + 2 * has_batteries))
     figure.subplots_adjust(left=0.11, right=0.8, top=0.93, bottom=0.09, hspace=0.08)
-    above, below = figure.subplots(2, sharex=True)
+    above, below, *rest = panels = figure.subplots(2 + has_batteries, sharex=True)
     block = max(1, -(-len(tables["slots"]) // _MOST_POINTS))
     _draw_costs(above, tables, policy, block)
     above.set_ylabel(plain_text(in_unit("Cost of a slot", currency)))
     _draw_purchases(below, tables["trials"], block)
     above.set_title(plain_text(title), fontsize="medium")
-    below.set_xlabel("Slot" if block == 1 else f"Slot (each point is the mean of {block})")
+    for axes in rest:
+        _draw_charge(axes, tables["batteries"], block)
+    panels[-1].set_xlabel("Slot" if block == 1 else f"Slot (each point is the mean of {block})")
     whole_ticks(below.xaxis)
-    for axes in (above, below):
+    for axes in panels:
         axes.grid(alpha=0.3)
         if axes.lines:
             axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
@@ -32,7 +35,7 @@ def plot_run(tables: Mapping[str, pd.DataFrame], title: str, policy: str, curren
 
 def _draw_costs(axes: Axes, tables: Mapping[str, pd.DataFrame], policy: str, block: int) -> None:
     slots = tables["slots"]
-    if "baseline" in tables and policy != "none":
+    if "baseline" in tables and (policy != "none" or "batteries" in tables):
         none = _means(tables["baseline"], "none_cost", block)
         axes.plot(none, color="0.55", linestyle="--", label="nothing ahead")
     cost = _means(slots, "cost", block)
@@ -56,6 +59,15 @@ def _draw_purchases(axes: Axes, trials: pd.DataFrame, block: int) -> None:
         axes.plot(ahead_w, color=colour, drawstyle="steps-mid", label=f"{name} ahead")
         axes.plot(need_w, color=colour, linestyle=":", linewidth=1, label=f"{name} need")
     axes.set_ylabel("Power (W)")
+
+
+def _draw_charge(axes: Axes, batteries: pd.DataFrame, block: int) -> None:
+    groups = [(f"RRH {rrh}", rows) for rrh, rows in batteries.groupby("rrh")]
+    if len(groups) > len(COLOURS):
+        groups = [("All RRHs", batteries.groupby("slot", as_index=False)["stored_wh"].sum())]
+    for colour, (name, rows) in zip(COLOURS, groups, strict=False):
+        axes.plot(_means(rows, "stored_wh", block), color=colour, label=name)
+    axes.set_ylabel("Stored (Wh)")
 
 
 def _means(rows: pd.DataFrame, column: str, block: int) -> pd.Series:

@@ -43,6 +43,7 @@ _POLICIES = {
     "cucb": _look(GREEN, "-.", "D"),
     "thompson": _look(SKY, _DASH_DOT_DOT, "P"),
     "forecast": _look(BLUE, "-", "s"),
+    "planner": _look(GREEN, "-", "<"),
     "best-fixed": _look(BLACK, "--", ""),
     "clairvoyant": _look(BLACK, ":", ""),
 }

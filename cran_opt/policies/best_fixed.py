@@ -13,6 +13,7 @@ from cran_opt.simulation.plans import Menu
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import World
 from formulations.arrays import Ints
+from formulations.errors import InputError
 from formulations.options import SolveOptions
 
 
@@ -30,6 +31,10 @@ class BestFixed(Yardstick):
 
     def foresee(self, world: World, method: SolveOptions, pool: Pool) -> Foresight:
         setting, menu = self.setting, Menu.of(self.setting)
+        if setting.battery and setting.battery.capacity_wh.any():
+            raise InputError(
+                "best-fixed takes each slot alone, so it cannot run batteries. Use clairvoyant."
+            )
         tariff = Tariff(world, setting.slots, setting.frames)
         every_link = replace(method, links="all", link_penalty=0.0)
         relaxed = Ledger(world, tariff, every_link, pool, setting.grid_cap_w)

@@ -18,6 +18,7 @@ BUILT_IN = {
     "none": "bandit.simple:BuyNothing",
     "fixed": "bandit.simple:Fixed",
     "forecast": "bandit.forecast:Forecast",
+    "planner": "bandit.planner:Planner",
     "ascending": "bandit.ordered:Ascending",
     "descending": "bandit.ordered:Descending",
     "cucb": "bandit.standard:Cucb",

@@ -1,11 +1,16 @@
 """The yardstick `clairvoyant`: it knows each frame's channels, supply and prices beforehand."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from bandit.policy import Known, Plan
-from cran_opt.policies.hindsight import Foresight, Task, Yardstick, drawn, solved
+from bandit.battery import Charge
+from bandit.options import whole
+from bandit.policy import Known, Outcome, Plan
+from cran_opt.policies import battery_plan
+from cran_opt.policies.hindsight import Foresight, Task, Yardstick, drawn, net_need_of, solved
+from cran_opt.policies.whole_run import CAP_MARGIN
 from cran_opt.workers.pool import Pool
 from cran_opt.world.market import Prices
 from cran_opt.world.world import World
@@ -15,17 +20,23 @@ from formulations.problem.case import Case
 from formulations.problem.solution import Status
 from formulations.solve import Subproblem
 
-CAP_MARGIN = 1e-3
-"""The share of the grid cap that is left to real time. With none, only one point is feasible."""
-
 
 class Clairvoyant(Yardstick):
-    """Buys each frame's exact need ahead, unless the real-time prices make that a mistake."""
+    """Buys each frame's exact need ahead, unless the real-time prices make that a mistake.
+
+    With batteries it plans the whole run, in at most `rounds` rounds.
+    """
 
     feedback = "hindsight: each frame's channels, supply and prices"
 
+    def __init__(self, rounds: int = 6) -> None:
+        self._rounds = whole("rounds", rounds)
+
     def foresee(self, world: World, method: SolveOptions, pool: Pool) -> Foresight:
-        setting = self.setting
+        setting, self._note, self._paid = self.setting, dict[str, Any](), 0.0
+        self._power_w = np.zeros((setting.slots, setting.frames, setting.rrhs))
+        if setting.battery:
+            return self._with_batteries(world, method, pool)
         count = setting.slots * setting.frames
         prices: dict[int, Prices] = {}
 
@@ -39,12 +50,50 @@ class Clairvoyant(Yardstick):
         for place, _, solution in solved(pool, setting.frames, tasks(), method.skips):
             billed = prices.pop(place)
             if solution.status in (Status.OPTIMAL, Status.FEASIBLE):
-                ahead_w[place] = best_purchase(solution.need_w, billed, top_w, setting.grid_cap_w)
+                ahead_w[place] = best_purchase(
+                    net_need_of(solution), billed, top_w, setting.grid_cap_w
+                )
         self._ahead_w = ahead_w.reshape(setting.slots, setting.frames, setting.rrhs)
         return Foresight(solves=count)
 
     def decide(self, known: Known) -> Plan:
         return Plan(ahead_w=self._ahead_w[known.slot - 1])
+
+    def operate(self, known: Known) -> Charge:
+        return Charge(power_w=self._power_w[known.slot - 1])
+
+    def observe(self, outcome: Outcome) -> None:
+        """The gap is that of the run as it is played, which may pay more than was planned."""
+        if note := self._note:
+            self._paid += outcome.cost[outcome.served].sum() / max(outcome.served.sum(), 1)
+            self._whole &= outcome.served.sum() == self._servable[outcome.slot - 1]
+            if outcome.slot == self.setting.slots and self._whole:
+                note["cost"] = self._paid / np.count_nonzero(self._servable)
+                note["gap"] = max(note["cost"] - note["lower_bound"], 0) / (note["scale"] or 1)
+                note["text"] += f" (gap {note['gap']:.1e})"
+
+    def _with_batteries(self, world: World, method: SolveOptions, pool: Pool) -> Foresight:
+        setting, self._ahead_w = self.setting, np.zeros_like(self._power_w)
+        if (found := battery_plan.plan(world, setting, method, pool, self._rounds)) is None:
+            return Foresight(solves=setting.slots * setting.frames)
+        top_w, places = setting.packages * setting.package_w, divmod(found.places, setting.frames)
+        self._power_w[places] = found.optimum.power_w
+        for *place, net_w, prices in zip(
+            *places, found.optimum.net_w, zip(*found.prices, strict=True), strict=True
+        ):
+            billed = Prices(*prices)
+            ahead_w = best_purchase(net_w, billed, top_w, setting.grid_cap_w)
+            self._ahead_w[*place] = np.where(
+                billed.ahead < billed.sell, ahead_w.clip(0, top_w), ahead_w
+            )
+        self._servable, self._whole = np.bincount(places[0], minlength=setting.slots), True
+        slots = np.count_nonzero(self._servable)
+        bound = found.lower_bound / slots
+        self._note = {"cost": None, "lower_bound": bound, "gap": None, "scale": found.scale / slots}
+        self._note["text"] = (
+            f"no policy that serves the same frames pays less than {bound:.6g} a slot"
+        )
+        return Foresight(solves=found.solves, note=self._note)
 
 
 def at_best_prices(case: Case) -> Case:

@@ -13,6 +13,7 @@ from cran_opt.world.world import FrameInputs, World
 from formulations.arrays import Floats
 from formulations.options import SolveOptions
 from formulations.problem.solution import Solution, Status
+from formulations.problem.supply import net_need
 from formulations.solve import Subproblem
 
 BATCH = 256
@@ -40,6 +41,11 @@ class Yardstick(Policy):
 
         A task for the pool must be picklable, and its result must not depend on the worker.
         """
+
+
+def net_need_of(solution: Solution) -> Floats:
+    """Each RRH's need, once it has shared with the others."""
+    return net_need(solution.case, solution.transmit_w, solution.flow_w)
 
 
 def drawn(world: World, frames: int, places: Iterable[int]) -> Iterator[tuple[int, FrameInputs]]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cran_opt.policies.hindsight import Task, drawn, solved
+from cran_opt.policies.hindsight import Task, drawn, net_need_of, solved
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import World
 from formulations.arrays import Bools, Floats, Ints
@@ -106,7 +106,7 @@ class Ledger:
                 unserved.append(place)
             else:
                 at_zero, slope = self._tangent(solution)
-                probes.append((place, solution.scale, at_zero, solution.need_w, slope))
+                probes.append((place, solution.scale, at_zero, net_need_of(solution), slope))
         self.solves += len(places)
         self._probes = np.concatenate([self._probes, np.array(probes, self._probes.dtype)])
         return np.array(unserved, np.int64)
@@ -155,7 +155,9 @@ class Ledger:
         case = solution.case
         if solution.dual is None:
             self.has_every_dual = False
-            marginal = np.where(solution.need_w > case.ahead_w, case.price_spot, case.price_sell)
+            marginal = np.where(
+                net_need_of(solution) > case.ahead_w, case.price_spot, case.price_sell
+            )
             value, slope = solution.cost, case.price_ahead - marginal
         else:
             value, slope = dual_value(case, solution.dual), solution.slope

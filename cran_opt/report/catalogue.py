@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cran_opt.report import algorithms, market, network, policies, scores
+from cran_opt.report import algorithms, batteries, market, network, policies, scores
 from cran_opt.report.captions import PageSection
 from cran_opt.report.runs import Runs
 from formulations.errors import InputError, suggest
@@ -38,6 +38,8 @@ ENTRIES = (
     Entry("sensitivity", 8, "Sensitivity to the settings", "settings", algorithms.sensitivity),
     Entry("dk1", 9, "West Denmark's prices (DK1) in a simplified market", "dk1", market.dk1),
     Entry("daily", 10, "The policies through the day", "daily", policies.daily),
+    Entry("battery", 11, "The bill against battery size", "batteries", batteries.size),
+    Entry("charge", 12, "A week of prices, purchases and charge", "batteries", batteries.week),
 )
 
 

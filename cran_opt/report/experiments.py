@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from cran_opt.figures.batteries import CAPACITY_WH
 from cran_opt.figures.energy import LEAD
 from cran_opt.figures.network import CAPACITY, DESIGN, LINKS, SINR
 from cran_opt.policies.catalogue import BUILT_IN, NamedPolicy, find_policies
@@ -25,6 +26,9 @@ JOINT = "joint design"
 _MOST_CAPACITIES = 5
 _TARGET_STEPS_DB = (-10, 0, 10, 20, 25, 30, 35, 40)
 _ON_DK1 = {"cmab", "forecast"}
+_CAPACITIES_WH = (0.0, 2.0, 4.0, 8.0, 16.0)
+_BUYERS = {"self-use": "forecast", "threshold": "forecast"}
+_BUYERS |= {"planner": "planner", "clairvoyant": "clairvoyant"}
 _IGNORE_LEAD = ("none", "best-fixed", "clairvoyant")
 
 
@@ -53,6 +57,7 @@ FULL = {
     "settings": Size(10, 30, 4),
     "daily": Size(5, frames=2),
     "dk1": Size(1, DK1_HOURS),
+    "batteries": Size(3, frames=2),
 }
 QUICK = {
     "policies": Size(3, 24, 2),
@@ -61,6 +66,7 @@ QUICK = {
     "settings": Size(3, 12, 2),
     "daily": Size(3, 48, 1),
     "dk1": Size(1, 336, 1),
+    "batteries": Size(2, 48, 1),
 }
 
 
@@ -111,11 +117,29 @@ class Design:
         return self._policies | {policy.name: policy for policy in _roster(scenario)}
 
     def policies(self) -> Experiment:
+        _require_no_batteries(self.scenario)
         return _side_by_side(self.scenario, self._policies, self.sizes["policies"], "exact")
 
     def daily(self) -> Experiment:
         scenario = loading.scenario("daily")
         return _side_by_side(scenario, self._on(scenario), self.sizes["daily"], "all")
+
+    def batteries(self) -> Experiment:
+        """Each controller is named in place of the policy that buys for it."""
+        size = self.sizes["batteries"]
+        base = size.cut(loading.scenario("daily", {"market.gate_closure": "12:00"}))
+        none, *buyers = find_policies(["none", *_BUYERS.values()], {})
+        variants = []
+        for capacity in _CAPACITIES_WH:
+            battery = {"capacity_wh": capacity, "charge_w": capacity / 4}
+            battery |= {"charge_efficiency": 0.95, "discharge_efficiency": 0.95}
+            jobs = _jobs(base, [none], size, "all")
+            for name, buyer in zip(_BUYERS, buyers, strict=True):
+                controller = {"controller": name} if name != buyer.name else {}
+                varied = _varied(base, {"battery": battery | controller})
+                jobs += _jobs(varied, [replace(buyer, name=name)], size, "all")
+            variants.append(Variant({CAPACITY_WH: capacity}, jobs))
+        return Experiment(base, "all", variants)
 
     def sinr(self) -> Experiment:
         """The targets stand around the scenario's own."""
@@ -181,6 +205,7 @@ class Design:
                 "it needs Energinet's files, which examples/dk1.toml says how to download. "
                 "Then give that scenario with --dk1"
             )
+        _require_no_batteries(self.dk1_scenario)
         size = self.sizes["dk1"]
         base = size.cut(loading.scenario(self.dk1_scenario, {"learning.slots": size.slots}))
         policies = self._on(base)
@@ -192,6 +217,11 @@ class Design:
             for lead, scenario in leads.items()
         ]
         return Experiment(base, "all", variants)
+
+
+def _require_no_batteries(scenario: Scenario) -> None:
+    if scenario.battery:
+        raise NotApplicableError("it needs best-fixed, which cannot run the scenario's batteries")
 
 
 def _side_by_side(
@@ -228,7 +258,8 @@ def _roster(scenario: Scenario, added: Sequence[str] = ()) -> list[NamedPolicy]:
         # Were it to break the grid cap, no frame would be left to compare the policies on.
         at_the_cap = network.grid_cap_w / (network.rrhs * learning.package_w)
         table["packages"] = int(min(learning.packages, at_the_cap) / 2)
-    return find_policies([*BUILT_IN, *added], table)
+    # planner is for batteries, and has figures of its own.
+    return find_policies([*(name for name in BUILT_IN if name != "planner"), *added], table)
 
 
 def _first_targets(scenario: Scenario) -> np.ndarray:

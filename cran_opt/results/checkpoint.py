@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from cran_opt.files.atomic import WriteError
-from cran_opt.simulation.records import BASELINE, TERMINAL, TRIAL, SlotRecord
+from cran_opt.simulation.records import BASELINE, BATTERY, FLOW, TERMINAL, TRIAL, SlotRecord
 
 _ARRAYS = {"trials": TRIAL, "terminals": TERMINAL, "baseline": BASELINE}
+_ARRAYS |= {"flows": FLOW, "batteries": BATTERY}  # which older lines lack
 
 
 def append(path: Path, record: SlotRecord) -> None:
@@ -56,7 +57,7 @@ def _parsed(line: bytes) -> SlotRecord | None:
         return None
     entry = json.loads(text)
     for name, dtype in _ARRAYS.items():
-        shape, data = entry[name]
+        shape, data = entry.get(name, (0, ""))
         entry[name] = np.frombuffer(base64.b64decode(data), dtype).reshape(shape)
     entry["time"] = entry["time"] and datetime.fromisoformat(entry["time"])
     return SlotRecord(**entry)

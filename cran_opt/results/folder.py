@@ -85,7 +85,7 @@ def is_our_plot(folder: Path) -> bool:
 
 def _files(info: Mapping[str, Any], has_data: bool) -> set[str]:
     """What a run saves beside `run.json`."""
-    tables = info.get("tables") or [name for name in TABLES if info.get(name, True)]
+    tables = info.get("tables") or [name for name in TABLES if info.get(name, name in TABLES[:3])]
     return {SCENARIO_FILE, *(f"{name}.csv" for name in tables), *[DATA_FILE] * has_data}
 
 

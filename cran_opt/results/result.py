@@ -14,6 +14,7 @@ from cran_opt.files.text import PathLike
 from cran_opt.results.folder import save
 from cran_opt.results.tables import TABLES
 from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.simulation.batteries import with_batteries
 from cran_opt.world.world import channel_checksum, frame_checksums
 from formulations.errors import InputError
 from formulations.problem.case import Case
@@ -36,6 +37,8 @@ class Result:
     """With `terminals=True`: a row for each slot, frame, trial and active terminal."""
     baseline: pd.DataFrame | None = None
     """With `baseline=True`: a row for each slot, beside buying nothing ahead."""
+    batteries: pd.DataFrame | None = None
+    """With batteries: a row for each slot and RRH."""
     learner: Policy | None = None
     """The run's copy of the policy, as it ended. It is neither saved nor pickled."""
     scenario: Scenario
@@ -84,8 +87,17 @@ class Result:
                 "rounding can change with NumPy's version and the processor: the run used NumPy "
                 f"{self.info['versions']['numpy']}. The tables are unaffected."
             )
-        ahead_w = rows.sort_values("rrh")["ahead_w"].to_numpy()
-        return drawn.case.replace(ahead_w=ahead_w)
+        rows, case = rows.sort_values("rrh"), drawn.case
+        if self.batteries is not None and (battery := world.battery):
+            now, before = (
+                self.batteries.query(f"slot == {t}").sort_values("rrh") for t in (slot, slot - 1)
+            )
+            stored_wh = before["stored_wh"].to_numpy() if len(before) else battery.initial_wh
+            power_w = now["power_w"].to_numpy()
+            if self.info["hindsight"]:  # each frame had a power of its own
+                power_w = (rows["charge_w"] - rows["discharge_w"]).to_numpy()
+            case = with_batteries(case, battery, stored_wh, now["value"].to_numpy(), power_w)
+        return case.replace(ahead_w=rows["ahead_w"].to_numpy())
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. It must be new, empty, or an earlier saved result."""
@@ -131,6 +143,12 @@ def role_of(result: Result) -> str:
     return result.info.get("built_in", result.policy)
 
 
+def stored_wh(result: Result) -> pd.Series:
+    """What all the batteries hold at the end of each slot."""
+    assert result.batteries is not None
+    return result.batteries.groupby("slot")["stored_wh"].sum()
+
+
 def tables_of(result: Result) -> dict[str, pd.DataFrame]:
     """The tables that a result has, by name."""
     return {name: table for name in TABLES if (table := getattr(result, name)) is not None}
@@ -168,8 +186,21 @@ def facts(result: Result) -> Iterator[tuple[str, str]]:
     if slots.empty:
         return
     yield "Cost", _cost(result)
-    if result.baseline is not None and result.policy != "none":
+    if result.baseline is not None and (result.policy != "none" or result.batteries is not None):
         yield "Against none", _comparison(result, result.baseline)
+    if battery := world_of(result.scenario, 0).battery:
+        first, last, most = (
+            battery.initial_wh.sum(),
+            stored_wh(result).iloc[-1],
+            battery.capacity_wh.sum(),
+        )
+        yield "Batteries", f"began with {first:.4g} Wh and ended with {last:.4g} Wh, of {most:.4g}"
+    if "emissions_g" in trials:
+        frames = result.trials.query("paid").groupby(["slot", "frame"])["emissions_g"]
+        yield (
+            "Emissions",
+            f"{number(frames.sum(min_count=1).groupby('slot').mean().sum())} g in all",
+        )
     yield "Outages", f"{slots['outages'].sum():,} of {trials['paid'].sum():,} frames"
     if "failures" in slots:
         failures = slots["failures"].sum()
@@ -206,10 +237,11 @@ def _comparison(result: Result, baseline: pd.DataFrame) -> str:
     saved = theirs - baseline["cost"].mean()
     share = f" ({abs(saved) / theirs:.1%})" if theirs > 0 else ""
     amount = f"{_money(result, abs(saved))} a slot{share}"
+    idle = "" if result.batteries is None else ", with idle batteries,"
     verdict = "ties" if saved == 0 else f"saves {amount}" if saved > 0 else f"LOSES {amount}"
     return (
-        f"{result.policy} {verdict}: buying nothing ahead costs {_money(result, theirs)} a slot "
-        f"on the {frames:,} frames that both served{failed}"
+        f"{result.policy} {verdict}: buying nothing ahead{idle} costs {_money(result, theirs)} "
+        f"a slot on the {frames:,} frames that both served{failed}"
     )
 
 

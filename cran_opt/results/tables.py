@@ -9,7 +9,9 @@ import pandas as pd
 from bandit.policy import Arms
 from cran_opt.simulation.records import (
     BASELINE,
+    BATTERY,
     FAILED,
+    FLOW,
     INFEASIBLE,
     NO_PACKAGE,
     PRICES,
@@ -21,16 +23,21 @@ from cran_opt.simulation.records import (
     join,
 )
 
-TABLES = ("trials", "arms", "slots", "terminals", "baseline")
+TABLES = ("trials", "arms", "slots", "terminals", "baseline", "batteries")
 """Every result has the first three."""
 TIME_TYPE = "datetime64[us, UTC]"
 
 
-def trials_table(records: Sequence[SlotRecord], rrhs: int) -> pd.DataFrame:
+def trials_table(
+    records: Sequence[SlotRecord], rrhs: int, flow_columns: Sequence[str] = ()
+) -> pd.DataFrame:
     """A row for each slot, frame, trial and RRH."""
     grid = join([np.zeros((0, rrhs), TRIAL), *(record.trials for record in records)])
     rows = grid.ravel()
     package, short_w = rows["package"].astype(np.int64), rows["need_w"] - rows["ahead_w"]
+    flows = join([np.zeros(0, FLOW), *(record.flows.ravel() for record in records)])
+    if flow_columns:
+        short_w += flows["charge_w"] - flows["discharge_w"] + flows["sent_w"] - flows["received_w"]
     return _table(
         slot=_slot_numbers(records, [record.trials.size for record in records]),
         **_fields(rows, "frame", "trial"),
@@ -46,6 +53,17 @@ def trials_table(records: Sequence[SlotRecord], rrhs: int) -> pd.DataFrame:
         **_fields(rows, "slope", "link_count"),
         status=_words([status.value for status in STATUSES], rows["status"]),
         **_fields(rows, "gap"),
+        **_fields(flows, *flow_columns),
+    )
+
+
+def batteries_table(records: Sequence[SlotRecord], rrhs: int) -> pd.DataFrame:
+    """A row for each slot and RRH."""
+    rows = join([np.zeros(0, BATTERY), *(record.batteries for record in records)])
+    return _table(
+        slot=_slot_numbers(records, rrhs),
+        rrh=np.tile(np.arange(1, rrhs + 1), len(records)),
+        **_fields(rows, "stored_wh", "value", "power_w", "charge_w", "discharge_w"),
     )
 
 

@@ -61,6 +61,8 @@ class Job:
             "baseline": bool(self.baseline),
             "terminals": bool(self.terminals),
         }
+        if self.scenario.battery:
+            identity["batteries"] = True
         if self.policy.made:
             identity["options"] = json.dumps(self.policy.options, sort_keys=True, default=plain)
         if self.period:
@@ -90,8 +92,19 @@ class Job:
             reward=self.reward or partial(saving, unit=learning.reward_unit),
             baseline=self.baseline,
             terminals=self.terminals,
+            battery=world_of(self.scenario, 0).battery,
+            flow_columns=flow_columns(self.scenario),
         )
         return Engine(self.scenario, self.seed, rules, self.period or range(1, learning.slots + 1))
+
+
+def flow_columns(scenario: Scenario) -> tuple[str, ...]:
+    """Those that its features add to the trials."""
+    return (
+        ("charge_w", "discharge_w") * bool(scenario.battery)
+        + ("sent_w", "received_w") * bool(scenario.sharing)
+        + ("emissions_g",) * (scenario.market.carbon_g_kwh is not None)
+    )
 
 
 def plain(value: Any) -> Any:

@@ -10,16 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from bandit.battery import Charge
+from bandit.controllers import SelfUse, Threshold
+from bandit.planner import Planner
 from bandit.policy import Arms, Known, Outcome
 from cran_opt.policies.hindsight import Foresight, Yardstick
 from cran_opt.results import tables
 from cran_opt.results.result import Result
-from cran_opt.runs.job import Job, plain
+from cran_opt.runs.job import Job, flow_columns, plain
 from cran_opt.scenarios.scenario import named_hashes
+from cran_opt.simulation.batteries import Instruction, instruction
 from cran_opt.simulation.records import SlotRecord, outcome
 from cran_opt.version import __version__
 from cran_opt.workers.pool import open_pool
 from formulations.errors import InputError
+
+CONTROLLERS = {"self-use": SelfUse, "threshold": Threshold, "planner": Planner}
 
 
 class Play:
@@ -34,6 +40,10 @@ class Play:
         self._warned = False
         self._policy = job.policy.fresh()
         self._policy.start(self.engine.setting)
+        self._controller: Any = None
+        if (table := job.scenario.battery) and not hasattr(self._policy, "operate"):
+            self._controller = CONTROLLERS[table.controller]()
+            self._controller.start(self.engine.setting)
 
     def to_the_end(
         self,
@@ -48,31 +58,55 @@ class Play:
             if isinstance(self._policy, Yardstick):  # no other policy gets the world
                 self._foresight = self._policy.foresee(engine.world, options, pool)
             while not engine.done:
-                for known in engine.due():
-                    self._decide(known)
+                self.buy()
                 if (record := next(stored, None)) is not None:
-                    self.observe(engine.step(stored=record))
+                    self.observe(engine.step(self.order(), stored=record))
                     continue
                 before(engine.slot, engine.explores)
-                self.observe(record := engine.step(pool))
+                self.observe(record := engine.step(self.order(), pool))
                 after(record)
+
+    def buy(self) -> None:
+        """Let the policy make the purchases that are due."""
+        for known in self.engine.due():
+            self._decide(known)
+
+    def order(self, charge: Charge | None = None) -> Instruction | None:
+        """What the batteries are to do next: `charge`, or else what their operator says."""
+        setting, who = self.engine.setting, ""
+        if setting.battery is None:
+            if charge is not None:
+                raise InputError("The scenario has no batteries to charge. Add a [battery] table.")
+            return None
+        if charge is None:
+            charge = (self._controller or self._policy).operate(self.engine.known())  # type: ignore[union-attr]
+            who = f"The policy {self.job.policy.name!r}, in slot {self.engine.slot}: "
+        try:
+            return instruction(
+                charge, setting.rrhs, setting.frames, isinstance(self._policy, Yardstick)
+            )
+        except InputError as error:
+            raise InputError(f"{who}{error}") from None
 
     def observe(self, record: SlotRecord) -> Outcome:
         """Tell the policy of a slot that has been played."""
         self._count_trials(record)
         if (arms := self._policy.observe(told := outcome(record))) is not None:
             self._keep(record.slot, arms)
+        if self._controller:
+            self._controller.observe(told)
         return told
 
     def result(self) -> Result:
         """The slots that are finished."""
         job, records, setting = self.job, self.engine.records, self.engine.setting
         return Result(
-            trials=tables.trials_table(records, setting.rrhs),
+            trials=tables.trials_table(records, setting.rrhs, flow_columns(job.scenario)),
             arms=tables.arms_table(self._arms, setting.rrhs, setting.packages),
             slots=tables.slots_table(records, setting.slot_minutes is not None, job.method.skips),
             terminals=tables.terminals_table(records, setting.rrhs) if job.terminals else None,
             baseline=tables.baseline_table(records, setting.frames) if job.baseline else None,
+            batteries=tables.batteries_table(records, setting.rrhs) if setting.battery else None,
             learner=self._policy,
             scenario=job.scenario,
             info=self._info(),

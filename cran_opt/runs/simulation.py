@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from bandit.battery import Charge
 from bandit.exploration import Reward
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
 from cran_opt.files.text import PathLike
@@ -58,7 +59,7 @@ class Simulation:
         scenario = loading.scenario(scenario)
         job = Job(
             scenario=scenario,
-            policy=NamedPolicy("agent", {}, "", _Caller()),
+            policy=self._buyer(scenario),
             seed=seed,
             method=SolveOptions.of(**solver_arguments(locals())),
             reward=reward,
@@ -68,6 +69,9 @@ class Simulation:
         )
         self._play = Play(job)
         self._engine = self._play.engine
+
+    def _buyer(self, scenario: Scenario) -> NamedPolicy:
+        return NamedPolicy("agent", {}, "", _Caller())
 
     @property
     def setting(self) -> Setting:
@@ -91,10 +95,18 @@ class Simulation:
         """Book a purchase for the first slot that is due."""
         self._engine.commit(plan)
 
-    def step(self) -> Outcome:
-        """Play the next slot. After a `SolveError` it is still the next one."""
+    def known(self) -> Known:
+        """What is known as the next slot starts, such as the batteries' charge."""
+        return self._engine.known()
+
+    def step(self, charge: Charge | None = None) -> Outcome:
+        """Play the next slot. After a `SolveError` it is still the next one.
+
+        Without a `charge`, the scenario's controller runs any batteries.
+        """
+        self._engine.require_purchases()
         try:
-            return self._play.observe(self._engine.step())
+            return self._play.observe(self._engine.step(self._play.order(charge)))
         except FailedSolveError as failed:
             message = failed.described(self._play.job.method)
             raise SolveError._of(failed, message, self.result()) from None

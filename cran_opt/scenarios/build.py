@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cran_opt.scenarios import radio
+from cran_opt.scenarios import radio, storage
 from cran_opt.scenarios.data import Inputs
-from cran_opt.scenarios.market import build_market, calibrated, check_spreads
+from cran_opt.scenarios.market import auction, build_market, calibrated, check_spreads
 from cran_opt.scenarios.quantities import Sources
 from cran_opt.scenarios.schema import Settings
 from cran_opt.scenarios.timeline import Timeline, Trace
@@ -39,7 +39,10 @@ def build(settings: Settings, inputs: Inputs) -> Built:
     market, reward_unit = calibrated(market, settings, timeline)
     model = WorldModel(
         calendar=timeline.calendar,
-        network=network,
+        network=network | {"flows": storage.lines(settings)},
+        battery=storage.battery(settings, market.per_watt),
+        auction=auction(settings, timeline),
+        carbon_g_kwh=_carbon(settings, sources),
         allowed_links=radio.allowed_links(settings),
         noise_w=radio.constants(settings, "terminals", "noise_w", *information),
         min_harvest_w=radio.constants(settings, "terminals", "min_harvest_w", *energy),
@@ -73,6 +76,15 @@ def build(settings: Settings, inputs: Inputs) -> Built:
     if not settings.learning.reward_unit:
         defaults["learning.reward_unit"] = reward_unit
     return Built(model, defaults, timeline.filled)
+
+
+def _carbon(settings: Settings, sources: Sources) -> Quantity | None:
+    if (written := settings.market.carbon_g_kwh) is None:
+        return None
+    rrhs = settings.network.rrhs
+    return sources.quantity(
+        "market.carbon_g_kwh", written, rrhs, "RRH", convert=Trace.to_g_kwh, least=0, together=True
+    )
 
 
 def _active(settings: Settings, kind: str, sources: Sources) -> Quantity:

@@ -52,7 +52,8 @@ def _message(error: ValidationError) -> str:
     if message.endswith(" is missing. Add it.") and len(error.errors()[0]["loc"]) <= 2:
         if message.split()[0].endswith("_w"):
             message = message.replace(" is missing", " (or _dbm) is missing")
-        return message[:-1] + ', or start from based_on = "paper".'
+        if not message.startswith(("battery", "sharing")):  # which paper lacks too
+            message = message[:-1] + ', or start from based_on = "paper".'
     return message
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import time
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from cran_opt.scenarios.quantities import Sources
 from cran_opt.scenarios.schema import Settings
 from cran_opt.scenarios.timeline import CALIBRATION_SLOTS, Timeline
 from cran_opt.series.units import per_watt_slot
+from cran_opt.world.auction import Auction
 from cran_opt.world.market import Market, Prices, sell_above_spot
 from cran_opt.world.quantities import LostFunctionError, Quantity
 from formulations.arrays import Floats
@@ -40,6 +42,10 @@ def build_market(settings: Settings, sources: Sources) -> Market:
     ahead, dispatch = price("ahead", table.ahead), None
     if ahead.each_frame:
         raise InputError("market.ahead is known before the slot, so it cannot vary each frame.")
+    if table.dispatch and table.real_time_known is False:
+        raise InputError(
+            "market.dispatch and real_time_known = false both set the beams' prices. Keep one."
+        )
     if table.dispatch:
         dispatch = (
             price("dispatch.spot", table.dispatch.spot, least=0),
@@ -47,7 +53,38 @@ def build_market(settings: Settings, sources: Sources) -> Market:
         )
     renewable = price("renewable", table.renewable)
     per_watt = per_watt_slot(table.unit, slot_minutes)
-    return Market(table.settlement, per_watt, renewable, ahead, spot, sell, dispatch)
+    return Market(
+        table.settlement,
+        per_watt,
+        renewable,
+        ahead,
+        spot,
+        sell,
+        dispatch,
+        table.real_time_known is not False,
+    )
+
+
+def auction(settings: Settings, timeline: Timeline) -> Auction | None:
+    """The day-ahead market's times, where it has a gate."""
+    table = settings.market
+    if table.gate_closure is None:
+        if table.publication is not None:
+            raise InputError("market.publication needs market.gate_closure. Set both, or neither.")
+        return None
+    if timeline.calendar.start is None:
+        raise InputError("market.gate_closure is a time of day, so it needs clock.start. Set it.")
+    if settings.learning.lead_slots != 1:
+        raise InputError(
+            "market.gate_closure and learning.lead_slots both say when to buy. Keep one."
+        )
+    from cran_opt.series.zones import time_zone  # imports pyarrow, which is slow
+
+    gate = time.fromisoformat(table.gate_closure)
+    published = gate.replace(hour=gate.hour + 1) if gate.hour < 23 else time(23, 59)
+    if table.publication is not None:
+        published = time.fromisoformat(table.publication)
+    return Auction(timeline.calendar, time_zone(settings.clock.timezone or "UTC"), gate, published)
 
 
 def check_spreads(market: Market, timeline: Timeline) -> None:
@@ -114,6 +151,8 @@ def _check_dispatch_spot(market: Market, timeline: Timeline) -> None:
 def _least_dispatch_spot(market: Market, slots: int) -> Iterator[Floats]:
     if market.dispatch:
         yield from (low for low, _ in market.dispatch[0].bounds(slots))
+    elif market.floor == 0 and not market.real_time_known:
+        yield np.zeros(1)  # a mean of past spreads can take it to the floor
     elif market.floor == 0:
         pairs = zip(market.ahead.bounds(slots), market.spot.bounds(slots), strict=True)
         for (ahead, _), (spot, _) in pairs:

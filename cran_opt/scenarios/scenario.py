@@ -35,6 +35,8 @@ class Scenario:
     clock: schema.Clock
     supply: schema.Supply
     market: schema.Market
+    battery: schema.Batteries | None
+    sharing: schema.Sharing | None
     learning: schema.Learning
     currency: str
     input_hashes: dict[str, str]
@@ -118,10 +120,14 @@ def cost_settings(scenario: Scenario) -> dict[str, Any]:
     stored = scenario._stored
     keys = {
         f"{name}.{key}": value
-        for name in ("network", "terminals")
-        for key, value in stored[name].items()
+        for name in ("network", "terminals", "battery", "sharing")
+        for key, value in stored.get(name, {}).items()
+        if key != "controller"
     }
-    keys |= {f"market.{key}": stored["market"].get(key) for key in ("dispatch", "dispatch_floor")}
+    keys |= {
+        f"market.{key}": stored["market"].get(key)
+        for key in ("dispatch", "dispatch_floor", "real_time_known")
+    }
     return keys | {"constraints": stored.get("constraints")}
 
 

@@ -1,6 +1,7 @@
 """Every key of a scenario, with its kind, range and default."""
 
 import math
+import re
 from datetime import UTC, date, datetime, time
 from typing import Annotated, Any, Literal
 
@@ -41,6 +42,13 @@ def _start(value: Any) -> datetime:
     return start.astimezone(UTC) if start.tzinfo else start
 
 
+def _time_of_day(value: Any) -> str:
+    found = re.fullmatch(r"([01]?\d|2[0-3])[:.]([0-5]\d)(:00)?", str(single(value)).strip())
+    if not found or not isinstance(single(value), str | time):
+        raise ValueError(f'is {str(value)!r:.40}, but must be a time of day, such as "12:00".')
+    return f"{found[1]:0>2}:{found[2]}"
+
+
 def _price_unit(value: Any) -> str:
     unit = text(value)
     if len(unit) > 40:
@@ -52,6 +60,7 @@ def _price_unit(value: Any) -> str:
 Places = Listed[Pair[Number]]
 TerminalCount = Annotated[Whole, Field(ge=0, le=MAX_TERMINALS)]
 SlotCount = Annotated[Whole, Field(ge=1, le=limits.MAX_SLOTS)]
+TimeOfDay = Annotated[str, PlainValidator(_time_of_day)]
 Decibels = Annotated[Finite, Field(ge=-500, le=500)]
 
 
@@ -147,6 +156,32 @@ class Market(Section):
     real_time: Each[Varying] = None
     dispatch_floor: NotNegative | None = None
     dispatch: DispatchPrices | None = None
+    gate_closure: TimeOfDay | None = None
+    publication: TimeOfDay | None = None
+    real_time_known: Flag | None = None
+    carbon_g_kwh: Each[Varying] = None
+
+
+class Batteries(Section):
+    """Each RRH's battery. `wear_price` is in `market.unit`."""
+
+    capacity_wh: Each[NotNegative]
+    charge_w: Each[NotNegative]
+    discharge_w: Each[NotNegative] | None = None
+    charge_efficiency: Each[Efficiency] = 1.0
+    discharge_efficiency: Each[Efficiency] = 1.0
+    standing_loss: Each[Annotated[Finite, Field(ge=0, lt=1)]] = 0.0
+    initial_wh: Each[NotNegative] = 0.0
+    wear_price: Each[NotNegative] = 0.0
+    controller: Choice[Literal["threshold", "self-use", "planner"]] = "threshold"
+
+
+class Sharing(Section):
+    """A line each way between the RRHs of each pair."""
+
+    max_w: NotNegative
+    efficiency: Efficiency = 1.0
+    pairs: Listed[Pair[Whole]] | None = None
 
 
 class Learning(Section):
@@ -192,6 +227,8 @@ class Settings(Section):
     series: Annotated[dict[str, Any], PlainValidator(series_table)] = Field(default_factory=dict)
     supply: Supply = Supply()
     market: Market
+    battery: Batteries | None = None
+    sharing: Sharing | None = None
     learning: Learning
     policy: dict[str, Any] = Field(default_factory=dict)
     constraints: tuple[UserConstraint, ...] = ()
@@ -204,5 +241,7 @@ SECTIONS: dict[str, type[Section]] = {
     "clock": Clock,
     "supply": Supply,
     "market": Market,
+    "battery": Batteries,
+    "sharing": Sharing,
     "learning": Learning,
 }

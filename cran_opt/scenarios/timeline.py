@@ -1,5 +1,6 @@
 """A scenario's clock, and its series brought to its slots."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -119,6 +120,14 @@ class Trace:
     def to_watts(self) -> float:
         """The factor that makes it a power."""
         return watts_factor(self.unit or (None if self.from_file else "W"), self.step_minutes)
+
+    def to_g_kwh(self) -> float:
+        """The factor that makes it a carbon intensity. With no unit it is one already."""
+        unit = re.sub(r"co[2₂][-_ ]?(eq?\b)?|[\s_.]", "", (self.unit or "g/kWh").lower())
+        factors = {"g/kwh": 1, "kg/mwh": 1, "kg/kwh": 1e3, "t/mwh": 1e3, "lb/mwh": 0.45359237}
+        if unit not in factors:
+            raise InputError(f'Its unit is {self.unit}. Give it a `unit` such as "g/kWh".')
+        return factors[unit]
 
     def to_price(self, market_unit: str, slot_minutes: int) -> float:
         """The factor that makes it a price in the market's unit."""

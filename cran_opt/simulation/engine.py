@@ -6,16 +6,21 @@ played on any workers. And it follows from the records alone, so resuming needs 
 
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
+from bandit.battery import stored_after
 from bandit.policy import Explorer, Known, Plan, Setting
 from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.simulation.batteries import Instruction, with_batteries
 from cran_opt.simulation.frame import Rules, play_frame
+from cran_opt.simulation.gate import DayAhead, Lead
 from cran_opt.simulation.plans import Purchase, planned
-from cran_opt.simulation.records import BASELINE, SlotRecord, join
+from cran_opt.simulation.records import BASELINE, BATTERY, Rows, SlotRecord, join
 from cran_opt.workers.pool import THIS_THREAD, Pool
 from cran_opt.world.world import SlotInputs, channel_checksum, frame_checksums
+from formulations.arrays import numbers
 from formulations.errors import InputError
 
 _ENTRIES_AHEAD = 30_000  # of channels
@@ -32,7 +37,12 @@ class Engine:
     def __init__(self, scenario: Scenario, seed: int, rules: Rules, period: range) -> None:
         self.world = world_of(scenario, seed)
         self.setting = setting_of(scenario, self.world.policy_rng())
-        self.period, self.lead_slots = period, self.setting.lead_slots
+        self.period, auction, rrhs = period, self.world.auction, self.setting.rrhs
+        self.gate: Lead | DayAhead = Lead(self.setting.lead_slots)
+        if auction:
+            self.gate = DayAhead(auction, auction.start(period.start))
+        self.stored_wh = rules.battery.initial_wh if rules.battery else numbers("", np.zeros(rrhs))
+        self._bought_w = np.zeros((period.stop, rrhs))  # by the slot's number
         self.records: list[SlotRecord] = []
         self.frame_checksums: list[str] = []
         self._rules = rules
@@ -55,31 +65,56 @@ class Engine:
 
     def due(self) -> list[Known]:
         """What is known of each slot that must be bought before the next one is played."""
-        return [
-            Known(slot=slot, time=self.world.time(slot), price_ahead=self.world.price_ahead(slot))
-            for slot in self._due_slots()
-        ]
+        return [self._known(slot, *self.gate.when_buying(slot)) for slot in self._due_slots()]
+
+    def known(self) -> Known:
+        """What is known as the next slot starts, for running the batteries."""
+        self._require_a_slot()
+        return self._known(self.slot, self.gate.published(self.slot), self.slot)
+
+    def _known(self, slot: int, published: int, priced_as: int) -> Known:
+        now, prices = self.slot, self.world.prices_ahead
+        bought_w = self._bought_w[now : now + len(self._booked)]
+        bought_w.setflags(write=False)
+        return Known(
+            slot=slot,
+            time=self.world.time(slot),
+            price_ahead=prices(priced_as, priced_as)[0],
+            now=now,
+            stored_wh=self.stored_wh,
+            published=prices(now, min(published, self.setting.slots)),
+            bought_w=bought_w,
+        )
 
     def commit(self, plan: Plan, hindsight: bool = False) -> None:
         """Check a plan, and book it for the first slot that is due."""
         self._require_a_slot()
         if not self._due_slots():
             raise InputError("No purchase is due. Call step() first.")
-        self._booked.append((planned(plan, self.setting, hindsight), plan.explore))
+        purchases = planned(plan, self.setting, hindsight)
+        self._bought_w[self.slot + len(self._booked)] = purchases[0].ahead_w
+        self._booked.append((purchases, plan.explore))
 
-    def step(self, pool: Pool = THIS_THREAD, stored: SlotRecord | None = None) -> SlotRecord:
-        """Play the next slot. Given its `stored` record, check that one and take it instead."""
+    def require_purchases(self) -> None:
+        """Refuse unless the next slot can be played."""
         self._require_a_slot()
         if due := self._due_slots():
             raise InputError(f"The purchase for slot {due[0]} is due. Call commit() first.")
+
+    def step(
+        self, order: Instruction | None, pool: Pool = THIS_THREAD, stored: SlotRecord | None = None
+    ) -> SlotRecord:
+        """Play the next slot. Given its `stored` record, check that one and take it instead."""
+        self.require_purchases()
         drawn = self._drawn.pop(self.slot, None)
         inputs, checksum = drawn or self._draw(self.slot)
-        purchases, explore = self._booked[0]
         if stored is None:
-            record = self._played(inputs, checksum, purchases, explore, pool)
+            record = self._played(inputs, checksum, order, pool)
         else:
-            record = _checked(stored, checksum, purchases)
+            record = _checked(stored, checksum, self._booked[0][0], order)
         self._booked.popleft()
+        if record.batteries.size:
+            self.stored_wh = numbers("stored_wh", record.batteries["stored_wh"])
         if self.setting.frames > _FEW_FRAMES:
             self.frame_checksums.append(frame_checksums(record.checksum, inputs))
         self.records.append(record)
@@ -90,8 +125,7 @@ class Engine:
             raise InputError(f"All {len(self.period):,} slots have been played. Start anew.")
 
     def _due_slots(self) -> range:
-        """The gate: slot t is bought as soon as slot `t − lead_slots` has been played."""
-        closed = min(self.slot - 1 + self.lead_slots, self.period[-1])
+        closed = min(self.gate.closed(self.slot), self.period[-1])
         return range(self.slot + len(self._booked), closed + 1)
 
     def _draw(self, slot: int) -> tuple[SlotInputs, str]:
@@ -107,30 +141,32 @@ class Engine:
             self._drawn.update((slot, self._draw(slot)) for slot in later)
 
     def _played(
-        self,
-        inputs: SlotInputs,
-        checksum: str,
-        purchases: list[Purchase],
-        explore: Explorer | None,
-        pool: Pool,
+        self, inputs: SlotInputs, checksum: str, order: Instruction | None, pool: Pool
     ) -> SlotRecord:
         """Line 4. Each frame's baseline is a short task, queued last to fill the workers' wait."""
-        pending = [
-            pool.submit(play_frame, (inputs.slot, f + 1), frame, self._rules, purchases[f], explore)
-            for f, frame in enumerate(inputs.frames)
-        ]
+        (purchases, explore), rules, pending = self._booked[0], self._rules, []
+        for f, frame in enumerate(inputs.frames):
+            case = frame.case
+            if order and rules.battery:
+                power_w = order.power_w[f] if order.power_w.ndim > 1 else order.power_w
+                case = with_batteries(case, rules.battery, self.stored_wh, order.value, power_w)
+            place = inputs.slot, f + 1
+            pending.append(
+                pool.submit(play_frame, place, frame, rules, case, purchases[f], explore)
+            )
         if not self._drawn:
             self._draw_ahead()  # while the workers solve
-        trials, terminals, baseline, solves = [], [], [], 0
+        trials, terminals, flows, baseline, solves = [], [], [], [], 0
         for wait in pending:
-            frame = wait()
-            solves += frame.solves
-            if self._rules.baseline:
-                baseline.append(pool.submit(frame.baseline))
-            trials.append(frame.trial_rows())
-            terminals.append(frame.terminal_rows())
+            played = wait()
+            solves += played.solves
+            if rules.baseline:
+                baseline.append(pool.submit(played.baseline))
+            trials.append(played.trial_rows())
+            terminals.append(played.terminal_rows())
+            flows += [played.flow_rows()] if rules.flow_columns else []
         compared = [wait() for wait in baseline]
-        return SlotRecord(
+        record = SlotRecord(
             slot=inputs.slot,
             time=inputs.time,
             price_floored=bool(inputs.price_floored),
@@ -141,9 +177,26 @@ class Engine:
             baseline=np.array([row for row, _ in compared], BASELINE),
             baseline_proven=all(proven for _, proven in compared),
         )
+        if not flows:
+            return record
+        return replace(record, flows=join(flows), batteries=self._charged(flows, order))
+
+    def _charged(self, flows: list[Rows], order: Instruction | None) -> Rows:
+        """The charge moves by the mean over the frames of the trial that is paid for."""
+        if not (order and (battery := self._rules.battery)):
+            return np.zeros(0, BATTERY)
+        rows, paid = np.zeros(self.setting.rrhs, BATTERY), join([each[:1] for each in flows])
+        rows["charge_w"], rows["discharge_w"] = moved = [
+            paid[name].mean(axis=0) for name in ("charge_w", "discharge_w")
+        ]
+        rows["stored_wh"] = stored_after(battery, self.stored_wh, *moved)
+        rows["value"], rows["power_w"] = order.value, np.atleast_2d(order.power_w).mean(axis=0)
+        return rows
 
 
-def _checked(stored: SlotRecord, checksum: str, purchases: list[Purchase]) -> SlotRecord:
+def _checked(
+    stored: SlotRecord, checksum: str, purchases: list[Purchase], order: Instruction | None
+) -> SlotRecord:
     """A stored slot must have the same draws and, to within rounding, the same purchase.
 
     A purchase for each frame apart is a solver's answer to those draws, whose last digits may
@@ -151,8 +204,13 @@ def _checked(stored: SlotRecord, checksum: str, purchases: list[Purchase]) -> Sl
     """
     bought_w = stored.trials["ahead_w"][stored.trials["trial"][:, 0] == 1]
     same = purchases[0].foreseen or np.allclose(bought_w, purchases[0].ahead_w, 1e-9, 0)
+    for name in ("value", "power_w") if order and not purchases[0].foreseen else ():
+        told = getattr(order, name)
+        same &= np.allclose(
+            stored.batteries[name], told, 1e-6, 1e-9 * np.nan_to_num(told).std(), True
+        )
     if not same or stored.checksum != checksum:
-        raise NotThisRunError(f"slot {stored.slot} now has another purchase or other channels")
+        raise NotThisRunError(f"slot {stored.slot} now has another purchase, charge or channel")
     return stored
 
 
@@ -171,4 +229,6 @@ def setting_of(scenario: Scenario, rng: np.random.Generator) -> Setting:
         slot_minutes=scenario.clock.slot_minutes if scenario.clock.start else None,
         grid_cap_w=scenario.network.grid_cap_w,
         rng=rng,
+        battery=world_of(scenario, 0).battery,
+        real_time_known=scenario.market.real_time_known is not False,
     )

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bandit.battery import Battery
 from bandit.exploration import Reward
 from bandit.policy import Explorer, Trial
 from cran_opt.scenarios.limits import MAX_TRIALS
+from cran_opt.simulation.batteries import Books, books
 from cran_opt.simulation.plans import Menu, Purchase
 from cran_opt.simulation.records import (
     BASELINE,
+    FLOW,
     NO_PACKAGE,
     STATUSES,
     TERMINAL,
@@ -42,6 +45,9 @@ class Rules:
     reward: Reward
     baseline: bool
     terminals: bool
+    battery: Battery | None = None
+    flow_columns: tuple[str, ...] = ()
+    """The fields of `FLOW` that the run has a use for."""
 
 
 @dataclass(eq=False)
@@ -74,9 +80,11 @@ class _Stop(BaseException):
 class Frame:
     """One draw of the channels and the trials made on it. One worker has it at a time."""
 
-    def __init__(self, place: Place, inputs: FrameInputs, rules: Rules) -> None:
+    def __init__(self, place: Place, inputs: FrameInputs, rules: Rules, case: Case) -> None:
+        """`case` is that of `inputs`, with the batteries' flows if there are any."""
         (self._slot, self._number), self._inputs, self._rules = place, inputs, rules
-        self._subproblem = Subproblem(inputs.case, rules.method)
+        self._subproblem = Subproblem(case, rules.method)
+        self._books: list[Books] = []
         self._solved: dict[bytes, Solution] = {}
         self._made: list[tuple[Trial, Solution]] = []
 
@@ -107,15 +115,16 @@ class Frame:
         if solution.status == Status.FAILED and not self._rules.method.skips:
             place = self._slot, self._number, len(self._made) + 1
             raise _Stop(FailedSolveError(*place, solution.case, solution.message))
-        need_w = solution.need_w
+        need_w, (cost, flowed) = solution.need_w, self._billed(solution)
         trial = Trial(
             packages=purchase.packages,
             ahead_w=purchase.ahead_w,
             feasible=solution.status not in (Status.INFEASIBLE, Status.FAILED),
-            cost=self._bill(need_w, purchase.ahead_w),
+            cost=cost,
             reward=np.full(len(need_w), np.nan),
             need_w=need_w,
             slope=solution.slope,
+            stored_value=flowed.stored_value if flowed else 0.0,
         )
         if trial.feasible:
             trial = replace(trial, reward=self._reward(trial))
@@ -123,6 +132,7 @@ class Frame:
             trial.slope[:] = np.nan  # its dual point proves infeasibility, and prices nothing
         trial.cost.flags.writeable = need_w.flags.writeable = trial.slope.flags.writeable = False
         self._made.append((trial, solution))
+        self._books += filter(None, [flowed])
         return trial
 
     def _solve(self, ahead_w: Floats) -> Solution:
@@ -132,17 +142,22 @@ class Frame:
             self._solved[key] = self._subproblem.solve(ahead_w)
         return self._solved[key]
 
-    def _bill(self, need_w: Floats, ahead_w: Floats) -> Floats:
-        prices = self._inputs.prices
-        return bill(
+    def _billed(self, solution: Solution) -> tuple[Floats, Books | None]:
+        """Each RRH's bill, and the books of its flows."""
+        case, prices, need_w, flowed = solution.case, self._inputs.prices, solution.need_w, None
+        if self._rules.flow_columns:
+            flowed = books(case, solution.flow_w, self._rules.battery)
+            need_w = need_w + flowed.drawn_w
+        cost = bill(
             need_w=need_w,
-            ahead_w=ahead_w,
-            renewable_w=self._inputs.case.renewable_w,
+            ahead_w=case.ahead_w,
+            renewable_w=case.renewable_w,
             price_ahead=prices.ahead,
             price_spot=prices.spot,
             price_sell=prices.sell,
             price_renewable=prices.renewable,
         )
+        return cost + flowed.cost if flowed else cost, flowed
 
     def _reward(self, trial: Trial) -> Floats:
         reward = self._rules.reward(trial, self._made[0][0] if self._made else trial)
@@ -162,9 +177,12 @@ class Frame:
         if not self._made[0][0].feasible:
             return np.array((0, 0, np.nan), BASELINE), True
         nothing, before = np.zeros(self._rules.menu.rrhs), self.solves
-        solution = self._solve(nothing)
-        cost = self._bill(solution.need_w, nothing).sum()
-        row = np.array((self.solves - before, solution.status == Status.FAILED, cost), BASELINE)
+        if self._rules.battery:  # their charge came from the policy's purchases, so they stay idle
+            solution, solves = Subproblem(self._inputs.case, self._rules.method).solve(nothing), 1
+        else:
+            solution, solves = self._solve(nothing), self.solves - before
+        cost = self._billed(solution)[0].sum()
+        row = np.array((solves, solution.status == Status.FAILED, cost), BASELINE)
         return row, solution.status in (Status.OPTIMAL, Status.INFEASIBLE)
 
     def trial_rows(self) -> Rows:
@@ -177,14 +195,31 @@ class Frame:
             if trial.packages is not None:
                 whole[:, 2] = trial.packages
             whole[:, 3] = solution.links.sum(axis=1)
+            dispatch_cost = rrh_costs(solution.case, trial.need_w)
+            if self._books:
+                flowed = self._books[number - 1]
+                dispatch_cost = (
+                    rrh_costs(solution.case, trial.need_w + flowed.drawn_w) + flowed.cost
+                )
             real.T[:-1] = (
                 *(trial.ahead_w, solution.transmit_w, case.renewable_w, trial.need_w),
                 *(prices.ahead, prices.spot, prices.sell, prices.renewable),
-                *(trial.cost, rrh_costs(solution.case, trial.need_w)),
-                *(trial.reward, trial.slope),
+                *(trial.cost, dispatch_cost, trial.reward, trial.slope),
             )
             real[:, -1] = solution.gap
         return rows.view(TRIAL)
+
+    def flow_rows(self) -> Rows:
+        """Emissions are those of all that is bought, ahead and in real time."""
+        rows, carbon_g = (
+            np.zeros((len(self._books), self._rules.menu.rrhs), FLOW),
+            self._inputs.carbon_g,
+        )
+        for row, flowed, (trial, _) in zip(rows, self._books, self._made, strict=False):
+            bought_w = np.maximum(trial.ahead_w, trial.need_w + flowed.drawn_w)
+            emitted_g = bought_w * (np.nan if carbon_g is None else carbon_g)
+            row.view(float).reshape(len(row), -1).T[:] = *flowed[:5], emitted_g
+        return rows
 
     def terminal_rows(self) -> Rows:
         if not self._rules.terminals:
@@ -209,9 +244,14 @@ class Frame:
 
 
 def play_frame(
-    place: Place, inputs: FrameInputs, rules: Rules, purchase: Purchase, explore: Explorer | None
+    place: Place,
+    inputs: FrameInputs,
+    rules: Rules,
+    case: Case,
+    purchase: Purchase,
+    explore: Explorer | None,
 ) -> Frame:
     """A worker's task. It shares nothing with other frames, so any worker gives the same."""
-    frame = Frame(place, inputs, rules)
+    frame = Frame(place, inputs, rules, case)
     frame.make_trials(purchase, explore)
     return frame

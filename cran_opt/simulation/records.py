@@ -1,7 +1,7 @@
 """What is kept of a slot. Tables, checkpoints and the policy's feedback all come from this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -27,7 +27,7 @@ def _row_type(whole: str, real: str, *others: tuple[str, str]) -> np.dtype[Any]:
     return np.dtype([*fields, *others], align=True)
 
 
-# Checkpoints hold these three as raw bytes, so they never change. New data needs a new array.
+# Checkpoints hold these as raw bytes, so they never change. New data needs a new array.
 TRIAL = _row_type(
     "frame trial package link_count status",
     f"ahead_w transmit_w renewable_w need_w {' '.join(PRICES)} cost dispatch_cost reward slope gap",
@@ -39,6 +39,8 @@ TERMINAL = _row_type(
     ("links", "<u8"),  # bit n − 1 is set for a link to RRH n
 )
 BASELINE = _row_type("solves failures", "cost")
+FLOW = _row_type("", "charge_w discharge_w sent_w received_w stored_value emissions_g")
+BATTERY = _row_type("", "stored_wh value power_w charge_w discharge_w")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -57,6 +59,10 @@ class SlotRecord:
     """`BASELINE`: buying nothing ahead, in each frame. Empty unless asked for."""
     baseline_proven: bool = True
     """False if one of those solves ended without a proof, which its row does not show."""
+    flows: Rows = field(default_factory=lambda: np.zeros(0, FLOW))
+    """`FLOW`, beside each entry of `trials`. Empty with no batteries, sharing or carbon."""
+    batteries: Rows = field(default_factory=lambda: np.zeros(0, BATTERY))
+    """`BATTERY`: an entry for each RRH, if there are any."""
 
     @property
     def proven(self) -> bool:
@@ -76,7 +82,8 @@ def outcome(record: SlotRecord) -> Outcome:
     is_paid = rows["trial"][:, 0] == 1
     paid = rows if is_paid.all() else rows[is_paid]
     rows.flags.writeable = paid.flags.writeable = False
-    trials = _trials(rows)
+    values = record.flows["stored_value"] if record.flows.size else None
+    trials = _trials(rows, values)
     starts = [*np.flatnonzero(is_paid), len(rows)]
     return Outcome(
         slot=record.slot,
@@ -85,16 +92,18 @@ def outcome(record: SlotRecord) -> Outcome:
         trials=tuple(trials[starts[f] : starts[f + 1]] for f in range(len(paid))),
         **{name: paid[name] for name in ("ahead_w", "cost", "need_w", "slope", "renewable_w")},
         **{name: paid[name] for name in PRICES},
+        stored_value=0.0 if values is None else values[is_paid],
     )
 
 
-def _trials(rows: Rows) -> tuple[Trial, ...]:
+def _trials(rows: Rows, values: Rows | None) -> tuple[Trial, ...]:
     packages, feasible = rows["package"].astype(np.int64), rows["status"][:, 0] < INFEASIBLE
     columns = {name: rows[name] for name in ("ahead_w", "cost", "reward", "need_w", "slope")}
     return tuple(
         Trial(
             packages=None if packages[k, 0] == NO_PACKAGE else packages[k],
             feasible=bool(feasible[k]),
+            stored_value=0.0 if values is None else values[k],
             **{name: column[k] for name, column in columns.items()},
         )
         for k in range(len(rows))

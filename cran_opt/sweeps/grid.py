@@ -8,9 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from bandit.policy import Known, Policy
+from bandit.policy import Policy
 from cran_opt.policies.catalogue import NamedPolicy, PolicyLike, find_policies
 from cran_opt.policies.hindsight import Yardstick
 from cran_opt.runs.job import Job
@@ -18,7 +16,6 @@ from cran_opt.scenarios import loading
 from cran_opt.scenarios.fields import twin
 from cran_opt.scenarios.layers import spelt_key
 from cran_opt.scenarios.scenario import Scenario
-from cran_opt.simulation.engine import setting_of
 from cran_opt.simulation.plans import planned
 from cran_opt.sweeps.labels import Label, Labels, cast, in_words, kind_of, label_of
 from cran_opt.sweeps.tasks import Task, run_name
@@ -142,11 +139,10 @@ def _tried(job: Job) -> Job:
     """
     policy = job.policy.fresh()
     if job.policy.options and not job.policy.fingerprint and not isinstance(policy, Yardstick):
-        setting = setting_of(job.scenario, np.random.default_rng(0))
-        known = Known(slot=1, time=job.scenario.clock.start, price_ahead=np.ones(setting.rrhs))
+        engine = job.engine()
         try:
-            policy.start(setting)
-            planned(policy.decide(known), setting, False)
+            policy.start(engine.setting)
+            planned(policy.decide(engine.due()[0]), engine.setting, False)
         except InputError as error:
             raise InputError(f"The policy {job.policy.name!r}: {error}") from None
     return job

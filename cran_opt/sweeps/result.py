@@ -90,6 +90,13 @@ class Sweep:
             return None
         return self._table("terminals", tables.terminals_table([], 0))
 
+    @cached_property
+    def batteries(self) -> pd.DataFrame | None:
+        """A row for each run with batteries, slot and RRH. None if no run has any."""
+        if "stored_wh" not in self._runs:
+            return None
+        return self._store.read("batteries", self._runs["run"][self._runs["stored_wh"].notna()])
+
     def summary(
         self, reference: str | None = None, values: Mapping[str, Any] | None = None
     ) -> pd.DataFrame:
@@ -169,10 +176,12 @@ class Sweep:
         runs = pd.DataFrame(
             self._store.records(self._names), columns=[*self._labels, *RECORD.names, "run"]
         )
-        runs = runs.astype({"cost": float, "worst_gap": float})
+        runs = runs.astype(dict.fromkeys(["cost", "worst_gap", "stored_wh"], float))
         runs = runs.astype(dict.fromkeys(["outages", "failures", "solves"], "Int64"))
         if "on_failure" not in self._manifest["shared"]:
             del runs["failures"]
+        if runs["stored_wh"].isna().all():
+            del runs["stored_wh"]
         return runs.sort_values(self._labels, ignore_index=True)
 
     def _labels_of(self, values: Mapping[str, Any] | None) -> dict[str, Label]:
@@ -214,6 +223,8 @@ class Sweep:
         legend = "cost: a slot, on the frames that every policy served. ±: 95% interval over seeds."
         if "failures" in table:
             legend += "\nfailures: frames skipped. They are left out for every solver and links."
+        if "stored_wh" in table:
+            legend += "\nstored_wh: what the batteries hold at the end, which no cost counts."
         if "saving" in table:
             legend += f"\nsaving: against {summary['reference'][0]}, paired by seed."
         return table, legend

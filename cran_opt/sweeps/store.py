@@ -99,7 +99,7 @@ class Store:
         tables = {
             table: self.read(table, [name]).drop(columns=labels)
             for table in TABLES
-            if table in _ALWAYS or info[table]
+            if table in _ALWAYS or info.get(table)
         }
         scenario = scenario or load_scenario(self.scenario_folder(info["scenario_fingerprint"]))
         return Result(scenario=scenario, info=info, **tables)

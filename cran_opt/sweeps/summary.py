@@ -13,7 +13,7 @@ from cran_opt.sweeps.labels import Labels
 from cran_opt.sweeps.store import Store
 
 COLUMNS = [
-    *("policy", "seeds", "failed", "frames", "outages", "failures", "solves"),
+    *("policy", "seeds", "failed", "frames", "outages", "failures", "stored_wh", "solves"),
     *("cost", "cost_low", "cost_high"),
     *("reference", "saving", "saving_low", "saving_high", "saving_share"),
 ]
@@ -34,7 +34,7 @@ def summarise(
         theirs = matching(references, {**point, **values})
         compared = _compared(store, here, theirs, rivals(runs, point), policies)
         rows += [{**point, **row, "reference": reference} for row in compared]
-    columns = [name for name in COLUMNS if name != "failures" or name in runs]
+    columns = [name for name in COLUMNS if name in runs or name not in ("failures", "stored_wh")]
     return pd.DataFrame(rows, columns=[*varied, *columns])
 
 
@@ -88,6 +88,7 @@ def _compared(
             "failed": int((ours["status"] == "failed").sum()),
             "frames": frames if len(cost) else 0,
             **{name: int(own[name].sum()) for name in ("outages", "failures") if name in own},
+            **own.filter(["stored_wh"]).mean(),
             "solves": float(own["solves"].astype(float).mean()),
             **_interval("cost", cost),
             **_interval("saving", saving),

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cran_opt.results.result import Result, tables_of
+from cran_opt.results.result import Result, stored_wh, tables_of
 from cran_opt.runs.job import Job
 from cran_opt.runs.play import Play
 from cran_opt.simulation.frame import FailedSolveError
@@ -37,6 +37,7 @@ RECORD = pa.schema(
         "failures": pa.int64(),  # only for a run that skips
         "solves": pa.int64(),
         "worst_gap": pa.float64(),
+        "stored_wh": pa.float64(),  # only with batteries
     }
 )
 
@@ -135,11 +136,12 @@ def _totals(result: Result) -> dict[str, Any]:
         **slots.filter(["outages", "failures"]).sum(),
         "solves": slots["solves"].sum() + (result.info["hindsight"] or {}).get("solves", 0),
         "worst_gap": trials["gap"].max(),
-    }
+    } | ({} if result.batteries is None else {"stored_wh": stored_wh(result).iloc[-1]})
 
 
 def _record(labels: Labels, row: dict[str, Any], info: Any) -> bytes:
-    table = pa.Table.from_pylist([row], RECORD).drop_columns(["failures"] * ("failures" not in row))
+    unused = {"failures", "stored_wh"} - row.keys()
+    table = pa.Table.from_pylist([row], RECORD).drop_columns(sorted(unused))
     return _parquet(labels, table.replace_schema_metadata({INFO_KEY: json.dumps(info)}))
 
 

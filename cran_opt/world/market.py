@@ -42,6 +42,7 @@ class Market:
     spot: Quantity
     sell: Quantity
     dispatch: tuple[Quantity, Quantity] | None
+    real_time_known: bool = True
     floor: float = 0.0
 
     def billed(self, moment: Moment) -> Prices:

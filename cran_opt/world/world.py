@@ -1,6 +1,7 @@
 """A scenario's model and a seed: what happens in each slot, whatever a policy does about it."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -8,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from bandit.battery import Battery
+from cran_opt.world.auction import Auction
 from cran_opt.world.channels import Layout, RecordedChannels, SyntheticChannels
 from cran_opt.world.market import Market, Prices
 from cran_opt.world.quantities import Quantity
@@ -28,6 +31,9 @@ class WorldModel:
     min_harvest_w: Floats
     harvest_efficiency: Floats
     market: Market
+    auction: Auction | None
+    battery: Battery | None
+    carbon_g_kwh: Quantity | None
     renewable_w: Quantity
     sinr_db: Quantity
     active_information: Quantity
@@ -64,6 +70,7 @@ class WorldModel:
         ]
         return [
             *prices,
+            *filter(None, [self.carbon_g_kwh]),
             self.renewable_w,
             self.sinr_db,
             self.active_information,
@@ -83,6 +90,8 @@ class FrameInputs:
     prices: Prices
     information_ids: Ints
     energy_ids: Ints
+    carbon_g: Floats | None = None
+    """For each watt that an RRH buys for the slot."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +104,25 @@ class SlotInputs:
     frames: tuple[FrameInputs, ...]
 
 
+class BySlot:
+    """A value for each slot, worked out when it is first asked for."""
+
+    def __init__(self, work_out: Callable[[int], Floats], shape: tuple[int, ...]) -> None:
+        self._work_out, self._values, self._known = (
+            work_out,
+            np.zeros(shape),
+            bytearray(shape[0]),
+        )
+
+    def __call__(self, first: int, last: int) -> Floats:
+        """A read-only row for each slot from `first` to `last`."""
+        while (place := self._known.find(0, first - 1, last)) >= 0:
+            self._values[place], self._known[place] = self._work_out(place + 1), 1
+        rows = self._values[first - 1 : last]
+        rows.setflags(write=False)
+        return rows
+
+
 class World:
     """Gives any slot, in any order and from any thread, and the same one every time."""
 
@@ -104,6 +132,10 @@ class World:
         self._model = model
         self._seed = int(seed)
         self._latest_layout: tuple[int, Layout] = (-1, [])
+        self.auction, self.battery = model.auction, model.battery
+        slots, rrhs = model.calendar.slots, len(model.network["antennas"])
+        self.prices_ahead = BySlot(self._price_ahead, (slots, rrhs))
+        self._spreads = BySlot(self._spread, (slots * (not model.market.real_time_known), 2, rrhs))
 
     def policy_rng(self) -> np.random.Generator:
         """A new generator on a stream that the world never uses."""
@@ -113,8 +145,24 @@ class World:
         """When a slot starts, if there is a clock."""
         return self._model.calendar.time(slot)
 
-    def price_ahead(self, slot: int) -> Floats:
-        """A slot's ahead prices. With its time, they are all that is known of it beforehand."""
+    def _spread(self, slot: int) -> Floats:
+        """A slot's mean `spot − ahead` and `sell − ahead`."""
+        billed = self._model.market.billed(self._moment(slot))
+        return np.mean([billed.spot - billed.ahead, billed.sell - billed.ahead], axis=1)
+
+    def _expected(self, slot: int, billed: Prices) -> Prices:
+        """Where real-time prices come only afterwards: the ahead price and last week's spreads."""
+        if self._model.market.real_time_known:
+            return billed
+        week = max(7 * 24 * 60 // self._model.calendar.slot_minutes, 1)
+        past = self._spreads(max(slot - week, 1), slot - 1)
+        spot, sell = past.sum(axis=0) / max(len(past), 1)
+        return billed._replace(spot=billed.ahead + spot, sell=billed.ahead + np.minimum(sell, spot))
+
+    def _moment(self, slot: int) -> Moment:
+        return Moment(self._seed, int(slot), self._model.calendar.frames, self.time(int(slot)))
+
+    def _price_ahead(self, slot: int) -> Floats:
         market = self._model.market
         prices = market.ahead.values(Moment(self._seed, slot, 1, self.time(slot)))
         return numbers("price_ahead", prices[0] * market.per_watt)
@@ -139,9 +187,9 @@ class World:
         world, calendar = self._model, self._model.calendar
         if not 1 <= slot <= calendar.slots:
             raise InputError(f"There is no slot {slot}: the scenario has 1 to {calendar.slots}.")
-        moment = Moment(self._seed, int(slot), calendar.frames, calendar.time(int(slot)))
+        moment = self._moment(slot)
         billed = world.market.billed(moment)
-        dispatch = world.market.dispatched(moment, billed)
+        dispatch = world.market.dispatched(moment, self._expected(moment.slot, billed))
         sinr = 10 ** (world.sinr_db.values(moment) / 10)
         varying = {"sinr": sinr, "renewable_w": world.renewable_w.values(moment)}
         varying |= {"price_renewable": billed.renewable, "price_ahead": billed.ahead}
@@ -152,10 +200,13 @@ class World:
         drawn = numbers("channel", self._channels(moment, wanted), complex)
         information = _active(world.active_information, len(world.noise_w), moment, wanted)
         energy = _active(world.active_energy, len(world.min_harvest_w), moment, wanted)
+        carbon, kwh = world.carbon_g_kwh, calendar.slot_minutes / 60 / 1000  # in a watt for a slot
+        carbon_g = [None] * calendar.frames if carbon is None else list(carbon.values(moment) * kwh)
         frames = []
         for f, channels, i, k in zip(wanted, drawn, information, energy, strict=True):
             case = self._case(channels, {name: rows[f] for name, rows in varying.items()}, i, k)
-            frames.append(FrameInputs(case, Prices(*(price[f] for price in billed)), i + 1, k + 1))
+            prices = Prices(*(price[f] for price in billed))
+            frames.append(FrameInputs(case, prices, i + 1, k + 1, carbon_g[f]))
         return SlotInputs(moment.slot, moment.time, dispatch.floored, tuple(frames))
 
     def _case(self, channels: Complexes, varying: dict[str, Floats], i: Ints, k: Ints) -> Case:

@@ -70,8 +70,7 @@ def test_closed_forms_with_no_power_sent_in_circles(case, flow_w, cost, solver):
     np.testing.assert_allclose(table["spot_w"] - table["sold_w"], net_w, atol=1e-12)
 
 
-@pytest.mark.parametrize("name", ["battery", "sharing"])
-@pytest.mark.parametrize("offered", [None, 0])
+@pytest.mark.parametrize(("name", "offered"), [("battery", None), ("battery", 0), ("sharing", 0)])
 def test_a_solver_that_does_not_know_the_flows_is_not_optimal(name, offered):
     class Unaware:
         def solve_fixed(self, case, links):

@@ -26,6 +26,7 @@ TINY = {
     "settings": Size(1, 2, 1),
     "daily": Size(1, 2, 1),
     "dk1": Size(1, 6, 1),
+    "batteries": Size(1, 3, 1),
 }
 POLICIES = """
 import cran_opt as co
@@ -178,6 +179,8 @@ def test_a_users_policy_is_compared_and_its_words_stay_text(made):
         "sensitivity": figures.sensitivity,
         "dk1": figures.market_study,
         "daily": figures.daily_cycle,
+        "battery": figures.battery_size,
+        "charge": figures.battery_week,
     }.items(),
 )
 def test_each_function_draws_its_csv_on_the_axes_given(made, name, function):

@@ -1,0 +1,46 @@
+"""A scenario's batteries, and the lines between its sites."""
+
+from itertools import combinations
+
+import numpy as np
+
+from bandit.battery import Battery
+from cran_opt.scenarios.radio import constants
+from cran_opt.scenarios.schema import Batteries, Settings
+from formulations.arrays import numbers, require
+from formulations.errors import InputError
+from formulations.problem.case import Flow
+
+
+def battery(settings: Settings, per_watt: float) -> Battery | None:
+    """`per_watt` turns a price into money for a watt and slot."""
+    if (table := settings.battery) is None:
+        return None
+    keys = {key: key for key in Batteries.model_fields if key != "controller"}
+    keys["discharge_w"] = "charge_w" if table.discharge_w is None else "discharge_w"
+    each = {
+        k: constants(settings, "battery", key, settings.network.rrhs, "RRH")
+        for k, key in keys.items()
+    }
+    fits = each["initial_wh"] <= each["capacity_wh"]
+    require("battery.initial_wh", each["initial_wh"], fits, "at most that RRH's capacity_wh")
+    each["wear_price"] *= per_watt
+    for key in ("charge_w", "discharge_w"):
+        each[key] *= np.sign(each["capacity_wh"])
+    arrays = {key: numbers(key, values) for key, values in each.items()}
+    return Battery(**arrays, slot_hours=settings.clock.slot_minutes / 60)
+
+
+def lines(settings: Settings) -> tuple[Flow, ...]:
+    """Two flows for each pair, however often and in whichever order it is listed."""
+    if (table := settings.sharing) is None:
+        return ()
+    rrhs = range(1, settings.network.rrhs + 1)
+    pairs = list(combinations(rrhs, 2)) if table.pairs is None else table.pairs
+    for one, other in pairs:
+        if one == other or one not in rrhs or other not in rrhs:
+            raise InputError(
+                f"sharing.pairs has [{one}, {other}], but a pair is two RRHs from 1 to {len(rrhs)}."
+            )
+    both_ways = sorted({ends for pair in pairs for ends in (tuple(pair), tuple(pair)[::-1])})
+    return tuple(Flow(*ends, max_w=table.max_w, efficiency=table.efficiency) for ends in both_ways)
