@@ -13,15 +13,18 @@ _SETTING = (
 
 def size(runs: Runs) -> PageSection:
     data = batteries.relative_bills(runs.comparison)
-    largest = data[data[CAPACITY_WH] == data[CAPACITY_WH].max()].set_index("policy")
-    bills = ", ".join(f"{code(name)} {percent(row)}" for name, row in largest.iterrows())
+    findings = []
+    for capacity in (data[CAPACITY_WH].min(), data[CAPACITY_WH].max()):
+        rows = data[data[CAPACITY_WH] == capacity].set_index("policy")
+        bills = ", ".join(f"{code(name)} {percent(row)}" for name, row in rows.iterrows())
+        findings.append(f"With {capacity:g} Wh at each RRH: {bills}.")
     return PageSection(
         figure=batteries.battery_size(data),
         data=data,
         caption="Bills over that of buying nothing ahead with no battery. `forecast` buys for "
         "`self-use` and `threshold`, and the other two buy for themselves. "
         f"{_SETTING} {conditions(runs)}",
-        findings=[f"With {data[CAPACITY_WH].max():g} Wh at each RRH: {bills}."],
+        findings=findings,
     )
 
 
@@ -37,5 +40,9 @@ def week(runs: Runs) -> PageSection:
         data=data.reset_index(),
         caption=f"RRH 1, which has the most sun, under `planner`. {_SETTING} "
         f"{conditions(runs, result.seed, bands=False)}",
-        findings=[f"Its battery of {capacity_wh:g} Wh ends with {left_wh:.1f} Wh."],
+        findings=[
+            f"It buys {data['ahead_w'].mean():.2f} W ahead on average, "
+            f"and needs {data['need_w'].mean():.2f} W.",
+            f"Its battery of {capacity_wh:g} Wh ends with {left_wh:.1f} Wh.",
+        ],
     )

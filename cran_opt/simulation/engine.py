@@ -210,7 +210,9 @@ def _checked(
             stored.batteries[name], told, 1e-6, 1e-9 * np.nan_to_num(told).std(), True
         )
     if not same or stored.checksum != checksum:
-        raise NotThisRunError(f"slot {stored.slot} now has another purchase, charge or channel")
+        raise NotThisRunError(
+            f"slot {stored.slot} now has another purchase or charge, or other channels"
+        )
     return stored
 
 

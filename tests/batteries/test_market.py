@@ -77,9 +77,11 @@ def purchases(policy, changed, real_time_known):
     return trials.query("paid")[["ahead_w", "charge_w"]].to_numpy().reshape(96, 3, 2)
 
 
-@pytest.mark.parametrize("policy", [name for name in BUILT_IN if name != "best-fixed"])
-def test_what_is_unknown_at_a_gate_does_not_change_its_purchases(policy):
-    known = policy != "planner"
+@pytest.mark.parametrize(
+    ("policy", "known"),
+    [*((name, True) for name in BUILT_IN if name != "best-fixed"), ("planner", False)],
+)
+def test_what_is_unknown_at_a_gate_does_not_change_its_purchases(policy, known):
     differs = (purchases(policy, False, known) != purchases(policy, True, known)).any(axis=1)
     assert (differs[:72, 0].any() or differs[:36, 1].any()) == (policy == "clairvoyant")
     assert differs[72:, 0].any() or policy not in ("planner", "forecast", "cmab")

@@ -157,3 +157,11 @@ def test_a_missing_scheduler_or_dask_is_explained(monkeypatch):
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(co.InputError, match=r"cran-opt\[dask\]"):
             co.sweep(tiny(), scheduler=address)
+
+
+def test_batteries_and_a_gate_travel(address):
+    market = {"clock.start": "2025-01-01T11:00:00Z", "market.gate_closure": "12:00"}
+    arguments = (tiny({"battery": {"capacity_wh": 1, "charge_w": 1}, **market}), "cmab,planner")
+    remote, local = co.sweep(*arguments, scheduler=address), co.sweep(*arguments, workers=1)
+    assert_same_sweeps(remote, local)
+    assert remote.batteries.equals(local.batteries)
