@@ -6,8 +6,8 @@ from cran_opt.report.captions import PageSection, code, conditions, percent
 from cran_opt.report.runs import Runs
 
 _SETTING = (
-    "A gate at noon, and batteries that start empty, fill in four hours and are 95% efficient each "
-    "way. The prices of `daily` are made up."
+    "A gate at noon, 60 packages, and batteries that start empty, fill in four hours and are 95% "
+    "efficient each way. The prices of `daily` are made up."
 )
 
 

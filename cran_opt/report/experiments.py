@@ -127,7 +127,8 @@ class Design:
     def batteries(self) -> Experiment:
         """Each controller is named in place of the policy that buys for it."""
         size = self.sizes["batteries"]
-        base = size.cut(loading.scenario("daily", {"market.gate_closure": "12:00"}))
+        changes = {"market.gate_closure": "12:00", "learning.packages": 60}  # enough to charge too
+        base = size.cut(loading.scenario("daily", changes))
         none, *buyers = find_policies(["none", *_BUYERS.values()], {})
         variants = []
         for capacity in _CAPACITIES_WH:

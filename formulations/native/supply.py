@@ -29,16 +29,18 @@ def inputs_of(case: Case) -> tuple[Floats, Indexes, Floats, float, float]:
     """The fields of `Inputs` from `rrh` to `spot_room_w`."""
     idle_need_w, flowing_w = case.circuit_w - case.renewable_w - case.ahead_w, np.zeros(case.rrhs)
     bought = case.price_ahead @ case.ahead_w + case.price_renewable @ case.renewable_w
-    ends, table = _NO_FLOWS
+    circuit_w, (ends, table) = case.circuit_w, _NO_FLOWS
     if case.flows:
         flows = flows_of(case)
         idle_need_w += flows.draw @ flows.min_w
         bought += flows.price @ flows.min_w
         flowing_w = np.abs(flows.draw) @ (flows.max_w - flows.min_w)
         ends, table = _free_flows(case, flows)
+        if not (circuit_w.any() or len(case.sinr) or case.min_harvest_w.any()):
+            circuit_w = 1e-5 * np.abs(flows.draw) @ flows.max_w  # a scale of 0 would end the solve
     powers = [
         idle_need_w,
-        case.circuit_w,
+        circuit_w,
         case.max_transmit_w,
         case.amplifier_efficiency,
         flowing_w,

@@ -24,8 +24,9 @@ def settled(case: Case, transmit_w: Floats, offered_w: Floats | None) -> Floats:
     if offered_w is not None and size_w:
         flow_w = _netted(case, offered_w.clip(flows.min_w, flows.max_w))
         dust_w = _DUST * size_w / len(flow_w)
-        flow_w = np.where(flow_w - flows.min_w < dust_w, flows.min_w, flow_w)
         flow_w = np.where(flows.max_w - flow_w < dust_w, flows.max_w, flow_w)
+        # Last, so that a flow that was netted away stays so, however narrow its limits.
+        flow_w = np.where(flow_w - flows.min_w < dust_w, flows.min_w, flow_w)
         trading = np.abs(supply.net_need(case, transmit_w, flow_w) - case.ahead_w) > _DUST * size_w
         if not _has_circle(flows, flow_w, trading.tolist()):
             return flow_w

@@ -39,7 +39,7 @@ def check_books(result):
     given_w = rows["ahead_w"] + rows["spot_w"] + rows["discharge_w"] + received_w
     np.testing.assert_allclose(taken_w, given_w, atol=1e-12)
     assert not (rows["charge_w"] * rows["discharge_w"]).any()
-    assert rows[["charge_w", "discharge_w"]].max(axis=None) <= each["charge_w"].max()
+    assert (rows[["charge_w", "discharge_w"]] <= each["charge_w"].max()).all(axis=None)
     traded = sum(
         sign * rows[f"price_{price}"] * rows[f"{power}_w"]
         for sign, price, power in [

@@ -65,6 +65,7 @@ def test_closed_forms_with_no_power_sent_in_circles(case, flow_w, cost, solver):
     found = co.solve(case, solver)
     assert (found.cost, found.flow_w.tolist()) == (pytest.approx(cost), pytest.approx(flow_w))
     assert found.lower_bound <= cost + 1e-9
+    assert found.status == "optimal" or solver != "native"
     table = found.table
     net_w = table["need_w"] + table["drawn_w"]
     np.testing.assert_allclose(table["spot_w"] - table["sold_w"], net_w, atol=1e-12)
@@ -107,3 +108,8 @@ def test_bad_flows(flow, words, tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(document | {"flows": [flow]}))
     with pytest.raises(co.InputError, match=words):
         co.read_case(tmp_path / "a.json")
+
+
+def test_a_nearly_empty_battery_does_not_discharge_while_it_charges():
+    flows = [co.Flow(1, max_w=9, price=-0.5), co.Flow(sink=1, max_w=1e-10, price=0.5)]
+    assert co.solve(sites([-2], flows)).flow_w.tolist() == [pytest.approx(2), 0]
