@@ -19,7 +19,7 @@ def notify(message: str) -> None:
 @contextmanager
 def counting(unit: str, total: int, done: int, shown: bool) -> Iterator[Callable[[], object]]:
     """Gives a function to call as each of the units after the first `done` ends."""
-    if not shown or sys.stderr.isatty() or "ipykernel" in sys.modules:
+    if not shown or sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel"):
         with tqdm(total=total, initial=done, unit=unit, disable=not shown, leave=False) as bar:
             yield bar.update
         return

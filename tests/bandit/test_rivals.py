@@ -92,7 +92,8 @@ def test_thompson_picks_a_package_as_often_as_its_posterior_says():
     policy.start(co.Setting(**sizes, package_w=1, reward_unit=1, rng=np.random.default_rng(0)))
     for package, cost in enumerate(costs):
         trials = [[SimpleNamespace(packages=[package])]]
-        policy.observe(SimpleNamespace(trials=trials, served=np.ones(4, bool), cost=cost[:, None]))
+        told = {"served": np.ones(4, bool), "cost": cost[:, None], "stored_value": 0.0}
+        policy.observe(SimpleNamespace(trials=trials, **told))
     known = co.Known(slot=3, time=None, price_ahead=np.ones(1))
     dearer = np.mean([policy.decide(known).packages for _ in range(4000)])
     variance = (5 + 5 + 2**2) / (3 + 3 + 1)  # squared deviations, and the squared half-range
