@@ -188,8 +188,10 @@ class Env(_Base):
         if self._outage_cost is not None:
             return self._outage_cost
         network = self._scenario.network
-        idle_w = np.subtract(network.circuit_w, outcome.renewable_w)
-        full_w = idle_w + np.divide(network.max_transmit_w, network.amplifier_efficiency)
+        awake_w = np.subtract(network.circuit_w, outcome.renewable_w)
+        full_w = awake_w + np.divide(network.max_transmit_w, network.amplifier_efficiency)
+        sleep_w = network.circuit_w if network.sleep_w is None else network.sleep_w
+        idle_w = np.subtract(sleep_w, outcome.renewable_w)
         given = {name: getattr(outcome, name) for name in ("ahead_w", "renewable_w", *PRICES)}
         return np.maximum(bill(need_w=idle_w, **given), bill(need_w=full_w, **given)).sum(axis=1)
 

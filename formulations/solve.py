@@ -22,6 +22,7 @@ from formulations.proof.status import verdict
 
 if TYPE_CHECKING:
     from formulations.links.frontier import Frontier
+    from formulations.sleep.search import SleepSearch
 
 
 def solve(
@@ -43,11 +44,11 @@ def solve(
         links: `"exact"` searches the link sets, `"reweighted"` and `"nearest"` are the usual
             heuristics, and `"all"` leaves the fronthaul constraint out.
         gap: What `optimal` needs proven, as a share of `scale`. By default 1e-6 where the links
-            are fixed, and 1e-4 where they are chosen.
+            are fixed, and 1e-4 where they, or the RRHs that sleep, are chosen.
         tolerance: The accuracy that each solve aims for.
         max_iterations: The limit for each solve.
         solver_options: Passed to a cvxpy solver as they are.
-        max_nodes: The most link sets that `"exact"` solves, 10,000 by default.
+        max_nodes: The most sets of links or of sleeping RRHs that are searched, 10,000 by default.
         link_penalty: What `"reweighted"` adds to its objective for each link.
     """
     if not isinstance(case, Case):
@@ -56,11 +57,12 @@ def solve(
 
 
 class Subproblem:
-    """One frame, to be solved for several purchases. The link search carries its bounds over."""
+    """One frame, to be solved for several purchases. The searches carry their bounds over."""
 
     def __init__(self, case: Case, method: SolveOptions) -> None:
         self._case, self._method = case, method
         self._frontier: Frontier | None = None
+        self._sleep: SleepSearch | None = None
 
     def solve(self, ahead_w: Floats) -> Solution:
         """Solve the frame with these purchases."""
@@ -69,16 +71,43 @@ class Subproblem:
     def solve_case(self, case: Case) -> Solution:
         """Solve any case. It gains from the last one's bounds only if they hold for it too."""
         method = self._method
+        if case.sleep_w is not None:
+            return self._with_sleep(case, SEARCHED_GAP if method.gap is None else method.gap)
         fixed = method.links == "all" or not (method.link_penalty or can_overload(case))
         gap = (FIXED_GAP if fixed else SEARCHED_GAP) if method.gap is None else method.gap
-        if fixed or not len(case.sinr):
+        return self._awake(gap, case, "all" if fixed else method.links, method.max_nodes)
+
+    def _with_sleep(self, case: Case, gap: float) -> Solution:
+        """Each set of RRHs is a case of its own. Their scales differ, so each gets half the gap."""
+        from formulations.sleep.group_sparse import solve_group_sparse
+        from formulations.sleep.search import SleepSearch
+
+        method = self._method
+
+        def solve(each: Case, links: str, nodes: int, cutoff: float) -> Solution:
+            chosen = method.link_penalty or can_overload(each)
+            if links == "reweighted" and not method.traits.weighted:
+                links = method.links
+            return self._awake(gap / 2, each, links if chosen else "all", nodes, cutoff)
+
+        if method.links == "reweighted":
+            return solve_group_sparse(case, solve, "reweighted", gap)
+        if self._sleep is None or not self._sleep.holds_for(case):
+            self._sleep = SleepSearch(case, method.links)
+        return self._sleep.run(case, solve, gap, method.max_nodes)
+
+    def _awake(
+        self, gap: float, case: Case, links: str, nodes: int, cutoff: float = np.inf
+    ) -> Solution:
+        """A case in which no RRH sleeps."""
+        if links == "all" or not len(case.sinr):
             return self._with_every_link(case, gap)
-        if method.links == "exact":
-            return self._searched(case, gap)
-        if method.links == "nearest":
+        if links == "exact":
+            return self._searched(case, gap, nodes, cutoff)
+        if links == "nearest":
             return self._with_nearest_links(case, gap)
         relaxed = self._with_every_link(case, gap)
-        return solve_reweighted(relaxed, method.solver, gap, method.link_penalty)
+        return solve_reweighted(relaxed, self._method.solver, gap, self._method.link_penalty)
 
     def _with_every_link(self, case: Case, gap: float) -> Solution:
         answer, bound = proven_answer(self._method.solver, case, case.allowed_links, gap)
@@ -107,7 +136,7 @@ class Subproblem:
             case, replace(answer, reason=reason, counts=counts), bound, gap, fronthaul=True
         )
 
-    def _searched(self, case: Case, gap: float) -> Solution:
+    def _searched(self, case: Case, gap: float, nodes: int, cutoff: float) -> Solution:
         """Branch and bound."""
         from formulations.links.exact import Search
         from formulations.links.frontier import Frontier
@@ -115,9 +144,9 @@ class Subproblem:
         if self._frontier is None or not self._frontier.holds_for(case):
             self._frontier = Frontier(case)
         method, frontier = self._method, self._frontier
-        answer = Search(case, method.solver, frontier, gap, method.max_nodes).run()
+        answer = Search(case, method.solver, frontier, gap, nodes).run(cutoff)
         solution = verdict(case, answer, frontier.lower_bound, gap, fronthaul=True)
-        if solution.status in (Status.INFEASIBLE, Status.FAILED):
+        if solution.status in (Status.INFEASIBLE, Status.FAILED) and cutoff == np.inf:
             # The fronthaul is in the way only if the case can be served without it.
             relaxed = self._with_every_link(case, gap)
             if relaxed.status == Status.INFEASIBLE:

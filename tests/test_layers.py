@@ -11,8 +11,8 @@ LAYERS = {
     "cran_opt": "cli > __init__ > saved,gym > report > comparisons > sweeps,datasets > runs"
     " > results > figures > stats > policies > simulation > scenarios > world > series > workers"
     " > usercode > files > progress,version",
-    "formulations": "model > solve > options > registry > conic,native,heuristics > links"
-    " > proof > problem > jit,arrays > errors > __init__",
+    "formulations": "model > solve > options > registry > conic,native,heuristics > sleep"
+    " > links > proof > problem > jit,arrays > errors > __init__",
 }
 FILES = {
     ".".join(file.relative_to(ROOT).with_suffix("").parts): file

@@ -71,7 +71,7 @@ def command(
 ) -> None:
     """Run a policy on a scenario, print a summary, and save the tables and a plot.
 
-    SCENARIO is a TOML file, or one of paper (the default), small and daily. If the run is
+    SCENARIO is a TOML file, or one of paper (the default), small, daily and dense. If the run is
     interrupted or killed, the same command resumes it.
 
     \b

@@ -34,7 +34,7 @@ Arrays = dict[str, NDArray[Any]]
 _OF_INFORMATION = ("channel", "noise_w", "sinr")
 _OF_ENERGY = ("energy_channel", "min_harvest_w", "harvest_efficiency")
 _OF_RRHS = ("renewable_w", "price_renewable", "price_ahead", "price_spot", "price_sell")
-_CONSTANTS = (
+_CONSTANTS: tuple[str, ...] = (
     *("antennas", "circuit_w", "max_transmit_w", "amplifier_efficiency"),
     *("fronthaul_bps_hz", "grid_cap_w", "allowed_links"),
 )
@@ -69,7 +69,7 @@ def dataset(
     scenario, count = lengthened(scenario, count, new_layouts)
     whole = world_of(scenario, seed).whole_case
     path = None if out is None else _writable(out)
-    data, drawn = _blank(whole, count), deque[FrameInputs]()
+    data, drawn = _blank(whole, count, scenario.channel.error_db is not None), deque[FrameInputs]()
 
     def cases() -> Iterator[Case]:
         for frame in frames(scenario, count, seed):
@@ -115,7 +115,7 @@ def _writable(out: Any) -> Path:
     return path
 
 
-def _blank(whole: Case, count: int) -> Arrays:
+def _blank(whole: Case, count: int, errors: bool) -> Arrays:
     """Zeros, with room for every terminal. One that is not active in a sample stays zero there."""
     like = {name: getattr(whole, name) for name in (*_OF_INFORMATION, *_OF_ENERGY, *_OF_RRHS)}
     like |= {"active": whole.sinr > 0, "energy_active": whole.min_harvest_w > 0}
@@ -126,10 +126,15 @@ def _blank(whole: Case, count: int) -> Arrays:
     }
     like |= dict.fromkeys(_OF_SOLUTION, 0.0) | {"transmit_w": whole.circuit_w}
     like["status"] = max(map(str, Status), key=len)
+    if errors:
+        like |= {"true_channel": whole.channel, "error_variance": whole.allowed_links.T * 0.0}
+    constants = _CONSTANTS
+    if whole.sleep_w is not None:
+        like["awake"], constants = whole.sleep_w > 0, (*constants, "sleep_w")
     return {
         name: np.zeros((count, *np.shape(each)), np.asarray(each).dtype)
         for name, each in like.items()
-    } | {name: np.repeat([getattr(whole, name)], count, axis=0) for name in _CONSTANTS}
+    } | {name: np.repeat([getattr(whole, name)], count, axis=0) for name in constants}
 
 
 def _fill(data: Arrays, row: int, frame: FrameInputs, solution: Solution) -> None:
@@ -143,6 +148,11 @@ def _fill(data: Arrays, row: int, frame: FrameInputs, solution: Solution) -> Non
     data["active"][row, information] = data["energy_active"][row, energy] = True
     data["beams"][row, information] = solution.beams
     data["links"][row][:, information] = solution.links
+    if frame.true_channel is not None:
+        data["true_channel"][row, information] = frame.true_channel
+        data["error_variance"][row, information] = case.error_variance
+    if case.sleep_w is not None:
+        data["awake"][row] = solution.awake
     rows = len(solution.energy_beams)
     if (more := rows - data["energy_beams"].shape[1]) > 0:
         data["energy_beams"] = np.pad(data["energy_beams"], [(0, 0), (0, more), (0, 0)])

@@ -8,6 +8,7 @@ import numpy as np
 
 from cran_opt.files.text import PathLike
 from cran_opt.scenarios import loading
+from cran_opt.scenarios.limits import MAX_SLOTS
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.world.world import FrameInputs
 from formulations.arrays import is_whole
@@ -53,12 +54,17 @@ def lengthened(source: Scenario | PathLike, count: Any, new_layouts: bool) -> tu
             raise InputError("new_layouts is for synthetic channels, but channel.file is set.")
         changes = {"learning.frames": 1, "channel.move_every_slots": 1}
     slots = int(count) if new_layouts else -(-int(count) // learning.frames)
-    if slots > learning.slots:  # trials and packages draw nothing, but count towards a run's limits
-        changes |= {"learning.slots": slots, "learning.trials": 1, "learning.packages": 1}
     try:
-        return loading.scenario(scenario, changes), int(count)
+        return _with_slots(scenario, slots, changes), int(count)
     except InputError as error:
         raise InputError(f"{count:,} cases take {slots:,} slots. {error}") from None
+
+
+def _with_slots(scenario: Scenario, slots: int, changes: dict[str, int]) -> Scenario:
+    """Trials and packages draw nothing, but count towards a run's limits."""
+    if slots > scenario.learning.slots:
+        changes |= {"learning.slots": slots, "learning.trials": 1, "learning.packages": 1}
+    return loading.scenario(scenario, changes)
 
 
 def frames(scenario: Scenario, count: int, seed: int) -> Iterator[FrameInputs]:
@@ -67,18 +73,32 @@ def frames(scenario: Scenario, count: int, seed: int) -> Iterator[FrameInputs]:
     return islice((frame for slot in slots for frame in world.slot(slot).frames), count)
 
 
-def layout(scenario: Scenario | PathLike = "paper", seed: int = 0, slot: int = 1) -> "pd.DataFrame":
+def layout(
+    scenario: Scenario | PathLike = "paper", seed: int = 0, slot: int = 1, frame: int = 1
+) -> "pd.DataFrame":
     """A row for each RRH and terminal: its place, and a terminal's mean gain from each RRH.
 
     A gain is that of one antenna, with the path loss and shadowing but no fading. Recorded
-    channels have no places, and their gains are the means over the recording.
+    channels have no places, and their gains are the means over the recording. The terminals that
+    are `active` in the frame are its case's, in the same order.
     """
     import pandas as pd
 
     scenario = loading.scenario(scenario)
-    if not is_whole(slot, 1):
-        raise InputError(f"slot is {slot!r:.40}, but must be a whole number, 1 or more.")
-    places, gains = world_of(scenario, seed).survey(slot)
+    for name, value, most in (
+        ("slot", slot, MAX_SLOTS),
+        ("frame", frame, scenario.learning.frames),
+    ):
+        if not is_whole(value, 1, most):
+            raise InputError(
+                f"{name} is {value!r:.40}, but must be a whole number from 1 to {most:,}."
+            )
+    world = world_of(_with_slots(scenario, int(slot), {}), seed)
+    places, gains = world.survey(slot)
+    active = [
+        range(scenario.network.rrhs),
+        *(each[0] for each in world.active(slot, range(frame - 1, frame))),
+    ]
     terminals, rrhs = scenario.terminals, scenario.network.rrhs
     counts = {"rrh": rrhs, "information": terminals.information, "energy": terminals.energy}
     with np.errstate(divide="ignore"):
@@ -87,6 +107,9 @@ def layout(scenario: Scenario | PathLike = "paper", seed: int = 0, slot: int = 1
         {
             "kind": [kind for kind, count in counts.items() for _ in range(count)],
             "number": [k + 1 for count in counts.values() for k in range(count)],
+            "active": [
+                k in on for on, n in zip(active, counts.values(), strict=True) for k in range(n)
+            ],
             "x_m": places.real,
             "y_m": places.imag,
             **{f"gain_db_{n + 1}": column for n, column in enumerate(gains_db.T)},

@@ -34,10 +34,12 @@ _KEYS = {
     "channel": "information.channel",
     "noise_w": "information.noise_w",
     "sinr": "information.sinr",
+    "error_variance": "information.error_variance",
     "energy_channel": "energy.channel",
     "min_harvest_w": "energy.min_harvest_w",
     "harvest_efficiency": "energy.efficiency",
     "circuit_w": "rrh.circuit_w",
+    "sleep_w": "rrh.sleep_w",
     "max_transmit_w": "rrh.max_transmit_w",
     "renewable_w": "rrh.renewable_w",
     "ahead_w": "rrh.ahead_w",
@@ -54,6 +56,8 @@ _KEYS = {
 }
 _OPTIONAL = {
     "energy",
+    "information.error_variance",
+    "rrh.sleep_w",
     "rrh.amplifier_efficiency",
     "rrh.fronthaul_bps_hz",
     "grid_cap_w",
@@ -227,7 +231,8 @@ def _document(case: Case) -> dict[str, Any]:
     for name, key in _KEYS.items():
         section, _, last = key.rpartition(".")
         table = document.setdefault(section, {}) if section else document
-        table[last] = _plain(getattr(case, name))
+        if (value := getattr(case, name)) is not None:
+            table[last] = _plain(value)
     unused = {
         "energy": len(case.energy_channel) == 0,
         "grid_cap_w": math.isinf(case.grid_cap_w),

@@ -15,6 +15,7 @@ from cran_opt.world.market import Prices
 from cran_opt.world.world import World
 from formulations.arrays import Floats, Ints
 from formulations.options import FIXED_GAP, SEARCHED_GAP, SolveOptions
+from formulations.problem.case import least_draw_w
 from formulations.problem.flows import flows_of
 from formulations.solve import Subproblem
 
@@ -42,8 +43,9 @@ def plan(
     assert setting.battery is not None
     tariff, whole = Tariff(world, setting.slots, setting.frames), world.whole_case
     spot, sell = (tariff.dispatch[f"price_{name}"] for name in ("spot", "sell"))
-    idle_w = whole.circuit_w - tariff.billed["renewable_w"]
-    full_w = whole.max_transmit_w / whole.amplifier_efficiency
+    least_w = least_draw_w(whole)
+    idle_w = least_w - tariff.billed["renewable_w"]
+    full_w = whole.max_transmit_w / whole.amplifier_efficiency + (whole.circuit_w - least_w)
 
     def least_needs(places: Ints, prices: Floats) -> tuple[Floats, Floats]:
         """The needs that cost least at these prices, and a proven bound on that cost."""
@@ -74,9 +76,11 @@ def plan(
     )
     top_w, shape = setting.packages * setting.package_w, (setting.slots, setting.frames)
     program = WholeRun(frames, setting.battery, flows_of(whole), shape, top_w, setting.grid_cap_w)
-    scales = (spot * (needs_w[0] - idle_w + whole.circuit_w)).sum(axis=1)
-    gap = method.gap or (FIXED_GAP if method.links == "all" else SEARCHED_GAP)
-    slack = gap * spot @ (full_w + whole.circuit_w) if setting.grid_cap_w == np.inf else np.inf
+    scales = (spot * (needs_w[0] - idle_w + least_w)).sum(axis=1)
+    gap = method.gap or (
+        FIXED_GAP if method.links == "all" and whole.sleep_w is None else SEARCHED_GAP
+    )
+    slack = gap * spot @ (full_w + least_w) if setting.grid_cap_w == np.inf else np.inf
 
     bound = -np.inf
     for _ in range(rounds):

@@ -69,6 +69,8 @@ def _note(found: CuttingPlanes, bounding: CuttingPlanes, relaxed: Ledger) -> dic
     lower_bound = gap = None
     if not frames:
         proof = "no purchase serves any frame"
+    elif relaxed.sleeps:
+        proof = "not proven best, since sleep makes the cost not convex in the purchase"
     elif repriced := relaxed.repriced.sum():
         proof = f"not proven best, since {repriced:,} frames are not billed at dispatch prices"
     elif not bounding.covers_all:

@@ -74,6 +74,8 @@ class Ledger:
         """The frames that count."""
         self.solves = 0
         self.has_every_dual = True
+        self.sleeps = world.whole_case.sleep_w is not None
+        """Then a tangent holds only for the RRHs that were awake, as it does only for its links."""
         vectors = [(name, float, (rrhs,)) for name in ("need_w", "slope")]
         self._probes = np.zeros(0, [("place", int), ("scale", float), ("at_zero", float), *vectors])
 
@@ -159,6 +161,8 @@ class Ledger:
                 net_need_of(solution) > case.ahead_w, case.price_spot, case.price_sell
             )
             value, slope = solution.cost, case.price_ahead - marginal
+        elif self.sleeps:
+            value, slope = solution.cost, solution.slope
         else:
             value, slope = dual_value(case, solution.dual), solution.slope
         return value - float(slope @ case.ahead_w), slope

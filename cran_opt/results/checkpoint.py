@@ -15,10 +15,19 @@ from typing import Any
 import numpy as np
 
 from cran_opt.files.atomic import WriteError
-from cran_opt.simulation.records import BASELINE, BATTERY, FLOW, TERMINAL, TRIAL, SlotRecord
+from cran_opt.simulation.records import (
+    BASELINE,
+    BATTERY,
+    FLOW,
+    TERMINAL,
+    TERMINAL_EXTRA,
+    TRIAL,
+    SlotRecord,
+)
 
 _ARRAYS = {"trials": TRIAL, "terminals": TERMINAL, "baseline": BASELINE}
-_ARRAYS |= {"flows": FLOW, "batteries": BATTERY}  # which older lines lack
+# Older lines lack these.
+_ARRAYS |= {"flows": FLOW, "batteries": BATTERY, "terminal_extras": TERMINAL_EXTRA}
 
 
 def append(path: Path, record: SlotRecord) -> None:

@@ -201,6 +201,11 @@ def facts(result: Result) -> Iterator[tuple[str, str]]:
             "Emissions",
             f"{number(frames.sum(min_count=1).groupby('slot').mean().sum())} g in all",
         )
+    if "awake" in trials and len(served := result.trials.query("paid").dropna(subset="cost")):
+        rrhs = result.scenario.network.rrhs
+        yield "Awake", f"{served['awake'].mean() * rrhs:.1f} of {rrhs} RRHs, on average"
+    if "missed" in slots and slots["missed"].notna().any():
+        yield "Missed targets", f"{slots['missed'].mean():.1%} of terminals, on the true channels"
     yield "Outages", f"{slots['outages'].sum():,} of {trials['paid'].sum():,} frames"
     if "failures" in slots:
         failures = slots["failures"].sum()

@@ -17,6 +17,7 @@ from cran_opt.simulation.records import (
     PRICES,
     STATUSES,
     TERMINAL,
+    TERMINAL_EXTRA,
     TRIAL,
     Rows,
     SlotRecord,
@@ -29,7 +30,7 @@ TIME_TYPE = "datetime64[us, UTC]"
 
 
 def trials_table(
-    records: Sequence[SlotRecord], rrhs: int, flow_columns: Sequence[str] = ()
+    records: Sequence[SlotRecord], rrhs: int, flow_columns: Sequence[str] = (), sleeps: bool = False
 ) -> pd.DataFrame:
     """A row for each slot, frame, trial and RRH."""
     grid = join([np.zeros((0, rrhs), TRIAL), *(record.trials for record in records)])
@@ -54,6 +55,7 @@ def trials_table(
         status=_words([status.value for status in STATUSES], rows["status"]),
         **_fields(rows, "gap"),
         **_fields(flows, *flow_columns),
+        **({"awake": rows["transmit_w"] > 0} if sleeps else {}),
     )
 
 
@@ -87,7 +89,7 @@ def arms_table(arms: Mapping[int, Arms], rrhs: int, top: int) -> pd.DataFrame:
 
 
 def slots_table(
-    records: Sequence[SlotRecord], has_clock: bool, skips: bool = False
+    records: Sequence[SlotRecord], has_clock: bool, skips: bool = False, errors: bool = False
 ) -> pd.DataFrame:
     """A row for each slot. Only trial 1 is paid for, and the means are of the frames served."""
     paid = [_paid(record) for record in records]
@@ -103,6 +105,7 @@ def slots_table(
         trial_cost=np.array([_mean(record.trials["cost"].sum(axis=1)) for record in records]),
         outages=frames(INFEASIBLE),
         **({"failures": frames(FAILED)} if skips else {}),
+        **({"missed": np.array([record.missed for record in records], float)} if errors else {}),
         solves=np.array([record.solves for record in records], np.int64),
         price_floored=np.array([record.price_floored for record in records], bool),
     )
@@ -123,10 +126,12 @@ def baseline_table(records: Sequence[SlotRecord], frames: int) -> pd.DataFrame:
     )
 
 
-def terminals_table(records: Sequence[SlotRecord], rrhs: int) -> pd.DataFrame:
+def terminals_table(records: Sequence[SlotRecord], rrhs: int, errors: bool = False) -> pd.DataFrame:
     """A row for each slot, frame, trial and active terminal."""
     rows = join([np.zeros(0, TERMINAL), *(record.terminals for record in records)])
-    links = {f"link_{n + 1}": (rows["links"] >> np.uint64(n)) % 2 == 1 for n in range(rrhs)}
+    extras = join([np.zeros(0, TERMINAL_EXTRA), *(record.terminal_extras for record in records)])
+    words = [rows["links"], extras["links"]][: 1 + (rrhs > 64)]
+    links = {f"link_{n + 1}": (words[n // 64] >> np.uint64(n % 64)) % 2 == 1 for n in range(rrhs)}
     return _table(
         slot=_slot_numbers(records, [len(record.terminals) for record in records]),
         **_fields(rows, "frame", "trial"),
@@ -134,7 +139,8 @@ def terminals_table(records: Sequence[SlotRecord], rrhs: int) -> pd.DataFrame:
         **_fields(rows, "terminal"),
         paid=rows["trial"] == 1,
         **_fields(rows, "sinr", "min_sinr", "harvest_w", "min_harvest_w"),
-        link_count=np.bitwise_count(rows["links"]).astype(np.int64),
+        **(_fields(extras, "true_sinr") if errors else {}),
+        link_count=np.bitwise_count(words).sum(axis=0, dtype=np.int64),
         **links,
     )
 

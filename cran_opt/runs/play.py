@@ -100,13 +100,16 @@ class Play:
     def result(self) -> Result:
         """The slots that are finished."""
         job, records, setting = self.job, self.engine.records, self.engine.setting
+        rrhs, has_clock = setting.rrhs, setting.slot_minutes is not None
+        sleeps = job.scenario.network.sleep_w is not None
+        errors = job.scenario.channel.error_db is not None
         return Result(
-            trials=tables.trials_table(records, setting.rrhs, flow_columns(job.scenario)),
-            arms=tables.arms_table(self._arms, setting.rrhs, setting.packages),
-            slots=tables.slots_table(records, setting.slot_minutes is not None, job.method.skips),
-            terminals=tables.terminals_table(records, setting.rrhs) if job.terminals else None,
+            trials=tables.trials_table(records, rrhs, flow_columns(job.scenario), sleeps),
+            arms=tables.arms_table(self._arms, rrhs, setting.packages),
+            slots=tables.slots_table(records, has_clock, job.method.skips, errors),
+            terminals=tables.terminals_table(records, rrhs, errors) if job.terminals else None,
             baseline=tables.baseline_table(records, setting.frames) if job.baseline else None,
-            batteries=tables.batteries_table(records, setting.rrhs) if setting.battery else None,
+            batteries=tables.batteries_table(records, rrhs) if setting.battery else None,
             learner=self._policy,
             scenario=job.scenario,
             info=self._info(),

@@ -15,7 +15,7 @@ from cran_opt.world.quantities import LostFunctionError, Quantity
 from cran_opt.world.world import WorldModel
 from formulations.errors import InputError
 
-MAX_SINR_DB = 100
+_TARGET_RANGES = {"sinr_db": (-100, 100), "rate_bps_hz": (1e-9, 33)}
 
 
 class Built(NamedTuple):
@@ -57,13 +57,10 @@ def build(settings: Settings, inputs: Inputs) -> Built:
             least=0,
             plants=True,
         ),
-        sinr_db=sources.quantity(
-            "terminals.sinr_db",
-            terminals.sinr_db,
-            *information,
-            least=-MAX_SINR_DB,
-            most=MAX_SINR_DB,
-        ),
+        target=_target(settings, sources),
+        target_is_rate=terminals.sinr_db is None,
+        error_db=settings.channel.error_db,
+        robustness=1.0 if settings.channel.robustness is None else settings.channel.robustness,
         active_information=_active(settings, "information", sources),
         active_energy=_active(settings, "energy", sources),
         channels=radio.channels(settings, inputs),
@@ -76,6 +73,15 @@ def build(settings: Settings, inputs: Inputs) -> Built:
     if not settings.learning.reward_unit:
         defaults["learning.reward_unit"] = reward_unit
     return Built(model, defaults, timeline.filled)
+
+
+def _target(settings: Settings, sources: Sources) -> Quantity:
+    terminals = settings.terminals
+    key = "rate_bps_hz" if terminals.sinr_db is None else "sinr_db"
+    least, most = _TARGET_RANGES[key]
+    owners = terminals.information, "information terminal"
+    written = getattr(terminals, key)
+    return sources.quantity(f"terminals.{key}", written, *owners, least=least, most=most)
 
 
 def _carbon(settings: Settings, sources: Sources) -> Quantity | None:

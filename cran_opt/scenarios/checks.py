@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from cran_opt.files.fields import reason
 from cran_opt.scenarios import limits
 from cran_opt.scenarios.documents import Document
-from cran_opt.scenarios.schema import Settings
+from cran_opt.scenarios.schema import RIVALS, Settings
 from formulations.errors import InputError
 from formulations.problem.case import MAX_ANTENNAS, MAX_CONSTRAINTS, MAX_TERMINALS
 
@@ -23,6 +23,7 @@ def checked(document: Document) -> Settings:
     _check_sizes(settings)
     _check_market_keys(settings)
     _check_channel_keys(settings)
+    _check_radio_keys(settings)
     if settings.terminals.energy and settings.terminals.min_harvest_w is None:
         raise InputError("terminals.energy is above 0, so add terminals.min_harvest_dbm.")
     return settings
@@ -140,6 +141,25 @@ def _check_market_keys(settings: Settings) -> None:
             raise InputError(f"{rule}, but market.{key} is missing. Add it.")
 
 
+def _check_radio_keys(settings: Settings) -> None:
+    terminals, channel = settings.terminals, settings.channel
+    for section, *keys in RIVALS:
+        if all(getattr(getattr(settings, section), key) is not None for key in keys):
+            raise InputError(f"{section} gives both {' and '.join(keys)}. Keep one.")
+    if terminals.sinr_db is None and terminals.rate_bps_hz is None:
+        raise InputError(
+            "terminals.sinr_db is missing. Add it or terminals.rate_bps_hz, or start from "
+            'based_on = "paper".'
+        )
+    if channel.error_db is None and channel.robustness is not None:
+        raise InputError("channel.robustness scales the channel's error. Set channel.error_db too.")
+    if (channel.error_db or 0) > 0:
+        raise InputError(
+            f"channel.error_db is {channel.error_db:g}, which is an error larger than the channel. "
+            f"For one that far below it, write {-(channel.error_db or 0):g}."
+        )
+
+
 def _check_channel_keys(settings: Settings) -> None:
     channel = settings.channel
     if channel.file is None:
@@ -154,6 +174,8 @@ def _check_channel_keys(settings: Settings) -> None:
         )
     for key, value in {
         "channel.move_every_slots": channel.move_every_slots,
+        "channel.fading": channel.fading,
+        "network.layout": settings.network.layout,
         "network.positions_m": settings.network.positions_m,
         "terminals.information_positions_m": settings.terminals.information_positions_m,
         "terminals.energy_positions_m": settings.terminals.energy_positions_m,

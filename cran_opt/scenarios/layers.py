@@ -14,7 +14,7 @@ from cran_opt.scenarios.data import Inputs, is_reference
 from cran_opt.scenarios.documents import Document, anchored, locate, read_document
 from cran_opt.scenarios.fields import twin
 from cran_opt.scenarios.limits import MAX_KEYS, MAX_NESTING, MAX_VALUES
-from cran_opt.scenarios.schema import FORMAT, SECTIONS
+from cran_opt.scenarios.schema import FORMAT, RIVALS, SECTIONS
 from cran_opt.scenarios.varying import SERIES_KEYS, SERIES_KINDS
 from formulations.arrays import numbers
 from formulations.errors import InputError
@@ -118,6 +118,10 @@ def _set_aside(base: Document, changes: dict[tuple[str, ...], Any]) -> list[Chan
     for parts, value in changes.items():
         if twin(parts[-1]) != parts[-1] and len(parts) == 2 and parts[0] != "policy":
             void.append((parts[0], twin(parts[1])))
+        for section, *keys in RIVALS if value is not None else ():
+            void += [(section, key) for key in keys if parts in [(section, k) for k in keys]]
+        if parts == ("channel", "file") and value is not None:
+            void += [("channel", "fading"), ("network", "layout")]
         if parts == ("market", "settlement"):
             given = value is None or spelt(single(value)) == "given"
             void += [("market", key) for key in (["real_time"] if given else ["spot", "sell"])]

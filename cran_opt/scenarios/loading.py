@@ -28,7 +28,7 @@ DATA_FILE = "scenario-data.npz"
 def scenario(
     source: PathLike | Scenario = "paper", overrides: Mapping[str, Any] | None = None
 ) -> Scenario:
-    """A built-in scenario (`paper`, `small`, `daily`), a TOML file or a scenario, with overrides.
+    """A built-in scenario (`paper`, `small`, `daily`, `dense`), a TOML file or a scenario.
 
     An override has a dotted key, as in `{"learning.slots": 5}`, and `None` takes a key away.
     Every key is checked and every file is read here, before anything is solved.

@@ -8,8 +8,9 @@ from cran_opt.files.channels import read_channels
 from cran_opt.scenarios.checks import antenna_counts, antenna_limits, one_for_each
 from cran_opt.scenarios.data import Inputs, is_reference
 from cran_opt.scenarios.schema import Settings, UserConstraint
-from cran_opt.world.channels import RecordedChannels, Site, SyntheticChannels
-from formulations.arrays import Bools, Complexes, Floats, numbers
+from cran_opt.world.channels import RecordedChannels, SyntheticChannels
+from cran_opt.world.sites import LAYOUTS, Site
+from formulations.arrays import Bools, Complexes, Floats, numbers, require
 from formulations.errors import InputError
 from formulations.problem.case import Constraint
 
@@ -19,8 +20,13 @@ def network_arguments(settings: Settings, inputs: Inputs) -> dict[str, Any]:
     network = settings.network
     keys = ("circuit_w", "max_transmit_w", "amplifier_efficiency", "fronthaul_bps_hz")
     given = [_constraint(table, settings, inputs) for table in settings.constraints]
+    each = {key: constants(settings, "network", key, network.rrhs, "RRH") for key in keys}
+    if network.sleep_w is not None:
+        each["sleep_w"] = sleep_w = constants(settings, "network", "sleep_w", network.rrhs, "RRH")
+        fits = sleep_w <= each["circuit_w"]
+        require("network.sleep_w", sleep_w, fits, "at most that RRH's network.circuit_w")
     return {
-        **{key: constants(settings, "network", key, network.rrhs, "RRH") for key in keys},
+        **each,
         "antennas": np.array(antenna_counts(settings)),
         "grid_cap_w": network.grid_cap_w,
         "constraints": (*given, *_antenna_constraints(settings)),
@@ -85,7 +91,7 @@ def _synthetic(settings: Settings) -> SyntheticChannels:
     network, channel = settings.network, settings.channel
     distances_m = (network.site_distance_m, channel.min_distance_m)
     if network.positions_m is None:
-        site = Site.on_circle(network.rrhs, *distances_m)
+        site = LAYOUTS[network.layout or "circle"](network.rrhs, *distances_m)
     else:
         rrhs = _places("network.positions_m", network.positions_m, network.rrhs, "RRH")
         site = Site.around(rrhs, *distances_m)
@@ -102,7 +108,7 @@ def _synthetic(settings: Settings) -> SyntheticChannels:
         path_loss_db=channel.path_loss_db,
         antenna_gain_dbi=channel.antenna_gain_dbi,
         shadowing_db=channel.shadowing_db,
-        angular_spread_deg=channel.angular_spread_deg,
+        angular_spread_deg=None if channel.fading == "rayleigh" else channel.angular_spread_deg,
         move_every_slots=channel.move_every_slots,
     )
 
@@ -115,7 +121,7 @@ def _terminals(settings: Settings, kind: str, site: Site) -> list[tuple[str, com
         return [(name, None) for name in names]
     places = _places(key, given, count, f"{kind} terminal")
     distances_m = site.distances_m(places)
-    for row, rrh in np.argwhere(distances_m < site.min_distance_m):
+    for row, rrh in np.argwhere((distances_m < site.min_distance_m) & (not site.scattered)):
         raise InputError(
             f"{key} puts terminal {row + 1} {distances_m[row, rrh]:.3g} m from RRH {rrh + 1}, "
             f"but channel.min_distance_m is {site.min_distance_m:g}. Move it, or lower that."

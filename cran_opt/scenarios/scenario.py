@@ -128,6 +128,7 @@ def cost_settings(scenario: Scenario) -> dict[str, Any]:
         f"market.{key}": stored["market"].get(key)
         for key in ("dispatch", "dispatch_floor", "real_time_known")
     }
+    keys |= {f"channel.{key}": stored["channel"].get(key) for key in ("error_db", "robustness")}
     return keys | {"constraints": stored.get("constraints")}
 
 

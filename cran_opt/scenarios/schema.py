@@ -79,8 +79,10 @@ class Network(Section):
     rrhs: Annotated[Whole, Field(ge=1, le=MAX_RRHS)]
     antennas: Each[Annotated[Whole, Field(ge=1, le=MAX_ANTENNAS)]]
     site_distance_m: Positive = 500.0
+    layout: Choice[Literal["circle", "hexagonal", "uniform"]] | None = None
     positions_m: Places | None = None
     circuit_w: Each[NotNegative] = 0.0
+    sleep_w: Each[NotNegative] | None = None
     max_transmit_w: Each[Positive]
     max_antenna_w: Each[Capacity] = math.inf
     amplifier_efficiency: Each[Efficiency] = 1.0
@@ -95,7 +97,8 @@ class Terminals(Section):
     information: TerminalCount
     active_information: Varying = None
     information_positions_m: Places | None = None
-    sinr_db: Each[Varying]
+    sinr_db: Each[Varying] = None
+    rate_bps_hz: Each[Varying] = None
     noise_w: Each[Positive]
     energy: TerminalCount = 0
     active_energy: Varying = None
@@ -111,6 +114,9 @@ class Channel(Section):
     antenna_gain_dbi: Decibels = 15.0
     shadowing_db: Annotated[Finite, Field(ge=0, le=50)] = 8.0
     angular_spread_deg: Annotated[Finite, Field(ge=0, le=360)] = 2.0
+    fading: Choice[Literal["correlated", "rayleigh"]] | None = None
+    error_db: Decibels | None = None
+    robustness: NotNegative | None = None
     min_distance_m: Positive = 35.0
     move_every_slots: SlotCount | None = None
     file: Text | None = None
@@ -245,3 +251,6 @@ SECTIONS: dict[str, type[Section]] = {
     "sharing": Sharing,
     "learning": Learning,
 }
+
+RIVALS = (("terminals", "sinr_db", "rate_bps_hz"), ("network", "layout", "positions_m"))
+"""A section, and two of its keys that say the same thing. Each replaces an inherited other."""

@@ -156,7 +156,7 @@ class Engine:
             )
         if not self._drawn:
             self._draw_ahead()  # while the workers solve
-        trials, terminals, flows, baseline, solves = [], [], [], [], 0
+        trials, terminals, flows, baseline, misses, solves = [], [], [], [], [], 0
         for wait in pending:
             played = wait()
             solves += played.solves
@@ -164,6 +164,7 @@ class Engine:
                 baseline.append(pool.submit(played.baseline))
             trials.append(played.trial_rows())
             terminals.append(played.terminal_rows())
+            misses += played.misses()
             flows += [played.flow_rows()] if rules.flow_columns else []
         compared = [wait() for wait in baseline]
         record = SlotRecord(
@@ -173,7 +174,9 @@ class Engine:
             checksum=checksum,
             solves=solves,
             trials=join(trials),
-            terminals=join(terminals),
+            terminals=join([rows for rows, _ in terminals]),
+            terminal_extras=join([extras for _, extras in terminals]),
+            missed=sum(misses) / len(misses) if misses else None,
             baseline=np.array([row for row, _ in compared], BASELINE),
             baseline_proven=all(proven for _, proven in compared),
         )

@@ -17,6 +17,7 @@ from cran_opt.simulation.records import (
     NO_PACKAGE,
     STATUSES,
     TERMINAL,
+    TERMINAL_EXTRA,
     TRIAL,
     TRIAL_BLOCKS,
     Rows,
@@ -27,9 +28,10 @@ from formulations.errors import InputError
 from formulations.links import AT_LIMIT
 from formulations.links.reweighted import GAVE_UP
 from formulations.options import MAX_NODES, SolveOptions
-from formulations.problem.case import Case
+from formulations.problem.case import Case, unchecked
 from formulations.problem.solution import Solution, Status
 from formulations.problem.supply import bill, rrh_costs
+from formulations.proof.audit import TOLERANCE, achieved_sinr
 from formulations.solve import Subproblem
 
 Place = tuple[int, int]
@@ -221,9 +223,23 @@ class Frame:
             row.view(float).reshape(len(row), -1).T[:] = *flowed[:5], emitted_g
         return rows
 
-    def terminal_rows(self) -> Rows:
+    def misses(self) -> list[bool]:
+        """For each terminal that the purchase served on an estimate, whether it truly misses."""
+        trial, solution = self._made[0]
+        if self._inputs.true_channel is None or not trial.feasible:
+            return []
+        return (self._true_sinr(solution) < solution.case.sinr * (1 - TOLERANCE)).tolist()
+
+    def _true_sinr(self, solution: Solution) -> Floats:
+        if self._inputs.true_channel is None or np.isnan(solution.cost):
+            return solution.sinr
+        truth = {"channel": self._inputs.true_channel, "error_variance": None}
+        radiated = np.concatenate([solution.beams, solution.energy_beams])
+        return achieved_sinr(unchecked(vars(solution.case) | truth), radiated)
+
+    def terminal_rows(self) -> tuple[Rows, Rows]:
         if not self._rules.terminals:
-            return np.zeros(0, TERMINAL)
+            return np.zeros(0, TERMINAL), np.zeros(0, TERMINAL_EXTRA)
         inputs, solutions = self._inputs, [solution for _, solution in self._made]
         split = len(inputs.information_ids)
         rows = np.zeros((len(solutions), split + len(inputs.energy_ids)), TERMINAL)
@@ -231,8 +247,12 @@ class Frame:
         rows["trial"].T[:] = np.arange(1, len(solutions) + 1)
         rows["terminal"] = [*inputs.information_ids, *inputs.energy_ids]
         information, energy = rows[:, :split], rows[:, split:]
-        bits = np.uint64(1) << np.arange(inputs.case.rrhs, dtype=np.uint64)
-        information["links"] = [bits @ each.links for each in solutions]
+        extras = np.zeros(rows.shape, TERMINAL_EXTRA)
+        for words, first in ((rows, 0), (extras, 64)):
+            links = np.array([each.links[first : first + 64] for each in solutions])
+            words["links"][:, :split] = 2 ** np.arange(links.shape[1], dtype=np.uint64) @ links
+        extras["true_sinr"][:, :split] = [self._true_sinr(each) for each in solutions]
+        extras["true_sinr"][:, split:] = np.nan
         information["sinr"] = [each.sinr for each in solutions]
         information["min_sinr"] = inputs.case.sinr
         information["harvest_w"] = information["min_harvest_w"] = np.nan
@@ -240,7 +260,7 @@ class Frame:
         energy["sinr"] = energy["min_sinr"] = np.nan
         energy["harvest_w"] = [each.harvest_w for each in solutions]
         energy["min_harvest_w"] = inputs.case.min_harvest_w
-        return rows.ravel()
+        return rows.ravel(), extras.ravel()
 
 
 def play_frame(

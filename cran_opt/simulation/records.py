@@ -38,6 +38,7 @@ TERMINAL = _row_type(
     "sinr min_sinr harvest_w min_harvest_w",
     ("links", "<u8"),  # bit n − 1 is set for a link to RRH n
 )
+TERMINAL_EXTRA = _row_type("", "true_sinr", ("links", "<u8"))  # those to RRHs from 65 on
 BASELINE = _row_type("solves failures", "cost")
 FLOW = _row_type("", "charge_w discharge_w sent_w received_w stored_value emissions_g")
 BATTERY = _row_type("", "stored_wh value power_w charge_w discharge_w")
@@ -63,6 +64,10 @@ class SlotRecord:
     """`FLOW`, beside each entry of `trials`. Empty with no batteries, sharing or carbon."""
     batteries: Rows = field(default_factory=lambda: np.zeros(0, BATTERY))
     """`BATTERY`: an entry for each RRH, if there are any."""
+    terminal_extras: Rows = field(default_factory=lambda: np.zeros(0, TERMINAL_EXTRA))
+    """`TERMINAL_EXTRA`, beside each entry of `terminals`."""
+    missed: float | None = None
+    """The share of the terminals served that are under their targets on the true channels."""
 
     @property
     def proven(self) -> bool:

@@ -1,72 +1,13 @@
-"""Where RRHs and terminals stand, and their channels, drawn or recorded.
-
-A place is the complex number x + jy, in metres. Channels are frames × terminals × antennas,
-information terminals first.
-"""
+"""Channels, drawn or recorded: frames × terminals × antennas, information terminals first."""
 
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
 
+from cran_opt.world.sites import Site
 from cran_opt.world.streams import Moment, stream
 from formulations.arrays import Complexes, Floats
-
-CANDIDATES = 16  # places drawn at a time; part of the stream's layout, so it never changes
-
-
-@dataclass(frozen=True, eq=False)
-class Site:
-    """The RRHs, and the circle that holds the terminals."""
-
-    rrhs: Complexes
-    centre: complex
-    radius_m: float
-    min_distance_m: float
-
-    @classmethod
-    def on_circle(cls, rrhs: int, site_distance_m: float, min_distance_m: float) -> "Site":
-        """RRHs on a circle, `site_distance_m` from their neighbours. One stands at the centre."""
-        if rrhs == 1:
-            return cls(np.zeros(1, complex), 0j, site_distance_m / 2, min_distance_m)
-        radius_m = site_distance_m / (2 * np.sin(np.pi / rrhs))
-        places = radius_m * np.exp(2j * np.pi * np.arange(rrhs) / rrhs)
-        return cls(places, 0j, radius_m, min_distance_m)
-
-    @classmethod
-    def around(cls, rrhs: Complexes, site_distance_m: float, min_distance_m: float) -> "Site":
-        """Given RRHs, in the circle about their mean that reaches the farthest."""
-        centre = complex(rrhs.mean())
-        radius_m = float(np.abs(rrhs - centre).max()) or site_distance_m / 2
-        return cls(rrhs, centre, radius_m, min_distance_m)
-
-    def distances_m(self, places: Complexes) -> Floats:
-        """From each place to each RRH."""
-        return np.abs(places[:, None] - self.rrhs)
-
-    def angles(self, places: Complexes) -> Floats:
-        """θ of each place from each RRH's broadside, which faces the centre (or else east)."""
-        inward = self.centre - self.rrhs
-        broadside = np.where(np.abs(inward) > 1e-9 * self.radius_m, np.angle(inward), 0.0)
-        return np.angle(places[:, None] - self.rrhs) - broadside
-
-    def draw_place(self, rng: np.random.Generator) -> complex:
-        """A uniform place in the circle, at least `min_distance_m` from every RRH."""
-        while True:
-            allowed = self._allowed(*rng.random((2, CANDIDATES)))
-            if allowed.size:
-                return complex(allowed[0])
-
-    def free_share(self) -> float:
-        """About how much of the circle is far enough from every RRH."""
-        area, turn = np.meshgrid(*2 * [(np.arange(48) + 0.5) / 48])
-        return self._allowed(area.ravel(), turn.ravel()).size / area.size
-
-    def _allowed(self, area: Floats, turn: Floats) -> Complexes:
-        direction: Complexes = np.exp(2j * np.pi * turn)
-        places: Complexes = self.centre + self.radius_m * np.sqrt(area) * direction
-        return places[self.distances_m(places).min(axis=1) >= self.min_distance_m]
-
 
 # For each RRH, terminals × L_n × L_n: the matrices √gain · C^½ that shape the fading.
 Layout = list[Complexes]
@@ -82,7 +23,7 @@ class SyntheticChannels:
     path_loss_db: tuple[float, ...]
     antenna_gain_dbi: float
     shadowing_db: float
-    angular_spread_deg: float
+    angular_spread_deg: float | None  # None for no correlation: C = I
     move_every_slots: int | None
 
     def epoch(self, slot: int) -> int:
@@ -91,18 +32,22 @@ class SyntheticChannels:
 
     def survey(self, seed: int, epoch: int) -> tuple[Complexes, Floats]:
         """Draw places, and gains with shadowing. A terminal keeps its own as others join."""
-        places = np.zeros(len(self.terminals), complex)
+        site, places = self.site.drawn(seed), np.zeros(len(self.terminals), complex)
         shadows = np.zeros((len(self.terminals), len(self.antennas)))
         for row, (name, given) in enumerate(self.terminals):
             rng = stream(seed, f"place of {name}", epoch)
-            places[row] = self.site.draw_place(rng) if given is None else given
+            places[row] = site.draw_place(rng) if given is None else given
             shadows[row] = stream(seed, f"shadow of {name}", epoch).normal(size=len(self.antennas))
-        return places, self.gains(self.site.distances_m(places), shadows)
+        # A scattered RRH may fall right beside a terminal whose place is given.
+        return places, self.gains(site.distances_m(places).clip(site.min_distance_m), shadows)
 
     def layout(self, seed: int, epoch: int) -> Layout:
         places, gains = self.survey(seed, epoch)
         amplitudes = np.sqrt(gains)
-        angles, spread = self.site.angles(places), np.radians(self.angular_spread_deg)
+        if self.angular_spread_deg is None:
+            roots = [np.eye(count, dtype=complex) for count in self.antennas]
+            return [root * amplitudes[:, n, None, None] for n, root in enumerate(roots)]
+        angles, spread = self.site.drawn(seed).angles(places), np.radians(self.angular_spread_deg)
         return [
             amplitudes[:, n, None, None] * correlation_roots(count, angles[:, n], spread)
             for n, count in enumerate(self.antennas)

@@ -35,7 +35,10 @@ class WorldModel:
     battery: Battery | None
     carbon_g_kwh: Quantity | None
     renewable_w: Quantity
-    sinr_db: Quantity
+    target: Quantity  # an SINR in dB, or a rate
+    target_is_rate: bool
+    error_db: float | None
+    robustness: float
     active_information: Quantity
     active_energy: Quantity
     channels: SyntheticChannels | RecordedChannels
@@ -72,7 +75,7 @@ class WorldModel:
             *prices,
             *filter(None, [self.carbon_g_kwh]),
             self.renewable_w,
-            self.sinr_db,
+            self.target,
             self.active_information,
             self.active_energy,
         ]
@@ -92,6 +95,8 @@ class FrameInputs:
     energy_ids: Ints
     carbon_g: Floats | None = None
     """For each watt that an RRH buys for the slot."""
+    true_channel: Complexes | None = None
+    """Of the case's information terminals, where the case has only an estimate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +182,7 @@ class World:
         source, case = self._model.channels, self.whole_case
         if isinstance(source, SyntheticChannels):
             places, gains = source.survey(self._seed, source.epoch(slot))
-            return np.concatenate([source.site.rrhs, places]), gains
+            return np.concatenate([source.site.drawn(self._seed).rrhs, places]), gains
         by_antenna = (np.abs(source.recording) ** 2).mean(axis=0) * source.amplitudes[:, None] ** 2
         gains = np.add.reduceat(by_antenna, first_antennas(case), axis=1) / case.antennas
         return np.full(case.rrhs + len(gains), complex(np.nan, np.nan)), gains
@@ -190,7 +195,8 @@ class World:
         moment = self._moment(slot)
         billed = world.market.billed(moment)
         dispatch = world.market.dispatched(moment, self._expected(moment.slot, billed))
-        sinr = 10 ** (world.sinr_db.values(moment) / 10)
+        target = world.target.values(moment)
+        sinr = np.expm1(target * np.log(2)) if world.target_is_rate else 10 ** (target / 10)
         varying = {"sinr": sinr, "renewable_w": world.renewable_w.values(moment)}
         varying |= {"price_renewable": billed.renewable, "price_ahead": billed.ahead}
         varying |= {"price_spot": dispatch.spot, "price_sell": dispatch.sell}
@@ -198,16 +204,41 @@ class World:
         check_ranges(varying)
         wanted = range(calendar.frames) if frame is None else range(frame - 1, frame)
         drawn = numbers("channel", self._channels(moment, wanted), complex)
-        information = _active(world.active_information, len(world.noise_w), moment, wanted)
-        energy = _active(world.active_energy, len(world.min_harvest_w), moment, wanted)
+        information, energy = self.active(slot, wanted)
         carbon, kwh = world.carbon_g_kwh, calendar.slot_minutes / 60 / 1000  # in a watt for a slot
         carbon_g = [None] * calendar.frames if carbon is None else list(carbon.values(moment) * kwh)
         frames = []
         for f, channels, i, k in zip(wanted, drawn, information, energy, strict=True):
             case = self._case(channels, {name: rows[f] for name, rows in varying.items()}, i, k)
             prices = Prices(*(price[f] for price in billed))
-            frames.append(FrameInputs(case, prices, i + 1, k + 1, carbon_g[f]))
+            inputs = FrameInputs(case, prices, i + 1, k + 1, carbon_g[f])
+            frames.append(self._with_error(inputs, moment.slot, f + 1))
         return SlotInputs(moment.slot, moment.time, dispatch.floored, tuple(frames))
+
+    def active(self, slot: int, frames: range) -> tuple[list[Ints], list[Ints]]:
+        """The information terminals, and the energy terminals, that are active in each frame."""
+        world, moment = self._model, self._moment(slot)
+        return (
+            _active(world.active_information, len(world.noise_w), moment, frames),
+            _active(world.active_energy, len(world.min_harvest_w), moment, frames),
+        )
+
+    def _with_error(self, inputs: FrameInputs, slot: int, frame: int) -> FrameInputs:
+        """What was drawn is the estimate. `ε_in` is `error_db` from its mean `|h|²` on RRH n."""
+        world, case = self._model, inputs.case
+        if world.error_db is None:
+            return inputs
+        gains = np.add.reduceat(np.abs(case.channel) ** 2, first_antennas(case), axis=1)
+        variance = 10 ** (world.error_db / 10) * gains / case.antennas
+        shape = (len(world.noise_w), case.channel.shape[1], 2)
+        parts = stream(self._seed, "channel error", slot, frame).standard_normal(shape)
+        unit = parts.view(complex)[inputs.information_ids - 1, :, 0] / np.sqrt(2)
+        counted = numbers("error_variance", world.robustness * variance)
+        return replace(
+            inputs,
+            case=unchecked(vars(case) | {"error_variance": counted}),
+            true_channel=case.channel + unit * np.sqrt(variance).repeat(case.antennas, axis=1),
+        )
 
     def _case(self, channels: Complexes, varying: dict[str, Floats], i: Ints, k: Ints) -> Case:
         """A frame with the terminals `i` and `k`. Checking each costs a third of a solve."""

@@ -48,7 +48,7 @@ class Blocks:
         forms = [_gram(plus @ t) - _gram(minus @ t) for plus, minus in scaled.factors]
         rows = {
             "signal": heard * is_own / scaled.case.sinr[:, None],
-            "interference": heard * ~is_own,
+            "interference": heard * ~is_own + scaled.leaks @ radiated,
             "rows": _coordinates(np.reshape(forms, (-1, size, size))) + scaled.per_watt @ radiated,
             "radiated": radiated,
         }

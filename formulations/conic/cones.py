@@ -54,6 +54,7 @@ class ConeData:
             "interference": self._amplitudes(heard, 1 - is_own),
             "convex": self._amplitudes(np.vstack([heard[:0], *self.convex]), np.ones(1)),
             "per_watt": scaled.per_watt,
+            "leak": np.sqrt(scaled.leaks) if scaled.leaks.any() else np.zeros(0),
             "bound": scaled.bounds,
         }
 
@@ -97,6 +98,7 @@ class ConeProgram(Program):
         self.beams = cp.Variable((len(self._owner), sizes[0]))
 
         self.families = primal.supply_constraints(x)
+        self._amplitude = cp.Variable((1, rrhs))  # at least √P_n
         if self._terminals:
             self.families["sinr"] = self._sinr()
         if self._ranks:
@@ -111,19 +113,24 @@ class ConeProgram(Program):
         self.compile_once = self.beams.size * sum(p.size for p in data.values()) <= _COMPILE_LIMIT
 
     def _sinr(self) -> cp.Constraint:
-        """`‖(h_iᴴ w_j for j ≠ i, 1)‖ ≤ Re(h_iᴴ w_i) / √γ_i`. A beam's phase is free."""
+        """`‖(h_iᴴ w_j for j ≠ i, √(ε_in P_n), 1)‖ ≤ Re(h_iᴴ w_i) / √γ_i`. A phase is free."""
         count = self._terminals
         signal = cp.sum(cp.multiply(self.data["signal"], self.beams[:, :count]), axis=0)
         others = self._amplitudes("interference")
-        disturbance = cp.hstack([others[:count], others[count:], np.ones((count, 1))])
+        terms = [others[:count], others[count:]]
+        if "leak" in self.data:
+            terms.append(cp.multiply(self.data["leak"], np.ones((count, 1)) @ self._amplitude))
+        disturbance = cp.hstack([*terms, np.ones((count, 1))])
         return cp.SOC(signal + self._supply.slack((count,)), disturbance, axis=1)
 
     def _transmit_power(self) -> list[cp.Constraint]:
         """`P_n` is the squared norm of all beams on RRH n's antennas."""
         transmit = self._supply.transmit
-        return [
-            _square_at_most(self.beams[self._owner == n], transmit[n]) for n in range(transmit.size)
-        ]
+        own = [cp.vec(self.beams[self._owner == n], order="F") for n in range(transmit.size)]
+        cones = [_square_at_most(each, transmit[n]) for n, each in enumerate(own)]
+        if "leak" in self.data:
+            cones += [cp.SOC(self._amplitude[0, n], each) for n, each in enumerate(own)]
+        return cones
 
     def _other_rows(self) -> cp.Constraint:
         """`Σ ‖F⁺ w‖² − Σ ‖F⁻ w‖² + per_watt · P ≤ b`, with the tangent of the second term."""

@@ -22,7 +22,7 @@ def cost(x: Supply) -> cp.Expression:
 
 
 def sinr(x: Covariances) -> cp.Constraint:
-    """`h_iᴴ W_i h_i / γ_i − h_iᴴ (R − W_i) h_i ≥ noise_i`."""
+    """`h_iᴴ W_i h_i / γ_i − h_iᴴ (R − W_i) h_i − Σ_n ε_in P_n ≥ noise_i`."""
     return x.signal_over_target - x.interference >= x.noise
 
 

@@ -34,6 +34,8 @@ class Scaled:
         """For each information beam, the coordinates that it may use."""
         columns = in_bases(case, self.bases, rows.columns) * np.sqrt(self.unit_w)
         self.channel = columns[:terminals]
+        self.leaks = rows.per_watt[:terminals] * self.unit_w
+        """I × N: what each terminal hears of each RRH's power through its channel's error."""
 
         others = range(terminals, len(rows.bound))
         units = [abs(rows.bound[r]) or 1e-3 * largest_entry(case, r) * self.unit_w for r in others]

@@ -37,7 +37,7 @@ def solve_iterated(backend: Backend, scaled: Scaled) -> Answer:
         previous, beams = beams, program.solved_beams() * data.usable
         found = best.offer_beams(*np.split(beams, [len(scaled.channel)]))
         short = not found.passed and program.slack_used() > _NO_SLACK
-        objective = program.problem.value * scaled.money(penalty)
+        objective = np.asarray(program.problem.value).item() * scaled.money(penalty)
         progress, last_objective = last_objective - objective, objective
         stalled = abs(progress) <= (1e-3 * objective if short else least_progress * found.scale)
         idle = idle + 1 if stalled else 0

@@ -19,8 +19,10 @@ def cheapest_powers(case: Case, directions: Complexes) -> Floats:
     watts = rrh_powers(case, directions)
     uses = rows.per_watt @ watts  # what a watt in each beam adds to each row
     heard = np.abs(rows.columns.conj() @ directions.T) ** 2
+    own = np.diag_indices(terminals)
+    heard[own] /= -case.sinr
     np.add.at(uses, rows.row, rows.weight[:, None] * heard)
-    least, rises = meeting_sinr(case, uses[:terminals])
+    least, rises = meeting_sinr(uses[:terminals])
     uses, bound = uses[terminals:], rows.bound[terminals:]
     if (watts @ least > case.max_transmit_w).any():
         raise NoPowersError("the SINR targets take more than the transmit power limits")
@@ -30,16 +32,15 @@ def cheapest_powers(case: Case, directions: Complexes) -> Floats:
     return least + rises @ extra
 
 
-def meeting_sinr(case: Case, gains: Floats) -> tuple[Floats, Floats]:
+def meeting_sinr(uses: Floats) -> tuple[Floats, Floats]:
     """All the powers that meet the SINR targets are `least + rises · x`, for some `x ≥ 0`.
 
-    With `g_ij` the gain of beam j at terminal i, `p_i g_ii / γ_i = 1 + Σ_j≠i p_j g_ij + x_i`.
+    With `u_ij` what a watt in beam j adds to terminal i's row, `−Σ_j u_ij p_j = 1 + x_i`.
     An energy beam's power is its `x`. So the targets hold whatever the program's tolerance.
     """
-    terminals, beams = gains.shape
+    terminals, beams = uses.shape
     system = np.eye(beams)
-    system[:terminals] = -gains
-    system[range(terminals), range(terminals)] = gains.diagonal() / case.sinr
+    system[:terminals] = -uses
     try:
         rises = np.linalg.inv(system)
     except np.linalg.LinAlgError:

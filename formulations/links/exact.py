@@ -40,10 +40,10 @@ class Search:
         self._best = Answer()
         self._counts: Counter[str] = Counter()
 
-    def run(self) -> Answer:
+    def run(self, cutoff: float) -> Answer:
         """The best link set's answer. The frontier holds the bound."""
         frontier, most = self._frontier, self._max_nodes
-        frontier.begin(self._case, self._gap)
+        frontier.begin(self._case, self._gap, cutoff)
         for pause in (*(pause for pause in PAUSES if pause < most), most):
             self._continue_to(pause)
             if frontier.solves < pause or frontier.solves >= most or frontier.finished:

@@ -56,8 +56,11 @@ class Frontier:
         """Whether the bounds can be re-priced for this case: they have a slope in `B` alone."""
         return same_fields(case, self._case, but="ahead_w")
 
-    def begin(self, case: Case, gap: float) -> None:
-        """Re-price every bound for this trial's purchases. The last best links are tried first."""
+    def begin(self, case: Case, gap: float, cutoff: float = np.inf) -> None:
+        """Re-price every bound for this trial's purchases. The last best links are tried first.
+
+        Link sets that cost more than `cutoff` are not wanted.
+        """
         tree, nodes = self.tree, self.tree.counters[search.NODES]
         tree.bound[:nodes] += tree.slope[:nodes] @ (case.ahead_w - self._case.ahead_w)
         tree.settled[:nodes] = False
@@ -66,7 +69,7 @@ class Frontier:
         if tree.counters[search.FIRST_SOLVES] <= 0:
             tree.counters[search.FIRST_SOLVES] = self.solves
         tree.counters[search.INCUMBENT : search.FIRST_SOLVES] = -1, 0, 0
-        tree.figures[:] = infeasibility_threshold(case), np.inf, gap
+        tree.figures[:] = min(cutoff, infeasibility_threshold(case)), np.inf, gap
 
     def allow(self, solves: int) -> None:
         """Let the search go on until it has made this many solves in this trial."""

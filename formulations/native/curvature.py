@@ -42,6 +42,24 @@ def _beam_curvature(factors: Factors, point: Point, system: System, j: int) -> N
             out[a, b] = twice * out[a, b] + real * overlap[b].real - imaginary * overlap[b].imag
 
 
+@inlined
+def _add_per_watt(program: Program, matrix: Floats) -> None:
+    """A row's term in `P_n` acts on the beams as ρ_n does, so it takes that row and column."""
+    rows, rrhs = program.per_watt.shape
+    first = program.first_price + rrhs
+    for row in range(rows):
+        for n in range(rrhs):
+            for b in range(len(matrix)):
+                matrix[row, b] += program.per_watt[row, n] * matrix[first + n, b]
+    for a in range(len(matrix)):
+        limits = matrix[a, first:]
+        for row in range(rows):
+            total = 0.0
+            for n in range(rrhs):
+                total += program.per_watt[row, n] * limits[n]
+            matrix[a, row] += total
+
+
 @kernel
 def form_matrix(program: Program, factors: Factors, point: Point, system: System) -> None:
     """The Newton matrix: the beams' curvature, and the linear pairs'."""
@@ -61,13 +79,15 @@ def form_matrix(program: Program, factors: Factors, point: Point, system: System
     for a in range(rows):
         for b in range(rows):
             matrix[a, b] = 0
-        matrix[a, a] = point.primal[beams + a] / point.slack[beams + a]
     for e in range(entries):
         row = program.entry_row[e]
         matrix[row, row] += by_entry[e, e]
         for f in range(e):
             matrix[row, program.entry_row[f]] += by_entry[e, f]
             matrix[program.entry_row[f], row] += by_entry[e, f]
+    _add_per_watt(program, matrix)
+    for a in range(rows):
+        matrix[a, a] += point.primal[beams + a] / point.slack[beams + a]
     flows.add_curvature(program, point, matrix)
     supply.add_curvature(program, point, system)
 

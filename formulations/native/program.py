@@ -6,7 +6,8 @@
 The *rows* of `y` are the case's (λ, μ, κ), then ν' = ν − π_sell, ρ, τ, and in a reweighted round
 one for each fronthaul. Each matrix is a sum over *features*: `c_t c_tᴴ` for each *column* `c_t` (a
 scaled channel, or an eigenvector of a user's matrix), then the identity on each RRH's antennas.
-An *entry* says that a row adds to a feature, with a weight for each beam j.
+An *entry* says that a row adds to a feature, with a weight for each beam j. A row's terms in
+`P_n` are the same for every beam, and are kept apart as `per_watt`.
 
 Beam j is *anchored* at column j. Information terminals come first, then every column that enters
 with a minus sign: each of those anchors an energy beam.
@@ -33,7 +34,7 @@ class Inputs(NamedTuple):
     columns: Complexes  # T × L
     column_row: Ints
     column_weight: Floats
-    per_watt: Floats  # rows × N
+    per_watt: Floats  # rows × N, up to the last row that has any
     demand: Floats  # the objective of the case's rows: minus their bounds
     sinr: Floats
     antennas: Ints
@@ -58,6 +59,7 @@ class Program(NamedTuple):
     entry_row: Indexes
     entry_feature: Indexes  # ascending
     entry_weight: Floats  # beams × entries
+    per_watt: Floats
     base: Floats  # beams × features, at y = 0
     objective: Floats
     constant: float
@@ -75,9 +77,6 @@ def build_program(cursor: Ints, inputs: Inputs) -> tuple[Program, Complexes]:
     weighted = inputs.load.shape[1] > 0
     first_price = len(inputs.demand)
     entries, rows = count + (2 + weighted) * rrhs, first_price + (2 + weighted) * rrhs + 1
-    for row in range(first_price):
-        for n in range(rrhs):
-            entries += inputs.per_watt[row, n] > 0
 
     columns, basis, first = reduce_antennas(cursor, inputs.columns, inputs.antennas)
     program = Program(
@@ -91,6 +90,7 @@ def build_program(cursor: Ints, inputs: Inputs) -> tuple[Program, Complexes]:
         zeros(cursor, (entries,), np.uint64),
         zeros(cursor, (entries,), np.uint64),
         zeros(cursor, (beams, entries), np.float64),
+        inputs.per_watt,
         zeros(cursor, (beams, count + rrhs), np.float64),
         zeros(cursor, (rows,), np.float64),
         inputs.constant,
@@ -116,12 +116,8 @@ def _fill_columns(program: Program, inputs: Inputs) -> None:
 
 @kernel
 def fill_rrh(program: Program, inputs: Inputs, n: int, entry: int) -> int:
-    """From `entry` on, the case's terms in `P_n` and a reweighted round's. Returns the next."""
+    """At `entry`, a reweighted round's term for RRH n. Returns the next entry."""
     feature = len(program.columns) + n
-    for row in range(program.first_price):
-        if inputs.per_watt[row, n] > 0:
-            add_entry(program, entry, row, feature, inputs.per_watt[row, n])
-            entry += 1
     if not program.weighted:
         return entry
     row, limited = len(program.objective) - len(inputs.antennas) + n, inputs.fronthaul[n] < np.inf
@@ -149,6 +145,10 @@ def to_features(program: Program, beam: int, y: Floats, out: Floats) -> None:
     for entry in range(len(program.entry_row)):
         weight = program.entry_weight[beam, entry]
         out[program.entry_feature[entry]] += weight * y[program.entry_row[entry]]
+    powers = out[len(program.columns) :]
+    for row in range(len(program.per_watt)):
+        for n in range(len(powers)):
+            powers[n] += program.per_watt[row, n] * y[row]
 
 
 @inlined
@@ -157,6 +157,12 @@ def add_to_rows(program: Program, beam: int, factor: float, values: Floats, out:
     for entry in range(len(program.entry_row)):
         weight = factor * program.entry_weight[beam, entry]
         out[program.entry_row[entry]] += weight * values[program.entry_feature[entry]]
+    powers = values[len(program.columns) :]
+    for row in range(len(program.per_watt)):
+        total = 0.0
+        for n in range(len(powers)):
+            total += program.per_watt[row, n] * powers[n]
+        out[row] += factor * total
 
 
 @inlined

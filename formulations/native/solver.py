@@ -119,7 +119,7 @@ def _inputs(case: Case, weights: LinkWeights | None) -> Inputs:
         np.ascontiguousarray(rows.columns),
         rows.row,
         rows.weight,
-        np.ascontiguousarray(rows.per_watt),
+        rows.per_watt[: rows.per_watt.nonzero()[0].max(initial=-1) + 1].copy(),
         _demands(case, rows),
         case.sinr.copy(),
         case.antennas.copy(),
@@ -141,8 +141,7 @@ def _working_bytes(case: Case, inputs: Inputs, groups: int) -> int:
     antennas, columns = case.antennas.tolist(), len(inputs.columns)
     reduced = sum(min(count, columns) for count in antennas)
     extended = columns + reduced + 4
-    entries = columns + int(np.count_nonzero(inputs.per_watt))
-    rows = max(entries, len(inputs.demand)) + 4 * case.rrhs + 4
+    rows = max(columns, len(inputs.demand)) + 4 * case.rrhs + 4
     complexes = (2 * groups + 2) * extended**2 + (10 * columns + 8) * extended
     complexes += (reduced + 3) * (max(antennas) + 4)
     needed = 16 * complexes + 8 * (9 * rows**2 + (groups + 30) * rows + 2 * reduced) + 4096

@@ -11,13 +11,16 @@ from numpy.typing import ArrayLike
 from formulations.arrays import Bools, Complexes, Floats, Ints, is_whole, numbers, one_each, require
 from formulations.errors import InputError, suggest
 
-MAX_RRHS = 64
+MAX_RRHS = 128
 MAX_ANTENNAS = 4096  # over all RRHs
 MAX_TERMINALS = 256  # of both kinds together
 MAX_CONSTRAINTS = 512
-MAX_FLOWS = 8192
+MAX_FLOWS = 16_512  # a line each way between all RRHs, and a battery at each
 
-_NOT_NEGATIVE = "min_harvest_w circuit_w renewable_w ahead_w fronthaul_bps_hz price_sell grid_cap_w"
+_NOT_NEGATIVE = (
+    "min_harvest_w circuit_w renewable_w ahead_w fronthaul_bps_hz price_sell grid_cap_w "
+    "error_variance sleep_w"
+)
 _RANGES: list[tuple[list[str], str, Callable[[Any], Any]]] = [
     (["noise_w", "sinr", "max_transmit_w", "price_spot"], "above 0", lambda x: x > 0),
     (_NOT_NEGATIVE.split(), "0 or more", lambda x: x >= 0),
@@ -102,6 +105,9 @@ class Case:
     (I × L) or `energy_channel` (K × L) is `h`, and the terminal receives `hᴴw`. Wherever a value
     is needed for each RRH or terminal, one number stands for all. `None` for the fronthaul or
     the grid cap means no limit, and is stored as infinity.
+
+    With `error_variance` (I × N), `channel` is an estimate. With `sleep_w`, an RRH that radiates
+    nothing draws that in place of `circuit_w`.
     """
 
     # `_memo` holds the rows and the flows as arrays, once built. It is no part of the case's data.
@@ -129,6 +135,8 @@ class Case:
     allowed_links: Bools
     constraints: tuple[Constraint, ...]
     flows: tuple[Flow, ...] = ()
+    error_variance: Floats | None = None
+    sleep_w: Floats | None = None
 
     def __init__(
         self,
@@ -154,6 +162,8 @@ class Case:
         allowed_links: ArrayLike | None = None,
         constraints: Sequence[Constraint] = (),
         flows: Sequence[Flow] = (),
+        error_variance: ArrayLike | None = None,
+        sleep_w: ArrayLike | None = None,
     ) -> None:
         counts = _antenna_counts(antennas)
         rrhs, total = len(counts), int(counts.sum())
@@ -200,6 +210,10 @@ class Case:
         state["allowed_links"] = _link_mask(allowed_links, rrhs, len(information))
         state["constraints"] = _constraints(constraints, total)
         state["flows"] = _flows(flows, rrhs)
+        if error_variance is not None:
+            state["error_variance"] = _variances(error_variance, len(information), rrhs)
+        if sleep_w is not None:
+            keep(rrhs, "RRH", sleep_w=sleep_w)
         check_ranges(state)
 
     @property
@@ -254,6 +268,9 @@ def check_ranges(state: Mapping[str, Any]) -> None:
         state["price_sell"] <= state["price_spot"],
         "at most the spot price: with sell > spot, buying in order to sell would pay",
     )
+    if "sleep_w" in state:
+        sleep_w = state["sleep_w"]
+        require("sleep_w", sleep_w, sleep_w <= state["circuit_w"], "at most that RRH's circuit_w")
 
 
 def unchecked(state: dict[str, Any]) -> Case:
@@ -261,6 +278,11 @@ def unchecked(state: dict[str, Any]) -> Case:
     case = object.__new__(Case)
     case.__setstate__(state)
     return case
+
+
+def least_draw_w(case: Case) -> Floats:
+    """What each RRH draws while it radiates nothing."""
+    return case.circuit_w if case.sleep_w is None else case.sleep_w
 
 
 def first_antennas(case: Case) -> Ints:
@@ -272,7 +294,7 @@ def same_fields(one: Any, other: Any, but: str = "") -> bool:
     """Whether two cases, or two constraints, are equal in every field `but` one."""
     pairs = ((getattr(one, f.name), getattr(other, f.name)) for f in fields(one) if f.name != but)
     return all(
-        a is b or (np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b) for a, b in pairs
+        a is b or (a == b if isinstance(a, tuple) else np.array_equal(a, b)) for a, b in pairs
     )
 
 
@@ -296,6 +318,16 @@ def _channel(name: str, value: ArrayLike, antennas: int) -> Complexes:
             f"and a column for each of the {antennas} antennas."
         )
     return array
+
+
+def _variances(value: ArrayLike, terminals: int, rrhs: int) -> Floats:
+    given = numbers("error_variance", value)
+    if given.size != 1 and given.shape != (terminals, rrhs) and given.size + terminals:
+        raise InputError(
+            f"error_variance has shape {given.shape}, but needs one number, or a row for each "
+            f"information terminal and a column for each RRH: ({terminals}, {rrhs})."
+        )
+    return numbers("error_variance", np.resize(given, (terminals, rrhs)))
 
 
 def _link_mask(value: ArrayLike | None, rrhs: int, terminals: int) -> Bools:

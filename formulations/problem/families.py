@@ -36,13 +36,16 @@ class Rows(NamedTuple):
 
 
 def sinr(case: Case) -> Rows:
-    """`h_iᴴ (R − W_i) h_i − h_iᴴ W_i h_i / γ_i ≤ −noise_i`, divided by the noise.
+    """`h_iᴴ (R − W_i) h_i − h_iᴴ W_i h_i / γ_i + Σ_n ε_in P_n ≤ −noise_i`, divided by the noise.
 
-    This family alone has a term in a terminal's own beam `W_i`, which each solver adds itself.
+    `ε_in P_n` is the mean power that leaks through the error in the channel. This family alone
+    has a term in a terminal's own beam `W_i`, which each solver adds itself.
     """
     count = len(case.sinr)
     columns, ones = case.channel / np.sqrt(case.noise_w)[:, None], np.ones(count)
     per_watt = np.zeros((count, case.rrhs))
+    if case.error_variance is not None:
+        per_watt = case.error_variance / case.noise_w[:, None]
     return Rows(["the SINR targets"] * count, columns, np.arange(count), ones, per_watt, -ones)
 
 

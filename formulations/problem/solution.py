@@ -58,9 +58,12 @@ class Solution:
     sinr: Floats
     harvest_w: Floats
     dual: DualPoint | None
-    """The checked dual point of the link set that was chosen."""
+    """The checked dual point of the links, and the RRHs awake, that were chosen."""
     counts: Mapping[str, int] = field(default_factory=dict)
-    """Work done: `solves` with links fixed and, for `native`, `iterations` and `handovers`."""
+    """Work done: `solves` with links fixed and, for `native`, `iterations` and `handovers`.
+
+    With sleep, `nodes` are those bounded without a solve.
+    """
     _round_powers: tuple[Floats, ...] = ()
     """`P_ni` in each round of `links="reweighted"`."""
 
@@ -68,6 +71,11 @@ class Solution:
     def need_w(self) -> Floats:
         """Each RRH's consumption less its renewable supply, before any flow."""
         return supply.need(self.case, self.transmit_w)
+
+    @property
+    def awake(self) -> Bools:
+        """Whether each RRH is. With `sleep_w`, one that radiates nothing is asleep."""
+        return (self.transmit_w > 0) | (self.case.sleep_w is None)
 
     @property
     def slope(self) -> Floats:
@@ -115,6 +123,7 @@ def rrh_columns(solution: Solution) -> dict[str, np.ndarray]:
     net_w = supply.net_need(case, solution.transmit_w, solution.flow_w)
     return {
         "rrh": np.arange(1, case.rrhs + 1),
+        **({} if case.sleep_w is None else {"awake": solution.awake}),
         "transmit_w": solution.transmit_w,
         "renewable_w": case.renewable_w,
         "need_w": need_w,

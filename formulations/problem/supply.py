@@ -3,7 +3,7 @@
 import numpy as np
 
 from formulations.arrays import Floats
-from formulations.problem.case import Case
+from formulations.problem.case import Case, least_draw_w
 from formulations.problem.flows import flows_of
 
 
@@ -27,8 +27,9 @@ def bill(
 
 
 def consumption(case: Case, transmit_w: Floats) -> Floats:
-    """What each RRH consumes: `P / amplifier_efficiency + circuit`."""
-    return transmit_w / case.amplifier_efficiency + case.circuit_w
+    """What each RRH consumes: `P / amplifier_efficiency + circuit`, or `sleep_w` asleep."""
+    awake_w = transmit_w / case.amplifier_efficiency + case.circuit_w
+    return awake_w if case.sleep_w is None else np.where(transmit_w == 0, case.sleep_w, awake_w)
 
 
 def need(case: Case, transmit_w: Floats) -> Floats:
@@ -71,7 +72,7 @@ def cost_floor(case: Case) -> float:
 
     Equation (2) is convex, so flows save at most what they earn at its slope there.
     """
-    idle_w = case.circuit_w - case.renewable_w
+    idle_w = least_draw_w(case) - case.renewable_w
     floor = float(rrh_costs(case, idle_w).sum())
     if case.flows:
         slope = np.where(idle_w > case.ahead_w, case.price_spot, case.price_sell)

@@ -99,12 +99,18 @@ def rrh_powers(case: Case, beams: Complexes) -> Floats:
 
 
 def achieved_sinr(case: Case, radiated: Complexes) -> Floats:
-    """`|h_iᴴw_i|² / (Σ_j≠i |h_iᴴw_j|² + h_iᴴ V h_i + noise_i)`, information beams first."""
+    """`|h_iᴴw_i|² / (Σ_j≠i |h_iᴴw_j|² + h_iᴴ V h_i + Σ_n ε_in P_n + noise_i)`.
+
+    The information beams come first.
+    """
     received = np.abs(case.channel.conj() @ radiated.T) ** 2
     signal = received.diagonal().copy()
     # Subtracting the signal from the sum would cancel at a high SINR.
     np.fill_diagonal(received, 0)
-    return signal / (received.sum(axis=1) + case.noise_w)
+    noise_w = case.noise_w
+    if case.error_variance is not None:
+        noise_w = noise_w + case.error_variance @ rrh_powers(case, radiated).sum(axis=1)
+    return signal / (received.sum(axis=1) + noise_w)
 
 
 def signal_to_noise(case: Case, beams: Complexes) -> Floats:

@@ -26,6 +26,8 @@ def dual_value(case: Case, dual: DualPoint, y: Floats | None = None) -> float:
 
     −Σ y_r bound_r + Σ ν_n (circuit_n − E_n − B_n) − Σ ρ_n max_transmit_n − τ (cap − ΣB)
     + Σ (π_ahead B_n + π_renewable E_n) − Σ max(min_f g_f, max_f g_f)
+
+    An RRH that may sleep counts the lesser of `ν circuit − ρ max_transmit` and `ν sleep_w`.
     """
     stack = stack_of(case)
     value = (
@@ -39,6 +41,9 @@ def dual_value(case: Case, dual: DualPoint, y: Floats | None = None) -> float:
         value -= dual.cap * (case.grid_cap_w - case.ahead_w.sum())
     if case.flows:
         value -= flows_of(case).gain(dual.energy)
+    if case.sleep_w is not None:
+        awake = dual.energy * (case.circuit_w - case.sleep_w) - dual.power * case.max_transmit_w
+        value -= awake.clip(0).sum()
     return float(value)
 
 

@@ -77,6 +77,7 @@ class _Matrices:
         bases = antenna_bases(case, self.stack.rows.columns)
         columns = in_bases(case, bases, self.stack.rows.columns)
         self.h, self.others = np.split(columns, [len(case.sinr)])
+        self.leaks = self.stack.rows.per_watt[: len(case.sinr)]
         self.widths = [basis.shape[1] for basis in bases]
         self.linked = [np.flatnonzero(used) for used in links.repeat(self.widths, axis=0).T]
 
@@ -88,14 +89,16 @@ class _Matrices:
         return (energy / self.case.amplifier_efficiency + power).repeat(self.widths)
 
     def base(self, point: DualPoint) -> Complexes:
-        """`A` without the SINR rows' columns, such as `Q − Σ μ_k g_k g_kᴴ + Σ κ_e M_e`."""
+        """`A` without the SINR rows, such as `Q − Σ μ_k g_k g_kᴴ + Σ κ_e M_e`."""
         rows, y = self.stack.rows, self.stack.multipliers(point)
         matrix = (self.others.T * (y[rows.row] * rows.weight)[len(self.h) :]) @ self.others.conj()
-        return matrix + np.diag(self.watt_prices(point.energy, point.power + y @ rows.per_watt))
+        power = point.power + y[len(self.h) :] @ rows.per_watt[len(self.h) :]
+        return matrix + np.diag(self.watt_prices(point.energy, power))
 
     def whole(self, base: Complexes, sinr: Floats) -> Complexes:
         """`A`."""
-        return base + (self.h.T * sinr) @ self.h.conj()
+        leaked = np.diag((sinr @ self.leaks).repeat(self.widths))
+        return base + leaked + (self.h.T * sinr) @ self.h.conj()
 
     def cut(self, whole: Complexes, weights: Floats) -> Iterator[tuple[np.ndarray, Complexes]]:
         """Each terminal's linked antennas, and `A − weight_i h_i h_iᴴ` on them."""
@@ -174,9 +177,10 @@ def _uplink_step(matrices: _Matrices, base: Complexes, sinr: Floats) -> tuple[Fl
     heard = np.abs(filters.conj() @ h.T) ** 2
     if not heard.diagonal().all():
         raise np.linalg.LinAlgError("A terminal cannot be reached.")
-    slopes = heard * (targets / heard.diagonal())[:, None]
-    np.fill_diagonal(slopes, 0)
-    return targets / np.sqrt(heard.diagonal()), slopes
+    signal = heard.diagonal().copy()
+    np.fill_diagonal(heard, 0)
+    heard += np.abs(filters) ** 2 @ matrices.leaks.repeat(matrices.widths, axis=1).T
+    return targets / np.sqrt(signal), heard * (targets / signal)[:, None]
 
 
 def interference_proof(case: Case, links: Bools) -> DualPoint | None:

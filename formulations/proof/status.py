@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from formulations.problem import supply
-from formulations.problem.case import Case
+from formulations.problem.case import Case, least_draw_w
 from formulations.problem.families import stack_of
 from formulations.problem.flows import flows_of
 from formulations.problem.interface import Answer, DualPoint
@@ -119,9 +119,11 @@ def _unanswered(case: Case, answer: Answer, status: Status, message: str, bound:
 
 def _obstacle(case: Case, dual: DualPoint | None) -> str:
     """Name the constraints that a proof of infeasibility rests on. A search's has no one point."""
+    if dual is None and case.sleep_w is not None:
+        return "no choice of links and sleeping RRHs meets every constraint"
     if dual is None:
         return "no choice of links that fits the fronthaul can serve every terminal"
-    idle_w = case.circuit_w - case.renewable_w + flows_of(case).drawn_range()[0]
+    idle_w = least_draw_w(case) - case.renewable_w + flows_of(case).drawn_range()[0]
     idle_draw_w = np.maximum(idle_w, case.ahead_w).sum()
     if idle_draw_w > case.grid_cap_w:
         return (

@@ -1,0 +1,93 @@
+"""Where RRHs and terminals stand. A place is the complex number x + jy, in metres."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cran_opt.world.streams import stream
+from formulations.arrays import Complexes, Floats
+
+CANDIDATES = 16  # places drawn at a time; part of the stream's layout, so it never changes
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """The RRHs, and the circle that holds the terminals."""
+
+    rrhs: Complexes
+    centre: complex
+    radius_m: float
+    min_distance_m: float
+    scattered: bool = False
+    """Whether each seed draws the RRHs' places."""
+
+    @classmethod
+    def on_circle(cls, rrhs: int, site_distance_m: float, min_distance_m: float) -> "Site":
+        """RRHs on a circle, `site_distance_m` from their neighbours. One stands at the centre."""
+        if rrhs == 1:
+            return cls(np.zeros(1, complex), 0j, site_distance_m / 2, min_distance_m)
+        radius_m = site_distance_m / (2 * np.sin(np.pi / rrhs))
+        places = radius_m * np.exp(2j * np.pi * np.arange(rrhs) / rrhs)
+        return cls(places, 0j, radius_m, min_distance_m)
+
+    @classmethod
+    def hexagonal(cls, rrhs: int, site_distance_m: float, min_distance_m: float) -> "Site":
+        """A lattice, filled from its centre outwards. Terminals reach half a step further."""
+        steps = np.arange(-(rings := int(rrhs**0.5) + 1), rings + 1)
+        lattice = (steps[:, None] + steps * np.exp(1j * np.pi / 3)).ravel()
+        turn = (np.angle(lattice) + 1e-9) % (2 * np.pi)
+        places = site_distance_m * lattice[np.lexsort((turn, np.abs(lattice).round(9)))[:rrhs]]
+        site = cls.around(places, 0, min_distance_m)
+        return replace(site, radius_m=site.radius_m + site_distance_m / 2)
+
+    @classmethod
+    def uniform(cls, rrhs: int, site_distance_m: float, min_distance_m: float) -> "Site":
+        """RRHs anywhere in a circle that gives each the area of a hexagonal cell."""
+        radius_m = site_distance_m * np.sqrt(rrhs * np.sqrt(3) / (2 * np.pi))
+        return cls(np.zeros(rrhs, complex), 0j, radius_m, min_distance_m, scattered=True)
+
+    @classmethod
+    def around(cls, rrhs: Complexes, site_distance_m: float, min_distance_m: float) -> "Site":
+        """Given RRHs, in the circle about their mean that reaches the farthest."""
+        centre = complex(rrhs.mean())
+        radius_m = float(np.abs(rrhs - centre).max()) or site_distance_m / 2
+        return cls(rrhs, centre, radius_m, min_distance_m)
+
+    def drawn(self, seed: int) -> "Site":
+        """The site of one run."""
+        if not self.scattered:
+            return self
+        area, turn = stream(seed, "places of the RRHs").random((len(self.rrhs), 2)).T
+        return replace(self, rrhs=self.radius_m * np.sqrt(area) * np.exp(2j * np.pi * turn))
+
+    def distances_m(self, places: Complexes) -> Floats:
+        """From each place to each RRH."""
+        return np.abs(places[:, None] - self.rrhs)
+
+    def angles(self, places: Complexes) -> Floats:
+        """θ of each place from each RRH's broadside, which faces the centre (or else east)."""
+        inward = self.centre - self.rrhs
+        broadside = np.where(np.abs(inward) > 1e-9 * self.radius_m, np.angle(inward), 0.0)
+        return np.angle(places[:, None] - self.rrhs) - broadside
+
+    def draw_place(self, rng: np.random.Generator) -> complex:
+        """A uniform place in the circle, at least `min_distance_m` from every RRH."""
+        while True:
+            allowed = self._allowed(*rng.random((2, CANDIDATES)))
+            if allowed.size:
+                return complex(allowed[0])
+
+    def free_share(self) -> float:
+        """About how much of the circle is far enough from every RRH, with any seed."""
+        if self.scattered:
+            return 1 - len(self.rrhs) * (self.min_distance_m / self.radius_m) ** 2
+        area, turn = np.meshgrid(*2 * [(np.arange(48) + 0.5) / 48])
+        return self._allowed(area.ravel(), turn.ravel()).size / area.size
+
+    def _allowed(self, area: Floats, turn: Floats) -> Complexes:
+        direction: Complexes = np.exp(2j * np.pi * turn)
+        places: Complexes = self.centre + self.radius_m * np.sqrt(area) * direction
+        return places[self.distances_m(places).min(axis=1) >= self.min_distance_m]
+
+
+LAYOUTS = {"circle": Site.on_circle, "hexagonal": Site.hexagonal, "uniform": Site.uniform}

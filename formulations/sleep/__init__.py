@@ -1,0 +1,1 @@
+"""Which RRHs sleep. Solvers see only cases in which that is decided."""

@@ -1,0 +1,71 @@
+"""The usual heuristic: group-sparse beamforming, after Shi, Zhang and Letaief (2014).
+
+Reweighting drives the power of whole RRHs towards zero. They are then put to sleep in that order.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from formulations.arrays import Floats, Ints
+from formulations.problem.case import Case
+from formulations.problem.solution import Solution
+from formulations.proof.audit import rrh_powers
+from formulations.proof.status import verdict
+from formulations.sleep import states
+from formulations.sleep.states import ASLEEP, AWAKE, OPEN, Solve
+
+MAX_ROUNDS = 15
+SETTLED = 0.01
+"""The rounds end when no RRH's soft count `P_n / (P_n + ε)` moves by more than this."""
+EPSILON = 1e-3
+"""`ε`, as a share of the largest `P_n` in the first round."""
+_NODES = 250  # for the links of each set, where the solver cannot reweight them
+
+
+def solve_group_sparse(case: Case, solve: Solve, links: str, gap: float) -> Solution:
+    """The cheapest of the sets along that order. The first round gives the bound."""
+    state, fronthaul = states.undecided(case), links != "all"
+    relaxed = solve(states.decided(case, state), "all", _NODES, np.inf)
+    if np.isnan(relaxed.cost):
+        return verdict(case, states.refusal_of(case, relaxed), relaxed.lower_bound, gap, fronthaul)
+    counts, best, least = Counter(relaxed.counts), None, np.inf
+    order = _order(case, state == OPEN, _reweighted(case, solve, relaxed.transmit_w, counts))
+    state[:] = AWAKE
+    for count in range(len(order) + 1):
+        state[order[:count]] = ASLEEP
+        found = solve(states.decided(case, state), links, _NODES, np.inf)
+        counts.update(found.counts)
+        if found.cost < least:
+            best, least = states.answer_of(found, state), found.cost
+        elif np.isnan(found.cost) and (best or case.grid_cap_w == np.inf):
+            break  # fewer RRHs can help only to keep under a cap
+    answer = best or replace(states.refusal_of(case, found), dual=None)
+    reason = ": ".join(filter(None, ["group sparsity is a heuristic", answer.reason]))
+    answer = replace(answer, reason=reason, counts=counts)
+    return verdict(case, answer, relaxed.lower_bound, gap, fronthaul)
+
+
+def _reweighted(case: Case, solve: Solve, transmit_w: Floats, counts: Counter[str]) -> Floats:
+    """Each round charges `(circuit_n − sleep_n) · P_n / (P'_n + ε)`, with `P'` from the last."""
+    uncapped, epsilon = case.replace(grid_cap_w=None), EPSILON * transmit_w.max()
+    for _ in range(MAX_ROUNDS if epsilon else 0):
+        weighted = states.decided(uncapped, states.undecided(case), transmit_w + epsilon)
+        found = solve(weighted, "all", _NODES, np.inf)
+        counts.update(found.counts)
+        if np.isnan(found.cost):
+            break
+        before, after = (each / (each + epsilon) for each in (transmit_w, found.transmit_w))
+        transmit_w = found.transmit_w
+        if np.abs(after - before).max() < SETTLED:
+            break
+    return transmit_w
+
+
+def _order(case: Case, may_sleep: np.ndarray, transmit_w: Floats) -> Ints:
+    """By `channel gain · efficiency · P_n / (circuit_n − sleep_n)`, the least first."""
+    gain = rrh_powers(case, np.vstack([case.channel, case.energy_channel])).sum(axis=1)
+    (rrhs,) = may_sleep.nonzero()
+    worth = (gain * case.amplifier_efficiency * transmit_w)[rrhs] / states.saved_w(case)[rrhs]
+    return rrhs[np.argsort(worth, kind="stable")]

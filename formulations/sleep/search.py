@@ -1,0 +1,204 @@
+"""Branch and bound over the RRHs that sleep, from a greedy answer.
+
+The nodes always cover every set of RRHs, so the least of their bounds is proven. Most are closed
+by cuts, which know the SINR targets and the power limits. A set that no cut rules out is solved,
+with its links. Cuts do not depend on prices, so a frame's next trial starts from the same nodes.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from formulations.arrays import Bools
+from formulations.links import AT_LIMIT
+from formulations.problem.case import Case, same_fields
+from formulations.problem.interface import Answer
+from formulations.problem.solution import Solution, Status
+from formulations.proof.certificate import infeasibility_threshold
+from formulations.proof.status import verdict
+from formulations.sleep import relaxation, states
+from formulations.sleep.bounds import Costs, fewest_awake, fewest_linked
+from formulations.sleep.group_sparse import solve_group_sparse
+from formulations.sleep.relaxation import Nodes
+from formulations.sleep.states import ASLEEP, AWAKE, OPEN, Solve, States
+
+BATCH = 32
+"""Nodes tightened at once, or fewer where the channels are large."""
+ROUNDS, ROOT_ROUNDS, SET_ROUNDS = 5, 20, 10
+FIRST_LINK_NODES = 250
+"""For one set's link search. If that is too few, it waits for its turn and gets four times more."""
+
+
+class SleepSearch:
+    """One frame's nodes, and its last best set."""
+
+    def __init__(self, case: Case, links: str) -> None:
+        self._case, self._links = case, links
+        self._nodes: Nodes = np.zeros(0)
+        self._count = 0
+        self._awake: Bools | None = None
+        self._batch = int(np.clip(2e6 // (case.channel.size + len(case.sinr) ** 2 + 1), 1, BATCH))
+        self._fewest = max(fewest_awake(case), 0 if links == "all" else fewest_linked(case))
+        # Where cuts miss a constraint, every node is also solved with its open RRHs relaxed.
+        self._cuts_suffice = not (
+            case.min_harvest_w.any()
+            or case.constraints
+            or case.grid_cap_w < np.inf
+            or not case.allowed_links.all()
+            or any(flow.source and flow.sink for flow in case.flows)
+        )
+
+    def holds_for(self, case: Case) -> bool:
+        return same_fields(case, self._case, but="ahead_w")
+
+    def run(self, case: Case, solve: Solve, gap: float, max_nodes: int) -> Solution:
+        """Every solve, and every node that is tightened, counts towards `max_nodes`."""
+        self._case, self._solver, self._gap, self._max_nodes = case, solve, gap, max_nodes
+        self._best, self._cost, self._cutoff = Answer(), np.inf, infeasibility_threshold(case)
+        self._counts: Counter[str] = Counter()
+        self._sets: dict[bytes, tuple[float, int]] = {}  # each one's bound, and its next link nodes
+        try:
+            with np.errstate(all="ignore"):
+                bound = self._searched()
+        finally:
+            del self._solver, self._sets  # so that what is carried over can be pickled
+        answer = replace(self._best, counts=self._counts)
+        return verdict(case, answer, bound, gap, fronthaul=self._links != "all")
+
+    def _searched(self) -> float:
+        case, everything = self._case, states.undecided(self._case)
+        relaxed = self._solve(everything, "all")
+        if relaxed.status == Status.INFEASIBLE or (np.isnan(relaxed.cost) and not relaxed.dual):
+            self._best = states.refusal_of(case, relaxed)
+            return relaxed.lower_bound
+        marginal = case.price_spot if relaxed.dual is None else relaxed.dual.energy
+        self._costs = Costs.of(case, marginal, min(self._fewest, case.rrhs))
+        if self._awake is not None:
+            self._solve_set(AWAKE * self._awake.astype(np.int8))
+        if self._cost == np.inf:
+            self._start_greedily(relaxed)
+        if self._cost == np.inf and self._links == "exact" and self._left > 0:
+            relaxed = self._solve(everything, "exact", self._left // 2 + 1)
+        nodes = self._nodes[: self._count]
+        cuts = self._costs.bound(nodes["state"], nodes["slope"], nodes["level"])
+        nodes["bound"], nodes["settled"] = np.fmax(cuts, relaxed.lower_bound), False
+        while len(places := self._lowest()):
+            if self._left <= 0:
+                self._finish_at_limit()
+                break
+            self._visit(places[: self._left])
+        return float(self._nodes["bound"][: self._count].min())
+
+    @property
+    def _left(self) -> int:
+        return self._max_nodes - self._counts["solves"] - self._counts["nodes"]
+
+    def _lowest(self) -> np.ndarray:
+        nodes = self._nodes[: self._count]
+        (places,) = ((nodes["bound"] <= self._cutoff) & ~nodes["settled"]).nonzero()
+        return places[np.argsort(nodes["bound"][places], kind="stable")[: self._batch]]
+
+    def _visit(self, places: np.ndarray) -> None:
+        """Tighten these nodes, solve those that need it, and split those that stay open."""
+        nodes = self._nodes[places]
+        self._tighten(nodes, ROUNDS)
+        is_set = (nodes["state"] != OPEN).all(axis=1)
+        for k in np.argsort(nodes["bound"], kind="stable"):
+            node = nodes[k]
+            if node["bound"] > self._cutoff or self._left <= 0:
+                break
+            if is_set[k]:
+                bound, more = self._solve_set(node["state"])
+                node["bound"], node["settled"] = max(node["bound"], bound), not more
+            elif not self._cuts_suffice:
+                found = self._solve(node["state"], "all")
+                if found.lower_bound > node["bound"]:
+                    node["bound"] = found.lower_bound
+                    node["amplitude"] = np.sqrt(np.nan_to_num(found.transmit_w))
+        self._nodes[places] = nodes
+        self._split(places[~is_set & (nodes["bound"] <= self._cutoff)])
+
+    def _split(self, places: np.ndarray) -> None:
+        """On the RRH whose share of its standing cost is most in doubt."""
+        nodes, costs = self._nodes[places], self._costs
+        share = relaxation.share_awake(costs, nodes["amplitude"])
+        doubt = np.where(nodes["state"] == OPEN, share * (1.1 - share) * costs.waking, -1)
+        both, chosen = np.concatenate([nodes, nodes]), np.tile(doubt.argmax(axis=1), 2)
+        both["state"][range(len(both)), chosen] = np.repeat([AWAKE, ASLEEP], len(nodes))
+        cuts = costs.bound(both["state"], both["slope"], both["level"])
+        both["bound"] = np.fmax(both["bound"], cuts)
+        if self._count + len(nodes) > len(self._nodes):
+            self._nodes = np.resize(self._nodes, 2 * (self._count + len(nodes)))
+        self._nodes[np.r_[places, self._count : self._count + len(nodes)]] = both
+        self._count += len(nodes)
+
+    def _start_greedily(self, relaxed: Solution) -> None:
+        """Wake the RRHs in the relaxation's order. Then drop, add or swap one while that gains."""
+        start = relaxation.root(self._case, self._costs)
+        self._tighten(start, ROOT_ROUNDS)
+        if not self._count:
+            self._nodes, self._count = start.copy(), 1
+        by_cuts = start["bound"][0] > relaxed.lower_bound
+        strength = start["amplitude"][0] if by_cuts else relaxed.transmit_w
+        rank, rrhs = np.argsort(np.argsort(-strength, kind="stable")), self._case.rrhs
+        sets = rank < np.arange(self._costs.fewest, rrhs + 1)[:, None]
+        start["sinr"] *= self._costs.watt.mean() / start["price"].min() or 1.0
+        start["price"] = relaxation.root(self._case, self._costs._replace(waking=0))["price"]
+        best, flip = self._better(start, sets, len(sets)), np.eye(rrhs, dtype=bool)
+        while best is not None:
+            awake = best["state"][0] == AWAKE
+            swaps = (flip[awake, None] | flip[~awake]).reshape(-1, rrhs)
+            best = self._better(best, awake ^ np.vstack([flip, swaps]), self._batch)
+
+    def _better(self, start: Nodes, sets: Bools, most: int) -> Nodes | None:
+        """The first of these sets, in the order of their bounds, that beats the best so far."""
+        nodes = start.repeat(len(sets))
+        nodes["state"] = AWAKE * (sets | (states.undecided(self._case) == AWAKE))
+        nodes["bound"] = self._costs.bound(nodes["state"], nodes["slope"], nodes["level"])
+        nodes = nodes[np.argsort(nodes["bound"], kind="stable")[: max(min(most, self._left), 0)]]
+        nodes, before = nodes[nodes["bound"] <= self._cutoff], self._cost
+        for first in range(0, len(nodes), self._batch):
+            self._tighten(nodes[first : first + self._batch], SET_ROUNDS)
+        for k in np.argsort(nodes["bound"], kind="stable"):
+            if nodes["bound"][k] <= self._cutoff and self._left > 0:
+                self._solve_set(nodes["state"][k], again=False)
+            if self._cost < before:
+                return nodes[k : k + 1]
+        return None
+
+    def _finish_at_limit(self) -> None:
+        """The answer is never worse than the heuristic's."""
+        links = "reweighted" if self._links == "exact" else self._links
+        found = solve_group_sparse(self._case, self._solver, links, self._gap)
+        self._counts.update(found.counts)
+        self._keep(found, AWAKE * found.awake.astype(np.int8))
+        self._best = replace(self._best, reason=f"{AT_LIMIT} = {self._max_nodes}")
+
+    def _tighten(self, nodes: Nodes, rounds: int) -> None:
+        self._counts["nodes"] += len(nodes)
+        relaxation.tighten(self._case, self._costs, nodes, self._cutoff, rounds)
+
+    def _solve(self, state: States, links: str, nodes: int = 1) -> Solution:
+        cutoff = self._cutoff if self._cost < np.inf else np.inf
+        found = self._solver(states.decided(self._case, state), links, nodes, cutoff)
+        self._counts.update(found.counts)
+        return found
+
+    def _solve_set(self, state: States, again: bool = True) -> tuple[float, int]:
+        """Its bound, and the nodes for another search of its links if this one was cut short."""
+        bound, nodes = self._sets.get(key := state.tobytes(), (-np.inf, FIRST_LINK_NODES))
+        if nodes and (again or key not in self._sets):
+            found = self._solve(state, self._links, min(nodes, max(self._left, 1)))
+            self._keep(found, state)
+            bound = max(bound, found.lower_bound)
+            nodes *= 4 * (AT_LIMIT in found.message)
+            self._sets[key] = bound, nodes
+        return bound, nodes
+
+    def _keep(self, found: Solution, state: States) -> None:
+        if found.cost < self._cost:
+            self._best, self._awake = states.answer_of(found, state), state == AWAKE
+            self._cost, self._cutoff = found.cost, found.cost - 0.999 * self._gap * found.scale
+        if found.status == Status.FAILED and self._cost == np.inf:
+            self._best = Answer(reason=found.message)
