@@ -12,7 +12,7 @@ def faults(case: co.Case, solution: co.Solution) -> list[str]:
     """What is untrue in a native solution with exact links."""
     searched = (case.allowed_links @ case.rates > case.fronthaul_bps_hz * (1 + 1e-9)).any()
     found = list(broken(case, solution)) if solution.status in ("optimal", "feasible") else []
-    if searched:
+    if searched or case.sleep_w is not None:
         return found + list(_against_enumeration(case, solution))
     if solution.status == "infeasible":
         if not proven_bound(case, case.allowed_links, solution.dual) > dearest(case):
@@ -33,9 +33,15 @@ def flowing(case: co.Case, flow_w: Iterable[float]) -> np.ndarray:
     return net_w[1:]
 
 
+def consumed(case: co.Case, transmit_w: np.ndarray | float) -> np.ndarray:
+    """An RRH that may sleep does so whenever it radiates nothing."""
+    asleep_w = case.circuit_w if case.sleep_w is None else case.sleep_w
+    return transmit_w / case.amplifier_efficiency + np.where(transmit_w, case.circuit_w, asleep_w)
+
+
 def cost(case: co.Case, transmit_w: np.ndarray | float, flow_w: Sequence[float]) -> float:
     """Equation (2), and the flows' prices."""
-    short = transmit_w / case.amplifier_efficiency + case.circuit_w + flowing(case, flow_w)
+    short = consumed(case, transmit_w) + flowing(case, flow_w)
     short = short - case.renewable_w - case.ahead_w
     bought = case.price_ahead * case.ahead_w + case.price_renewable * case.renewable_w
     traded = bought + case.price_spot * short.clip(0) - case.price_sell * (-short).clip(0)
@@ -71,20 +77,21 @@ def broken(case: co.Case, solution: co.Solution) -> Iterator[str]:
     """The constraints that the beams break by more than 1e-6."""
     owner = np.repeat(np.arange(case.rrhs), case.antennas)
     radiated = [*solution.beams, *solution.energy_beams]
+    covariance = sum(np.outer(w, w.conj()) for w in radiated)
+    transmit_w = np.bincount(owner, covariance.diagonal().real)
+    noise_w = case.noise_w + _variances(case) @ transmit_w
     for i, h in enumerate(case.channel):
         received = [abs(np.vdot(h, w)) ** 2 for w in radiated]
         signal = received.pop(i)
-        if not signal >= case.sinr[i] * (sum(received) + case.noise_w[i]) * (1 - 1e-6):
+        if not signal >= case.sinr[i] * (sum(received) + noise_w[i]) * (1 - 1e-6):
             yield "SINR"
     for k, g in enumerate(case.energy_channel):
         harvest = case.harvest_efficiency[k] * sum(abs(np.vdot(g, w)) ** 2 for w in radiated)
         if not harvest >= case.min_harvest_w[k] * (1 - 1e-6):
             yield "harvest"
-    covariance = sum(np.outer(w, w.conj()) for w in radiated)
-    transmit_w = np.bincount(owner, covariance.diagonal().real)
     if (transmit_w > case.max_transmit_w * (1 + 1e-6)).any():
         yield "transmit power"
-    consumed_w = transmit_w / case.amplifier_efficiency + case.circuit_w
+    consumed_w = consumed(case, transmit_w)
     need_w = consumed_w - case.renewable_w + flowing(case, solution.flow_w)
     drawn_w = np.maximum(need_w, case.ahead_w).sum()
     if drawn_w > case.grid_cap_w + 1e-6 * (case.grid_cap_w or consumed_w.sum()):
@@ -99,6 +106,10 @@ def broken(case: co.Case, solution: co.Solution) -> Iterator[str]:
         yield "flow limits"
     if abs(cost(case, transmit_w, solution.flow_w) - solution.cost) > 1e-9 * solution.scale + 1e-13:
         yield "cost"
+
+
+def _variances(case: co.Case) -> np.ndarray:
+    return 0.0 * case.allowed_links.T if case.error_variance is None else case.error_variance
 
 
 def proven_bound(case: co.Case, links: np.ndarray, dual: co.DualPoint) -> float:
@@ -116,7 +127,8 @@ def _bound(case: co.Case, links: np.ndarray, dual: co.DualPoint, kept: float) ->
     signs = [*lam, *mu, *dual.power, *dual.constraints, dual.cap, *(dual.energy - case.price_sell)]
     if min(signs) < 0 or (dual.energy > case.price_spot + dual.cap).any():
         return -np.inf
-    q = np.repeat(dual.energy / case.amplifier_efficiency + dual.power, case.antennas)
+    leaked = (lam / case.noise_w) @ _variances(case)
+    q = np.repeat(dual.energy / case.amplifier_efficiency + dual.power + leaked, case.antennas)
     h = case.channel / np.sqrt(case.noise_w)[:, None]
     g = case.energy_channel * np.sqrt(case.harvest_efficiency / case.min_harvest_w)[:, None]
     if (lam @ np.abs(h) ** 2 > 1e6 * q).any():
@@ -160,23 +172,48 @@ def _fits(case: co.Case, links: np.ndarray) -> bool:
 
 
 def enumerated(case: co.Case) -> tuple[float, float]:
-    """The least bound and the least cost over all link sets that fit and have no room for more."""
+    """The least bound and the least cost over all sets of RRHs, or else over all link sets."""
+    if case.sleep_w is None:
+        each = [co.solve(case.replace(allowed_links=s), links="all") for s in _link_sets(case)]
+    else:
+        each = [co.solve(awake, gap=1e-6) for awake in subsets(case)]
+    costs = [np.inf if np.isnan(solution.cost) else solution.cost for solution in each]
+    return min(solution.lower_bound for solution in each), min(costs)
+
+
+def subsets(case: co.Case) -> Iterator[co.Case]:
+    """A case for each set of RRHs, in which the others reach no one and draw their `sleep_w`."""
+    for awake in np.array(list(product([False, True], repeat=case.rrhs))):
+        heard = awake.repeat(case.antennas)
+        yield case.replace(
+            channel=case.channel * heard,
+            energy_channel=case.energy_channel * heard,
+            allowed_links=case.allowed_links & awake[:, None],
+            constraints=[
+                co.Constraint(each.matrix * np.outer(heard, heard), each.bound)
+                for each in case.constraints
+            ],
+            circuit_w=np.where(awake, case.circuit_w, case.sleep_w),
+            sleep_w=None,
+        )
+
+
+def _link_sets(case: co.Case) -> Iterator[tuple[np.ndarray, ...]]:
+    """Those that fit, and have no room for more."""
     choices = []
     for allowed, capacity in zip(case.allowed_links, case.fronthaul_bps_hz, strict=True):
         rows = np.array(list(product([False, True], repeat=len(allowed))))
         rows = rows[(rows <= allowed).all(axis=1) & (rows @ case.rates <= capacity * (1 + 1e-9))]
         choices.append([row for row in rows if (rows >= row).all(axis=1).sum() == 1])
-    each = [co.solve(case.replace(allowed_links=rows), links="all") for rows in product(*choices)]
-    costs = [np.inf if np.isnan(solution.cost) else solution.cost for solution in each]
-    return min(solution.lower_bound for solution in each), min(costs)
+    return product(*choices)
 
 
 def _against_enumeration(case: co.Case, solution: co.Solution) -> Iterator[str]:
     bound, least = enumerated(case)
     if solution.status == "infeasible" and least < np.inf:
-        yield "a link set is feasible"
+        yield "a set is feasible"
     if solution.status in ("optimal", "feasible"):
         if solution.lower_bound > least + 1e-7 * solution.scale:
             yield "the bound is above a feasible cost"
         if solution.cost < bound - 1e-6 * solution.scale:
-            yield "the cost is below every link set's bound"
+            yield "the cost is below every set's bound"

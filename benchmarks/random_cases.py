@@ -41,6 +41,17 @@ def random_case(seed: int, index: int) -> co.Case:
     )
     if (own := np.random.default_rng([seed, index, 1])).random() < 0.4:
         case = case.replace(flows=_flows(own, case))
+    wider = np.random.default_rng([seed, index, 2])
+    if wider.random() < 0.3:
+        gains = np.add.reduceat(abs(case.channel) ** 2, antennas.cumsum() - antennas, axis=1)
+        share = 10 ** wider.uniform(-4, -0.5, gains.shape) * (wider.random(gains.shape) < 0.9)
+        case = case.replace(error_variance=gains * share / case.sinr.max().clip(1))
+    if rrhs <= 5 and wider.random() < 0.3:
+        circuit_w = 10 ** wider.uniform(-2, 2) * wider.uniform(0.5, 1, rrhs)
+        asleep = wider.choice([0, 1, *wider.random(4)], rrhs)
+        case = case.replace(circuit_w=circuit_w, sleep_w=circuit_w * asleep)
+        if wider.random() < 0.5:  # the cuts then do all the work
+            case = case.replace(energy_channel=[], min_harvest_w=[], harvest_efficiency=1)
     if rng.random() < 0.4:
         case = _with_binding_limits(rng, case)
     if rrhs * information <= 12 and rng.random() < 0.3:

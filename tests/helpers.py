@@ -10,6 +10,7 @@ ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 AWKWARD = DATA / "awkward"
 EXPECTED = json.loads((DATA / "cases-expected.json").read_text())
+WIDER = json.loads((DATA / "wider-expected.json").read_text())
 needs_ecos = pytest.mark.skipif(not find_spec("ecos"), reason="ECOS is not installed")
 
 
@@ -19,7 +20,7 @@ def installed(*solvers):
 
 
 def case_path(name):
-    return DATA / "cases" / f"{name}.json"
+    return DATA / ("wider" if name in WIDER else "cases") / f"{name}.json"
 
 
 def reference_case(name):

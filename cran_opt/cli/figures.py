@@ -71,7 +71,7 @@ def command(
     \b
       1 cost   2 regret      3 frame         4 index   5 mix      scores
       6 sinr   7 fronthaul   8 sensitivity   9 dk1     10 daily   dk1-scores
-      11 battery   12 charge
+      11 battery   12 charge   13 errors   14 sleep
 
     \b
     Examples:

@@ -8,21 +8,25 @@ panels as there are in a list.
 from cran_opt.figures.algorithms import one_frame, running_index
 from cran_opt.figures.batteries import battery_size, battery_week
 from cran_opt.figures.energy import energy_mix, market_study
-from cran_opt.figures.network import fronthaul, sinr_target
+from cran_opt.figures.map import network_map
+from cran_opt.figures.network import channel_error, fronthaul, sinr_target, sleep_savings
 from cran_opt.figures.policies import cost_over_slots, cumulative_regret, daily_cycle
 from cran_opt.figures.settings import sensitivity
 
 __all__ = [
     "battery_size",
     "battery_week",
+    "channel_error",
     "cost_over_slots",
     "cumulative_regret",
     "daily_cycle",
     "energy_mix",
     "fronthaul",
     "market_study",
+    "network_map",
     "one_frame",
     "running_index",
     "sensitivity",
     "sinr_target",
+    "sleep_savings",
 ]

@@ -11,6 +11,7 @@ from cran_opt.stats import estimated, is_summary, mean_of, percent_of, require
 
 SINR, DESIGN = "terminals.sinr_db", "market.dispatch"
 CAPACITY, LINKS = "network.fronthaul_bps_hz", "links"
+ERROR, ROBUSTNESS, SLEEP = "channel.error_db", "channel.robustness", "sleep"
 _FRAME = ["seed", "slot", "frame"]
 _FAINTEST = 1e-9
 """Link powers are drawn down to this share of the largest."""
@@ -57,6 +58,63 @@ def fronthaul(
         _link_powers(axes[-1], rounds)
         style.legend(axes[-1], below=ax is None)
     return style.finished(axes)
+
+
+def sleep_savings(trials: pd.DataFrame, ax: AxesLike = None, *, currency: str = "") -> Figure:
+    """One policy, in sweeps over `terminals.sinr_db`. A column `sleep` names each way to choose.
+
+    The panels are the cost, and each way's cost above that of the first.
+    """
+    summary = paired(trials, SINR, SLEEP)
+    axes = style.panels(ax, "ab", 3)
+    labels = _measures(summary[SLEEP].iloc[0], "", currency)
+    _draw(axes, summary, (SINR, SLEEP), "SINR target (dB)", labels)
+    style.legend(axes[0], below=ax is None)
+    return style.finished(axes)
+
+
+def channel_error(
+    trials: pd.DataFrame, slots: pd.DataFrame | None = None, ax: AxesLike = None
+) -> Figure:
+    """One policy, in a sweep over `channel.error_db` and `channel.robustness`.
+
+    The panels are the power radiated, the targets missed on the true channels, and the outages.
+    """
+    summary = under_errors(trials, slots)
+    named = summary.assign(**{ROBUSTNESS: summary[ROBUSTNESS].map("Robustness {:g}".format)})
+    axes = style.panels(ax, "abc", 3)
+    labels = {
+        "power": ("Power", "Radiated in all (W)"),
+        "missed": ("Missed targets", "Share of terminals (%)"),
+        "unserved": ("Outages", "Share of frames (%)"),
+    }
+    _draw(axes, named, (ERROR, ROBUSTNESS), "Channel error (dB)", labels)
+    style.legend(axes[0], below=ax is None)
+    return style.finished(axes)
+
+
+def under_errors(trials: pd.DataFrame, slots: pd.DataFrame | None) -> pd.DataFrame:
+    """A row for each `measure`, robustness and error. `power` is on the frames that all served."""
+    if is_summary(trials, "measure", ERROR, ROBUSTNESS):
+        return trials
+    keys, source = [ROBUSTNESS, ERROR], f"from a sweep over {ERROR} and {ROBUSTNESS}"
+    require(
+        trials, ["transmit_w"], f"one policy's trials, {source}", [*keys, *_FRAME, "trial", "rrh"]
+    )
+    require(slots, ["missed"], f"that policy's slots too, {source}", [*keys, "seed", "slot"])
+    assert slots is not None
+    paid = trials[trials["trial"] == 1]
+    frames = paid.groupby([*keys, *_FRAME])["transmit_w"].sum(min_count=1)
+    by_all = frames.notna().groupby(_FRAME).transform("all")
+    seeds = {
+        "power": frames[by_all].groupby([*keys, "seed"]).mean(),
+        "missed": 100 * slots.groupby([*keys, "seed"])["missed"].mean(),
+        "unserved": 100 * frames.isna().groupby([*keys, "seed"]).mean(),
+    }
+    table = pd.DataFrame(seeds).reset_index()
+    parts = [estimated(table, keys, mean_of, name).assign(measure=name) for name in seeds]
+    summary = pd.concat(parts, ignore_index=True)[["measure", *keys, "mean", "low", "high"]]
+    return summary.assign(low=summary["low"].clip(0))
 
 
 def paired(trials: pd.DataFrame, x: str, series: str) -> pd.DataFrame:

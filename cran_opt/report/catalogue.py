@@ -40,6 +40,8 @@ ENTRIES = (
     Entry("daily", 10, "The policies through the day", "daily", policies.daily),
     Entry("battery", 11, "The bill against battery size", "batteries", batteries.size),
     Entry("charge", 12, "A week of prices, purchases and charge", "batteries", batteries.week),
+    Entry("errors", 13, "Power and missed targets against channel error", "errors", network.errors),
+    Entry("sleep", 14, "What sleep saves, against the SINR target", "sleep", network.sleep),
 )
 
 

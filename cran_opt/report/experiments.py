@@ -10,7 +10,7 @@ import numpy as np
 
 from cran_opt.figures.batteries import CAPACITY_WH
 from cran_opt.figures.energy import LEAD
-from cran_opt.figures.network import CAPACITY, DESIGN, LINKS, SINR
+from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
 from cran_opt.policies.catalogue import BUILT_IN, NamedPolicy, find_policies
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
@@ -23,6 +23,11 @@ DK1_HOURS = 8102
 LEADS = (1, 24)
 LEAST_POWER = "least power first"
 JOINT = "joint design"
+SLEEP_MODES: dict[str, tuple[str, dict[str, None]]] = {
+    "the optimum": ("exact", {}),
+    "group sparsity": ("reweighted", {}),
+    "all RRHs on": ("exact", {"network.sleep_w": None}),
+}
 _MOST_CAPACITIES = 5
 _TARGET_STEPS_DB = (-10, 0, 10, 20, 25, 30, 35, 40)
 _ON_DK1 = {"cmab", "forecast"}
@@ -58,6 +63,8 @@ FULL = {
     "daily": Size(5, frames=2),
     "dk1": Size(1, DK1_HOURS),
     "batteries": Size(3, frames=2),
+    "errors": Size(10, 24, 2),
+    "sleep": Size(10, 24, 1),
 }
 QUICK = {
     "policies": Size(3, 24, 2),
@@ -67,6 +74,8 @@ QUICK = {
     "daily": Size(3, 48, 1),
     "dk1": Size(1, 336, 1),
     "batteries": Size(2, 48, 1),
+    "errors": Size(2, 12, 1),
+    "sleep": Size(2, 12, 1),
 }
 
 
@@ -141,6 +150,23 @@ class Design:
                 jobs += _jobs(varied, [replace(buyer, name=name)], size, "all")
             variants.append(Variant({CAPACITY_WH: capacity}, jobs))
         return Experiment(base, "all", variants)
+
+    def errors(self) -> Experiment:
+        """Every RRH is awake, so that the power shows the error alone."""
+        size, none = self.sizes["errors"], find_policies(["none"], {})
+        base = size.cut(loading.scenario("dense", {"network.sleep_w": None}))
+        settings = [{ROBUSTNESS: r, ERROR: e} for r in (0, 1, 2, 4) for e in (-30, -25, -20, -15)]
+        variants = [Variant(s, _jobs(_varied(base, s), none, size, "all")) for s in settings]
+        return Experiment(base, "all", variants)
+
+    def sleep(self) -> Experiment:
+        size, none = self.sizes["sleep"], find_policies(["none"], {})
+        base, variants = size.cut(loading.scenario("dense")), []
+        for target in (-4, -1, 2, 5, 8):
+            for name, (links, changes) in SLEEP_MODES.items():
+                jobs = _jobs(_varied(base, {SINR: target, **changes}), none, size, links)
+                variants.append(Variant({SINR: target, SLEEP: name}, jobs))
+        return Experiment(base, "exact and reweighted", variants)
 
     def sinr(self) -> Experiment:
         """The targets stand around the scenario's own."""

@@ -1,11 +1,11 @@
-"""The sections on the SINR target and the fronthaul."""
+"""The sections on the SINR target, the fronthaul, channel errors and sleep."""
 
 import pandas as pd
 
 from cran_opt.figures import network
-from cran_opt.figures.network import CAPACITY, DESIGN, LINKS, SINR
+from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
 from cran_opt.report.captions import PageSection, conditions, counted, money, number, percent
-from cran_opt.report.experiments import JOINT, LEAST_POWER, NotApplicableError
+from cran_opt.report.experiments import JOINT, LEAST_POWER, SLEEP_MODES, NotApplicableError
 from cran_opt.report.runs import Runs
 from formulations.links.reweighted import MAX_ROUNDS
 from formulations.problem.solution import Solution
@@ -64,6 +64,43 @@ def fronthaul(runs: Runs) -> PageSection:
             f"after {counted(rounds['round'].max(), 'round')} (the limit is {MAX_ROUNDS}), and "
             f"keeps {example.links.sum()} of the {example.links.size} links.",
         ],
+    )
+
+
+def errors(runs: Runs) -> PageSection:
+    data = network.under_errors(runs.trials(["none"], "transmit_w"), runs.slots())
+    at = data[data[ERROR] == -20].set_index(["measure", ROBUSTNESS])["mean"]
+    missed = ", ".join(f"{share:.0f}% at {each}" for each, share in at["missed"].items())
+    return PageSection(
+        figure=network.channel_error(data),
+        data=data,
+        caption="Beams are designed on an estimate and scored on the true channel, with every RRH "
+        "awake. A robustness of 0 trusts the estimate, and 1 meets the target on average. Power is "
+        f"on the frames that every setting served. {conditions(runs)}",
+        findings=[
+            f"With an error of −20 dB, the share of targets missed by robustness is {missed}.",
+            f"A robustness of 4 takes {at['power'][4] / at['power'][0] - 1:.0%} more power there.",
+        ],
+    )
+
+
+def sleep(runs: Runs) -> PageSection:
+    trials = runs.trials(["none"])
+    frames = [trials[key] for key in ("seed", "slot", "frame")]
+    served = trials["total_cost"].notna().groupby(frames).transform("all")
+    data = network.paired(trials[served], SINR, SLEEP)
+    findings = []
+    for name in list(SLEEP_MODES)[1:]:
+        extra = _measure(data, "extra", SLEEP, name, SINR)
+        ends = (f"{percent(extra.iloc[k])} at {number(extra.index[k])} dB" for k in (0, -1))
+        findings.append(f"With {name}, the bill is above the optimum by {' and '.join(ends)}.")
+    return PageSection(
+        figure=network.sleep_savings(data, currency=runs.scenario.currency),
+        data=data,
+        caption=f"The bill with nothing bought ahead, on the {served.mean():.0%} of frames "
+        f"served at every target. An RRH asleep still draws 8.6 of its 13.6 W. "
+        f"{conditions(runs)}",
+        findings=findings,
     )
 
 

@@ -117,6 +117,15 @@ class Runs:
             raise NotApplicableError("no frame was served")
         return table
 
+    def slots(self) -> pd.DataFrame:
+        """Every run's slots, with each variant's values."""
+        tables = [
+            self._cache.table(job, "slots").assign(**variant.values)
+            for variant in self.variants
+            for job in variant.jobs
+        ]
+        return pd.concat(tables, ignore_index=True)
+
     def first(self, policy: str) -> Result:
         """A policy's run with the lowest seed, at the first variant."""
         return self.result(next(job for job in self.variants[0].jobs if job.policy.name == policy))

@@ -56,8 +56,8 @@ def cores() -> int:
 
 def default_workers(traits: Traits, case: Case) -> int:
     """All the cores that memory allows. A user's solver may not survive the trip to a process."""
-    if traits.threads:
-        return cores()
+    if traits.threads:  # the search over sleeping RRHs is in NumPy, and threads only slow it
+        return cores() if case.sleep_w is None else 1
     needed = traits.estimate_bytes(case)
     return max(1, min(cores(), int(bytes_free() / needed))) if needed else 1
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from formulations.arrays import Complexes, Floats
 from formulations.problem import families, fronthaul
-from formulations.problem.case import Case, first_antennas, least_draw_w
+from formulations.problem.case import Case, least_draw_w
 from formulations.problem.flows import flows_of
 from formulations.sleep.states import AWAKE, OPEN, States
 
@@ -24,14 +24,18 @@ _CUT_PRICES = np.array([1, 1.5, 1.8, 2, 2.2, 2.7, 4, 1e6])[:, None, None]
 """2 is best for a cut that was made for its node. The last proves that none of its sets serves."""
 
 
-def cut(case: Case, sinr: Floats, mixing: Complexes, leaking: Floats) -> Floats:
-    """The slopes for each node's `λ`, `X` and `Y`. The diagonal of `X` is set here, in place."""
+def cut(case: Case, sinr: Floats, mixing: Complexes, leaking: Floats) -> tuple[Floats, Floats]:
+    """The slopes for each node's `λ`, `X` and `Y`, and each beam's part in their squared norms.
+
+    The diagonal of `X` is set here, in place.
+    """
     rows, own = families.stack_of(case).rows, np.einsum("bjj->bj", mixing)
     own[:] = 0
     own[:] = np.sqrt((sinr**2 + _squares(mixing) + _squares(leaking)) / case.sinr)
-    sums = _squares(rows.columns[: len(case.sinr)].T @ mixing)
-    slope = np.sqrt(np.add.reduceat(sums, first_antennas(case), axis=1))
-    return (slope - (leaking * np.sqrt(rows.per_watt[: len(case.sinr)])).sum(axis=1)).clip(0)
+    sums = rows.columns[: len(case.sinr)].T @ mixing
+    parts = np.eye(case.rrhs).repeat(case.antennas, axis=1) @ (sums.real**2 + sums.imag**2)
+    leaked = (leaking * np.sqrt(rows.per_watt[: len(case.sinr)])).sum(axis=1)
+    return np.maximum(np.sqrt(parts.sum(axis=2)) - leaked, 0), parts
 
 
 def _squares(values: np.ndarray) -> Floats:

@@ -11,71 +11,83 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations.arrays import Complexes, Floats
+from formulations.arrays import Floats
 from formulations.problem.case import Case
 from formulations.problem.families import stack_of
 from formulations.sleep.bounds import Costs, cut
-from formulations.sleep.states import ASLEEP, OPEN, States, undecided
+from formulations.sleep.states import ASLEEP, OPEN, States
 
 Nodes = NDArray[Any]
 
+_ITERATE = ("price", "sinr", "amplitude")
+_LONGEST = 3.0  # of a step in a logarithm
 
-def root(case: Case, costs: Costs) -> Nodes:
-    """One node: its state, its best cut and that one's bound, and where reweighting stands."""
+
+def fresh(case: Case, costs: Costs, state: States) -> Nodes:
+    """A node for each state. It holds its best cut, that one's bound, and where reweighting is."""
     rrhs, terminals = (case.rrhs,), case.sinr.shape
     fields = [("state", "i1", rrhs), ("settled", "?"), ("bound", "f8"), ("level", "f8")]
     fields += [(name, "f8", rrhs) for name in ("slope", "price", "amplitude")]
-    node = np.zeros(1, np.dtype([*fields, ("sinr", "f8", terminals)], align=True))
-    node["state"], node["bound"] = undecided(case), -np.inf
-    node["price"] = price = _least_price(case, costs) + costs.waking / case.max_transmit_w
+    nodes = np.zeros(len(state), np.dtype([*fields, ("sinr", "f8", terminals)], align=True))
+    nodes["state"], nodes["bound"] = state, -np.inf
+    price = _least_price(case, costs) + (state == OPEN) * costs.waking / case.max_transmit_w
     gains = np.abs(stack_of(case).rows.columns[: len(case.sinr)]) ** 2
-    node["sinr"] = case.sinr / (gains @ (1 / price).repeat(case.antennas)).clip(1e-100)
-    return node
+    reach = ((state != ASLEEP) / price).repeat(case.antennas, axis=1) @ gains.T
+    nodes["price"], nodes["sinr"] = price, case.sinr / reach.clip(1e-100)
+    return nodes
 
 
 def tighten(case: Case, costs: Costs, nodes: Nodes, cutoff: float, rounds: int) -> None:
     """Raise each node's bound, in place, for so many rounds or until it is above the cutoff."""
-    rows = stack_of(case).rows
-    h, leaks = rows.columns[: len(case.sinr)], rows.per_watt[: len(case.sinr)]
-    least, going = _least_price(case, costs), np.arange(len(nodes))
-    names = ("state", "price", "sinr", "amplitude")
-    state, price, sinr, amplitude = (nodes[name].copy() for name in names)
-    best = costs.bound(state, nodes["slope"], nodes["level"])
+    going = np.arange(len(nodes))
+    best = costs.bound(nodes["state"], nodes["slope"], nodes["level"])
+    state = nodes["state"].copy()
+    iterate = [nodes[name].copy() for name in _ITERATE]
     with suppress(np.linalg.LinAlgError):  # rounding: the cuts so far still hold
         for _ in range(rounds):
-            ease = (state != ASLEEP) / (price + sinr @ leaks)
-            inverse = _uplink(case, h, ease, sinr)
-            coupling = -(inverse.real**2 + inverse.imag**2)
-            mse = np.einsum("bjj->bj", inverse).real
-            np.einsum("bjj->bj", coupling)[:] = case.sinr * mse**2
-            power = np.abs(_solved(coupling, sinr * (1 + amplitude**2 @ leaks.T)))
-            mixing = inverse * np.sqrt(sinr[:, :, None] * power[:, None, :])
-            leaking = sinr[:, :, None] * np.sqrt(leaks) * amplitude[:, None, :]
-            slope, level = cut(case, sinr, mixing, leaking), sinr.sum(axis=1)
+            slope, level, iterate = _round(case, costs, state, *iterate)
             bound = costs.bound(state, slope, level)
-            higher = bound > best[going]
-            raised = going[higher]
+            raised = going[higher := bound > best[going]]
             nodes["slope"][raised], nodes["level"][raised] = slope[higher], level[higher]
             best[raised] = bound[higher]
-
-            amplitude = (slope + amplitude * (sinr @ leaks)) * ease
-            moved = _repriced(costs, least, state, price, amplitude)
-            # Newton's step on log SINR, with all λ following the prices as their sum does.
-            spread = mse * (1 - mse)
-            np.einsum("bjj->bj", coupling)[:] = spread + 1e-12
-            short = np.log(case.sinr * mse / (1 - mse).clip(1e-12))
-            step = _solved(coupling, spread * short + 1e-12 * short).clip(-2, 2)
-            dearer = (amplitude**2 * price * np.log(moved / price)).sum(axis=1) / level
-            price, sinr = moved, sinr * np.exp(step + dearer.clip(-2, 2)[:, None])
-
-            kept = (best[going] <= cutoff) & np.isfinite(sinr).all(axis=1)
-            if not kept.all():
-                going, state, price = going[kept], state[kept], price[kept]
-                sinr, amplitude = sinr[kept], amplitude[kept]
+            if not (kept := (best[going] <= cutoff) & (bound > -np.inf)).all():
+                going, state, iterate = going[kept], state[kept], [each[kept] for each in iterate]
             if not len(going):
                 break
-    nodes["price"][going], nodes["sinr"][going], nodes["amplitude"][going] = price, sinr, amplitude
+    for name, values in zip(_ITERATE, iterate, strict=True):
+        nodes[name][going] = values
     nodes["bound"] = np.fmax(nodes["bound"], best)
+
+
+def _round(
+    case: Case, costs: Costs, state: States, price: Floats, sinr: Floats, amplitude: Floats
+) -> tuple[Floats, Floats, list[Floats]]:
+    """The cut of the uplink powers `sinr` at these prices, and the next iterate."""
+    rows = stack_of(case).rows
+    h, leaks = rows.columns[: len(case.sinr)], rows.per_watt[: len(case.sinr)]
+    leaked = sinr @ leaks
+    ease = (state != ASLEEP) / (price + leaked)
+    # The diagonal of (I + Λ^½ Hᴴ Q⁻¹ H Λ^½)⁻¹ is 1 / (1 + SINR) in the uplink.
+    scaled = np.sqrt(sinr[:, :, None] * sinr[:, None, :])
+    gram = (h.conj() * ease.repeat(case.antennas, axis=1)[:, None, :]) @ h.T
+    inverse = np.linalg.inv(np.eye(len(h)) + gram * scaled)
+    coupling, mse = -(inverse.real**2 + inverse.imag**2), np.einsum("bjj->bj", inverse).real
+    diagonal = np.einsum("bjj->bj", coupling)
+
+    diagonal[:] = case.sinr * mse**2
+    power = np.abs(_solved(coupling, sinr * (1 + amplitude**2 @ leaks.T)))
+    mixing = inverse * np.sqrt(sinr[:, :, None] * power[:, None, :])
+    slope, parts = cut(case, sinr, mixing, sinr[:, :, None] * np.sqrt(leaks) * amplitude[:, None])
+    amplitude = (slope + amplitude * leaked) * ease
+    moved = _repriced(costs, _least_price(case, costs), state, price, amplitude)
+
+    # Newton's step in log λ on log SINR, which also makes up for the new prices.
+    diagonal[:] = mse * (1 - mse) + 1e-12
+    short = diagonal * np.log(case.sinr * mse / np.maximum(1 - mse, 1e-12))
+    dearer = ((ease * np.log((moved + leaked) / (price + leaked)))[:, None] @ parts)[:, 0] / power
+    step = _solved(coupling, short + dearer)
+    step *= _LONGEST / np.abs(step).max(axis=1, keepdims=True, initial=_LONGEST)
+    return slope, sinr.sum(axis=1), [moved, sinr * np.exp(step), amplitude]
 
 
 def share_awake(costs: Costs, amplitude: Floats) -> Floats:
@@ -90,12 +102,6 @@ def _least_price(case: Case, costs: Costs) -> Floats:
 def _worthwhile(costs: Costs, watt: Floats) -> Floats:
     """The `√P` at which an RRH costs least for each unit of it."""
     return np.sqrt(np.fmin(costs.waking / watt, costs.max_transmit_w))
-
-
-def _uplink(case: Case, h: Complexes, ease: Floats, sinr: Floats) -> np.ndarray:
-    """`(I + Λ^½ Hᴴ Q⁻¹ H Λ^½)⁻¹`, whose diagonal is `1 / (1 + SINR)` in the dual uplink."""
-    gram = (h.conj() * ease.repeat(case.antennas, axis=1)[:, None, :]) @ h.T
-    return np.linalg.inv(np.eye(len(h)) + gram * np.sqrt(sinr[:, :, None] * sinr[:, None, :]))
 
 
 def _solved(matrices: Floats, vectors: Floats) -> np.ndarray:

@@ -25,7 +25,7 @@ from formulations.sleep.states import ASLEEP, AWAKE, OPEN, Solve, States
 
 BATCH = 32
 """Nodes tightened at once, or fewer where the channels are large."""
-ROUNDS, ROOT_ROUNDS, SET_ROUNDS = 5, 20, 10
+ROUNDS, ROOT_ROUNDS, SET_ROUNDS = 4, 8, 6
 FIRST_LINK_NODES = 250
 """For one set's link search. If that is too few, it waits for its turn and gets four times more."""
 
@@ -75,7 +75,7 @@ class SleepSearch:
         marginal = case.price_spot if relaxed.dual is None else relaxed.dual.energy
         self._costs = Costs.of(case, marginal, min(self._fewest, case.rrhs))
         if self._awake is not None:
-            self._solve_set(AWAKE * self._awake.astype(np.int8))
+            self._solve_set(self._states(self._awake))
         if self._cost == np.inf:
             self._start_greedily(relaxed)
         if self._cost == np.inf and self._links == "exact" and self._left > 0:
@@ -135,26 +135,29 @@ class SleepSearch:
 
     def _start_greedily(self, relaxed: Solution) -> None:
         """Wake the RRHs in the relaxation's order. Then drop, add or swap one while that gains."""
-        start = relaxation.root(self._case, self._costs)
+        case, costs = self._case, self._costs
+        start = relaxation.fresh(case, costs, states.undecided(case)[None])
         self._tighten(start, ROOT_ROUNDS)
         if not self._count:
             self._nodes, self._count = start.copy(), 1
         by_cuts = start["bound"][0] > relaxed.lower_bound
         strength = start["amplitude"][0] if by_cuts else relaxed.transmit_w
-        rank, rrhs = np.argsort(np.argsort(-strength, kind="stable")), self._case.rrhs
-        sets = rank < np.arange(self._costs.fewest, rrhs + 1)[:, None]
-        start["sinr"] *= self._costs.watt.mean() / start["price"].min() or 1.0
-        start["price"] = relaxation.root(self._case, self._costs._replace(waking=0))["price"]
-        best, flip = self._better(start, sets, len(sets)), np.eye(rrhs, dtype=bool)
+        rank = np.argsort(np.argsort(-strength, kind="stable"))
+        sets = self._states(rank < np.arange(costs.fewest, case.rrhs + 1)[:, None])
+        best = self._better(relaxation.fresh(case, costs, sets), len(sets))
+        flip = np.eye(case.rrhs, dtype=bool)
         while best is not None:
             awake = best["state"][0] == AWAKE
-            swaps = (flip[awake, None] | flip[~awake]).reshape(-1, rrhs)
-            best = self._better(best, awake ^ np.vstack([flip, swaps]), self._batch)
+            swaps = (flip[awake, None] | flip[~awake]).reshape(-1, case.rrhs)
+            nearby = best.repeat(case.rrhs + len(swaps))
+            nearby["state"] = self._states(awake ^ np.vstack([flip, swaps]))
+            best = self._better(nearby, self._batch)
 
-    def _better(self, start: Nodes, sets: Bools, most: int) -> Nodes | None:
+    def _states(self, awake: Bools) -> States:
+        return np.where(awake | (states.saved_w(self._case) == 0), AWAKE, ASLEEP).astype(np.int8)
+
+    def _better(self, nodes: Nodes, most: int) -> Nodes | None:
         """The first of these sets, in the order of their bounds, that beats the best so far."""
-        nodes = start.repeat(len(sets))
-        nodes["state"] = AWAKE * (sets | (states.undecided(self._case) == AWAKE))
         nodes["bound"] = self._costs.bound(nodes["state"], nodes["slope"], nodes["level"])
         nodes = nodes[np.argsort(nodes["bound"], kind="stable")[: max(min(most, self._left), 0)]]
         nodes, before = nodes[nodes["bound"] <= self._cutoff], self._cost
@@ -172,7 +175,7 @@ class SleepSearch:
         links = "reweighted" if self._links == "exact" else self._links
         found = solve_group_sparse(self._case, self._solver, links, self._gap)
         self._counts.update(found.counts)
-        self._keep(found, AWAKE * found.awake.astype(np.int8))
+        self._keep(found, self._states(found.awake))
         self._best = replace(self._best, reason=f"{AT_LIMIT} = {self._max_nodes}")
 
     def _tighten(self, nodes: Nodes, rounds: int) -> None:

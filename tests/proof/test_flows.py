@@ -1,4 +1,4 @@
-"""Flows in the subproblem, on reference cases and closed forms."""
+"""Flows in the subproblem, on closed forms."""
 
 import json
 
@@ -6,16 +6,8 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from benchmarks.checking import faults
 from formulations.registry import get_solver
-from tests.helpers import DATA, installed
-
-EXPECTED = json.loads((DATA / "flows-expected.json").read_text())
-SMALL = ["generator-under-a-cap", "infeasible-small-generator", "sharing-lossless"]
-
-
-def reference(name):
-    return co.read_case(DATA / "flows" / f"{name}.json")
+from tests.helpers import WIDER, case_path, reference_case
 
 
 def sites(need_w, flows, **changes):
@@ -25,23 +17,9 @@ def sites(need_w, flows, **changes):
     return co.Case(antennas=[1] * len(need_w), channel=[], noise_w=1, sinr=1, **settings | changes)
 
 
-@pytest.mark.parametrize(
-    ("name", "solver"),
-    [(name, "native") for name in EXPECTED]
-    + [(name, each) for name in SMALL for each in installed("clarabel", "ecos", "cvxopt")],
-)
-def test_the_reference_cases_are_proven(name, solver):
-    found = co.solve(case := reference(name), solver)
-    assert found.status == EXPECTED[name]["status"]
-    if found.status == "optimal":
-        assert -1e-6 <= (found.cost - EXPECTED[name]["cost"]) / found.scale <= found.gap + 1e-7
-    if name != "flows-and-fronthaul":  # too many link sets to enumerate
-        assert faults(case, found) == []
-
-
 def test_the_public_model_has_the_flows():
-    found = co.Model(reference("sharing-lossless")).solve()
-    assert found.cost == pytest.approx(EXPECTED["sharing-lossless"]["cost"], abs=1e-6)
+    found = co.Model(reference_case("sharing-lossless")).solve()
+    assert found.cost == pytest.approx(WIDER["sharing-lossless"]["cost"], abs=1e-6)
 
 
 @pytest.mark.parametrize("solver", ["native", "clarabel", "zf"])
@@ -80,13 +58,13 @@ def test_a_solver_that_does_not_know_the_flows_is_not_optimal(name, offered):
             beams = {"beams": answer.beams, "energy_beams": answer.energy_beams}
             return co.Answer(**beams, dual=answer.dual, flows=flows)
 
-    found = co.solve(reference(name), Unaware())
+    found = co.solve(reference_case(name), Unaware())
     assert found.status == "feasible"
-    assert found.lower_bound <= EXPECTED[name]["cost"] < found.cost
+    assert found.lower_bound <= WIDER[name]["cost"] < found.cost
 
 
 def test_a_case_file_keeps_its_flows(tmp_path):
-    co.write_case(case := reference("flows-and-fronthaul"), tmp_path / "a.json")
+    co.write_case(case := reference_case("flows-and-fronthaul"), tmp_path / "a.json")
     assert co.read_case(tmp_path / "a.json") == case != case.replace(flows=case.flows[1:])
 
 
@@ -104,7 +82,7 @@ def test_a_case_file_keeps_its_flows(tmp_path):
     ],
 )
 def test_bad_flows(flow, words, tmp_path):
-    document = json.loads((DATA / "flows" / "sharing-lossless.json").read_text())
+    document = json.loads(case_path("sharing-lossless").read_text())
     (tmp_path / "a.json").write_text(json.dumps(document | {"flows": [flow]}))
     with pytest.raises(co.InputError, match=words):
         co.read_case(tmp_path / "a.json")

@@ -181,6 +181,8 @@ def test_a_users_policy_is_compared_and_its_words_stay_text(made):
         "daily": figures.daily_cycle,
         "battery": figures.battery_size,
         "charge": figures.battery_week,
+        "errors": figures.channel_error,
+        "sleep": figures.sleep_savings,
     }.items(),
 )
 def test_each_function_draws_its_csv_on_the_axes_given(made, name, function):

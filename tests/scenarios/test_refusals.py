@@ -83,7 +83,7 @@ def uniform(low, high, **more):
         ({"channel.file": "h.npy"}, "needs channel.axes"),
         ({"constraints": [Constraint(np.eye(2), 1)]}, "must be 24 × 24"),
         ({"based_on": "small"}, "only be set in a file"),
-        ({"network.rrhs": 65}, "the limit is 64"),
+        ({"network.rrhs": 129}, "the limit is 128"),
         ({"network.antennas": 4000}, "The limit is 4,096"),
         ({"network.antennas": 1000}, "antennas² is 36,000,000"),
         ({"terminals.information": 251}, "The limit is 256"),

@@ -1,0 +1,69 @@
+"""A layout from above."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cran_opt.figures import style
+from cran_opt.figures.style import BLACK, BLUE, GREEN, GREY, RED, AxesLike
+from cran_opt.stats import require
+from formulations.errors import InputError
+from formulations.problem.solution import Solution
+from formulations.proof.audit import rrh_powers
+
+_PLACE = ["x_m", "y_m"]
+_MOST_NUMBERED = 30
+
+
+def network_map(
+    layout: pd.DataFrame, solution: Solution | None = None, ax: AxesLike = None
+) -> Figure:
+    """The places in `cran_opt.layout`, with that frame's links and sleeping RRHs if it is solved.
+
+    A link is as heavy as its share of its beam's power.
+    """
+    require(layout, _PLACE, "the table of cran_opt.layout", ["kind", "number"])
+    if layout["x_m"].isna().any():
+        raise InputError("The layout has no places, since its channels are recorded ones.")
+    active = layout[layout["active"]] if "active" in layout else layout
+    rrhs, information, energy = (
+        active[active["kind"] == kind] for kind in ("rrh", "information", "energy")
+    )
+    axes, awake = style.panels(ax, "a", 5)[:1], np.ones(len(rrhs), bool)
+    if solution is not None:
+        _links(axes[0], rrhs, information, solution)
+        awake = solution.awake | np.isnan(solution.cost)
+    for rows, label, marker, colour, fill in (
+        (rrhs[awake], "RRH", "^", RED, "full"),
+        (rrhs[~awake], "RRH asleep", "^", BLACK, "none"),
+        (information, "Information terminal", "o", BLUE, "full"),
+        (energy, "Energy terminal", "s", GREEN, "full"),
+    ):
+        if len(rows):
+            look: style.Look = {
+                "color": colour,
+                "fillstyle": fill,
+                "markersize": 8 if marker == "^" else 4,
+            }
+            axes[0].plot(*rows[_PLACE].to_numpy().T, marker, label=label, **look)
+    for number, x, y in rrhs[["number", *_PLACE]].to_numpy() if len(rrhs) <= _MOST_NUMBERED else ():
+        axes[0].annotate(f"{number:g}", (x, y), (5, 3), textcoords="offset points", size="small")
+    axes[0].set_aspect("equal")
+    style.describe(axes[0], "", "x (m)", "y (m)")
+    style.legend(axes[0], below=ax is None)
+    return style.finished(axes)
+
+
+def _links(axes: Axes, rrhs: pd.DataFrame, terminals: pd.DataFrame, solution: Solution) -> None:
+    if not isinstance(solution, Solution) or solution.links.shape != (len(rrhs), len(terminals)):
+        raise InputError(
+            f"The layout has {len(rrhs)} RRHs and {len(terminals)} active information terminals. "
+            "Give the Solution of a case with the same scenario, seed, slot and frame."
+        )
+    power = rrh_powers(solution.case, solution.beams)
+    starts, ends = rrhs[_PLACE].to_numpy(), terminals[_PLACE].to_numpy()
+    for n, i in np.argwhere(solution.links):
+        weight = np.sqrt(power[n, i] / power[:, i].sum())
+        line = np.transpose([starts[n], ends[i]])
+        axes.plot(*line, color=GREY, linewidth=0.2 + 1.6 * weight, alpha=0.2 + 0.8 * weight)
