@@ -49,22 +49,20 @@ def errors(seed: int) -> list[str]:
     return [work, f"{estimated / exact:.2f} ×", f"{estimated:.2f} ms, {exact:.2f} ms"]
 
 
-def every_subset(case: co.Case) -> list[co.Solution]:
-    """Less those that counting the antennas rules out."""
-    needed, found = (case.sinr / (1 + case.sinr)).sum(), []
-    for each in subsets(case):
-        if each.antennas @ each.allowed_links.any(axis=1) > needed:
-            found.append(co.solve(each))
-    return found
+def solving(cases: list[co.Case]) -> float:
+    return common.seconds(lambda: [co.solve(case) for case in cases])
 
 
 def against_subsets(seed: int) -> Iterator[list[str]]:
+    """The subsets' cases are made beforehand. A careful rival skips those with too few antennas."""
     for name, cases in networks(10, 15, seed, 20):
-        ours = [common.seconds(partial(co.solve, case)) for case in cases]
-        every = [common.seconds(lambda c=case: [*map(co.solve, subsets(c))]) for case in cases]
-        counted = [common.seconds(partial(every_subset, case)) for case in cases]
+        times = []
+        for case in cases:
+            needed, every = (case.sinr / (1 + case.sinr)).sum(), list(subsets(case))
+            enough = [s for s in subsets(case) if s.antennas @ s.allowed_links[:, 0] > needed]
+            times.append([solving([case]), solving(every), solving(enough)])
+        ours, every, counted = np.mean(times, axis=0)
         proven = sum(co.solve(case).status == "optimal" for case in cases)
-        ours, every, counted = (np.mean(each) for each in (ours, every, counted))
         yield [
             f"Sleep at 10 RRHs and 15 terminals, {name}, against every subset",
             f"{every / ours:.0f} ×",
