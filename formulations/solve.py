@@ -144,8 +144,8 @@ class Subproblem:
         if self._frontier is None or not self._frontier.holds_for(case):
             self._frontier = Frontier(case)
         method, frontier = self._method, self._frontier
-        answer = Search(case, method.solver, frontier, gap, nodes).run(cutoff)
-        solution = verdict(case, answer, frontier.lower_bound, gap, fronthaul=True)
+        answer, bound = Search(case, method.solver, frontier, gap, nodes).run(cutoff)
+        solution = verdict(case, answer, bound, gap, fronthaul=True)
         if solution.status in (Status.INFEASIBLE, Status.FAILED) and cutoff == np.inf:
             # The fronthaul is in the way only if the case can be served without it.
             relaxed = self._with_every_link(case, gap)

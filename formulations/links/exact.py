@@ -1,8 +1,8 @@
 """`links="exact"`: run the branch and bound, and help a long one to good links.
 
-Most searches end within a few dozen solves. One that goes on is mostly short of a good link set,
-not of bounds. So at a few pauses it is offered the reweighting heuristic's links, and then swaps
-of one link for another.
+Most searches end within a few dozen solves. One that goes on is offered the reweighting heuristic's
+links, and at a few pauses swaps of one link for another. Where the SINR targets are the only
+demands, it is mostly short of bounds, and a second tree with the perspective's cuts takes over.
 """
 
 from collections import Counter
@@ -15,18 +15,25 @@ from typing import Any
 import numpy as np
 
 from formulations.arrays import Bools, Floats
+from formulations.cuts.bounds import OPEN, Costs, cuts_see_the_demands
+from formulations.cuts.tree import CutTree, batch_size
 from formulations.links import AT_LIMIT, reweighted
 from formulations.links.frontier import Frontier
+from formulations.links.perspective import LinkRelaxation
 from formulations.problem.case import Case
 from formulations.problem.fronthaul import usable_links
 from formulations.problem.interface import Answer, DualPoint, ask, traits_of
 from formulations.proof import certificate
 from formulations.proof.audit import rrh_powers, signal_to_noise
+from formulations.proof.repair import proven_answer
 
 PAUSES = (150, 1000, 4000)
 """The numbers of solves at which a search is helped."""
 PATIENCE = 40
 """Swaps tried in a row with no gain."""
+TRIAL = 300
+"""The nodes that the cuts have in which to overtake the gains."""
+ROUNDS, ROOT_ROUNDS = 6, 30
 
 
 class Search:
@@ -40,23 +47,65 @@ class Search:
         self._best = Answer()
         self._counts: Counter[str] = Counter()
 
-    def run(self, cutoff: float) -> Answer:
-        """The best link set's answer. The frontier holds the bound."""
-        frontier, most = self._frontier, self._max_nodes
+    def run(self, cutoff: float) -> tuple[Answer, float]:
+        """The best link set's answer, and the bound."""
+        frontier, limit, bound = self._frontier, self._max_nodes, -np.inf
         frontier.begin(self._case, self._gap, cutoff)
-        for pause in (*(pause for pause in PAUSES if pause < most), most):
+        for pause in (*PAUSES, limit):
             self._continue_to(pause)
-            if frontier.solves < pause or frontier.solves >= most or frontier.finished:
+            if frontier.solves < pause or frontier.solves >= self._max_nodes or frontier.finished:
                 break
             if pause == PAUSES[0]:
                 self._offer_reweighted()
             while self._offer_swaps():
                 pass
+            if pause == PAUSES[0] and cuts_see_the_demands(self._case):
+                with np.errstate(all="ignore"):
+                    bound = self._search_by_cuts()
+            if bound > frontier.cutoff:
+                break
         self._counts["solves"] += frontier.solves
         answer = replace(self._best, counts=self._counts)
-        if frontier.solves >= most:
-            answer = replace(answer, reason=f"{AT_LIMIT} = {most}")
-        return answer
+        if frontier.solves >= self._max_nodes:
+            answer = replace(answer, reason=f"{AT_LIMIT} = {limit}")
+        return answer, max(bound, frontier.lower_bound)
+
+    def _search_by_cuts(self) -> float:
+        """After a trial, it goes on only while its bound leads. Its nodes use up `max_nodes`."""
+        case, frontier, dual = self._case, self._frontier, self._best.dual
+        if frontier.finished or frontier.lower_bound == -np.inf:  # a heuristic gives no bounds
+            return -np.inf
+        relaxation = LinkRelaxation(case, Costs.of(case, dual.energy if dual else case.price_spot))
+        root = relaxation.fresh(relaxation.propagated(OPEN * usable_links(case)[None]))
+        relaxation.tighten(root, frontier.cutoff, ROOT_ROUNDS)
+        tree, batch, bounds = CutTree(root), batch_size(case, len(case.sinr)), dict[bytes, float]()
+        while self._counts["nodes"] < TRIAL or tree.nodes["bound"].min() > frontier.lower_bound:
+            left = self._max_nodes - frontier.solves
+            if left <= 0 or not len(places := tree.lowest(frontier.cutoff, min(batch, left))):
+                break
+            nodes = tree.nodes[places]
+            nodes["state"] = relaxation.propagated(nodes["state"])
+            relaxation.tighten(nodes, frontier.cutoff, ROUNDS)
+            nodes["settled"] = is_set = (nodes["state"] != OPEN).all(axis=(1, 2))
+            for k in sorted({*np.flatnonzero(is_set), nodes["bound"].argmin()}):
+                if nodes["bound"][k] <= frontier.cutoff:
+                    links = relaxation.rounded(nodes["state"][k], nodes["amplitude"][k])
+                    if links.tobytes() not in bounds:
+                        bounds[links.tobytes()] = self._bound_and_offer(links)
+                    if is_set[k]:
+                        nodes["bound"][k] = max(nodes["bound"][k], bounds[links.tobytes()])
+            tree.nodes[places] = nodes
+            tree.split(places[~is_set & (nodes["bound"] <= frontier.cutoff)], relaxation)
+            self._counts["nodes"] += len(nodes)
+            self._max_nodes -= len(nodes)
+        return float(tree.nodes["bound"].min())
+
+    def _bound_and_offer(self, links: Bools) -> float:
+        answer, bound = proven_answer(self._solver, self._case, links, self._gap)
+        self._counts.update(answer.counts, solves=1)
+        if answer.beams is not None and bound <= self._frontier.cutoff:
+            self._offer(links)
+        return bound
 
     def _continue_to(self, solves: int) -> bool:
         """Search on until this many solves are done. True if it found better links."""

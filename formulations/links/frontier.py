@@ -106,8 +106,12 @@ class Frontier:
         return self.tree.state[self.tree.counters[search.INCUMBENT]] != REMOVED
 
     @property
+    def cutoff(self) -> float:
+        return float(self.tree.figures[search.CUTOFF])
+
+    @property
     def finished(self) -> bool:
-        return self.lower_bound > self.tree.figures[search.CUTOFF]
+        return self.lower_bound > self.cutoff
 
     @property
     def lower_bound(self) -> float:

@@ -69,7 +69,7 @@ def search_with(solver: Solver, case: Case, frontier: Frontier) -> Answer:
         answer, bound = proven(case, links, ask(solver.solve_fixed, case, links.copy()))
         counts.update(answer.counts)
         cost, scale, finding = _audited(case, answer, fronthaul=not overloaded)
-        cutoff = frontier.tree.figures[search.CUTOFF]
+        cutoff = frontier.cutoff
         if bound <= cutoff and (answer.dual is None or not reason):  # a failure explains the most
             reason = ": ".join(filter(None, [finding, answer.reason])) or reason
         # With no dual point, splitting proves nothing. It pays if the cost may still fall, or if

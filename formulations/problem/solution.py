@@ -62,7 +62,7 @@ class Solution:
     counts: Mapping[str, int] = field(default_factory=dict)
     """Work done: `solves` with links fixed and, for `native`, `iterations` and `handovers`.
 
-    With sleep, `nodes` are those bounded without a solve.
+    A search's `nodes` are those that it bounded with no solve.
     """
     _round_powers: tuple[Floats, ...] = ()
     """`P_ni` in each round of `links="reweighted"`."""

@@ -9,12 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from formulations.arrays import Floats, Ints
+from formulations.cuts.bounds import OFF, ON, OPEN
 from formulations.problem.case import Case
 from formulations.problem.solution import Solution
 from formulations.proof.audit import rrh_powers
 from formulations.proof.status import verdict
 from formulations.sleep import states
-from formulations.sleep.states import ASLEEP, AWAKE, OPEN, Solve
+from formulations.sleep.states import Solve
 
 MAX_ROUNDS = 15
 SETTLED = 0.01
@@ -32,9 +33,9 @@ def solve_group_sparse(case: Case, solve: Solve, links: str, gap: float) -> Solu
         return verdict(case, states.refusal_of(case, relaxed), relaxed.lower_bound, gap, fronthaul)
     counts, best, least = Counter(relaxed.counts), None, np.inf
     order = _order(case, state == OPEN, _reweighted(case, solve, relaxed.transmit_w, counts))
-    state[:] = AWAKE
+    state[:] = ON
     for count in range(len(order) + 1):
-        state[order[:count]] = ASLEEP
+        state[order[:count]] = OFF
         found = solve(states.decided(case, state), links, _NODES, np.inf)
         counts.update(found.counts)
         if found.cost < least:

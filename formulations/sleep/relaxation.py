@@ -1,119 +1,48 @@
-"""Find strong cuts, for many nodes at once. Nothing here needs to be right for a bound to hold.
-
-The best cut is that of the perspective relaxation, in which an open RRH pays a price for each unit
-of `√P_n`. Reweighting finds it: each round takes a Newton step on the uplink powers `λ` for given
-prices of a watt, and moves those prices to suit the downlink powers.
-"""
-
-from contextlib import suppress
-from typing import Any
+"""The perspective relaxation of sleep: an open RRH pays a price for each unit of `√P_n`."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from formulations.arrays import Floats
+from formulations.cuts.bounds import OPEN, States
+from formulations.cuts.relaxation import Relaxation
+from formulations.problem import fronthaul
 from formulations.problem.case import Case
-from formulations.problem.families import stack_of
-from formulations.sleep.bounds import Costs, cut
-from formulations.sleep.states import ASLEEP, OPEN, States
-
-Nodes = NDArray[Any]
-
-_ITERATE = ("price", "sinr", "amplitude")
-_LONGEST = 3.0  # of a step in a logarithm
 
 
-def fresh(case: Case, costs: Costs, state: States) -> Nodes:
-    """A node for each state. It holds its best cut, that one's bound, and where reweighting is."""
-    rrhs, terminals = (case.rrhs,), case.sinr.shape
-    fields = [("state", "i1", rrhs), ("settled", "?"), ("bound", "f8"), ("level", "f8")]
-    fields += [(name, "f8", rrhs) for name in ("slope", "price", "amplitude")]
-    nodes = np.zeros(len(state), np.dtype([*fields, ("sinr", "f8", terminals)], align=True))
-    nodes["state"], nodes["bound"] = state, -np.inf
-    price = _least_price(case, costs) + (state == OPEN) * costs.waking / case.max_transmit_w
-    gains = np.abs(stack_of(case).rows.columns[: len(case.sinr)]) ** 2
-    reach = ((state != ASLEEP) / price).repeat(case.antennas, axis=1) @ gains.T
-    nodes["price"], nodes["sinr"] = price, case.sinr / reach.clip(1e-100)
-    return nodes
+class SleepRelaxation(Relaxation):
+    def bound(self, state: States, squares: Floats, leak: Floats, level: Floats) -> Floats:
+        return self.costs.bound(state[..., 0], squares[..., 0], leak, level)
+
+    def repriced(self, state: States, price: Floats, amplitude: Floats) -> Floats:
+        """The slope of each RRH's relaxed cost in `P_n`."""
+        least, enough = self.least_price, self._worthwhile()
+        thrifty = self.costs.waking[:, None] / enough + least * enough
+        thrifty = thrifty / (2 * amplitude + 1e-4 * enough)
+        wanted = self.watt_price(price, amplitude**2)
+        wanted = np.where((state == OPEN) & (amplitude < enough), thrifty, wanted)
+        return np.maximum(wanted.clip(price / 4, price * 4), least)
+
+    def doubt(self, state: States, amplitude: Floats) -> Floats:
+        share = np.fmin(amplitude / self._worthwhile(), 1)
+        return share * (1.1 - share) * self.costs.waking[:, None]
+
+    def _worthwhile(self) -> Floats:
+        """The `√P` at which an RRH costs least for each unit of it."""
+        costs = self.costs
+        return np.sqrt(np.fmin(costs.waking / self.least_price[:, 0], costs.max_transmit_w))[
+            :, None
+        ]
 
 
-def tighten(case: Case, costs: Costs, nodes: Nodes, cutoff: float, rounds: int) -> None:
-    """Raise each node's bound, in place, for so many rounds or until it is above the cutoff."""
-    going = np.arange(len(nodes))
-    best = costs.bound(nodes["state"], nodes["slope"], nodes["level"])
-    state = nodes["state"].copy()
-    iterate = [nodes[name].copy() for name in _ITERATE]
-    with suppress(np.linalg.LinAlgError):  # rounding: the cuts so far still hold
-        for _ in range(rounds):
-            slope, level, iterate = _round(case, costs, state, *iterate)
-            bound = costs.bound(state, slope, level)
-            raised = going[higher := bound > best[going]]
-            nodes["slope"][raised], nodes["level"][raised] = slope[higher], level[higher]
-            best[raised] = bound[higher]
-            if not (kept := (best[going] <= cutoff) & (bound > -np.inf)).all():
-                going, state, iterate = going[kept], state[kept], [each[kept] for each in iterate]
-            if not len(going):
-                break
-    for name, values in zip(_ITERATE, iterate, strict=True):
-        nodes[name][going] = values
-    nodes["bound"] = np.fmax(nodes["bound"], best)
+def fewest_awake(case: Case, fronthaul_counts: bool) -> int:
+    """The targets need more than `Σ γ / (1 + γ)` antennas, and each terminal needs a link."""
+    fewest = _enough(case.antennas, (case.sinr / (1 + case.sinr)).sum() * (1 - 1e-12))
+    if fronthaul_counts and len(rates := case.rates):
+        room = fronthaul.capacity(case)
+        links = np.floor(room / rates.min())
+        fewest = max(fewest, _enough(room, rates.sum()), _enough(links, len(rates)))
+    return min(fewest, case.rrhs)
 
 
-def _round(
-    case: Case, costs: Costs, state: States, price: Floats, sinr: Floats, amplitude: Floats
-) -> tuple[Floats, Floats, list[Floats]]:
-    """The cut of the uplink powers `sinr` at these prices, and the next iterate."""
-    rows = stack_of(case).rows
-    h, leaks = rows.columns[: len(case.sinr)], rows.per_watt[: len(case.sinr)]
-    leaked = sinr @ leaks
-    ease = (state != ASLEEP) / (price + leaked)
-    # The diagonal of (I + Λ^½ Hᴴ Q⁻¹ H Λ^½)⁻¹ is 1 / (1 + SINR) in the uplink.
-    scaled = np.sqrt(sinr[:, :, None] * sinr[:, None, :])
-    gram = (h.conj() * ease.repeat(case.antennas, axis=1)[:, None, :]) @ h.T
-    inverse = np.linalg.inv(np.eye(len(h)) + gram * scaled)
-    coupling, mse = -(inverse.real**2 + inverse.imag**2), np.einsum("bjj->bj", inverse).real
-    diagonal = np.einsum("bjj->bj", coupling)
-
-    diagonal[:] = case.sinr * mse**2
-    power = np.abs(_solved(coupling, sinr * (1 + amplitude**2 @ leaks.T)))
-    mixing = inverse * np.sqrt(sinr[:, :, None] * power[:, None, :])
-    slope, parts = cut(case, sinr, mixing, sinr[:, :, None] * np.sqrt(leaks) * amplitude[:, None])
-    amplitude = (slope + amplitude * leaked) * ease
-    moved = _repriced(costs, _least_price(case, costs), state, price, amplitude)
-
-    # Newton's step in log λ on log SINR, which also makes up for the new prices.
-    diagonal[:] = mse * (1 - mse) + 1e-12
-    short = diagonal * np.log(case.sinr * mse / np.maximum(1 - mse, 1e-12))
-    dearer = ((ease * np.log((moved + leaked) / (price + leaked)))[:, None] @ parts)[:, 0] / power
-    step = _solved(coupling, short + dearer)
-    step *= _LONGEST / np.abs(step).max(axis=1, keepdims=True, initial=_LONGEST)
-    return slope, sinr.sum(axis=1), [moved, sinr * np.exp(step), amplitude]
-
-
-def share_awake(costs: Costs, amplitude: Floats) -> Floats:
-    """How far each RRH is awake in the relaxation, from 0 to 1."""
-    return np.fmin(amplitude / _worthwhile(costs, costs.watt), 1)
-
-
-def _least_price(case: Case, costs: Costs) -> Floats:
-    return np.maximum(costs.watt, 1e-4 * case.price_spot / case.amplifier_efficiency)
-
-
-def _worthwhile(costs: Costs, watt: Floats) -> Floats:
-    """The `√P` at which an RRH costs least for each unit of it."""
-    return np.sqrt(np.fmin(costs.waking / watt, costs.max_transmit_w))
-
-
-def _solved(matrices: Floats, vectors: Floats) -> np.ndarray:
-    return np.linalg.solve(matrices, vectors[..., None])[..., 0]
-
-
-def _repriced(
-    costs: Costs, least: Floats, state: States, price: Floats, amplitude: Floats
-) -> Floats:
-    """The slope of each RRH's relaxed cost in `P_n`, and higher where it is over its limit."""
-    enough = _worthwhile(costs, least)
-    thrifty = (costs.waking / enough + least * enough) / (2 * amplitude + 1e-4 * enough)
-    wanted = np.where((state == OPEN) & (amplitude < enough), thrifty, least)
-    factor = np.maximum(wanted / price, amplitude**2 / costs.max_transmit_w)
-    return np.maximum(price * factor.clip(0.25, 4), least)
+def _enough(sizes: np.ndarray, needed: float) -> int:
+    return int(np.append(0, np.sort(sizes)[::-1].cumsum()).searchsorted(needed))

@@ -1,8 +1,8 @@
 """Branch and bound over the RRHs that sleep, from a greedy answer.
 
-The nodes always cover every set of RRHs, so the least of their bounds is proven. Most are closed
-by cuts, which know the SINR targets and the power limits. A set that no cut rules out is solved,
-with its links. Cuts do not depend on prices, so a frame's next trial starts from the same nodes.
+Most nodes are closed by cuts, which know the SINR targets and the power limits. A set that no cut
+rules out is solved, with its links. Cuts do not depend on prices, so a frame's next trial starts
+from the same nodes.
 """
 
 from collections import Counter
@@ -10,21 +10,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from formulations.arrays import Bools
+from formulations.arrays import Bools, Ints
+from formulations.cuts.bounds import OFF, ON, OPEN, Costs, States, cuts_see_the_demands
+from formulations.cuts.relaxation import Nodes
+from formulations.cuts.tree import CutTree, batch_size
 from formulations.links import AT_LIMIT
 from formulations.problem.case import Case, same_fields
 from formulations.problem.interface import Answer
 from formulations.problem.solution import Solution, Status
 from formulations.proof.certificate import infeasibility_threshold
 from formulations.proof.status import verdict
-from formulations.sleep import relaxation, states
-from formulations.sleep.bounds import Costs, fewest_awake, fewest_linked
+from formulations.sleep import states
 from formulations.sleep.group_sparse import solve_group_sparse
-from formulations.sleep.relaxation import Nodes
-from formulations.sleep.states import ASLEEP, AWAKE, OPEN, Solve, States
+from formulations.sleep.relaxation import SleepRelaxation, fewest_awake
+from formulations.sleep.states import Solve
 
-BATCH = 32
-"""Nodes tightened at once, or fewer where the channels are large."""
 ROUNDS, ROOT_ROUNDS, SET_ROUNDS = 4, 8, 6
 FIRST_LINK_NODES = 250
 """For one set's link search. If that is too few, it waits for its turn and gets four times more."""
@@ -35,16 +35,12 @@ class SleepSearch:
 
     def __init__(self, case: Case, links: str) -> None:
         self._case, self._links = case, links
-        self._nodes: Nodes = np.zeros(0)
-        self._count = 0
+        self._tree: CutTree | None = None
         self._awake: Bools | None = None
-        self._batch = int(np.clip(2e6 // (case.channel.size + len(case.sinr) ** 2 + 1), 1, BATCH))
-        self._fewest = max(fewest_awake(case), 0 if links == "all" else fewest_linked(case))
+        self._batch, self._fewest = batch_size(case, 1), fewest_awake(case, links != "all")
         # Where cuts miss a constraint, every node is also solved with its open RRHs relaxed.
-        self._cuts_suffice = not (
-            case.min_harvest_w.any()
-            or case.constraints
-            or case.grid_cap_w < np.inf
+        self._cuts_suffice = cuts_see_the_demands(case) and not (
+            case.grid_cap_w < np.inf
             or not case.allowed_links.all()
             or any(flow.source and flow.sink for flow in case.flows)
         )
@@ -73,99 +69,77 @@ class SleepSearch:
             self._best = states.refusal_of(case, relaxed)
             return relaxed.lower_bound
         marginal = case.price_spot if relaxed.dual is None else relaxed.dual.energy
-        self._costs = Costs.of(case, marginal, min(self._fewest, case.rrhs))
+        self._relaxation = SleepRelaxation(case, Costs.of(case, marginal, self._fewest))
         if self._awake is not None:
             self._solve_set(self._states(self._awake))
-        if self._cost == np.inf:
-            self._start_greedily(relaxed)
+        if self._tree is None or self._cost == np.inf:
+            root = self._started_greedily(relaxed)
+            self._tree = self._tree or CutTree(root)
         if self._cost == np.inf and self._links == "exact" and self._left > 0:
             relaxed = self._solve(everything, "exact", self._left // 2 + 1)
-        nodes = self._nodes[: self._count]
-        cuts = self._costs.bound(nodes["state"], nodes["slope"], nodes["level"])
-        nodes["bound"], nodes["settled"] = np.fmax(cuts, relaxed.lower_bound), False
-        while len(places := self._lowest()):
+        tree, cuts = self._tree, self._relaxation.rebound(self._tree.nodes)
+        tree.nodes["bound"], tree.nodes["settled"] = np.fmax(cuts, relaxed.lower_bound), False
+        while len(places := tree.lowest(self._cutoff, self._batch)):
             if self._left <= 0:
                 self._finish_at_limit()
                 break
-            self._visit(places[: self._left])
-        return float(self._nodes["bound"][: self._count].min())
+            self._visit(tree, places[: self._left])
+        return float(tree.nodes["bound"].min())
 
     @property
     def _left(self) -> int:
         return self._max_nodes - self._counts["solves"] - self._counts["nodes"]
 
-    def _lowest(self) -> np.ndarray:
-        nodes = self._nodes[: self._count]
-        (places,) = ((nodes["bound"] <= self._cutoff) & ~nodes["settled"]).nonzero()
-        return places[np.argsort(nodes["bound"][places], kind="stable")[: self._batch]]
-
-    def _visit(self, places: np.ndarray) -> None:
+    def _visit(self, tree: CutTree, places: Ints) -> None:
         """Tighten these nodes, solve those that need it, and split those that stay open."""
-        nodes = self._nodes[places]
+        nodes = tree.nodes[places]
         self._tighten(nodes, ROUNDS)
-        is_set = (nodes["state"] != OPEN).all(axis=1)
+        is_set = (nodes["state"] != OPEN).all(axis=(1, 2))
         for k in np.argsort(nodes["bound"], kind="stable"):
             node = nodes[k]
             if node["bound"] > self._cutoff or self._left <= 0:
                 break
             if is_set[k]:
-                bound, more = self._solve_set(node["state"])
+                bound, more = self._solve_set(node["state"][:, 0])
                 node["bound"], node["settled"] = max(node["bound"], bound), not more
             elif not self._cuts_suffice:
-                found = self._solve(node["state"], "all")
+                found = self._solve(node["state"][:, 0], "all")
                 if found.lower_bound > node["bound"]:
                     node["bound"] = found.lower_bound
-                    node["amplitude"] = np.sqrt(np.nan_to_num(found.transmit_w))
-        self._nodes[places] = nodes
-        self._split(places[~is_set & (nodes["bound"] <= self._cutoff)])
+                    node["amplitude"][:, 0] = np.sqrt(np.nan_to_num(found.transmit_w))
+        tree.nodes[places] = nodes
+        tree.split(places[~is_set & (nodes["bound"] <= self._cutoff)], self._relaxation)
 
-    def _split(self, places: np.ndarray) -> None:
-        """On the RRH whose share of its standing cost is most in doubt."""
-        nodes, costs = self._nodes[places], self._costs
-        share = relaxation.share_awake(costs, nodes["amplitude"])
-        doubt = np.where(nodes["state"] == OPEN, share * (1.1 - share) * costs.waking, -1)
-        both, chosen = np.concatenate([nodes, nodes]), np.tile(doubt.argmax(axis=1), 2)
-        both["state"][range(len(both)), chosen] = np.repeat([AWAKE, ASLEEP], len(nodes))
-        cuts = costs.bound(both["state"], both["slope"], both["level"])
-        both["bound"] = np.fmax(both["bound"], cuts)
-        if self._count + len(nodes) > len(self._nodes):
-            self._nodes = np.resize(self._nodes, 2 * (self._count + len(nodes)))
-        self._nodes[np.r_[places, self._count : self._count + len(nodes)]] = both
-        self._count += len(nodes)
-
-    def _start_greedily(self, relaxed: Solution) -> None:
-        """Wake the RRHs in the relaxation's order. Then drop, add or swap one while that gains."""
-        case, costs = self._case, self._costs
-        start = relaxation.fresh(case, costs, states.undecided(case)[None])
-        self._tighten(start, ROOT_ROUNDS)
-        if not self._count:
-            self._nodes, self._count = start.copy(), 1
-        by_cuts = start["bound"][0] > relaxed.lower_bound
-        strength = start["amplitude"][0] if by_cuts else relaxed.transmit_w
+    def _started_greedily(self, relaxed: Solution) -> Nodes:
+        """Wake the RRHs in the root's order. Then drop, add or swap one while that gains."""
+        rrhs, fresh = self._case.rrhs, self._relaxation.fresh
+        self._tighten(root := fresh(states.undecided(self._case)[None, :, None]), ROOT_ROUNDS)
+        by_cuts = root["bound"][0] > relaxed.lower_bound
+        strength = root["amplitude"].ravel() if by_cuts else relaxed.transmit_w
         rank = np.argsort(np.argsort(-strength, kind="stable"))
-        sets = self._states(rank < np.arange(costs.fewest, case.rrhs + 1)[:, None])
-        best = self._better(relaxation.fresh(case, costs, sets), len(sets))
-        flip = np.eye(case.rrhs, dtype=bool)
+        sets = self._states(rank < np.arange(self._fewest, rrhs + 1)[:, None])
+        best, flip = self._better(fresh(sets[..., None]), len(sets)), np.eye(rrhs, dtype=bool)
         while best is not None:
-            awake = best["state"][0] == AWAKE
-            swaps = (flip[awake, None] | flip[~awake]).reshape(-1, case.rrhs)
-            nearby = best.repeat(case.rrhs + len(swaps))
-            nearby["state"] = self._states(awake ^ np.vstack([flip, swaps]))
+            awake = best["state"].ravel() == ON
+            swaps = (flip[awake, None] | flip[~awake]).reshape(-1, rrhs)
+            nearby = best.repeat(rrhs + len(swaps))
+            nearby["state"][..., 0] = self._states(awake ^ np.vstack([flip, swaps]))
             best = self._better(nearby, self._batch)
+        return root
 
     def _states(self, awake: Bools) -> States:
-        return np.where(awake | (states.saved_w(self._case) == 0), AWAKE, ASLEEP).astype(np.int8)
+        return np.where(awake | (states.saved_w(self._case) == 0), ON, OFF).astype(np.int8)
 
     def _better(self, nodes: Nodes, most: int) -> Nodes | None:
         """The first of these sets, in the order of their bounds, that beats the best so far."""
-        nodes["bound"] = self._costs.bound(nodes["state"], nodes["slope"], nodes["level"])
+        nodes["bound"] = self._relaxation.rebound(nodes)
         nodes = nodes[np.argsort(nodes["bound"], kind="stable")[: max(min(most, self._left), 0)]]
         nodes, before = nodes[nodes["bound"] <= self._cutoff], self._cost
         for first in range(0, len(nodes), self._batch):
             self._tighten(nodes[first : first + self._batch], SET_ROUNDS)
         for k in np.argsort(nodes["bound"], kind="stable"):
             if nodes["bound"][k] <= self._cutoff and self._left > 0:
-                self._solve_set(nodes["state"][k], again=False)
+                self._solve_set(nodes["state"][k, :, 0], again=False)
             if self._cost < before:
                 return nodes[k : k + 1]
         return None
@@ -180,7 +154,7 @@ class SleepSearch:
 
     def _tighten(self, nodes: Nodes, rounds: int) -> None:
         self._counts["nodes"] += len(nodes)
-        relaxation.tighten(self._case, self._costs, nodes, self._cutoff, rounds)
+        self._relaxation.tighten(nodes, self._cutoff, rounds)
 
     def _solve(self, state: States, links: str, nodes: int = 1) -> Solution:
         cutoff = self._cutoff if self._cost < np.inf else np.inf
@@ -201,7 +175,7 @@ class SleepSearch:
 
     def _keep(self, found: Solution, state: States) -> None:
         if found.cost < self._cost:
-            self._best, self._awake = states.answer_of(found, state), state == AWAKE
+            self._best, self._awake = states.answer_of(found, state), state == ON
             self._cost, self._cutoff = found.cost, found.cost - 0.999 * self._gap * found.scale
         if found.status == Status.FAILED and self._cost == np.inf:
             self._best = Answer(reason=found.message)

@@ -5,15 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from formulations.arrays import Floats
+from formulations.cuts.bounds import OFF, ON, OPEN, States
 from formulations.problem.case import Case, Constraint, least_draw_w, unchecked
 from formulations.problem.interface import Answer
 from formulations.problem.solution import Solution
-
-States = NDArray[np.int8]
-ASLEEP, OPEN, AWAKE = range(3)
 
 Solve = Callable[[Case, str, int, float], Solution]
 """Takes a case with no sleep, a link mode, the most nodes, and a cost that is not worth finding."""
@@ -26,7 +23,7 @@ def saved_w(case: Case) -> Floats:
 
 def undecided(case: Case) -> States:
     """Every RRH that gains from sleep is open."""
-    return np.where(saved_w(case) > 0, OPEN, AWAKE).astype(np.int8)
+    return np.where(saved_w(case) > 0, OPEN, ON).astype(np.int8)
 
 
 def decided(case: Case, state: States, spread_w: Floats | None = None) -> Case:
@@ -35,16 +32,16 @@ def decided(case: Case, state: States, spread_w: Floats | None = None) -> Case:
     An open one draws `sleep_w + (circuit_w − sleep_w) · P / spread_w`. With the default,
     `max_transmit_w`, that is never more than it really draws, so the optimum is a lower bound.
     """
-    heard = (state != ASLEEP).repeat(case.antennas)
+    heard = (state != OFF).repeat(case.antennas)
     per_watt = (state == OPEN) * saved_w(case)
     per_watt /= case.max_transmit_w if spread_w is None else spread_w
     efficiency = case.amplifier_efficiency
     changes: dict[str, Any] = {
         "channel": case.channel * heard,
         "energy_channel": case.energy_channel * heard,
-        "allowed_links": case.allowed_links & (state != ASLEEP)[:, None],
-        "fronthaul_bps_hz": np.where(state == ASLEEP, 0, case.fronthaul_bps_hz),
-        "circuit_w": np.where(state == AWAKE, case.circuit_w, least_draw_w(case)),
+        "allowed_links": case.allowed_links & (state != OFF)[:, None],
+        "fronthaul_bps_hz": np.where(state == OFF, 0, case.fronthaul_bps_hz),
+        "circuit_w": np.where(state == ON, case.circuit_w, least_draw_w(case)),
         "amplifier_efficiency": efficiency / (1 + efficiency * per_watt),
     }
     for array in changes.values():
@@ -60,7 +57,7 @@ def decided(case: Case, state: States, spread_w: Floats | None = None) -> Case:
 
 def answer_of(found: Solution, state: States) -> Answer:
     """Its beams, less what a solver's rounding left on the RRHs that are asleep."""
-    heard = (state != ASLEEP).repeat(found.case.antennas)
+    heard = (state != OFF).repeat(found.case.antennas)
     beams, energy_beams = found.beams * heard, found.energy_beams * heard
     return Answer(beams=beams, energy_beams=energy_beams, flows=found.flow_w, dual=found.dual)
 

@@ -7,9 +7,10 @@ import pytest
 
 import cran_opt as co
 from benchmarks.checking import broken, enumerated, subsets
+from formulations.cuts.bounds import Costs
 from formulations.options import SolveOptions
 from formulations.proof.certificate import lower_bound
-from formulations.sleep import bounds, relaxation
+from formulations.sleep.relaxation import SleepRelaxation, fewest_awake
 from formulations.solve import Subproblem
 from tests.helpers import WIDER, reference_case
 from tests.runs.rigs import Wrapped, assert_same_tables
@@ -76,14 +77,15 @@ def test_each_sets_cut_is_tight_there_and_bounds_every_other_set(extra):
     case, rng = random_case(1, extra), np.random.default_rng(0)
     served = [found for each in subsets(case) if (found := co.solve(each)).status == "optimal"]
     state = 2 * np.array([each.case.allowed_links.any(axis=1) for each in served], np.int8)
-    costs = bounds.Costs.of(case, rng.random(5), bounds.fewest_awake(case))
-    relaxation.tighten(case, costs, nodes := relaxation.fresh(case, costs, state), np.inf, 30)
+    relaxation = SleepRelaxation(case, Costs.of(case, rng.random(5), fewest_awake(case, False)))
+    relaxation.tighten(nodes := relaxation.fresh(state[..., None]), np.inf, 30)
     assert min((s.cost - b) / s.scale for s, b in zip(served, nodes["bound"], strict=True)) < 1e-2
+    slopes = np.sqrt(nodes["squares"][..., 0]) - nodes["leak"]
     for row, solution in zip(state, served, strict=True):
-        assert (nodes["slope"] @ np.sqrt(solution.transmit_w) >= nodes["level"] * (1 - 1e-9)).all()
+        assert (slopes @ np.sqrt(solution.transmit_w) >= nodes["level"] * (1 - 1e-9)).all()
         for node in (row, np.where(rng.random(5) < 0.5, 1, row)):
-            found = costs.bound(np.tile(node, (len(nodes), 1)), nodes["slope"], nodes["level"])
-            assert found.max() <= solution.cost + 1e-9
+            nodes["state"][..., 0] = node
+            assert relaxation.rebound(nodes).max() <= solution.cost + 1e-9
 
 
 def test_a_dual_point_for_all_awake_proves_nothing_false():

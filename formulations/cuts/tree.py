@@ -1,0 +1,48 @@
+"""Nodes that cover every choice, so that the least of their bounds is proven."""
+
+import numpy as np
+
+from formulations.arrays import Ints
+from formulations.cuts.bounds import OFF, ON, OPEN
+from formulations.cuts.relaxation import Nodes, Relaxation
+from formulations.problem.case import Case
+
+BATCH = 32
+"""Nodes tightened at once, or fewer where they are large."""
+
+
+def batch_size(case: Case, choices: int) -> int:
+    """`choices` is M, those of each RRH."""
+    entries = choices * (case.channel.size + len(case.sinr) ** 2)
+    return int(np.clip(2e6 // (entries + 1), 1, BATCH))
+
+
+class CutTree:
+    def __init__(self, root: Nodes) -> None:
+        self._room, self._count = root.copy(), len(root)
+
+    @property
+    def nodes(self) -> Nodes:
+        return self._room[: self._count]
+
+    def lowest(self, cutoff: float, most: int) -> Ints:
+        """The places of the open nodes with the lowest bounds."""
+        nodes = self.nodes
+        (places,) = ((nodes["bound"] <= cutoff) & ~nodes["settled"]).nonzero()
+        return places[np.argsort(nodes["bound"][places], kind="stable")[:most]]
+
+    def split(self, places: Ints, relaxation: Relaxation) -> None:
+        """Each on its choice that is most in doubt. Both children start from its cut."""
+        nodes, count = self._room[places], len(places)
+        doubt = np.nan_to_num(relaxation.doubt(nodes["state"], nodes["amplitude"]))
+        doubt = np.where(nodes["state"] == OPEN, doubt, -1)
+        chosen = np.tile(doubt.reshape(count, np.prod(doubt.shape[1:])).argmax(axis=1), 2)
+        both = np.concatenate([nodes, nodes])
+        both["state"][range(2 * count), *divmod(chosen, doubt.shape[2])] = np.repeat(
+            [ON, OFF], count
+        )
+        both["bound"] = np.fmax(both["bound"], relaxation.rebound(both))
+        if self._count + count > len(self._room):
+            self._room = np.resize(self._room, 2 * (self._count + count))
+        self._room[np.r_[places, self._count : self._count + count]] = both
+        self._count += count
