@@ -5,15 +5,23 @@ over those pairs, and is above 1 where this install is slower.
 """
 
 import argparse
+import os
+import re
 import secrets
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
 import common
+
+CASES, SLOW = (
+    Path(__file__).parent.parent.absolute() / "tests/data/awkward",
+    "cellfree-64-slow.json",
+)
 
 # Through public names alone, since it runs in both releases. It times a case when it is asked.
 SOLVES = """
@@ -50,11 +58,18 @@ def solves(programs: list[Path], seed: int, folder: Path) -> list[list[float]]:
     return times
 
 
+def command(
+    program: Path, folder: Path, *arguments: object, **environment: str
+) -> tuple[float, str]:
+    """The seconds that it takes, and what it prints."""
+    start, line = time.perf_counter(), [program / "cran-opt", *map(str, arguments)]
+    options = {"cwd": folder, "env": os.environ | environment, "capture_output": True}
+    printed = subprocess.run(line, check=True, text=True, **options).stdout
+    return time.perf_counter() - start, printed
+
+
 def run(program: Path, seed: int, folder: Path) -> float:
-    command = [program / "cran-opt", "run", "-q", f"--seed={seed}"]
-    return common.seconds(
-        lambda: subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-    )
+    return command(program, folder, "run", "-q", f"--seed={seed}")[0]
 
 
 def rows(other: Path, pairs: int, seed: int) -> Iterator[tuple[str, str, str]]:
@@ -73,6 +88,17 @@ def rows(other: Path, pairs: int, seed: int) -> Iterator[tuple[str, str, str]]:
             order = -1 if k % 2 else 1
             times.append([run(each, seed + k, folder) for each in programs[::order]][::order])
         yield row(f"`cran-opt run`, the whole of `paper`, {pairs} seeds", times, "s", 1)
+        slow = [command(each, folder, "solve", CASES / SLOW) for each in programs]
+        gaps = " and ".join(re.findall(r"^gap: +(\S+)", "".join(text for _, text in slow), re.M))
+        yield row(f"`{SLOW}`, to gaps of {gaps}", [[time for time, _ in slow]], "s", 1)
+        first = ["solve", CASES.parent / "cases" / "small-fronthaul.json"]
+        times = [
+            [
+                command(each, folder, *first, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))[0]
+                for each in programs
+            ]
+        ]
+        yield row("The first solve, which compiles", times, "s", 1)
 
 
 if __name__ == "__main__":

@@ -6,12 +6,8 @@ the same gap, and is timed through `cran_opt.solve`, audit included.
 
 import argparse
 import copy
-import os
 import resource
 import secrets
-import subprocess
-import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from statistics import median
@@ -23,8 +19,7 @@ import numpy as np
 import cran_opt as co
 from cran_opt.scenarios.scenario import world_of
 from formulations.native.solver import NativeSolver
-from formulations.proof import certificate
-from formulations.proof.audit import audit
+from formulations.proof import compiled
 
 Row = tuple[str, str, str]
 PEERS = ("ecos", "sdpa")  # SDPA, where it is installed, is the faster
@@ -80,13 +75,27 @@ def against_peers(seed: int, sample: int) -> Iterator[Row]:
         )
 
 
+def on_two_cores(seed: int, sample: int) -> Row:
+    """The peer has two processes. Starting them and compiling its model are not counted."""
+    cases = frames(seed, 4000)
+
+    def each(count: int, solver: str) -> float:
+        fresh = [copy.copy(case) for case in cases[:count]]
+        return common.seconds(lambda: co.solve_many(fresh, solver, "all", workers=2))
+
+    ours = each(len(cases), "native") / len(cases)
+    theirs = (each(4 * sample + 2, "ecos") - each(2, "ecos")) / (4 * sample)
+    detail = f"{ours * 1e3:.3f} ms a case; the peer {theirs * 1e3:.0f} ms"
+    return "`solve_many` on two cores, against `ecos` on two", f"{theirs / ours:,.0f} ×", detail
+
+
 def where_the_time_goes(seed: int) -> Row:
     solutions = [s for s in timed(frames(seed, 200), links="all")[1] if s.status == "optimal"]
     parts = {
         "all": lambda s: co.solve(copy.copy(s.case), links="all"),
         "solver": lambda s: NativeSolver().solve_fixed(s.case, s.links),
-        "certificate": lambda s: certificate.lower_bound(s.case, s.links, s.dual),
-        "audit": lambda s: audit(s.case, s.beams, s.energy_beams),
+        "certificate": lambda s: compiled.lower_bound(s.case, s.links, s.dual),
+        "audit": lambda s: compiled.audit(s.case, s.beams, s.energy_beams, False),
     }
     times = np.median(
         [[common.seconds(lambda f=f, s=s: f(s)) for f in parts.values()] for s in solutions], axis=0
@@ -114,37 +123,14 @@ def large(seed: int, rrhs: int, information: int, energy: int, count: int) -> Ro
     )
 
 
-def large_search(seed: int, gap: float, count: int) -> Row:
-    room = 5.01 * np.log2(101)
-    cases = frames(seed, count, 7, terminals__information=14, network__fronthaul_bps_hz=room)
-    times, solutions = timed(cases, gap=gap, max_nodes=7000)  # about half a minute
-    in_time = sum(t <= 30 and s.status == "optimal" for t, s in zip(times, solutions, strict=True))
-    return (
-        f"7 RRHs, 14 + 6 terminals, 5 links each, to a proven {gap:.1%}",
-        f"{in_time} of {count} in 30 s",
-        f"median {median(times):.2f} s, slowest {max(times):.1f} s ({tally(solutions)}); "
-        f"worst gap {np.nanmax([s.gap for s in solutions]):.2%}",
-    )
-
-
-def first_compile() -> Row:
-    command = [sys.executable, "-c", "from formulations.native.solver import load; load()"]
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        time = common.seconds(lambda: subprocess.run(command, env=environment, check=True))
-    return "First compile", f"{time:.0f} s", "one try"
-
-
 def rows(seed: int, sample: int) -> Iterator[Row]:
     co.solve(frames(seed, 1)[0])
     yield large(seed, 7, 21, 6, count=30)
     yield large(seed, 19, 57, 12, count=10)  # before cvxpy is loaded, for the memory figure
     yield from against_peers(seed, sample)
+    yield on_two_cores(seed, sample)
     yield where_the_time_goes(seed)
     yield many_antennas(seed)
-    yield large_search(seed, 1e-2, count=20)
-    yield large_search(seed, 1e-3, count=5)
-    yield first_compile()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Array types, and the checks that turn users' numbers into read-only arrays."""
 
 from numbers import Integral
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -59,3 +60,8 @@ def require(name: str, array: NDArray[Any], good: Any, rule: str) -> None:
         place = tuple(np.argwhere(~np.atleast_1d(good))[0])
         entry = f" (entry {', '.join(str(k + 1) for k in place)})" if array.size > 1 else ""
         raise InputError(f"{name}{entry} is {np.atleast_1d(array)[place]}, but must be {rule}.")
+
+
+def dot(one: Floats, other: Floats) -> float:
+    """Of short vectors. NumPy's would let go of the GIL, and wait far longer to get it back."""
+    return sum(map(mul, one.tolist(), other.tolist()))

@@ -1,9 +1,11 @@
 """How the native solver and the link search are compiled and cached."""
 
 import atexit
+import gc
 import hashlib
 import os
 import pickle
+import pkgutil
 import shutil
 import subprocess
 import sys
@@ -11,7 +13,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -28,6 +30,7 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_m
 if hasattr(CPUTargetOptions, "_nrt"):  # a private option, which only saves time
     _OPTIONS["_nrt"] = False  # nothing can allocate, so slices need no reference counting
 _CONFIG: Any = numba.config  # its settings are made at run time
+_ENTRY: dict[str, Any] = {**_OPTIONS, "cache": True, "no_cfunc_wrapper": True}
 _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
@@ -57,28 +60,40 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(compiled)).hexdigest()
 
 
-class EntryPoint:
-    """A compiled function that Python calls. It releases the GIL, and is cached on disk.
+def entry_point(
+    written: int = 0, brief: bool = False
+) -> Callable[[Callable[..., Any]], "EntryPoint"]:
+    """If only the first few arguments are `written`, the others may be read-only arrays.
 
-    numba notices edits only in the function's own file, but its cache key includes the function's
-    closure. So `define` takes a digest of all compiled sources, and returns a function that
-    mentions it.
+    A `brief` one keeps the GIL, since getting it back would take longer than its work.
+    """
+    return partial(EntryPoint, written=written, brief=brief)
+
+
+class EntryPoint:
+    """A compiled function that Python calls. It is cached on disk.
+
+    numba notices edits only in the function's own file, and fails on an index that names a class
+    which is gone. So its files are named for a digest of all compiled sources.
 
     Code that was just compiled rounds differently from the same code loaded from the cache, so a
     seed's first run would differ from its later ones. Hence a child process compiles, and every
     other process loads.
     """
 
-    def __init__(self, define: Callable[[str], Callable[..., Any]]) -> None:
-        self._define, self._loading = define, threading.Lock()
+    def __init__(self, function: Callable[..., Any], written: int, brief: bool) -> None:
+        self._name = f"{function.__module__}:{function.__name__}"
+        self._written, self._loading, self._ready = written, threading.Lock(), False
+        function.__qualname__ += f"_{_source_digest()[:16]}"
+        cached = numba.njit(**_ENTRY, nogil=not brief)
         self._cache_root = _CONFIG.CACHE_DIR
         try:
-            self._compiled = _cached(define)
+            self._compiled = cached(function)
         except RuntimeError:  # no folder that numba knows is writable
             usual, _CONFIG.CACHE_DIR = self._cache_root, tempfile.mkdtemp(prefix="cran-opt-")
             self._cache_root = _CONFIG.CACHE_DIR
             atexit.register(shutil.rmtree, self._cache_root, ignore_errors=True)
-            self._compiled = _cached(define)
+            self._compiled = cached(function)
             _CONFIG.CACHE_DIR = usual
 
     def __call__(self, *arguments: Any) -> Any:
@@ -87,13 +102,19 @@ class EntryPoint:
                 "The native solver and the link search work only when compiled. Unset "
                 "NUMBA_DISABLE_JIT, or use another solver with links='all'."
             )
-        if not self._compiled.overloads:
-            self._load(tuple(map(numba.typeof, arguments)))
+        if not self._ready:
+            types = list(map(numba.typeof, arguments))
+            for place in range(self._written or len(types), len(types)):
+                if isinstance(types[place], numba.types.Array):
+                    types[place] = types[place].copy(readonly=True)
+            self._load(tuple(types))
+            self._compiled.disable_compile()
+            self._ready = True
         return self._compiled(*arguments)
 
     def _load(self, signature: tuple[Any, ...]) -> None:
         with self._loading, self._one_process_at_a_time():
-            if self._loaded(signature):
+            if self._compiled.overloads or self._loaded(signature):
                 return
             complaint = self._compile_in_a_child(signature)
             if not self._loaded(signature):
@@ -116,7 +137,7 @@ class EntryPoint:
         paths = {"PYTHONPATH": os.pathsep.join(sys.path), "NUMBA_CACHE_DIR": self._cache_root}
         child = subprocess.run(
             [sys.executable, "-P", "-c", "from formulations.jit import _compile; _compile()"],
-            input=pickle.dumps((self._define, signature)),
+            input=pickle.dumps((self._name, signature)),
             env=os.environ | paths,
             capture_output=True,
         )
@@ -135,11 +156,6 @@ class EntryPoint:
             yield
 
 
-def _cached(define: Callable[[str], Callable[..., Any]]) -> Any:
-    options = {**_OPTIONS, "cache": True, "nogil": True, "no_cfunc_wrapper": True}
-    return numba.njit(**options)(define(_source_digest()))
-
-
 @cache
 def _announce() -> None:
     print(
@@ -152,8 +168,9 @@ def _announce() -> None:
 
 def _compile() -> None:
     """The child's work."""
-    define, signature = pickle.load(sys.stdin.buffer)
-    _cached(define).compile(signature)
+    gc.disable()  # numba makes millions of objects, and searching them is a fifth of its time
+    name, signature = pickle.load(sys.stdin.buffer)
+    pkgutil.resolve_name(name)._compiled.compile(signature)
 
 
 class _NotCachedError(Exception):

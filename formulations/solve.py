@@ -17,7 +17,7 @@ from formulations.problem.fronthaul import can_link_all, can_overload
 from formulations.problem.interface import Answer, Solver
 from formulations.problem.solution import Solution, Status
 from formulations.proof.certificate import dual_value, infeasibility_threshold
-from formulations.proof.repair import interference_proof, proven_answer
+from formulations.proof.repair import audit_for, interference_proof, proven_answer
 from formulations.proof.status import verdict
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Subproblem:
 
     def _with_every_link(self, case: Case, gap: float) -> Solution:
         answer, bound = proven_answer(self._method.solver, case, case.allowed_links, gap)
-        solution = verdict(case, answer, bound, gap, fronthaul=False)
+        solution = verdict(case, answer, bound, gap, False, audit_for(self._method.traits))
         stalled = solution.status == Status.FAILED and answer.dual is not None
         if stalled and (dual := interference_proof(case, case.allowed_links)):
             proof = Answer(dual=dual, counts=answer.counts)
@@ -145,7 +145,7 @@ class Subproblem:
             self._frontier = Frontier(case)
         method, frontier = self._method, self._frontier
         answer, bound = Search(case, method.solver, frontier, gap, nodes).run(cutoff)
-        solution = verdict(case, answer, bound, gap, fronthaul=True)
+        solution = verdict(case, answer, bound, gap, True, audit_for(method.traits))
         if solution.status in (Status.INFEASIBLE, Status.FAILED) and cutoff == np.inf:
             # The fronthaul is in the way only if the case can be served without it.
             relaxed = self._with_every_link(case, gap)

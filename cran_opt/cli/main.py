@@ -1,5 +1,7 @@
 """The `cran-opt` command: it finds the subcommands, and turns errors into exit codes."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -75,3 +77,6 @@ def main() -> None:
     # Small matrices run slower on several BLAS threads. This works only before NumPy is imported.
     for variable in ONE_BLAS_THREAD:
         os.environ.setdefault(variable, "1")
+    # Importing makes many objects and no garbage. Searching them, also at exit, takes 0.5 s.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

@@ -45,5 +45,6 @@ class Heuristic:
         information = np.zeros_like(h)
         for i, used in enumerate(antennas):
             information[i, used] = rule(h[i, used], h[np.arange(len(h)) != i][:, used], alpha)
-        energy = [rule(g, h, alpha) for g in families.harvest(case).columns]
+        harvest = families.harvest(case)
+        energy = [rule(g, h, alpha) for g in harvest.columns] if harvest else []
         return np.vstack([information, *energy])

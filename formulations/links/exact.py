@@ -111,7 +111,7 @@ class Search:
         """Search on until this many solves are done. True if it found better links."""
         self._frontier.allow(min(solves, self._max_nodes))
         if self._traits.compiled_search:
-            answer = ask(self._solver.search, self._case, self._frontier, self._gap)
+            answer = ask(self._solver.search, self._case, self._frontier, self._gap, ours=True)
         else:
             from formulations.links.node_loop import search_with
 

@@ -42,6 +42,8 @@ class Frontier:
         self.links: Bools = fronthaul.usable_links(case)
         """The link set that was handed out last."""
         self.tree = empty_tree(8 * (self.links.size + 1), *self.links.shape)
+        self.warm = np.zeros(0)
+        """Where the native solver keeps a start for the frame's solves."""
         self._case = case
 
         self.tree.counters[search.NODES] = 1

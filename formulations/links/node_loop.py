@@ -1,15 +1,13 @@
 """Drive the search from Python, for any solver but the native one."""
 
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from formulations.arrays import Bools, Floats
-from formulations.jit import EntryPoint
+from formulations.jit import entry_point
 from formulations.links import tree as search
 from formulations.links.bounds import Fronthaul, Gains, choose_contested
 from formulations.links.frontier import Frontier
@@ -20,37 +18,28 @@ from formulations.proof.audit import audit, rrh_powers
 from formulations.proof.repair import proven
 
 
-def _define_ask(digest: str) -> Callable[..., Any]:
-    def hand_out(
-        tree: search.Tree, fronthaul: Fronthaul, gains: Gains, links: Bools
-    ) -> tuple[int, bool]:
-        _ = digest
-        return search.next_links(tree, links), choose_contested(fronthaul, links, gains)
-
-    return hand_out
+@entry_point()
+def _hand_out(
+    tree: search.Tree, fronthaul: Fronthaul, gains: Gains, links: Bools
+) -> tuple[int, bool]:
+    return search.next_links(tree, links), choose_contested(fronthaul, links, gains)
 
 
-def _define_tell(digest: str) -> Callable[..., Any]:
-    def take_back(
-        tree: search.Tree,
-        fronthaul: Fronthaul,
-        gains: Gains,
-        split: bool,
-        bound: float,
-        slope: Floats,
-        cost: float,
-        scale: float,
-    ) -> bool:
-        _ = digest
-        if split:
-            search.record_branch(tree, fronthaul, gains, bound, slope)
-            return False
-        return search.record_leaf(tree, bound, slope, cost, scale)
-
-    return take_back
-
-
-_hand_out, _take_back = EntryPoint(_define_ask), EntryPoint(_define_tell)
+@entry_point()
+def _take_back(
+    tree: search.Tree,
+    fronthaul: Fronthaul,
+    gains: Gains,
+    split: bool,
+    bound: float,
+    slope: Floats,
+    cost: float,
+    scale: float,
+) -> bool:
+    if split:
+        search.record_branch(tree, fronthaul, gains, bound, slope)
+        return False
+    return search.record_leaf(tree, bound, slope, cost, scale)
 
 
 def search_with(solver: Solver, case: Case, frontier: Frontier) -> Answer:

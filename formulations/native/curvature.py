@@ -64,7 +64,7 @@ def _add_per_watt(program: Program, matrix: Floats) -> None:
 def form_matrix(program: Program, factors: Factors, point: Point, system: System) -> None:
     """The Newton matrix: the beams' curvature, and the linear pairs'."""
     beams, entries = program.entry_weight.shape
-    rows = len(point.y)
+    rows, count = len(point.y), len(program.columns)
     matrix, by_entry, feature = system.matrix, system.by_entry, program.entry_feature
     for e in range(entries):
         for f in range(e + 1):
@@ -73,8 +73,11 @@ def form_matrix(program: Program, factors: Factors, point: Point, system: System
         _beam_curvature(factors, point, system, j)
         weight = program.entry_weight[j]
         for e in range(entries):
-            for f in range(e + 1):
-                by_entry[e, f] += weight[e] * weight[f] * system.by_feature[feature[e], feature[f]]
+            sums, terms, factor = by_entry[e], system.by_feature[feature[e]], weight[e]
+            for f in range(min(e + 1, count)):  # a column's entry is its own feature
+                sums[f] += factor * weight[f] * terms[f]
+            for f in span(count, e + 1):
+                sums[f] += factor * weight[f] * terms[feature[f]]
 
     for a in range(rows):
         for b in range(rows):

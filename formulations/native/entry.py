@@ -1,12 +1,11 @@
 """The compiled entry point: one solve with the links fixed, or the whole link search."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
-from formulations.jit import EntryPoint, kernel, spliced
+from formulations.jit import entry_point, kernel, spliced
 from formulations.links import tree as search
 from formulations.links.bounds import Fronthaul, Gains, choose_contested
 from formulations.native import factors as factoring
@@ -14,7 +13,7 @@ from formulations.native import supply
 from formulations.native.best import BOUND, COST, SCALE, make_best
 from formulations.native.interior import Goal, Work, solve_links
 from formulations.native.iterate import make_point, make_system
-from formulations.native.memory import Arena
+from formulations.native.memory import cursor_of
 from formulations.native.program import Inputs, Program, build_program
 from formulations.native.vectors import combine
 
@@ -132,28 +131,25 @@ def _run(
     return search.SOLVE
 
 
-def _define(digest: str) -> Callable[..., Any]:
-    def drive(
-        inputs: Inputs,
-        links: Bools,
-        goal: Goal,
-        groups: int,
-        arena: Arena,
-        out: Outputs,
-        tree: search.Tree,
-        fronthaul: Fronthaul,
-        gains: Gains,
-    ) -> int:
-        """Lay out the working memory, and run."""
-        _, cursor = digest, arena.cursor
-        program, basis = build_program(cursor, inputs)
-        supply.fill_rows(program, inputs)
-        factors = factoring.make_factors(cursor, program, groups)
-        point, step = make_point(cursor, program), make_point(cursor, program)
-        work = Work(factors, point, step, make_system(cursor, program), make_best(cursor, program))
-        return _run(inputs, program, basis, work, links, goal, out, tree, fronthaul, gains)
-
-    return drive
-
-
-drive = EntryPoint(_define)
+@entry_point()
+def drive(
+    inputs: Inputs,
+    links: Bools,
+    goal: Goal,
+    groups: int,
+    block: Ints,
+    out: Outputs,
+    tree: search.Tree,
+    fronthaul: Fronthaul,
+    gains: Gains,
+    warm: Floats,
+) -> int:
+    """Lay out the working memory, and run."""
+    cursor = cursor_of(block)
+    program, basis = build_program(cursor, inputs)
+    supply.fill_rows(program, inputs)
+    factors = factoring.make_factors(cursor, program, groups)
+    point, step = make_point(cursor, program), make_point(cursor, program)
+    system, best = make_system(cursor, program), make_best(cursor, program)
+    work = Work(factors, point, step, system, best, warm)
+    return _run(inputs, program, basis, work, links, goal, out, tree, fronthaul, gains)

@@ -6,13 +6,14 @@ import numpy as np
 
 from formulations.arrays import Bools, Floats
 from formulations.jit import kernel, spliced
+from formulations.native import fixed_point
 from formulations.native.best import BOUND, COST, SCALE, Best, keep_beams, keep_bound, measure
 from formulations.native.curvature import factorise_matrix, form_matrix
 from formulations.native.factors import Factors, factorise, form_groups, invert
 from formulations.native.iterate import Point, System, set_best_shapes
 from formulations.native.newton import aim_at_optimum, aim_at_path, find_step
 from formulations.native.program import Program
-from formulations.native.start import start_at_prices, start_inside
+from formulations.native.start import save, start_at_prices, start_inside
 from formulations.native.vectors import times
 
 
@@ -40,6 +41,9 @@ class Pace(NamedTuple):
 BOLD = Pace(1e-4, 0.95, 0.999, 100.0, 8, 40, False)
 CAREFUL = Pace(0.2, 0.8, 0.9, 1.0, 300, 2**31, True)
 
+_TEXTBOOK, _BOLDLY, _CAREFULLY = range(3)
+_WARM_GAP = 3e-3  # a later iterate is too near the boundary to start from with other links
+
 
 class Work(NamedTuple):
     factors: Factors
@@ -47,6 +51,7 @@ class Work(NamedTuple):
     step: Point
     system: System
     best: Best
+    warm: Floats  # an early iterate of a search's first solve, or empty
 
 
 @kernel
@@ -124,7 +129,7 @@ def _move_primal(factors: Factors, point: Point, step: Point, length: float, tar
 @spliced
 def _iterate(program: Program, work: Work, pace: Pace, least_target: float) -> float:
     """One Mehrotra step. Return the dual's step length."""
-    factors, point, step, system, best = work
+    factors, point, step, system, best, _ = work
     form_matrix(program, factors, point, system)
     factorise_matrix(system.matrix)
     now = _mean_product(point, step, system, 0.0, 0.0)
@@ -152,28 +157,35 @@ def _iterate(program: Program, work: Work, pace: Pace, least_target: float) -> f
 
 
 @spliced
-def _follow_path(program: Program, work: Work, goal: Goal, careful: bool, spent: int) -> int:
-    """One pass from a cold start. Return the iterations taken."""
-    factors, point, _, system, best = work
-    pace = CAREFUL if careful else BOLD
-    reachable = start_at_prices(program, factors, point.y, goal.cutoff)
-    keep_bound(program, point.y, best)
-    if not reachable or not start_inside(program, factors, point, careful):
+def _follow_path(program: Program, work: Work, goal: Goal, attempt: int, spent: int) -> int:
+    """One pass. Return the iterations taken."""
+    factors, point, _, system, best, warm = work
+    pace = CAREFUL if attempt == _CAREFULLY else BOLD
+    saving = len(warm) > 0 and warm[0] == 0
+    if attempt == _TEXTBOOK:
+        inside = fixed_point.uplink(program, factors, point, goal.tolerance)
+    else:
+        reachable = start_at_prices(program, factors, point.y, goal.cutoff)
+        keep_bound(program, point.y, best)
+        known = warm[: 0 if saving or attempt == _CAREFULLY else len(warm)]
+        inside = reachable and start_inside(program, factors, point, attempt == _CAREFULLY, known)
+    if not inside:
         return 0
     invert(program, factors)
     set_best_shapes(factors, point.shape)
+    if attempt == _TEXTBOOK:
+        fixed_point.downlink(program, point)
     iteration, short_steps, last_bound, length = 0, 0, np.inf, 1.0
     while length > 0:
         bound = keep_bound(program, point.y, best)
         measure(program, factors, point, system, best)
         keep_beams(program, point, system, best)
         spent_all = iteration >= min(pace.iterations, goal.max_iterations - spent)
-        if (
-            spent_all
-            or short_steps > pace.patience
-            or _reached(best.figures, goal.tolerance, goal.cutoff)
-        ):
+        stuck = spent_all or short_steps > pace.patience or attempt == _TEXTBOOK
+        if stuck or _reached(best.figures, goal.tolerance, goal.cutoff):
             break
+        if saving and not (iteration and _reached(best.figures, _WARM_GAP, np.inf)):
+            save(point, warm)
         if iteration:
             invert(program, factors)
         set_best_shapes(factors, system.best_shape)
@@ -193,9 +205,11 @@ def solve_links(program: Program, work: Work, links: Bools, goal: Goal) -> tuple
     figures = work.best.figures
     figures[BOUND], figures[COST], figures[SCALE] = -np.inf, np.inf, 0.0
     form_groups(program, work.factors, links)
-    spent = handovers = 0
-    for handovers in range(2):
-        spent += _follow_path(program, work, goal, handovers > 0, spent)
-        if spent >= goal.max_iterations or _reached(figures, goal.acceptable, goal.cutoff):
+    spent = attempt = 0
+    textbook = fixed_point.applies(program) and not len(work.warm)
+    for attempt in range(_TEXTBOOK if textbook else _BOLDLY, _CAREFULLY + 1):
+        spent += _follow_path(program, work, goal, attempt, spent)
+        enough = goal.tolerance if attempt == _TEXTBOOK else goal.acceptable
+        if spent >= goal.max_iterations or _reached(figures, enough, goal.cutoff):
             break
-    return spent, handovers
+    return spent, int(attempt == _CAREFULLY)

@@ -1,9 +1,9 @@
-"""Working memory: one zeroed block from Python, cut into arrays before the first iteration.
+"""Working memory: one block from Python, cut into arrays before the first iteration.
 
 The compiled code then needs none of numba's runtime, which makes it quicker to compile and to run.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -11,22 +11,19 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from formulations.arrays import Complexes, Floats, Ints
+from formulations.arrays import Complexes, Ints
 from formulations.jit import spliced
 from formulations.native.vectors import LANES
 
 _LINE = 64  # bytes in a cache line, and in a vector
 
 
-class Arena(NamedTuple):
-    block: Floats
-    cursor: Ints  # the next free address, and the end
-
-
-def make_arena(size_bytes: int) -> Arena:
-    block = np.zeros(size_bytes // 8)
-    start = block.__array_interface__["data"][0]
-    return Arena(block, np.array([start, start + block.nbytes]))
+@spliced
+def cursor_of(block: Ints) -> Ints:
+    """The block's first two entries, set to the next free address and the end."""
+    address = np.int64(block.ctypes.data)
+    block[0], block[1] = address + 16, address + 8 * len(block)
+    return block[:2]
 
 
 def _claim(cursor: Ints, size_bytes: int) -> int:
@@ -49,6 +46,7 @@ def _take(typing_context: Any, cursor: Any, shape: Any, dtype: Any) -> Any:
         claiming = types.intp(cursor, types.intp)
         address = context.compile_internal(builder, _claim, claiming, [values[0], strides[0]])
         data = builder.inttoptr(address, item.as_pointer())
+        cgutils.memset(builder, data, strides[0], 0)
         array = context.make_array(kind)(context, builder)
         populate_array(array, data, sizes, strides[1:], strides[-1], meminfo=None)
         return array._getvalue()

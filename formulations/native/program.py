@@ -22,6 +22,7 @@ from formulations.arrays import Complexes, Floats, Ints
 from formulations.jit import inlined, kernel
 from formulations.native.memory import padded, zeros
 from formulations.native.reduction import reduce_antennas
+from formulations.native.vectors import span
 
 Indexes = NDArray[np.uint64]  # numba tests a signed index for wrapping at each use
 
@@ -140,9 +141,12 @@ def add_entry(program: Program, entry: int, row: int, feature: int, weight: floa
 @inlined
 def to_features(program: Program, beam: int, y: Floats, out: Floats) -> None:
     """What `y` adds to the coefficient of each feature in `Z_beam`."""
-    for feature in range(len(out)):
+    count = len(program.columns)
+    for t in range(count):  # a column has one entry
+        out[t] = program.entry_weight[beam, t] * y[program.entry_row[t]]
+    for feature in span(count, len(out)):
         out[feature] = 0
-    for entry in range(len(program.entry_row)):
+    for entry in span(count, len(program.entry_row)):
         weight = program.entry_weight[beam, entry]
         out[program.entry_feature[entry]] += weight * y[program.entry_row[entry]]
     powers = out[len(program.columns) :]

@@ -4,24 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from formulations.arrays import Bools, Floats
+from formulations.arrays import Bools, Floats, dot
 from formulations.errors import InputError
 from formulations.links import tree as search
 from formulations.links.bounds import Fronthaul, make_gains
 from formulations.links.frontier import Frontier, empty_tree
 from formulations.native import entry, supply
 from formulations.native.interior import Goal
-from formulations.native.memory import make_arena
 from formulations.native.program import Inputs
 from formulations.problem.case import Case
 from formulations.problem.families import Rows, largest_entry, powers_alone, stack_of
 from formulations.problem.flows import flows_of
 from formulations.problem.interface import Answer, DualPoint, LinkWeights, Traits
+from formulations.problem.supply import bought
 from formulations.proof.certificate import infeasibility_threshold
+from formulations.proof.repair import audit_for, proven_answer
 
 MAX_BYTES = 8 * 2**30
 
-_FIXED = (empty_tree(0, 1, 1), Fronthaul(np.zeros(1), np.zeros(1)), make_gains(1, 1))
+_FIXED = (empty_tree(0, 1, 1), Fronthaul(np.zeros(1), np.zeros(1)), make_gains(1, 1), np.zeros(0))
 
 
 def smallest_case() -> Case:
@@ -33,7 +34,8 @@ def smallest_case() -> Case:
 def load() -> None:
     """Compile the solver, or load it from the cache."""
     case = smallest_case()
-    NativeSolver().solve_fixed(case, case.allowed_links)
+    answer, _ = proven_answer(NativeSolver(), case, case.allowed_links, 1e-6)
+    audit_for(NativeSolver.traits)(case, answer.beams, answer.energy_beams)
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,11 @@ class NativeSolver:
         terminals, rrhs = len(case.sinr), case.rrhs
         beams = stack_of(case).negative_end
         # Beams with every link share one group. One more is room to compare a new group in.
-        shared = weights is None and frontier is None and links.all()
+        shared = weights is None and frontier is None and np.count_nonzero(links) == links.size
         groups = 2 if shared else terminals + 2
         size = _working_bytes(case, inputs, groups)
         out = entry.Outputs(
-            np.zeros((beams, case.channel.shape[1]), complex),
+            np.empty((beams, case.channel.shape[1]), complex),
             np.zeros(len(inputs.flows)),
             np.zeros(len(inputs.demand) + 2 * rrhs + 1),
             np.zeros(rrhs),
@@ -91,9 +93,14 @@ class NativeSolver:
         goal = Goal(tolerance, max(tolerance, gap / 2), cutoff, int(self.max_iterations or 300))
         if frontier is None:
             links = np.array(links, bool, order="C")
+        elif not len(frontier.warm):
+            pairs = beams + len(out.multipliers) + rrhs + 2 * len(inputs.flows)
+            frontier.warm = np.zeros(1 + 2 * pairs)
+        block, searching = np.empty(size // 8, np.int64), _FIXED
         while True:
-            searching = (frontier.tree, frontier.fronthaul, frontier.gains) if frontier else _FIXED
-            order = entry.drive(inputs, links, goal, groups, make_arena(size), out, *searching)
+            if frontier:
+                searching = frontier.tree, frontier.fronthaul, frontier.gains, frontier.warm
+            order = entry.drive(inputs, links, goal, groups, block, out, *searching)
             if frontier is None or order == search.FINISHED:
                 return _answer(case, out)
             if order == search.NEEDS_ROOM:
@@ -106,7 +113,7 @@ def _demands(case: Case, rows: Rows) -> Floats:
     It is raised by half of what the audit allows at the least power that could serve the case.
     """
     demands = -rows.bound
-    if not demands.all():
+    if np.count_nonzero(demands) < len(demands):
         least_w = powers_alone(case, np.ones_like(case.allowed_links)).max(initial=0)
         for row in np.flatnonzero(demands == 0):
             demands[row] = -5e-10 * largest_entry(case, int(row)) * least_w
@@ -115,11 +122,12 @@ def _demands(case: Case, rows: Rows) -> Floats:
 
 def _inputs(case: Case, weights: LinkWeights | None) -> Inputs:
     rows, none = stack_of(case).rows, np.zeros((case.rrhs, 0))
+    used, _ = rows.per_watt.nonzero()
     return Inputs(
-        np.ascontiguousarray(rows.columns),
+        rows.columns,
         rows.row,
         rows.weight,
-        rows.per_watt[: rows.per_watt.nonzero()[0].max(initial=-1) + 1].copy(),
+        rows.per_watt[: used[-1] + 1 if len(used) else 0],
         _demands(case, rows),
         case.sinr.copy(),
         case.antennas.copy(),
@@ -131,7 +139,10 @@ def _inputs(case: Case, weights: LinkWeights | None) -> Inputs:
 
 
 def _infeasible_above(case: Case, weights: LinkWeights | None) -> float:
-    """The bound that proves infeasibility. A reweighted round's penalties raise it."""
+    """A bound that proves infeasibility. A reweighted round's penalties raise it."""
+    if weights is None and not case.flows:  # a higher one, which is quicker to find
+        full_w = case.max_transmit_w / case.amplifier_efficiency + case.circuit_w
+        return bought(case) + 1.002 * dot(case.price_spot, full_w)
     penalty = 0 if weights is None else weights.penalty.max(axis=1, initial=0) @ case.max_transmit_w
     return infeasibility_threshold(case) + float(penalty)
 

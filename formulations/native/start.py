@@ -71,18 +71,46 @@ def _centre(program: Program, margin: Floats, point: Point, target: float) -> No
     flows.centre(program, point, target)
 
 
+@kernel
+def save(point: Point, warm: Floats) -> None:
+    """Keep an iterate. Fewer links only loosen the dual, so its `y` is inside for every node."""
+    pairs, warm[0] = len(point.slack), 1
+    for pair in range(pairs):
+        warm[1 + pair], warm[1 + pairs + pair] = point.slack[pair], point.primal[pair]
+
+
+@kernel
+def _resume(margin: Floats, point: Point, warm: Floats) -> None:
+    pairs = len(point.slack)
+    for pair in range(pairs):
+        point.slack[pair] = margin[pair] if pair < len(margin) else warm[1 + pair]
+        point.primal[pair] = warm[1 + pairs + pair]
+
+
 @spliced
-def start_inside(program: Program, factors: Factors, point: Point, careful: bool) -> bool:
-    """Move from `start_at_prices` to the first iterate. False if rounding bars the way."""
+def start_inside(
+    program: Program, factors: Factors, point: Point, careful: bool, warm: Floats
+) -> bool:
+    """Move from `start_at_prices` to the first iterate: `warm`, unless that is empty.
+
+    False if rounding bars the way.
+    """
     y = point.y
     target = _size_limits(program, y, _size_demands(program, factors.margin, y), careful)
+    for row in range(len(y) * (len(warm) > 0)):
+        y[row] = warm[1 + len(factors.margin) + row]
     for attempt in range(60):
         inside = factorise(program, factors, y)
         for j in range(len(factors.margin)):
             inside &= factors.margin[j] > 0
+        if inside and len(warm):
+            _resume(factors.margin, point, warm)
+            return True
         if inside:
             _centre(program, factors.margin, point, target)
             return True
+        if len(warm):
+            return False
         # Only the negative terms can be to blame, unless it is rounding.
         for row in range(len(program.sinr) if attempt < 10 else 0, program.first_price):
             y[row] /= 2

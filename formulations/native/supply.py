@@ -7,13 +7,14 @@ The room under that upper limit is the slack of a pair, whose primal is the RRH'
 
 import numpy as np
 
-from formulations.arrays import Floats
+from formulations.arrays import Floats, dot
 from formulations.jit import inlined, kernel
 from formulations.native.flows import watts
 from formulations.native.iterate import Point, System
 from formulations.native.program import PRICE, WIDTH, Indexes, Inputs, Program, add_entry, fill_rrh
 from formulations.problem.case import Case
 from formulations.problem.flows import Flows, flows_of
+from formulations.problem.supply import bought
 
 ROUNDING = 1e-9
 """The relative excess over a limit that still counts as feasible. The audit allows 1e-6."""
@@ -28,12 +29,11 @@ _NO_FLOWS = (np.zeros((0, 2), np.uint64), np.zeros((0, 4)))
 def inputs_of(case: Case) -> tuple[Floats, Indexes, Floats, float, float]:
     """The fields of `Inputs` from `rrh` to `spot_room_w`."""
     idle_need_w, flowing_w = case.circuit_w - case.renewable_w - case.ahead_w, np.zeros(case.rrhs)
-    bought = case.price_ahead @ case.ahead_w + case.price_renewable @ case.renewable_w
-    circuit_w, (ends, table) = case.circuit_w, _NO_FLOWS
+    paid, circuit_w, (ends, table) = bought(case), case.circuit_w, _NO_FLOWS
     if case.flows:
         flows = flows_of(case)
         idle_need_w += flows.draw @ flows.min_w
-        bought += flows.price @ flows.min_w
+        paid += dot(flows.price, flows.min_w)
         flowing_w = np.abs(flows.draw) @ (flows.max_w - flows.min_w)
         ends, table = _free_flows(case, flows)
         if not (circuit_w.any() or len(case.sinr) or case.min_harvest_w.any()):
@@ -48,8 +48,8 @@ def inputs_of(case: Case) -> tuple[Floats, Indexes, Floats, float, float]:
     rrh = np.array([*powers, case.price_spot, case.price_sell, case.price_ahead])
     # A cap that purchases and circuits fill exactly would leave the path no room to approach in.
     cap_w = case.grid_cap_w + ROUNDING * (case.grid_cap_w or case.renewable_w.sum())
-    constant = float(bought + case.price_sell @ idle_need_w)
-    return rrh, ends, table, constant, float(cap_w - case.ahead_w.sum())
+    constant = float(paid + dot(case.price_sell, idle_need_w))
+    return rrh, ends, table, constant, float(cap_w - sum(case.ahead_w.tolist()))
 
 
 def _free_flows(case: Case, flows: Flows) -> tuple[Indexes, Floats]:
@@ -101,6 +101,16 @@ def centre_prices(program: Program, y: Floats) -> None:
     rrh = program.rrh
     for n in range(rrh.shape[1]):
         y[program.first_price + n] = (rrh[SPOT, n] - rrh[SELL, n] + y[_cap_row(program)]) / 2
+
+
+@kernel
+def silent_prices(program: Program, y: Floats) -> None:
+    """Put each ν' where it is if the RRH radiates nothing, and every other multiplier at 0."""
+    rrh = program.rrh
+    for row in range(len(y)):
+        y[row] = 0
+    for n in range(rrh.shape[1]):
+        y[program.first_price + n] = (rrh[SPOT, n] - rrh[SELL, n]) * (rrh[IDLE_NEED, n] >= 0)
 
 
 @kernel

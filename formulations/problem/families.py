@@ -9,7 +9,6 @@ read the purchases: a frame's rows, and the bounds that rest on them, serve all 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,8 +48,10 @@ def sinr(case: Case) -> Rows:
     return Rows(["the SINR targets"] * count, columns, np.arange(count), ones, per_watt, -ones)
 
 
-def harvest(case: Case) -> Rows:
+def harvest(case: Case) -> Rows | None:
     """`−efficiency_k · g_kᴴ R g_k ≤ −min_harvest_k`, divided by that, where it is above 0."""
+    if not len(case.min_harvest_w):
+        return None
     count, (asking,) = len(case.min_harvest_w), case.min_harvest_w.nonzero()
     gain = np.sqrt(case.harvest_efficiency[asking] / case.min_harvest_w[asking])
     columns, bound = case.energy_channel[asking] * gain[:, None], -np.sign(case.min_harvest_w)
@@ -83,8 +84,7 @@ FAMILIES: dict[str, Callable[[Case], Rows | None]] = {
 _FIELDS = tuple(FAMILIES)
 
 
-@dataclass(frozen=True, eq=False)
-class Stack:
+class Stack(NamedTuple):
     """All the rows of a case, less those that cannot be broken.
 
     The SINR rows come first, with their columns. Then come the columns of negative weight, up to
@@ -105,12 +105,15 @@ class Stack:
             if np.shape(part) != (size,):
                 raise ValueError(f"the dual point needs {size} multipliers for {name}")
             parts.append(part)
-        return np.concatenate(parts)[self.kept]
+        every = np.concatenate(parts)
+        return every if len(every) == len(self.kept) else every[self.kept]
 
     def by_family(self, multipliers: Floats) -> dict[str, Any]:
         """The inverse, as keywords of `DualPoint`."""
-        every, start, others = np.zeros(sum(self.sizes.values())), 0, {}
-        every[self.kept] = multipliers
+        every, start, others = multipliers, 0, {}
+        if (size := sum(self.sizes.values())) > len(self.kept):
+            every = np.zeros(size)
+            every[self.kept] = multipliers
         for name, size in self.sizes.items():
             others[name], start = every[start : start + size], start + size
         return {name: others.pop(name) for name in _FIELDS} | {"others": others}
@@ -129,11 +132,14 @@ def _stacked(families: dict[str, Rows | None]) -> Stack:
     for rows in filter(None, families.values()):
         parts.append((rows.columns, rows.row + len(names), *rows[3:]))
         names += rows.names
-    columns, row, weight, per_watt, bound = map(np.concatenate, zip(*parts, strict=True))
+    joined = map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
+    columns, row, weight, per_watt, bound = joined
 
-    binds = (bound < 0) | per_watt.any(axis=1)
+    binds = bound < 0
     binds[row] = True
     (kept,) = binds.nonzero()
+    if len(kept) < len(bound):
+        (kept,) = (binds | per_watt.any(axis=1)).nonzero()
     if len(kept) < len(bound):
         names, row = [names[k] for k in kept], kept.searchsorted(row)
         per_watt, bound = per_watt[kept], bound[kept]
@@ -141,6 +147,7 @@ def _stacked(families: dict[str, Rows | None]) -> Stack:
     if negative_end < len(weight):
         order = np.argsort((row >= sizes["sinr"]) * (2 + np.sign(weight)), kind="stable")
         columns, row, weight = columns[order], row[order], weight[order]
+    columns, per_watt = np.ascontiguousarray(columns), np.ascontiguousarray(per_watt)
     return Stack(Rows(names, columns, row, weight, per_watt, bound), negative_end, sizes, kept)
 
 

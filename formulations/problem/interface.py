@@ -92,7 +92,8 @@ class Traits:
     threads: bool = False
     """It releases the GIL, so threads can share its work."""
     exact_dual: bool = False
-    """Its dual points are feasible as they stand, and `solve_fixed` takes the gap to prove."""
+    """Its answers are well formed, with dual points that are feasible as they stand, and suit the
+    compiled checks. Its `solve_fixed` takes the gap to prove."""
     compiled_search: bool = False
     """Its `search(case, frontier, gap)` runs the branch and bound."""
     weighted: bool = False
@@ -115,10 +116,11 @@ def traits_of(solver: Solver) -> Traits:
     return Traits(weighted=hasattr(solver, "solve_weighted"), **methods)
 
 
-def ask(solve: Callable[..., Answer], case: Case, *arguments: Any) -> Answer:
+def ask(solve: Callable[..., Answer], case: Case, *arguments: Any, ours: bool = False) -> Answer:
     """Call a solver's method. Whatever goes wrong inside becomes the answer's reason."""
     try:
-        return _well_formed(case, solve(case, *arguments))
+        answer = solve(case, *arguments)
+        return answer if ours else _well_formed(case, answer)
     except (KeyboardInterrupt, SystemExit, InputError):
         raise
     except BaseException as error:  # a panic in Rust is not an Exception

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from formulations.arrays import Floats
+from formulations.arrays import Floats, dot
 from formulations.problem.case import Case, least_draw_w
 from formulations.problem.flows import flows_of
 
@@ -24,6 +24,11 @@ def bill(
     short_w = need_w - ahead_w
     real_time = np.where(short_w > 0, price_spot, price_sell) * short_w
     return price_ahead * ahead_w + real_time + price_renewable * renewable_w
+
+
+def bought(case: Case) -> float:
+    """The terms of equation (2) that no beams change: `π_ahead·B + π_renewable·E`."""
+    return dot(case.price_ahead, case.ahead_w) + dot(case.price_renewable, case.renewable_w)
 
 
 def consumption(case: Case, transmit_w: Floats) -> Floats:

@@ -1,8 +1,7 @@
 """Check beams against every constraint of problem (16), in plain NumPy."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +17,7 @@ TOLERANCE = 1e-6
 _TINY = 1e-300  # stands for a right-hand side of 0
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Audit:
+class Audit(NamedTuple):
     """What a set of beams really does."""
 
     transmit_w: Floats
@@ -31,9 +29,9 @@ class Audit:
     scale: float
     violation: float
     """The worst relative excess over any constraint, or 0."""
-    violated: str
+    violated: str = ""
     """The kind of constraint with that excess."""
-    excess: dict[str, Any]
+    excess: Mapping[str, Any] = {}
     """That of each terminal or RRH, by the kind of constraint, for those that are built in."""
 
     @property

@@ -34,8 +34,7 @@ def dual_value(case: Case, dual: DualPoint, y: Floats | None = None) -> float:
         -((stack.multipliers(dual) if y is None else y) @ stack.rows.bound)
         + dual.energy @ (case.circuit_w - case.renewable_w - case.ahead_w)
         - dual.power @ case.max_transmit_w
-        + case.price_ahead @ case.ahead_w
-        + case.price_renewable @ case.renewable_w
+        + supply.bought(case)
     )
     if dual.cap > 0:
         value -= dual.cap * (case.grid_cap_w - case.ahead_w.sum())

@@ -1,5 +1,6 @@
 """The only place where an answer gets its status."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,14 @@ from formulations.proof import certificate
 from formulations.proof.audit import TOLERANCE, Audit, audit, signal_to_noise
 
 
-def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: bool) -> Solution:
+def verdict(
+    case: Case,
+    answer: Answer,
+    bound: float,
+    gap: float,
+    fronthaul: bool,
+    audit: Callable[..., Audit] = audit,
+) -> Solution:
     """Audit an answer from `ask`, given a bound that is already proven.
 
     `gap` is what `optimal` needs, and `fronthaul` says whether that constraint counts.
@@ -30,7 +38,8 @@ def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: boo
         served = False
     if not served and bound > certificate.infeasibility_threshold(case):
         return _unanswered(case, answer, Status.INFEASIBLE, _obstacle(case, answer.dual), np.inf)
-    bound = max(bound, supply.cost_floor(case))
+    if not (report is not None and report.passed and report.cost - bound < gap * report.scale):
+        bound = max(bound, supply.cost_floor(case))
     if report is None or answer.beams is None or answer.energy_beams is None:
         reason = answer.reason or "the solver gave neither beams nor a proof that there are none"
         return _unanswered(case, answer, Status.FAILED, reason, bound)
@@ -45,13 +54,12 @@ def verdict(case: Case, answer: Answer, bound: float, gap: float, fronthaul: boo
     else:  # nothing is consumed, but flows may still earn
         found = 0.0 if report.cost - bound <= _rounding(case, report) else np.inf
     optimal = found <= gap
-    unproven = f"the gap proven is {found:.1e}, not {gap:g}"
     return Solution(
         case=case,
         status=Status.OPTIMAL if optimal else Status.FEASIBLE,
         message=f"proven within {gap:g} of the optimum"
         if optimal
-        else _joined(unproven, answer.reason),
+        else _joined(f"the gap proven is {found:.1e}, not {gap:g}", answer.reason),
         cost=report.cost,
         lower_bound=bound,
         gap=found,

@@ -10,7 +10,7 @@ from benchmarks.checking import broken, enumerated
 from formulations.native.solver import NativeSolver
 from formulations.options import SolveOptions
 from formulations.solve import Subproblem
-from tests.helpers import EXPECTED, reference_case
+from tests.helpers import AWKWARD, EXPECTED, reference_case
 
 
 def crowded_case(seed, rrhs=3, terminals=4, antennas=3):
@@ -192,3 +192,38 @@ def test_offered_links_help_a_long_search(monkeypatch):
     helped = co.solve(case, max_nodes=300)
     monkeypatch.setattr("formulations.links.exact.PAUSES", ())
     assert helped.cost < co.solve(case, max_nodes=300).cost
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_perspectives_cuts_agree_with_enumeration(seed, monkeypatch):
+    """With unequal rates, errors, binding power limits and a kink in each RRH's cost."""
+    monkeypatch.setattr("formulations.links.exact.PAUSES", (1,))
+    rng = np.random.default_rng(seed)
+    case = co.Case(
+        antennas=rng.integers(1, 3, 5),
+        channel=[],
+        **dict.fromkeys(["noise_w", "sinr", "max_transmit_w", "price_ahead", "price_spot"], 1),
+        price_sell=0.3,
+    )
+    case = case.replace(
+        channel=rng.normal(size=(3, case.antennas.sum(), 2)) @ [1, 1j],
+        noise_w=1,
+        sinr=rng.uniform(0.6, 1, 3) if seed % 2 else 1,
+        allowed_links=None,
+        fronthaul_bps_hz=rng.choice([1.01, 1.7], 5),
+        max_transmit_w=rng.uniform(0.3, 1, 5),
+        renewable_w=rng.uniform(0, 0.3, 5),
+        error_variance=0.1 if seed % 3 == 0 else None,
+        flows=[co.Flow(1, 2, max_w=0.1), co.Flow(sink=3, max_w=0.1, price=0.5)] * (seed % 4 == 0),
+    )
+    least = enumerated(case)[1]
+    assert_agrees(found := co.solve(case), least, 1e-4)
+    assert found.counts["nodes"] > 0
+    for max_nodes in (30, 40):
+        assert co.solve(case, max_nodes=max_nodes).lower_bound <= least + 1e-7
+
+
+def test_a_cell_free_search_that_gains_leave_open_is_proven_by_cuts():
+    case = co.read_case(AWKWARD / "cellfree-64-slow.json")
+    found = co.solve(case, max_nodes=2000)
+    assert found.status == "optimal" and found.counts["nodes"] > 0

@@ -188,3 +188,15 @@ def test_a_bound_of_zero_switches_an_antenna_off(name):
     assert nulled.status == "optimal"
     assert nulled.cost == pytest.approx(without.cost, abs=1e-4 * without.scale)
     assert nulled.lower_bound <= without.cost
+
+
+def test_the_textbook_case_needs_no_iteration_and_other_cases_fall_through():
+    scenario = co.scenario("paper", {"terminals.energy": 0})
+    for case in co.cases(scenario, 5, new_layouts=True):
+        quick = co.solve(case, links="all")
+        assert quick.status == "optimal" and quick.counts["iterations"] == 0
+        idle = co.Constraint(np.eye(24), 1e3)  # it binds nothing, but is not in the textbook
+        slow = co.solve(case.replace(constraints=[idle]), links="all")
+        assert slow.counts["iterations"] and quick.cost == pytest.approx(slow.cost, abs=1e-8)
+        limited = co.solve(case.replace(max_transmit_w=0.9 * quick.transmit_w.max()), links="all")
+        assert limited.status in ("optimal", "infeasible") and limited.counts["iterations"]

@@ -47,7 +47,8 @@ def test_a_solutions_beams_score_as_it_says():
     for links, worst in (("exact", ""), ("all", "fronthaul")):
         best = co.solve(case, links=links)
         seen = co.evaluate(case, best.beams, best.energy_beams)
-        assert (seen.cost, seen.worst, seen.shortfalls.empty) == (best.cost, worst, not worst)
+        assert (seen.worst, seen.shortfalls.empty) == (worst, not worst)
+        assert seen.cost == pytest.approx(best.cost, rel=1e-14)  # the compiled audit's last bits
         assert co.evaluate(case, best.beams, best.energy_beams, fronthaul=False).feasible
 
 

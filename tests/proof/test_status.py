@@ -59,7 +59,7 @@ def test_a_bound_above_the_cost_of_valid_beams_proves_nothing(above, status):
     answer = co.Answer(beams=found.beams, energy_beams=found.energy_beams, dual=found.dual)
     judged = verdict(case, answer, found.cost + above * found.scale, 1e-6, fronthaul=False)
     assert judged.status == status
-    assert judged.lower_bound <= found.cost
+    assert judged.lower_bound <= co.evaluate(case, found.beams, found.energy_beams).cost
 
 
 def test_beams_that_use_the_audits_tolerance_may_cost_less_than_the_bound():
