@@ -16,14 +16,14 @@ from formulations.native.curvature import solve_in_place
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
 from formulations.native.program import Program, add_to_rows, to_features
-from formulations.native.vectors import combine, inner, span, times
+from formulations.native.vectors import combine, inner, span, subtract_conjugates, times
 
 
 @inlined
 def _response(factors: Factors, system: System, j: int, vector: Complexes) -> tuple[float, float]:
     """Put `N dZ v` in `scratch[1]`. Return `Re uᴴ dZ v` and `vᴴ dZ N dZ v`."""
     g = factors.group[j]
-    start, change, u = factors.start[g], system.change[j], system.best_shape[j]
+    start, change = factors.start[g], system.change[j]
     count, length = start[0], start[-1]
     pushed, out = system.scratch[0], system.scratch[1]
     for t in range(count):
@@ -33,9 +33,9 @@ def _response(factors: Factors, system: System, j: int, vector: Complexes) -> tu
             pushed[k] = times(change[count + n], vector[k])
     combine(out[:length], pushed[:length], factors.inverse[g])
     along = out[j]  # c_jᴴ A_S⁻¹ dZ v
-    square = 0.0
+    square, system.overlap[0] = 0.0, along.conjugate()
+    subtract_conjugates(out[:length], system.overlap[:1], system.best_shape[j : j + 1])
     for k in range(length):
-        out[k] -= along * u[k]
         square += inner(pushed[k], out[k])
     return along.real / factors.gain[j], square
 

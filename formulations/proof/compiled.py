@@ -207,7 +207,7 @@ def _prove(
     renewable: Floats, ahead: Floats, spot: Floats, sell: Floats,
 ) -> float:  # fmt: skip
     """The dual objective without the flows, or −∞ at a point that is not feasible."""
-    holds, bound = 0 <= cap < np.inf, -cap * cap_w if cap > 0 else 0.0
+    holds, bound, bought_w = 0 <= cap < np.inf, 0.0, 0.0
     for r in range(len(y)):
         holds, bound = holds and 0 <= y[r] < np.inf, bound - y[r] * limit[r]
     for n in range(len(antennas)):
@@ -217,8 +217,9 @@ def _prove(
         holds &= 0 <= power[n] < np.inf and sell[n] <= energy[n] <= spot[n] + cap and price > 0
         roots[n] = 1 / np.sqrt(price)
         bound += energy[n] * (circuit_w[n] - renewable_w[n] - ahead_w[n])
-        bound += (ahead[n] + cap) * ahead_w[n] + renewable[n] * renewable_w[n]
-        bound -= power[n] * max_transmit_w[n]
+        bound += ahead[n] * ahead_w[n] + renewable[n] * renewable_w[n]
+        bound, bought_w = bound - power[n] * max_transmit_w[n], bought_w + ahead_w[n]
+    bound -= cap * (cap_w - bought_w) if cap > 0 else 0.0
     for i in range(-1, len(target)):
         new = True
         for earlier in range(-1, i):

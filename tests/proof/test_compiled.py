@@ -32,9 +32,9 @@ def test_the_certificates_accept_the_same_points_with_the_same_bound():
             for links in (case.allowed_links, rng.random(case.allowed_links.shape) < 0.7):
                 with np.errstate(all="ignore"):
                     expected = certificate.lower_bound(case, links, point)
-                rounding = 1e-13 * dual.energy @ (case.max_transmit_w + case.circuit_w)
+                rounding = 1e-15 * dual.cap * case.ahead_w.sum()  # in cap − ΣB
                 bound = compiled.lower_bound(case, links, point)
-                assert bound == pytest.approx(expected, 1e-9, rounding)
+                assert bound == pytest.approx(expected, 1e-9, rounding + 1e-12)
                 verdicts.append(expected > -np.inf)
     assert 0.2 < np.mean(verdicts) < 0.8
 
