@@ -25,7 +25,7 @@ _MOST_SEEDS = 1000
     default="paper",
     show_default=True,
     metavar="SCENARIO",
-    help="A built-in name or a TOML file, for figures 1 to 8.",
+    help="A built-in name or a TOML file, for the figures that have none of their own.",
 )
 @set_option
 @click.option(
@@ -44,9 +44,16 @@ _MOST_SEEDS = 1000
     "--seeds",
     type=click.IntRange(1, _MOST_SEEDS),
     metavar="N",
-    help="Use the seeds 0 to N - 1 in every figure but the DK1 study.",
+    help="Use the seeds 0 to N - 1 in every figure but those on DK1.",
 )
 @click.option("--quick", is_flag=True, help="Few slots and seeds: a preview, in a minute or two.")
+@click.option(
+    "--style",
+    type=click.Choice(["wide", "ieee"], case_sensitive=False),
+    default="wide",
+    show_default=True,
+    help="Two columns of a page, or one of 3.5 inches with 8-point type.",
+)
 @click.option("--out", default="results", show_default=True, metavar="DIR", help="The folder.")
 @workers_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
@@ -59,6 +66,7 @@ def command(
     dk1: str | None,
     seeds: int | None,
     quick: bool,
+    style: str,
     out: str,
     quiet: bool,
     **running: Any,
@@ -71,7 +79,7 @@ def command(
     \b
       1 cost   2 regret      3 frame         4 index   5 mix      scores
       6 sinr   7 fronthaul   8 sensitivity   9 dk1     10 daily   dk1-scores
-      11 battery   12 charge   13 errors   14 sleep
+      11 battery   12 charge   13 errors   14 sleep   15 field   16 denmark   17 solvers
 
     \b
     Examples:
@@ -81,19 +89,22 @@ def command(
     from cran_opt.files.folder import as_folder
     from cran_opt.report import build, catalogue, experiments
     from cran_opt.report.page import PAGE
+    from cran_opt.report.sizes import FULL, QUICK
     from cran_opt.scenarios import loading
 
     entries, folder = catalogue.chosen(names), as_folder(out)
-    sizes = experiments.QUICK if quick else experiments.FULL
+    sizes = QUICK if quick else FULL
     if seeds:
-        sizes = sizes | {key: replace(sizes[key], seeds=seeds) for key in sizes if key != "dk1"}
+        changed = sizes.keys() - {"dk1", "tuning"}
+        sizes = sizes | {key: replace(sizes[key], seeds=seeds) for key in changed}
     design = experiments.Design(
         scenario=loading.scenario(source, overrides),
         sizes=sizes,
         added=added,
-        dk1_scenario=_dk1(dk1) if any(entry.experiment == "dk1" for entry in entries) else None,
+        dk1_scenario=_dk1(dk1) if {"dk1", "denmark"} & {e.experiment for e in entries} else None,
     )
-    report = build.build(entries, design, folder, quick=quick, progress=not quiet, **running)
+    looks: dict[str, Any] = {"quick": quick, "style": style}
+    report = build.build(entries, design, folder, progress=not quiet, **looks, **running)
     for entry in report.written:
         click.echo(folder / entry.files[0])
     click.echo(f"See {folder / PAGE}")

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     default="cmab",
     show_default=True,
     metavar="P",
-    help="cmab, forecast, planner, none, fixed, ascending, descending, cucb, thompson, "
-    "best-fixed, clairvoyant, or your own as FILE.py:CLASS.",
+    help="cmab, forecast, recent, planner, none, fixed, ascending, descending, cucb, "
+    "thompson, best-fixed, clairvoyant, or your own as FILE.py:CLASS.",
 )
 @click.option(
     "--seed", type=int, default=0, show_default=True, metavar="S", help="Fixes every random draw."

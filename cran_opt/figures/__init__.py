@@ -2,7 +2,8 @@
 
 Each takes a table of runs, or the summary that `cran-opt figures` saves as the figure's CSV, and
 gives a matplotlib `Figure`. With `ax` it draws there: its first panel in one `Axes`, or as many
-panels as there are in a list.
+panels as there are in a list. `policies` chooses among the table's, `labels` maps a name to its
+text in the legend, `bands=False` leaves out the intervals, and `style="ieee"` fits one column.
 """
 
 from cran_opt.figures.algorithms import one_frame, running_index
@@ -10,7 +11,7 @@ from cran_opt.figures.batteries import battery_size, battery_week
 from cran_opt.figures.energy import energy_mix, market_study
 from cran_opt.figures.map import network_map
 from cran_opt.figures.network import channel_error, fronthaul, sinr_target, sleep_savings
-from cran_opt.figures.policies import cost_over_slots, cumulative_regret, daily_cycle
+from cran_opt.figures.policies import cost_over_slots, cumulative_regret, daily_cycle, ranking
 from cran_opt.figures.settings import sensitivity
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "market_study",
     "network_map",
     "one_frame",
+    "ranking",
     "running_index",
     "sensitivity",
     "sinr_target",

@@ -2,12 +2,18 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from cran_opt.figures import style
-from cran_opt.figures.style import BLACK, AxesLike, whole_ticks
+from cran_opt.figures import drawing
+from cran_opt.figures.drawing import AxesLike, in_unit, styled, whole_ticks
+from cran_opt.figures.looks import (
+    BLACK,
+    Look,
+    series_looks,
+)
 from cran_opt.stats import require
 from formulations.errors import InputError
 
@@ -17,6 +23,7 @@ _ARM_KEYS = ["slot", "rrh", "package"]
 _ARM_VALUES = ["running_index", "chosen"]
 
 
+@styled
 def one_frame(
     trials: pd.DataFrame,
     ax: AxesLike = None,
@@ -24,39 +31,42 @@ def one_frame(
     slot: int | None = None,
     frame: int | None = None,
     currency: str = "",
+    style: str = "wide",
 ) -> Figure:
     """Algorithm 1 in one frame. The panels are the packages, the rewards and the total cost.
 
     By default the frame is the first in which one RRH moves while another stays.
     """
     rows = frame_trials(trials, slot, frame)
-    axes = style.panels(ax, "abc", 2.8)
+    axes = drawing.panels(ax, "abc", 2.8, 1.5)
     shown = [
         ("package", "Packages tried", "Package"),
         ("reward", "Rewards", "Reward (reward units)"),
-        ("total_cost", "Total cost", style.in_unit("Cost of the frame", currency)),
+        ("total_cost", "Total cost", in_unit("Cost of the frame", currency)),
     ]
+    looks = series_looks(f"RRH {rrh}" for rrh in rows["rrh"].unique())
     for each, (column, title, label) in zip(axes, shown, strict=False):
         for place, (rrh, own) in enumerate(rows.groupby("rrh")):
             trial, values = own["trial"], own[column].astype(float)
             if column != "total_cost":
                 # Hollow, and of several sizes, since RRHs often try the same package.
-                marks: style.Look = {"fillstyle": "none", "markersize": 9 - 2 * (place % 3)}
-                each.plot(trial, values, label=f"RRH {rrh}", **marks, **style.series_look(place))
+                marks: Look = {"fillstyle": "none", "markersize": 9 - 2 * (place % 3)}
+                each.plot(trial, values, **marks, **looks[f"RRH {rrh}"])
             elif place == 0:
                 each.plot(trial, values, color=BLACK, marker="o", markersize=4)
-        style.describe(each, title, "Trial", label)
+        drawing.describe(each, title, "Trial", label)
         whole_ticks(each.xaxis)
     whole_ticks(axes[0].yaxis)
-    style.legend(axes[0], below=ax is None)
-    return style.finished(axes)
+    drawing.legend_for(axes, ax)
+    return drawing.finished(axes)
 
 
-def running_index(arms: pd.DataFrame, ax: AxesLike = None) -> Figure:
+@styled
+def running_index(arms: pd.DataFrame, ax: AxesLike = None, *, style: str = "wide") -> Figure:
     """Algorithm 2: each package's running index over the slots, with `S*`. A panel for each RRH."""
     rows = indexes(arms)
-    mosaic = style.wrapped(rows["rrh"].nunique(), 3)
-    axes = style.panels(ax, mosaic, 0.6 + 2.3 * len(mosaic))
+    mosaic = drawing.wrapped(rows["rrh"].nunique(), 3)
+    axes = drawing.panels(ax, mosaic, 0.6 + 2.3 * len(mosaic))
     # The first slots' indexes are far above the rest, and would take up the whole scale.
     scale = Normalize(*rows["running_index"].quantile([0.005, 0.98]))
     for each, (rrh, own) in zip(axes, rows.groupby("rrh"), strict=False):
@@ -72,15 +82,16 @@ def running_index(arms: pd.DataFrame, ax: AxesLike = None) -> Figure:
             path_effects=[withStroke(linewidth=3, foreground="black")],
             label="S*, the package with the highest index",
         )
-        style.describe(each, f"RRH {rrh}", "Slot", "Package")
+        drawing.describe(each, f"RRH {rrh}", "Slot", "Package")
         each.grid(False)
         whole_ticks(each.xaxis)
         whole_ticks(each.yaxis)
-    axes[0].figure.colorbar(
-        mesh, ax=axes, label="Running index (reward units)", pad=0.02, extend="both"
+    bar = axes[0].figure.colorbar(
+        mesh, ax=axes, label="Running index (reward units)", pad=0.02, extend="both", aspect=30
     )
-    style.legend(axes[0], below=ax is None, frameon=ax is not None)
-    return style.finished(axes)
+    bar.ax.tick_params(labelsize=rcParams["ytick.labelsize"])
+    drawing.legend_for(axes, ax, frameon=ax is not None)
+    return drawing.finished(axes)
 
 
 def frame_trials(

@@ -6,8 +6,20 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, DateFormatter
 from matplotlib.figure import Figure
 
-from cran_opt.figures import style
-from cran_opt.figures.style import BLUE, GREEN, ORANGE, RED, SKY, AxesLike, plain_text, whole_ticks
+from cran_opt.figures import drawing
+from cran_opt.figures.drawing import AxesLike, in_unit, styled, whole_ticks
+from cran_opt.figures.looks import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    RED,
+    SKY,
+    Labels,
+    Look,
+    Looks,
+    Names,
+    policy_looks,
+)
 from cran_opt.stats import estimated, is_summary, mean_of, require, summary_of
 
 LEAD = "learning.lead_slots"
@@ -18,38 +30,50 @@ _SOURCES = {
     "sold": ("Sold back", "white", "...."),
 }
 _LEAD_BARS = [(BLUE, ""), (ORANGE, "////"), (GREEN, "xxxx"), ("white", "....")]
-_EDGE: style.Look = {"edgecolor": "black", "linewidth": 0.5}
+_EDGE: Look = {"edgecolor": "black", "linewidth": 0.5}
 
 
-def energy_mix(trials: pd.DataFrame, ax: AxesLike = None) -> Figure:
+@styled
+def energy_mix(
+    trials: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    policies: Names = None,
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
+) -> Figure:
     """Each RRH's mean renewable supply, purchases and sales. A panel for each policy."""
     summary = mixes(trials)
-    policies = list(summary["policy"].unique())
-    mosaic = style.wrapped(len(policies), 4)
-    axes = style.panels(ax, mosaic, 0.6 + 2.4 * len(mosaic), sharey=True)
-    for each, policy in zip(axes, policies, strict=False):
+    looks = policy_looks(
+        summary, summary["policy"].unique() if policies is None else policies, labels
+    )
+    mosaic = drawing.wrapped(len(looks), 3)
+    axes = drawing.panels(ax, mosaic, 0.6 + 2.4 * len(mosaic), 1.5, sharey=True)
+    for each, (policy, look) in zip(axes, looks.items(), strict=False):
         for place, (source, (label, colour, hatch)) in enumerate(_SOURCES.items()):
             rows = summary[(summary["policy"] == policy) & (summary["source"] == source)]
             each.bar(
                 rows["rrh"] + 0.2 * (place - 1.5),
                 rows["mean"],
                 0.2,
-                yerr=style.error_bars(rows),
+                yerr=drawing.error_bars(rows, bands),
                 error_kw={"linewidth": 0.8},
                 label=label,
                 color=colour,
                 hatch=hatch,
                 **_EDGE,
             )
-        style.describe(each, policy, "RRH", "Mean power (W)")
+        drawing.describe(each, "", "RRH", "Mean power (W)")
+        each.set_title(look["label"], loc="left")
         whole_ticks(each.xaxis)
         each.grid(False, axis="x")
     for each in axes:
         each.set_ylim(bottom=0)
         if ax is None:
             each.label_outer()
-    style.legend(axes[0], below=ax is None)
-    return style.finished(axes)
+    drawing.legend_for(axes, ax)
+    return drawing.finished(axes)
 
 
 def mixes(trials: pd.DataFrame) -> pd.DataFrame:
@@ -63,15 +87,21 @@ def mixes(trials: pd.DataFrame) -> pd.DataFrame:
     require(paid, [], "a frame that was served", ["policy", "seed", "slot", "frame", "rrh"])
     means = paid.groupby(["policy", "rrh", "seed"], sort=False)[list(columns)].mean()
     rows = means.rename(columns=columns).melt(var_name="source", ignore_index=False)
-    return estimated(rows.reset_index(), ["policy", "rrh", "source"], mean_of, "value")
+    keys = ["policy", "rrh", "source"]
+    return summary_of(trials, estimated(rows.reset_index(), keys, mean_of, "value"))
 
 
+@styled
 def market_study(
     comparison: pd.DataFrame,
     week: pd.DataFrame | None = None,
     ax: AxesLike = None,
     *,
     currency: str = "",
+    policies: Names = None,
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
 ) -> Figure:
     """The bills for each `learning.lead_slots`, and then a stretch of the run.
 
@@ -89,20 +119,24 @@ def market_study(
         )
         leads = sorted(week[LEAD].unique())
     over_time = [chr(ord("b") + place) for place in range(len(leads) + bool(leads))]
-    axes = style.panels(ax, [*over_time, "a"], 2.2 + 1.6 * len(over_time))
-    _bills(axes[0], summary, currency)
+    axes = drawing.panels(ax, [*over_time, "a"], 2.4 + 1.8 * len(over_time), 1.8, apart=True)
+    looks = policy_looks(summary, policies, labels)
+    _bills(axes[0], summary[summary["policy"].isin(looks)], looks, currency, bands)
     if week is not None and len(axes) > 1:
         paid = week[week["paid"]]
         _prices(axes[1], paid, currency)
         for each, lead in zip(axes[2:], leads, strict=False):
-            _purchases(each, paid[paid[LEAD] == lead], lead)
+            _purchases(each, paid[paid[LEAD] == lead], lead, looks)
         for each in axes[1:]:
-            each.xaxis.set_major_locator(AutoDateLocator(minticks=2, maxticks=9))
-            each.xaxis.set_major_formatter(DateFormatter("%d %b\n%H:%M"))
+            each.xaxis.set_major_locator(
+                AutoDateLocator(minticks=2, maxticks=9 - 4 * drawing.is_narrow())
+            )
+            is_long = np.ptp(each.get_xlim()) > 4  # days
+            each.xaxis.set_major_formatter(DateFormatter("%d %b" if is_long else "%d %b\n%H:%M"))
             each.margins(x=0)
-            style.legend(each, loc="upper left", bbox_to_anchor=(1, 1))
+            drawing.legend([each], "above", handlelength=2)
         axes[-1].set_xlabel(f"Time (UTC), {paid['time'].min():%Y}")
-    return style.finished(axes)
+    return drawing.finished(axes)
 
 
 def bills(comparison: pd.DataFrame) -> pd.DataFrame:
@@ -117,47 +151,54 @@ def bills(comparison: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _bills(axes: Axes, summary: pd.DataFrame, currency: str) -> None:
-    names, leads = list(style.policy_looks(summary)), summary.groupby(LEAD)
-    width = 0.8 / len(leads)
+def _bills(axes: Axes, summary: pd.DataFrame, looks: Looks, currency: str, bands: bool) -> None:
+    names, leads = list(looks), summary.groupby(LEAD)
+    height = 0.8 / len(leads)
     for place, (lead, rows) in enumerate(leads):
         colour, hatch = _LEAD_BARS[place % len(_LEAD_BARS)]
-        bars = axes.bar(
-            np.array([names.index(name) for name in rows["policy"]]) - 0.4 + width * (place + 0.5),
+        axes.barh(
+            np.array([names.index(name) for name in rows["policy"]]) - 0.4 + height * (place + 0.5),
             rows["mean"],
-            width,
-            yerr=style.error_bars(rows) if rows["low"].notna().any() else None,
-            label=f"lead_slots = {lead}",
+            height,
+            xerr=drawing.error_bars(rows, bands),
+            label=_ahead(lead),
             color=colour,
             hatch=hatch,
             **_EDGE,
         )
-        axes.bar_label(bars, fmt="{:#.4g}", fontsize="x-small", padding=1)
-    axes.set_xticks(range(len(names)), [plain_text(name) for name in names])
-    axes.margins(y=0.15)
-    style.describe(axes, "The whole period", "", style.in_unit("Bill", currency))
-    axes.grid(False, axis="x")
-    style.legend(axes, loc="upper left", bbox_to_anchor=(1, 1))
+    axes.set_yticks(
+        range(len(names)), [drawing.folded(look["label"], 28) for look in looks.values()]
+    )
+    axes.invert_yaxis()
+    drawing.describe(axes, "", in_unit("The whole bill", currency), "")
+    axes.grid(False, axis="y")
+    drawing.legend([axes], "above", handlelength=1.2)
 
 
 def _prices(axes: Axes, paid: pd.DataFrame, currency: str) -> None:
     prices = paid.groupby("time")[["price_ahead", "price_spot", "price_sell"]].mean()
     prices *= 1e6 / (prices.index.to_series().diff().min() / pd.Timedelta(hours=1))
     low, high = prices["price_sell"], prices["price_spot"]
-    axes.fill_between(prices.index, low, high, step="mid", color="0.7", lw=0, label="sell to spot")
-    axes.plot(prices["price_ahead"], color="black", drawstyle="steps-mid", lw=0.9, label="ahead")
-    style.describe(axes, "Prices", "", f"Price ({currency or 'money'}/MWh)")
+    axes.fill_between(
+        prices.index, low, high, step="mid", color="0.7", lw=0, label="From sell to spot"
+    )
+    axes.plot(prices["price_ahead"], color="black", drawstyle="steps-mid", lw=0.9, label="Ahead")
+    drawing.describe(axes, "", "", f"Price ({currency or 'money'}/MWh)")
 
 
-def _purchases(axes: Axes, paid: pd.DataFrame, lead: int) -> None:
+def _purchases(axes: Axes, paid: pd.DataFrame, lead: int, looks: Looks) -> None:
     """Summed over the RRHs. One RRH's surplus does not meet another's need."""
     paid = paid.assign(need_w=paid["need_w"].clip(lower=0))
     frames = paid.groupby(["policy", "time", "frame"])[["ahead_w", "need_w"]].sum(min_count=1)
     slots = frames.groupby(["policy", "time"]).mean()
     need_w = slots["need_w"].groupby("time").mean()
-    axes.fill_between(need_w.index, need_w, step="mid", color="0.85", lw=0, label="need")
-    for name, look in style.policy_looks(paid).items():
-        line = {**look, "drawstyle": "steps-mid", "markevery": 12, "markersize": 3, "lw": 1}
-        axes.plot(slots["ahead_w"][name], label=plain_text(name), **line)
+    axes.fill_between(need_w.index, need_w, step="mid", color="0.85", lw=0, label="Need")
+    for name in filter(set(paid["policy"]).__contains__, looks):
+        line: Look = {"drawstyle": "steps-mid", "markevery": 12, "markersize": 3, "lw": 1}
+        axes.plot(slots["ahead_w"][name], **looks[name] | line)
     axes.set_ylim(bottom=0)
-    style.describe(axes, f"Bought ahead, lead_slots = {lead}", "", "All RRHs (W)")
+    drawing.describe(axes, "", "", f"Bought {_ahead(lead)} (W)")
+
+
+def _ahead(lead: object) -> str:
+    return f"{lead} slot{'' if lead == 1 else 's'} ahead"

@@ -2,11 +2,20 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.figures import style
-from cran_opt.figures.style import BLACK, BLUE, GREEN, GREY, RED, AxesLike
+from cran_opt.figures import drawing
+from cran_opt.figures.drawing import AxesLike, styled
+from cran_opt.figures.looks import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    Look,
+)
 from cran_opt.stats import require
 from formulations.errors import InputError
 from formulations.problem.solution import Solution
@@ -16,8 +25,13 @@ _PLACE = ["x_m", "y_m"]
 _MOST_NUMBERED = 30
 
 
+@styled
 def network_map(
-    layout: pd.DataFrame, solution: Solution | None = None, ax: AxesLike = None
+    layout: pd.DataFrame,
+    solution: Solution | None = None,
+    ax: AxesLike = None,
+    *,
+    style: str = "wide",
 ) -> Figure:
     """The places in `cran_opt.layout`, with that frame's links and sleeping RRHs if it is solved.
 
@@ -30,7 +44,7 @@ def network_map(
     rrhs, information, energy = (
         active[active["kind"] == kind] for kind in ("rrh", "information", "energy")
     )
-    axes, awake = style.panels(ax, "a", 5)[:1], np.ones(len(rrhs), bool)
+    axes, awake = drawing.panels(ax, "a", 5, 3.2)[:1], np.ones(len(rrhs), bool)
     if solution is not None:
         _links(axes[0], rrhs, information, solution)
         awake = solution.awake | np.isnan(solution.cost)
@@ -41,18 +55,24 @@ def network_map(
         (energy, "Energy terminal", "s", GREEN, "full"),
     ):
         if len(rows):
-            look: style.Look = {
+            look: Look = {
                 "color": colour,
                 "fillstyle": fill,
                 "markersize": 8 if marker == "^" else 4,
             }
             axes[0].plot(*rows[_PLACE].to_numpy().T, marker, label=label, **look)
     for number, x, y in rrhs[["number", *_PLACE]].to_numpy() if len(rrhs) <= _MOST_NUMBERED else ():
-        axes[0].annotate(f"{number:g}", (x, y), (5, 3), textcoords="offset points", size="small")
+        axes[0].annotate(
+            f"{number:g}",
+            (x, y),
+            (5, 3),
+            textcoords="offset points",
+            size=rcParams["legend.fontsize"],
+        )
     axes[0].set_aspect("equal")
-    style.describe(axes[0], "", "x (m)", "y (m)")
-    style.legend(axes[0], below=ax is None)
-    return style.finished(axes)
+    drawing.describe(axes[0], "", "x (m)", "y (m)")
+    drawing.legend_for(axes, ax)
+    return drawing.finished(axes)
 
 
 def _links(axes: Axes, rrhs: pd.DataFrame, terminals: pd.DataFrame, solution: Solution) -> None:

@@ -5,37 +5,58 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.figures import style
-from cran_opt.figures.style import AxesLike, whole_ticks
+from cran_opt.figures import drawing
+from cran_opt.figures.drawing import AxesLike, in_unit, styled, whole_ticks
+from cran_opt.figures.looks import (
+    Labels,
+    Looks,
+    series_looks,
+)
 from cran_opt.stats import estimated, is_summary, mean_of, percent_of, require
 
 SINR, DESIGN = "terminals.sinr_db", "market.dispatch"
 CAPACITY, LINKS = "network.fronthaul_bps_hz", "links"
 ERROR, ROBUSTNESS, SLEEP = "channel.error_db", "channel.robustness", "sleep"
 _FRAME = ["seed", "slot", "frame"]
+_LINK_MODES = {"exact": "Branch and bound", "reweighted": "Reweighting"}
+_LINK_MODES |= {"nearest": "Nearest RRHs", "all": "No fronthaul limit"}
 _FAINTEST = 1e-9
 """Link powers are drawn down to this share of the largest."""
 
 
-def sinr_target(trials: pd.DataFrame, ax: AxesLike = None, *, currency: str = "") -> Figure:
+@styled
+def sinr_target(
+    trials: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    currency: str = "",
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
+) -> Figure:
     """One policy, in a sweep over `terminals.sinr_db` and `market.dispatch`.
 
     The panels are the cost, each design's cost above that of the first, and the outages.
     """
     summary = paired(trials, SINR, DESIGN)
-    axes = style.panels(ax, "abc", 3)
-    labels = _measures(summary[DESIGN].iloc[0], "Outages", currency)
-    _draw(axes, summary, (SINR, DESIGN), "SINR target (dB)", labels)
-    style.legend(axes[0], below=ax is None)
-    return style.finished(axes)
+    axes = drawing.panels(ax, "abc", 3)
+    looks = series_looks(summary[DESIGN].unique(), labels)
+    measures = _measures(looks, "Outages", currency)
+    _draw(axes, summary, (SINR, DESIGN), "SINR target (dB)", measures, looks, bands)
+    drawing.legend_for(axes, ax)
+    return drawing.finished(axes)
 
 
+@styled
 def fronthaul(
     trials: pd.DataFrame,
     rounds: pd.DataFrame | None = None,
     ax: AxesLike = None,
     *,
     currency: str = "",
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
 ) -> Figure:
     """One policy, in a sweep over `network.fronthaul_bps_hz` and `links`.
 
@@ -45,52 +66,70 @@ def fronthaul(
     summary = paired(trials, CAPACITY, LINKS)
     if rounds is None and "power_w" in trials:  # the figure's CSV has both
         rounds = trials.dropna(subset="power_w").astype({"rrh": int})
-    labels = _measures(summary[LINKS].iloc[0], "Frames not served", currency)
+    looks = series_looks(summary[LINKS].unique(), {**_LINK_MODES, **(labels or {})})
+    measures = _measures(looks, "Frames not served", currency)
     if not summary["mean"][summary["measure"] == "unserved"].any():
-        del labels["unserved"]
-    mosaic = ["abc"[: len(labels)]] if rounds is None else ["ab", "cd" if len(labels) > 2 else "cc"]
-    axes = style.panels(ax, mosaic, 2.7 * len(mosaic))
-    _draw(axes, summary, (CAPACITY, LINKS), "Fronthaul capacity (bit/s/Hz)", labels)
-    style.legend(axes[0])
-    for each in axes[1:2]:
-        _write_values(each)
-    if rounds is not None and len(axes) > len(labels):
+        del measures["unserved"]
+    mosaic = (
+        ["abc"[: len(measures)]] if rounds is None else ["ab", "cd" if len(measures) > 2 else "cc"]
+    )
+    axes = drawing.panels(ax, mosaic, 2.7 * len(mosaic))
+    _draw(axes, summary, (CAPACITY, LINKS), "Fronthaul capacity (bit/s/Hz)", measures, looks, bands)
+    drawing.legend_for(axes[:1], ax)
+    if rounds is not None and len(axes) > len(measures):
         _link_powers(axes[-1], rounds)
-        style.legend(axes[-1], below=ax is None)
-    return style.finished(axes)
+    return drawing.finished(axes)
 
 
-def sleep_savings(trials: pd.DataFrame, ax: AxesLike = None, *, currency: str = "") -> Figure:
+@styled
+def sleep_savings(
+    trials: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    currency: str = "",
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
+) -> Figure:
     """One policy, in sweeps over `terminals.sinr_db`. A column `sleep` names each way to choose.
 
     The panels are the cost, and each way's cost above that of the first.
     """
     summary = paired(trials, SINR, SLEEP)
-    axes = style.panels(ax, "ab", 3)
-    labels = _measures(summary[SLEEP].iloc[0], "", currency)
-    _draw(axes, summary, (SINR, SLEEP), "SINR target (dB)", labels)
-    style.legend(axes[0], below=ax is None)
-    return style.finished(axes)
+    axes = drawing.panels(ax, "ab", 3)
+    looks = series_looks(summary[SLEEP].unique(), labels)
+    measures = _measures(looks, "", currency)
+    _draw(axes, summary, (SINR, SLEEP), "SINR target (dB)", measures, looks, bands)
+    drawing.legend_for(axes, ax)
+    return drawing.finished(axes)
 
 
+@styled
 def channel_error(
-    trials: pd.DataFrame, slots: pd.DataFrame | None = None, ax: AxesLike = None
+    trials: pd.DataFrame,
+    slots: pd.DataFrame | None = None,
+    ax: AxesLike = None,
+    *,
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
 ) -> Figure:
     """One policy, in a sweep over `channel.error_db` and `channel.robustness`.
 
     The panels are the power radiated, the targets missed on the true channels, and the outages.
     """
     summary = under_errors(trials, slots)
-    named = summary.assign(**{ROBUSTNESS: summary[ROBUSTNESS].map("Robustness {:g}".format)})
-    axes = style.panels(ax, "abc", 3)
-    labels = {
+    words = {each: f"Robustness {each:g}" for each in summary[ROBUSTNESS].unique()}
+    looks = series_looks(words, {**words, **(labels or {})})
+    axes = drawing.panels(ax, "abc", 3)
+    measures = {
         "power": ("Power", "Radiated in all (W)"),
         "missed": ("Missed targets", "Share of terminals (%)"),
         "unserved": ("Outages", "Share of frames (%)"),
     }
-    _draw(axes, named, (ERROR, ROBUSTNESS), "Channel error (dB)", labels)
-    style.legend(axes[0], below=ax is None)
-    return style.finished(axes)
+    _draw(axes, summary, (ERROR, ROBUSTNESS), "Channel error (dB)", measures, looks, bands)
+    drawing.legend_for(axes, ax)
+    return drawing.finished(axes)
 
 
 def under_errors(trials: pd.DataFrame, slots: pd.DataFrame | None) -> pd.DataFrame:
@@ -150,11 +189,12 @@ def paired(trials: pd.DataFrame, x: str, series: str) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)[["measure", series, x, "mean", "low", "high"]]
 
 
-def _measures(first: object, unserved: str, currency: str) -> dict[str, tuple[str, str]]:
+def _measures(looks: Looks, unserved: str, currency: str) -> dict[str, tuple[str, str]]:
     """Each measure's title and axis label."""
+    first = drawing.in_a_sentence(next(iter(looks.values()))["label"]).replace(r"\$", "$")
     return {
-        "cost": ("Cost", style.in_unit("Cost of a slot", currency)),
-        "extra": ("Paired difference", f"Cost above {first} (%)"),
+        "cost": ("Cost", in_unit("Cost of a slot", currency)),
+        "extra": (f"Against {first}", "Extra cost (%)"),
         "unserved": (unserved, "Share of frames (%)"),
     }
 
@@ -164,18 +204,20 @@ def _draw(
     summary: pd.DataFrame,
     keys: tuple[str, str],
     x_label: str,
-    labels: dict[str, tuple[str, str]],
+    measures: dict[str, tuple[str, str]],
+    looks: Looks,
+    bands: bool,
 ) -> None:
     x, series = keys
+    for look in list(looks.values())[1:]:  # so that lines which coincide can all be seen
+        look |= {"fillstyle": "none", "markersize": 6}
     values = np.unique(summary[x][np.isfinite(summary[x])])
-    for each, (measure, (title, y_label)) in zip(axes, labels.items(), strict=False):
+    for each, (measure, (title, y_label)) in zip(axes, measures.items(), strict=False):
         own = summary[summary["measure"] == measure]
-        for place, (name, rows) in enumerate(own.groupby(series, sort=False)):
-            hollow = {"fillstyle": "none", "markersize": 7} if place else {}
-            style.band(each, rows, x, str(name), {**style.series_look(place), **hollow})
-        style.describe(each, title, x_label, y_label)
+        drawing.curves(each, own, series, x, looks, bands)
+        drawing.describe(each, title, x_label, y_label)
         if len(values) <= 6:
-            each.set_xticks(values, [f"{value:.3g}" for value in values])
+            each.set_xticks(values, [f"{value:.3g}".replace("-", "−") for value in values])
         if measure == "unserved" and not own["mean"].any():
             each.set_ylim(-0.5, 10)
         if measure == "cost" and 0 < 10 * own["mean"].min() < own["mean"].max():
@@ -183,23 +225,17 @@ def _draw(
             each.yaxis.set_major_formatter("{x:g}")
 
 
-def _write_values(axes: Axes) -> None:
-    """Beside the last line's points, since one large value flattens the others."""
-    axes.margins(x=0.1)
-    for point in np.asarray(axes.lines[-1].get_xydata()):
-        text = f"{round(point[1], 1) + 0.0:.1f}"
-        axes.annotate(text, point, (3, 6), textcoords="offset points", fontsize="small")
-
-
 def _link_powers(axes: Axes, rounds: pd.DataFrame) -> None:
+    """Those of the terminal whose links part furthest, and of its five strongest at the start."""
     require(rounds, ["power_w"], "the rounds of a reweighted solve", ["round", "rrh", "terminal"])
-    floor_w = _FAINTEST * rounds["power_w"].max()
-    for place, (rrh, own) in enumerate(rounds.groupby("rrh")):
-        powers = own.pivot(index="round", columns="terminal", values="power_w").clip(lower=floor_w)
-        lines = axes.plot(
-            powers, linewidth=0.9, markersize=2.5, markevery=3, **style.series_look(place)
-        )
-        lines[0].set_label(f"RRH {rrh}")
+    powers = rounds.pivot(index="round", columns=["terminal", "rrh"], values="power_w")
+    powers = powers.clip(lower=_FAINTEST * rounds["power_w"].max())
+    terminal = (powers.iloc[0] / powers.iloc[-1]).groupby("terminal").max().idxmax()
+    own = powers[terminal]
+    rrhs = sorted(own.iloc[0].nlargest(5).index)
+    for rrh, look in series_looks(rrhs, {rrh: f"RRH {rrh}" for rrh in rrhs}).items():
+        axes.plot(own[rrh], linewidth=0.9, markersize=2.5, markevery=3, **look)
     axes.set_yscale("log")
-    style.describe(axes, "Link powers in one frame", "Round", "Link power (W)")
+    drawing.describe(axes, "", "Round of reweighting", f"Links to terminal {terminal:g} (W)")
+    drawing.legend([axes], "above", handlelength=2)
     whole_ticks(axes.xaxis)

@@ -1,60 +1,130 @@
 """The policies side by side, from the table of `compare_policies`."""
 
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.figures import style
-from cran_opt.figures.style import AxesLike, plain_text, whole_ticks
-from cran_opt.stats import estimated, is_summary, mean_of, percent_of, require, roles, summary_of
+from cran_opt.figures import drawing
+from cran_opt.figures.drawing import AxesLike, in_unit, styled, whole_ticks
+from cran_opt.figures.looks import (
+    Labels,
+    Looks,
+    Names,
+    in_fives,
+    policy_looks,
+)
+from cran_opt.stats import estimated, is_summary, mean_of, percent_of, require, summary_of
 from formulations.errors import InputError
 
-NOT_LEARNERS = ("none", "fixed", "best-fixed", "clairvoyant")
+WHOLE, LAST = "whole run", "last quarter"
 _SOURCE = "the table of compare_policies"
 _KEYS = ("policy", "seed", "slot")
-_RELATIVE = "Cost relative to buying nothing ahead (%)"
 
 
-def cost_over_slots(comparison: pd.DataFrame, ax: AxesLike = None) -> Figure:
+@styled
+def cost_over_slots(
+    comparison: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    policies: Names = None,
+    labels: Labels = None,
+    bands: bool = True,
+    whole_run: bool = True,
+    style: str = "wide",
+) -> Figure:
     """Each policy's cost above that of `none`, in percent, so a saving is negative.
 
-    The panels are slot by slot, and the whole run.
+    The panels are slot by slot, five policies in each, and then the `whole_run`.
     """
     summary = relative_costs(comparison, "slot")
-    axes = style.panels(ax, "ab", 4.1, width_ratios=[2.5, 1])
-    _lines(axes[0], summary, "slot")
-    style.describe(axes[0], "Slot by slot", "Slot", _RELATIVE)
-    style.legend(axes[0], below=ax is None)
-    return _with_whole_run(axes, summary[summary["slot"].isna()])
+    looks = policy_looks(summary, policies, labels)
+    return _over_time(summary, ("slot", "Slot"), ax, looks, bands, whole_run)
 
 
-def daily_cycle(comparison: pd.DataFrame, ax: AxesLike = None) -> Figure:
+@styled
+def daily_cycle(
+    comparison: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    policies: Names = None,
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
+) -> Figure:
     """As `cost_over_slots`, by the hour of the day. The scenario must have a clock."""
     summary = relative_costs(comparison, "hour")
-    axes = style.panels(ax, "ab", 4.1, width_ratios=[2.5, 1])
-    _lines(axes[0], summary, "hour")
-    style.describe(axes[0], "Mean over the days", "Hour of the day (UTC)", _RELATIVE)
-    axes[0].set_xticks(range(0, 24, 3))
-    style.legend(axes[0], below=ax is None)
-    return _with_whole_run(axes, summary[summary["hour"].isna()])
+    looks = policy_looks(summary, policies, labels)
+    return _over_time(summary, ("hour", "Hour of the day (UTC)"), ax, looks, bands, True)
 
 
+@styled
 def cumulative_regret(
-    comparison: pd.DataFrame, ax: AxesLike = None, *, currency: str = ""
+    comparison: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    currency: str = "",
+    policies: Names = None,
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
 ) -> Figure:
-    """Each policy's cost less that of `best-fixed`, summed over the slots so far.
-
-    The panels are all the policies, and those that learn.
-    """
+    """Each policy's cost less that of `best-fixed`, summed over the slots so far."""
     summary = regrets(comparison)
-    learners = summary[~roles(summary).isin(NOT_LEARNERS)]
-    axes = style.panels(ax, "ab" if len(learners) else "a", 3.8)
-    titles = ("All policies", "The learners, enlarged")
-    for each, rows, title in zip(axes, (summary, learners), titles, strict=False):
-        _lines(each, rows, "slot", style.policy_looks(summary))
-        style.describe(each, title, "Slot", style.in_unit("Cumulative regret", currency))
-    style.legend(axes[0], below=ax is None)
-    return style.finished(axes)
+    drawn = drawing.shared_out(ax, policy_looks(summary, policies, labels), 3.8)
+    for axes, looks in drawn:
+        drawing.curves(axes, summary, "policy", "slot", looks, bands)
+        drawing.describe(axes, "", "Slot", in_unit("Cumulative regret", currency))
+        whole_ticks(axes.xaxis)
+    drawing.legend_for([axes for axes, _ in drawn], ax)
+    return drawing.finished([axes for axes, _ in drawn])
+
+
+@styled
+def ranking(
+    comparison: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    reference: str = "none",
+    policies: Names = None,
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
+) -> Figure:
+    """A dot for each policy's cost above the `reference`: in the whole run, and its last quarter.
+
+    In a summary with a column `tuned`, those rows are hollow dots beside their policies' own.
+    """
+    summary = ranks(comparison, reference)
+    looks, periods = policy_looks(summary, policies, labels), summary.groupby("period", sort=False)
+    rows = 0.17 * len(summary.drop_duplicates(list({"policy", "tuned"} & set(summary)))) + 0.6
+    axes = drawing.panels(ax, drawing.wrapped(len(periods), 2), rows + 0.6, rows, sharex=True)
+    [words] = (
+        look["label"] for look in policy_looks(summary, summary["reference"][:1], labels).values()
+    )
+    order = _ranked(summary[summary["period"] == summary["period"].iloc[0]], looks)
+    for each, (period, own) in zip(axes, periods, strict=False):
+        _dots(each, own, order, bands)
+        drawing.describe(each, str(period).capitalize(), "", "")
+        each.set_xlabel(f"Cost against {drawing.in_a_sentence(words)} (%)")
+        each.tick_params(labelleft=each is axes[0] or drawing.is_narrow())
+    return drawing.finished(axes)
+
+
+def ranks(comparison: pd.DataFrame, reference: str) -> pd.DataFrame:
+    """A row for each period and policy, in percent of the reference's cost."""
+    if is_summary(comparison, "policy", "period", "reference"):
+        return comparison
+    require(comparison, ["cost"], _SOURCE, _KEYS)
+    [name] = policy_looks(comparison, [reference])
+    theirs = comparison[comparison["policy"] == name].set_index(["seed", "slot"])["cost"]
+    rows = comparison.join(theirs.rename("theirs"), on=["seed", "slot"])
+    late = rows["slot"] > rows["slot"].max() - max(rows["slot"].nunique() // 4, 1)
+    rows = pd.concat([rows.assign(period=WHOLE), rows[late].assign(period=LAST)])
+    rows = rows.assign(extra=rows["cost"] - rows["theirs"])
+    seeds = rows.groupby(["period", "policy", "seed"], sort=False)[["extra", "theirs"]].mean()
+    found = estimated(seeds.reset_index(), ["period", "policy"], percent_of, "extra", "theirs")
+    return summary_of(comparison, found.assign(reference=name))
 
 
 def relative_costs(comparison: pd.DataFrame, by: str) -> pd.DataFrame:
@@ -95,33 +165,62 @@ def _require_policy(comparison: pd.DataFrame, column: str, policy: str) -> None:
         )
 
 
-def _lines(
-    axes: Axes, summary: pd.DataFrame, x: str, looks: dict[str, style.Look] | None = None
-) -> None:
-    looks = looks or style.policy_looks(summary)
-    for place, (name, look) in enumerate(looks.items()):
-        rows = summary[(summary["policy"] == name) & summary[x].notna()]
-        if len(rows):
-            style.band(axes, rows, x, name, look, among=(place, len(looks)))
-    whole_ticks(axes.xaxis)
-    axes.margins(x=0.01)
+def _over_time(
+    summary: pd.DataFrame, x: tuple[str, str], ax: AxesLike, looks: Looks, bands: bool, whole: bool
+) -> Figure:
+    """The dots are panel b, so that they are the second of a user's axes."""
+    groups = in_fives(looks) if ax is None else [looks]
+    letters = [chr(ord("a") + k + (k > 0)) for k in range(len(groups))]
+    mosaic, widths = [letter + "b" * whole for letter in letters], [2.4, 1][: 1 + whole]
+    if drawing.is_narrow():
+        mosaic = [*letters, *"b" * whole]
+    axes = drawing.panels(
+        ax, mosaic, 1 + 2.6 * len(groups), 2 + 0.2 * whole, True, width_ratios=widths
+    )
+    lines = [each for k, each in enumerate(axes) if not (whole and k == 1)]
+    for each, group in zip(lines, groups, strict=False):
+        drawing.curves(each, summary, "policy", x[0], group, bands)
+        drawing.describe(each, "", x[1], "Cost against nothing ahead (%)")
+        each.margins(x=0.01)
+        whole_ticks(each.xaxis)
+    drawing.legend_for(lines, ax)
+    for dots in axes[1:2] * whole:
+        rows = summary[summary[x[0]].isna()]
+        _dots(dots, rows, _ranked(rows, looks), bands)
+        drawing.describe(dots, "", "Whole run (%)", "")
+    return drawing.finished(axes)
 
 
-def _with_whole_run(axes: list[Axes], whole: pd.DataFrame) -> Figure:
-    looks = style.policy_looks(whole)
-    ranked = whole.sort_values("mean")
-    for dots in axes[1:]:
-        for place, name in enumerate(ranked["policy"]):
-            row, look = ranked.iloc[[place]], looks[name]
-            dots.errorbar(
-                row["mean"],
-                place,
-                xerr=style.error_bars(row),
-                color=look["color"],
-                marker=look["marker"] or "|",
-                markersize=6,
-                linewidth=1,
-            )
-        dots.set_yticks(range(len(ranked)), [plain_text(name) for name in ranked["policy"]])
-        style.describe(dots, "Whole run", "Relative cost (%)", "")
-    return style.finished(axes)
+def _is_tuned(rows: pd.DataFrame) -> pd.Series:
+    return rows["tuned"].astype(bool) if "tuned" in rows else rows["policy"].isin([])
+
+
+def _ranked(rows: pd.DataFrame, looks: Looks) -> Looks:
+    """The cheapest first."""
+    names = rows[~_is_tuned(rows)].sort_values("mean", kind="stable")["policy"]
+    return {name: looks[name] for name in names if name in looks}
+
+
+def _dots(axes: Axes, rows: pd.DataFrame, looks: Looks, bands: bool) -> None:
+    """Each has its number beside it, since a few far off would hide how the others differ."""
+    names: list[str] = []
+    for name, look in looks.items():
+        own = rows[rows["policy"] == name]
+        for k, tuned in enumerate(_is_tuned(own)):
+            row, place = own.iloc[[k]], len(names)
+            dot: Look = {key: look[key] for key in ("color", "marker")} | {
+                "lw": 1,
+                "markersize": 4.5,
+            }
+            errors, fill = drawing.error_bars(row, bands), "none" if tuned else "full"
+            axes.errorbar(row["mean"], place, xerr=errors, fillstyle=fill, **dot)
+            value, end = row["mean"].item(), row[["mean", "high"][: 1 + bands]].max(axis=None)
+            text = f"{round(value, 1) + 0.0:.1f}".replace("-", "−")
+            font: Look = {"size": rcParams["legend.fontsize"], "va": "center"}
+            axes.annotate(text, (end, place), (5, 0), textcoords="offset points", **font)
+            label = f"{look['label'].partition(' (')[0]}, tuned" if tuned else look["label"]
+            names.append(drawing.folded(label, 28))
+    left, right = axes.get_xlim()
+    axes.plot(right + 0.17 * (right - left), 0)  # room for the last number
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.4, -0.6)

@@ -6,7 +6,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.figures.style import COLOURS, RED, ShownFigure, in_unit, plain_text, whole_ticks
+from cran_opt.figures.drawing import ShownFigure, in_unit, whole_ticks
+from cran_opt.figures.looks import (
+    COLOURS,
+    RED,
+    plain_text,
+)
 
 _MOST_POINTS = 500
 

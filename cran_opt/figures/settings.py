@@ -5,8 +5,13 @@ from collections.abc import Mapping
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cran_opt.figures import style
-from cran_opt.figures.style import AxesLike
+from cran_opt.figures import drawing
+from cran_opt.figures.drawing import AxesLike, in_unit, styled
+from cran_opt.figures.looks import (
+    Labels,
+    Names,
+    policy_looks,
+)
 from cran_opt.stats import estimated, is_summary, percent_of, require, roles, summary_of
 from formulations.errors import InputError
 
@@ -18,11 +23,16 @@ NAMES = {
 }
 
 
+@styled
 def sensitivity(
     comparisons: Mapping[str, pd.DataFrame] | pd.DataFrame,
     ax: AxesLike = None,
     *,
     currency: str = "",
+    policies: Names = None,
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
 ) -> Figure:
     """Each policy's saving over `none`, with a panel for each varied key.
 
@@ -30,23 +40,22 @@ def sensitivity(
     """
     summary = savings(comparisons)
     keys = list(summary["key"].unique())
-    mosaic = style.wrapped(len(keys), 2)
-    axes = style.panels(ax, mosaic, 0.5 + 2.1 * len(mosaic), sharey=True)
-    looks = style.policy_looks(summary)
-    for place, (each, key) in enumerate(zip(axes, keys, strict=False)):
+    mosaic = drawing.wrapped(len(keys), 2)
+    axes = drawing.panels(ax, mosaic, 0.5 + 2.1 * len(mosaic), 1.5, sharey=True)
+    looks = policy_looks(summary, policies, labels)
+    for each, key in zip(axes, keys, strict=False):
         own = summary[summary["key"] == key]
-        for name, look in looks.items():
-            style.band(each, own[own["policy"] == name], "value", name, look)
-        label = style.in_unit(NAMES.get(key, key), currency * (key == "learning.reward_unit"))
-        style.describe(each, "", label, "" if place % 2 else "Saving over none (%)")
+        drawing.curves(each, own, "policy", "value", looks, bands)
+        label = in_unit(NAMES.get(key, key), currency * (key == "learning.reward_unit"))
+        drawing.describe(each, "", label, "Saving (%)")
         values = sorted(own["value"].unique())
         if values[0] > 0 and values[-1] >= 8 * values[0]:
             each.set_xscale("log")
             each.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
         if values[0] <= 0 or values[-1] < 1000 * values[0]:
             each.set_xticks(values, [f"{value:.3g}" for value in values])
-    style.legend(axes[0], below=ax is None)
-    return style.finished(axes)
+    drawing.legend_for(axes, ax)
+    return drawing.finished(axes)
 
 
 def savings(comparisons: Mapping[str, pd.DataFrame] | pd.DataFrame) -> pd.DataFrame:

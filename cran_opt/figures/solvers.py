@@ -6,43 +6,40 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.figures.style import COLOURS, ShownFigure, figure_of, plain_text
+from cran_opt.figures import drawing
+from cran_opt.figures.drawing import styled
+from cran_opt.figures.looks import (
+    Labels,
+    plain_text,
+    series_looks,
+)
 
-_MARKERS = {"exact": "o", "reweighted": "^", "nearest": "v", "all": "s"}
 _SMALLEST = 1e-12  # a logarithmic axis has no 0
+_SOLVERS = {"native": "Native", "clarabel": "Clarabel", "ecos": "ECOS", "scs": "SCS"}
+_SOLVERS |= {"zf": "Zero forcing", "rzf": "Regularised ZF", "mrt": "Maximum ratio"}
 
 
-def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
+@styled
+def plot_comparison(
+    table: pd.DataFrame, ax: Axes | None = None, *, labels: Labels = None, style: str = "wide"
+) -> Figure:
     """Draw a table from `compare`: a point for each answer, hollow where it is not `optimal`."""
-    axes = ax or ShownFigure(figsize=(8, 4.5), layout="constrained").subplots()
-    colours = dict(zip(table["solver"].unique(), cycle(COLOURS)))
-    lines, labels = [], []
-    for (solver, links), rows in table.groupby(["solver", "links"], sort=False):
+    [axes] = drawing.panels(ax, "a", 4, 2.3)
+    names, methods = {**_SOLVERS, **(labels or {})}, table.groupby(["solver", "links"], sort=False)
+    for ((solver, links), rows), look, marker in zip(
+        methods, series_looks(range(len(methods))).values(), cycle("os^DvPX<>ph"), strict=False
+    ):
+        absent = rows["status"][rows["cost"].isna()].value_counts()
+        notes = [f"links {links}"] * (table["links"].nunique() > 1)
+        notes += [f"{count} {status}" for status, count in absent.items()]
+        label = plain_text(", ".join([str(names.get(solver, solver)), *notes]))
         for status, fill in (("feasible", "none"), ("optimal", "full")):
             shown = rows[rows["status"] == status]
-            (line,) = axes.plot(
-                shown["solve_s"],
-                shown["distance"].clip(lower=_SMALLEST),
-                _MARKERS[str(links)],
-                color=colours[solver],
-                fillstyle=fill,
-            )
-        absent = rows["status"][rows["cost"].isna()].value_counts()
-        notes = "".join(f", {count} {status}" for status, count in absent.items())
-        lines.append(line)
-        labels.append(plain_text(f"{solver}, links {links}{notes}"))
+            points = shown["solve_s"], shown["distance"].clip(lower=_SMALLEST)
+            (line,) = axes.plot(*points, marker, color=look["color"], fillstyle=fill, markersize=5)
+        line.set_label(label)
     if table["distance"].notna().any():
         axes.set(xscale="log", yscale="log")
-    axes.set(xlabel="Solve time (s)", ylabel="Cost above the best proven bound, over scale")
-    axes.grid(alpha=0.3)
-    axes.legend(
-        lines,
-        labels,
-        title="Hollow: not proven optimal",
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        frameon=False,
-        fontsize="small",
-        title_fontsize="small",
-    )
-    return figure_of(axes)
+    drawing.describe(axes, "", "Solve time (s)", "Cost above the bound / scale")
+    drawing.legend([axes], "above", handlelength=1, title="Hollow: not proven optimal")
+    return drawing.finished([axes])

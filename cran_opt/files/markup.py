@@ -1,5 +1,6 @@
-"""Numbers and tables as text: for people, for Markdown and for spreadsheets."""
+"""Numbers and tables as text: for people, for Markdown, for LaTeX and for spreadsheets."""
 
+import re
 from collections.abc import Iterable
 
 import pandas as pd
@@ -18,6 +19,35 @@ def markdown_table(rows: Iterable[Iterable[object]], aligned: bool = False) -> s
     widths = [max(map(len, column)) * aligned for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * (width or 3) for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[*`"},  # these would join what stands before
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+}
+
+
+def latex_table(rows: Iterable[Iterable[object]], texts: int) -> str:
+    """A booktabs table. The first row is the header, and the first `texts` columns are words."""
+
+    def cell(value: object, is_text: bool) -> str:
+        text = " ".join(str(value).split())
+        if is_text:
+            return text.translate(str.maketrans(_LATEX))
+        return re.sub(r"^-(?=\d)", "$-$", text.replace("±", _LATEX["±"]).replace("%", _LATEX["%"]))
+
+    cells = [[cell(v, not r or k < texts) for k, v in enumerate(row)] for r, row in enumerate(rows)]
+    header, *body = (" & ".join(row) + r" \\" for row in cells)
+    columns = "l" * texts + "r" * (len(cells[0]) - texts)
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
 def csv_text(table: pd.DataFrame, float_format: str | None = None) -> str:

@@ -18,6 +18,7 @@ BUILT_IN = {
     "none": "bandit.simple:BuyNothing",
     "fixed": "bandit.simple:Fixed",
     "forecast": "bandit.forecast:Forecast",
+    "recent": "bandit.recent:Recent",
     "planner": "bandit.planner:Planner",
     "ascending": "bandit.ordered:Ascending",
     "descending": "bandit.ordered:Descending",

@@ -6,46 +6,33 @@ from cran_opt.figures import algorithms, settings
 from cran_opt.report.captions import PageSection, conditions, money, number
 from cran_opt.report.runs import Runs
 
-_SYMBOLS = dict(zip(settings.NAMES, ("K", "F", "ΔE", "`reward_unit`"), strict=True))
-
 
 def frame(runs: Runs) -> PageSection:
     run = runs.first("cmab")
     data = algorithms.frame_trials(run.trials)
-    packages = data.pivot(index="trial", columns="rrh", values="package")
     costs = data.groupby("trial")["total_cost"].first()
-    best = costs.fillna(float("inf")).idxmin()
     return PageSection(
-        figure=algorithms.one_frame(data, currency=runs.scenario.currency),
+        figure=algorithms.one_frame(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        caption=f"The trials of `cmab` in slot {data['slot'][0]}, frame {data['frame'][0]}: the "
-        "first frame in which one RRH moves while another stays, or else the very first. Only "
-        f"trial 1 is paid for. {conditions(runs, run.seed)}",
-        findings=[
-            f"The packages tried go from {packages.iloc[0].tolist()} in trial 1 to "
-            f"{packages.iloc[-1].tolist()} in trial {packages.index[-1]}.",
-            f"Trial 1 costs {money(costs[1], runs)}. The cheapest is trial {best}, at "
-            f"{money(costs[best], runs)}.",
-        ],
+        caption=f"The trials of slot {data['slot'][0]}, frame {data['frame'][0]}. An RRH tries a "
+        "larger package for as long as its reward does not fall. Only trial 1 is paid for: it "
+        f"costs {money(costs[1], runs)}, and the cheapest trial {money(costs.min(), runs)}.",
+        setting=conditions(runs, run.seed),
     )
 
 
 def index(runs: Runs) -> PageSection:
     run = runs.first("cmab")
     data = algorithms.indexes(run.arms)
-    chosen = data[data["chosen"]].pivot(index="slot", columns="rrh", values="package")
-    moved = (chosen != chosen.shift(fill_value=0)).any(axis=1)
+    last = data[data["chosen"] & (data["slot"] == data["slot"].max())]["package"].tolist()
     best = runs.first("best-fixed").info["hindsight"]["note"]["packages"]
     return PageSection(
-        figure=algorithms.running_index(data),
+        figure=algorithms.running_index(data, style=runs.style),
         data=data,
-        caption="The running index of `cmab` after each slot, and the super arm `S*` that it "
-        f"chooses. A package that was never tried has the index 0. {conditions(runs, run.seed)}",
-        findings=[
-            f"`S*` changes after {moved.sum()} of the {len(moved)} slots"
-            + (f", last after slot {moved[moved].index[-1]}." if moved.any() else "."),
-            f"It ends at {chosen.iloc[-1].tolist()}. The best super arm in hindsight is {best}.",
-        ],
+        caption="Each package's running index after each slot, and the purchase `S*` that follows. "
+        f"A package that was never tried has the index 0. `S*` ends at {last}, and the best fixed "
+        f"purchase in hindsight is {best}.",
+        setting=conditions(runs, run.seed),
     )
 
 
@@ -54,25 +41,13 @@ def sensitivity(runs: Runs) -> PageSection:
         key: pd.concat([table for table in runs.comparisons if key in table])
         for key in settings.NAMES
     }
-    data = settings.savings(tables)
-    own = runs.scenario.learning
-    held = (own.trials, own.frames, own.package_w, own.reward_unit)
-    ranges = []
-    for key, rows in data.dropna(subset="mean").groupby("key", sort=False):
-        worst, best = rows.sort_values("mean").iloc[[0, -1]].itertuples()
-        ranges.append(
-            f"{number(worst.mean)}% at {_SYMBOLS[key]} = {number(worst.value)} to "
-            f"{number(best.mean)}% at {number(best.value)}"
-        )
+    data, own = settings.savings(tables), runs.scenario.learning
     return PageSection(
-        figure=settings.sensitivity(data, currency=runs.scenario.currency),
+        figure=settings.sensitivity(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        caption="The saving of `cmab` over the run, as one setting changes from "
-        f"{', '.join(f'{s} = {number(v)}' for s, v in zip(_SYMBOLS.values(), held, strict=True))}. "
-        "J changes with ΔE, so that the top package keeps its watts. Every point has the same "
-        f"seeds, so differences are surer than the bands suggest. {conditions(runs)}",
-        findings=[
-            f"The saving ranges from {', and from '.join(pair)}."
-            for pair in (ranges[:2], ranges[2:])
-        ],
+        caption="What Online CMAB saves of the cost of buying nothing ahead, as one setting moves "
+        f"from K = {own.trials}, F = {own.frames}, ΔE = {number(own.package_w)} W and a reward "
+        f"unit of {number(own.reward_unit)}. J moves with ΔE, so that the top package keeps its "
+        "watts. All points share their seeds, so differences are surer than the bands suggest.",
+        setting=conditions(runs),
     )

@@ -2,7 +2,7 @@
 
 from cran_opt.figures import batteries
 from cran_opt.figures.batteries import CAPACITY_WH, WEEK
-from cran_opt.report.captions import PageSection, code, conditions, percent
+from cran_opt.report.captions import PageSection, conditions, percent
 from cran_opt.report.runs import Runs
 
 _SETTING = (
@@ -13,18 +13,15 @@ _SETTING = (
 
 def size(runs: Runs) -> PageSection:
     data = batteries.relative_bills(runs.comparison)
-    findings = []
-    for capacity in (data[CAPACITY_WH].min(), data[CAPACITY_WH].max()):
-        rows = data[data[CAPACITY_WH] == capacity].set_index("policy")
-        bills = ", ".join(f"{code(name)} {percent(row)}" for name, row in rows.iterrows())
-        findings.append(f"With {capacity:g} Wh at each RRH: {bills}.")
+    largest = data[data[CAPACITY_WH] == data[CAPACITY_WH].max()].set_index("policy")
     return PageSection(
-        figure=batteries.battery_size(data),
+        figure=batteries.battery_size(data, style=runs.style),
         data=data,
-        caption="Bills over that of buying nothing ahead with no battery. `forecast` buys for "
-        "`self-use` and `threshold`, and the other two buy for themselves. "
-        f"{_SETTING} {conditions(runs)}",
-        findings=findings,
+        caption="Forecast buys for the self-use and threshold controllers, and the other two buy "
+        "for themselves. With the largest batteries, Planner pays "
+        f"{percent(largest.loc['planner'])} of the bill with no battery and nothing ahead, and the "
+        f"price threshold {percent(largest.loc['threshold'])}.",
+        setting=f"{conditions(runs)} {_SETTING}",
     )
 
 
@@ -34,15 +31,12 @@ def week(runs: Runs) -> PageSection:
     assert result.batteries is not None
     paid = result.trials.query("paid and rrh == 1").groupby("slot")[WEEK[:-1]].mean()
     data = paid.join(result.batteries.query("rrh == 1").set_index("slot")["stored_wh"])
-    capacity_wh, left_wh = middle.values[CAPACITY_WH], data["stored_wh"].iloc[-1]
+    data, currency = data.reset_index(), runs.scenario.currency
     return PageSection(
-        figure=batteries.battery_week(data.reset_index(), currency=runs.scenario.currency),
-        data=data.reset_index(),
-        caption=f"RRH 1, which has the most sun, under `planner`. {_SETTING} "
-        f"{conditions(runs, result.seed, bands=False)}",
-        findings=[
-            f"It buys {data['ahead_w'].mean():.2f} W ahead on average, "
-            f"and needs {data['need_w'].mean():.2f} W.",
-            f"Its battery of {capacity_wh:g} Wh ends with {left_wh:.1f} Wh.",
-        ],
+        figure=batteries.battery_week(data, currency=currency, style=runs.style),
+        data=data,
+        caption=f"The sunniest RRH under Planner, with {middle.values[CAPACITY_WH]:g} Wh. It buys "
+        f"{data['ahead_w'].mean():.2f} W ahead on average, "
+        f"for a need of {data['need_w'].mean():.2f} W.",
+        setting=f"{conditions(runs, result.seed)} {_SETTING}",
     )

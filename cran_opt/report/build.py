@@ -1,6 +1,7 @@
 """Do the runs that the chosen figures lack, then draw them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,13 @@ import matplotlib.style
 
 from cran_opt.report import page
 from cran_opt.report.catalogue import Entry
-from cran_opt.report.experiments import Design, Experiment, NotApplicableError
+from cran_opt.report.experiments import Design
 from cran_opt.report.page import PAGE, RUNS, Folder
 from cran_opt.report.runs import RunCache, Runs
+from cran_opt.report.sizes import Experiment, NotApplicableError
 from cran_opt.version import __version__
 
-# Journals refuse the Type 3 fonts that matplotlib embeds by default.
-_STYLE = {"font.size": 9, "pdf.fonttype": 42, "hatch.linewidth": 0.5}
+_STYLE = {"font.size": 9, "hatch.linewidth": 0.5}
 
 
 @dataclass
@@ -33,6 +34,7 @@ def build(
     out: Path,
     *,
     quick: bool = False,
+    style: str = "wide",
     **running: Any,
 ) -> Report:
     """Write these entries, and keep the folder's others. `running` is for `RunCache.complete`."""
@@ -46,12 +48,18 @@ def build(
     planned = [file for entry in entries if entry.experiment in experiments for file in entry.files]
     Folder(out).check([PAGE, *planned])
 
+    cache = RunCache(out / RUNS / __version__)  # another release may decide otherwise
+    if "field" in experiments:
+        trial = design.tuning()
+        tried = Runs(trial, cache, cache.complete(trial.jobs, **running), style)
+        with suppress(NotApplicableError):  # nothing was served, as the figures will say
+            experiments["field"] = design.field(tried.comparison.groupby("policy")["cost"].mean())
+
     # The longest runs go first, so that no worker is left alone with one at the end.
     jobs = [job for experiment in experiments.values() for job in experiment.jobs]
     jobs.sort(key=lambda job: -job.scenario.learning.slots * job.scenario.learning.frames)
-    cache = RunCache(out / RUNS / __version__)  # another release may decide otherwise
     failed = cache.complete(jobs, **running) if jobs else {}
-    stored = {name: Runs(experiment, cache, failed) for name, experiment in experiments.items()}
+    stored = {name: Runs(each, cache, failed, style) for name, each in experiments.items()}
 
     report, folder = Report(), Folder(out)
     for runs in stored.values():

@@ -1,7 +1,7 @@
 """A section of the page, and the wording that all captions share."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -18,11 +18,11 @@ class PageSection:
     figure: Figure | None
     data: pd.DataFrame
     caption: str
-    findings: list[str] = field(default_factory=list)
+    setting: str
     table: str = ""
 
 
-def conditions(runs: Runs, seed: int | None = None, bands: bool = True) -> str:
+def conditions(runs: Runs, seed: int | None = None) -> str:
     """The scenario, slots, seeds and link mode. `seed` is for a figure of one run."""
     learning, seeds = runs.scenario.learning, runs.seeds if seed is None else [seed]
     text = (
@@ -34,7 +34,7 @@ def conditions(runs: Runs, seed: int | None = None, bands: bool = True) -> str:
     )
     if runs.lost_seeds:
         text += f" Seeds left out because a run failed: {', '.join(map(str, runs.lost_seeds))}."
-    return text + " Bands and bars are 95% intervals over seeds." * (bands and len(seeds) > 1)
+    return text
 
 
 def counted(count: int, noun: str) -> str:
@@ -45,6 +45,11 @@ def code(text: object) -> str:
     """A user's name as a code span, which no character of it can end, even in a table."""
     plain = re.sub(r"[`|\s]+", " ", str(text)).strip()
     return f"`{plain}`"
+
+
+def prose(text: str) -> str:
+    """A user's words, as they are: Markdown and HTML mean nothing in them."""
+    return "".join(f"\\{c}" if c in r"\`*_[]<>|&$~" else c for c in " ".join(text.split()))
 
 
 def money(amount: float, runs: Runs) -> str:
@@ -65,7 +70,7 @@ def percent(row: pd.Series, sign: int = 1) -> str:
     mean, *ends = sign * row[ESTIMATE].to_numpy(float, na_value=np.nan)
     low, high = map(tenths, sorted(ends))
     text = f"{tenths(mean)}%" + f" ({low} to {high})" * bool(np.isfinite(ends).all())
-    return text if np.isfinite(mean) else "n/a"
+    return text if np.isfinite(mean) else ""
 
 
 def tenths(value: float) -> str:

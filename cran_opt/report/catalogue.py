@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cran_opt.report import algorithms, batteries, market, network, policies, scores
+from cran_opt.report import algorithms, batteries, market, network, policies, solvers
 from cran_opt.report.captions import PageSection
 from cran_opt.report.runs import Runs
 from formulations.errors import InputError, suggest
@@ -11,7 +11,10 @@ from formulations.errors import InputError, suggest
 
 @dataclass(frozen=True)
 class Entry:
-    """A figure, or a table if it has no number. `experiment` is a method of `Design`."""
+    """A figure, or a table if it has no number. `experiment` is a method of `Design`.
+
+    Commands name figures by their numbers, so those stay whatever the order.
+    """
 
     name: str
     number: int | None
@@ -26,22 +29,25 @@ class Entry:
 
 
 ENTRIES = (
-    Entry("scores", None, "The policies against the best super arm", "policies", scores.scores),
-    Entry("dk1-scores", None, "The policies in a simplified DK1 market", "dk1", scores.dk1_scores),
-    Entry("cost", 1, "Cost over the slots", "policies", policies.cost),
+    Entry("cost", 1, "The paper's algorithm against its rivals", "policies", policies.cost),
+    Entry("field", 15, "The whole field", "field", policies.field),
+    Entry("scores", None, "The policies' scores", "field", policies.scores),
     Entry("regret", 2, "Cumulative regret", "policies", policies.regret),
     Entry("frame", 3, "Algorithm 1 in one frame", "policies", algorithms.frame),
     Entry("index", 4, "Algorithm 2's running index", "policies", algorithms.index),
     Entry("mix", 5, "Each RRH's energy mix", "policies", policies.mix),
-    Entry("sinr", 6, "Cost and outages against the SINR target", "sinr", network.sinr),
-    Entry("fronthaul", 7, "Cost against fronthaul capacity", "fronthaul", network.fronthaul),
     Entry("sensitivity", 8, "Sensitivity to the settings", "settings", algorithms.sensitivity),
-    Entry("dk1", 9, "West Denmark's prices (DK1) in a simplified market", "dk1", market.dk1),
     Entry("daily", 10, "The policies through the day", "daily", policies.daily),
+    Entry("denmark", 16, "West Denmark under its real rules", "denmark", market.denmark),
+    Entry("dk1", 9, "The paper's kind of market, on real prices", "dk1", market.dk1),
+    Entry("dk1-scores", None, "Scores in the paper's kind of market", "dk1", market.dk1_scores),
     Entry("battery", 11, "The bill against battery size", "batteries", batteries.size),
     Entry("charge", 12, "A week of prices, purchases and charge", "batteries", batteries.week),
-    Entry("errors", 13, "Power and missed targets against channel error", "errors", network.errors),
-    Entry("sleep", 14, "What sleep saves, against the SINR target", "sleep", network.sleep),
+    Entry("sinr", 6, "Cost against the SINR target", "sinr", network.sinr),
+    Entry("fronthaul", 7, "Cost against fronthaul capacity", "fronthaul", network.fronthaul),
+    Entry("errors", 13, "What channel errors cost", "errors", network.errors),
+    Entry("sleep", 14, "What sleep saves", "sleep", network.sleep),
+    Entry("solvers", 17, "The solvers compared", "solvers", solvers.solvers),
 )
 
 

@@ -12,92 +12,40 @@ from cran_opt.figures.batteries import CAPACITY_WH
 from cran_opt.figures.energy import LEAD
 from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
 from cran_opt.policies.catalogue import BUILT_IN, NamedPolicy, find_policies
+from cran_opt.report import tuning
+from cran_opt.report.sizes import Experiment, NotApplicableError, Size, Variant
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario, world_of
 from formulations.errors import InputError
 from formulations.options import SolveOptions
+from formulations.registry import available_solvers
 
-DK1_HOURS = 8102
-"""All that the three DK1 series share. `forecast` was designed on the first half."""
 LEADS = (1, 24)
-LEAST_POWER = "least power first"
-JOINT = "joint design"
+LEAST_POWER = "Least power first"
+JOINT = "Joint design"
 SLEEP_MODES: dict[str, tuple[str, dict[str, None]]] = {
-    "the optimum": ("exact", {}),
-    "group sparsity": ("reweighted", {}),
-    "all RRHs on": ("exact", {"network.sleep_w": None}),
+    "The optimum": ("exact", {}),
+    "Group sparsity": ("reweighted", {}),
+    "All RRHs on": ("exact", {"network.sleep_w": None}),
 }
 _MOST_CAPACITIES = 5
-_TARGET_STEPS_DB = (-10, 0, 10, 20, 25, 30, 35, 40)
-_ON_DK1 = {"cmab", "forecast"}
+LAST_NEED, STORING = "last need", " with batteries"
+DENMARK = {
+    "market": {"settlement": "single-price", "gate_closure": "12:00", "real_time_known": False},
+    "clock.timezone": "Europe/Copenhagen",
+    "learning": {"packages": 30, "lead_slots": None},
+}
+BATTERY = {"capacity_wh": 400, "charge_w": 100}
+_EFFICIENCIES = {"charge_efficiency": 0.95, "discharge_efficiency": 0.95}
+_TARGET_STEPS_DB = (-8, -5, -2, 1, 4)
+_ON_DK1 = {"cmab", "forecast", "recent"}
+_SOLVERS = ("native", "ecos", "cvxopt", "clarabel", "scs", "zf", "rzf", "mrt")
+_SLOW_SOLVERS = ("cvxopt", "clarabel", "scs")
 _CAPACITIES_WH = (0.0, 2.0, 4.0, 8.0, 16.0)
 _BUYERS = {"self-use": "forecast", "threshold": "forecast"}
 _BUYERS |= {"planner": "planner", "clairvoyant": "clairvoyant"}
 _IGNORE_LEAD = ("none", "best-fixed", "clairvoyant")
-
-
-class NotApplicableError(Exception):
-    """A figure makes no sense for this scenario, or lacks its data. The text says why."""
-
-
-@dataclass(frozen=True)
-class Size:
-    """The seeds of an experiment, and the most slots and frames that it takes of its scenario."""
-
-    seeds: int
-    slots: float = math.inf
-    frames: float = math.inf
-
-    def cut(self, scenario: Scenario) -> Scenario:
-        slots, frames = scenario.learning.slots, scenario.learning.frames
-        changes = {"slots": min(slots, self.slots), "frames": min(frames, self.frames)}
-        return loading.scenario(scenario, {f"learning.{k}": v for k, v in changes.items()})
-
-
-FULL = {
-    "policies": Size(20),
-    "sinr": Size(10, 20, 4),
-    "fronthaul": Size(80, 1, 1),
-    "settings": Size(10, 30, 4),
-    "daily": Size(5, frames=2),
-    "dk1": Size(1, DK1_HOURS),
-    "batteries": Size(3, frames=2),
-    "errors": Size(10, 24, 2),
-    "sleep": Size(10, 24, 1),
-}
-QUICK = {
-    "policies": Size(3, 24, 2),
-    "sinr": Size(3, 12, 2),
-    "fronthaul": Size(10, 1, 1),
-    "settings": Size(3, 12, 2),
-    "daily": Size(3, 48, 1),
-    "dk1": Size(1, 336, 1),
-    "batteries": Size(2, 48, 1),
-    "errors": Size(2, 12, 1),
-    "sleep": Size(2, 12, 1),
-}
-
-
-@dataclass(frozen=True, eq=False)
-class Variant:
-    """One setting of an experiment: its values, and its runs."""
-
-    values: dict[str, Any]
-    jobs: list[Job]
-
-
-@dataclass(frozen=True, eq=False)
-class Experiment:
-    """`scenario` is the one before any value is varied."""
-
-    scenario: Scenario
-    links: str
-    variants: list[Variant]
-
-    @property
-    def jobs(self) -> list[Job]:
-        return [job for variant in self.variants for job in variant.jobs]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -113,6 +61,8 @@ class Design:
     @cached_property
     def _policies(self) -> dict[str, NamedPolicy]:
         found = _roster(self.scenario, self.added)
+        if any(policy.fingerprint and policy.name == "recent" for policy in found):
+            found = [each for each in found if each.fingerprint or each.name != "recent"]
         names = [policy.name for policy in found]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(
@@ -123,11 +73,45 @@ class Design:
 
     def _on(self, scenario: Scenario) -> dict[str, NamedPolicy]:
         """The policies for another scenario, from which the built-in ones take their options."""
-        return self._policies | {policy.name: policy for policy in _roster(scenario)}
+        users = {name: policy for name, policy in self._policies.items() if policy.fingerprint}
+        return {policy.name: policy for policy in _roster(scenario)} | users
 
     def policies(self) -> Experiment:
         _require_no_batteries(self.scenario)
         return _side_by_side(self.scenario, self._policies, self.sizes["policies"], "exact")
+
+    def tuning(self) -> Experiment:
+        """Each candidate runs under its policy's name and its place."""
+        size = self.sizes["tuning"]
+        base, jobs = size.cut(self.scenario), []
+        for name, settings in tuning.settings(base, self._policies).items():
+            for k, setting in enumerate(settings):
+                scenario, policy = tuning.applied(
+                    base, self._policies[name], setting, f"{name} {k}"
+                )
+                jobs += _jobs(scenario, [policy], size, "all", tuning.FIRST_SEED)
+        return Experiment(base, "all", [Variant({}, jobs)])
+
+    def field(self, tried: Any = None) -> Experiment:
+        """`policies`, and each once more with its cheapest setting, given the costs `tried`."""
+        plain, chosen = self.policies(), {}
+        jobs, base = plain.jobs, plain.scenario
+        for name, settings in (
+            {} if tried is None else tuning.settings(base, self._policies)
+        ).items():
+            best = settings[np.argmin([tried[f"{name} {k}"] for k in range(len(settings))])]
+            scenario, policy = tuning.applied(base, self._policies[name], best, name + tuning.TUNED)
+            jobs += _jobs(scenario, [policy], self.sizes["policies"], "exact")
+            chosen[name] = tuning.in_words(best)
+        return Experiment(base, "exact", [Variant({}, jobs)], chosen)
+
+    def solvers(self) -> Experiment:
+        """It has no runs. A preview of one frame leaves out the solvers that take seconds."""
+        frames = self.sizes["solvers"].frames
+        names = [name for name in _SOLVERS if frames > 1 or name not in _SLOW_SOLVERS]
+        asked = {"solvers": [name for name in names if name in available_solvers()]}
+        frames = min(frames, self.scenario.learning.slots * self.scenario.learning.frames)
+        return Experiment(self.scenario, "all", [Variant(asked | {"frames": frames}, [])])
 
     def daily(self) -> Experiment:
         scenario = loading.scenario("daily")
@@ -141,8 +125,7 @@ class Design:
         none, *buyers = find_policies(["none", *_BUYERS.values()], {})
         variants = []
         for capacity in _CAPACITIES_WH:
-            battery = {"capacity_wh": capacity, "charge_w": capacity / 4}
-            battery |= {"charge_efficiency": 0.95, "discharge_efficiency": 0.95}
+            battery = {"capacity_wh": capacity, "charge_w": capacity / 4, **_EFFICIENCIES}
             jobs = _jobs(base, [none], size, "all")
             for name, buyer in zip(_BUYERS, buyers, strict=True):
                 controller = {"controller": name} if name != buyer.name else {}
@@ -162,20 +145,19 @@ class Design:
     def sleep(self) -> Experiment:
         size, none = self.sizes["sleep"], find_policies(["none"], {})
         base, variants = size.cut(loading.scenario("dense")), []
-        for target in (-4, -1, 2, 5, 8):
+        for target in _targets_db(base):
             for name, (links, changes) in SLEEP_MODES.items():
                 jobs = _jobs(_varied(base, {SINR: target, **changes}), none, size, links)
                 variants.append(Variant({SINR: target, SLEEP: name}, jobs))
         return Experiment(base, "exact and reweighted", variants)
 
     def sinr(self) -> Experiment:
-        """The targets stand around the scenario's own."""
-        size = self.sizes["sinr"]
-        base = size.cut(self.scenario)
-        centre = round(10 * float(np.log10(_first_targets(base)).mean()))
+        """In `paper` the targets hardly change the cost, so `dense` stands in for it."""
+        size, is_paper = self.sizes["sinr"], self.scenario == loading.scenario("paper")
+        base = size.cut(loading.scenario("dense") if is_paper else self.scenario)
         designs = {JOINT: None, LEAST_POWER: {"spot": 1, "sell": 1}}
         variants = []
-        for target in (centre + step for step in _TARGET_STEPS_DB):
+        for target in _targets_db(base):
             for design, dispatch in designs.items():
                 varied = _varied(base, {SINR: target, DESIGN: dispatch})
                 jobs = _jobs(varied, [self._policies["cmab"]], size, "all")
@@ -226,7 +208,8 @@ class Design:
             variants.append(Variant(values, _jobs(varied, cmab, size, "all") + baseline))
         return Experiment(base, "all", variants)
 
-    def dk1(self) -> Experiment:
+    def _on_dk1(self) -> tuple[Scenario, dict[str, NamedPolicy], list[NamedPolicy]]:
+        """The scenario, all the policies, and those of them that learn there."""
         if self.dk1_scenario is None:
             raise NotApplicableError(
                 "it needs Energinet's files, which examples/dk1.toml says how to download. "
@@ -236,7 +219,21 @@ class Design:
         size = self.sizes["dk1"]
         base = size.cut(loading.scenario(self.dk1_scenario, {"learning.slots": size.slots}))
         policies = self._on(base)
-        learners = [policies[name] for name in policies if name not in set(BUILT_IN) - _ON_DK1]
+        return base, policies, [policies[n] for n in policies if n not in set(BUILT_IN) - _ON_DK1]
+
+    def denmark(self) -> Experiment:
+        """The rules and batteries of `examples/dk1-battery.toml`."""
+        (study, policies, learners), size = self._on_dk1(), self.sizes["dk1"]
+        base = _varied(study, DENMARK)
+        storing = [replace(policies[n], name=n + STORING) for n in ("none", "cmab", "forecast")]
+        storing += find_policies(["planner"], {})
+        jobs = _jobs(base, [policies["none"], *learners], size, "all")
+        jobs += _jobs(_varied(base, {"battery": BATTERY | _EFFICIENCIES}), storing, size, "all")
+        return Experiment(base, "all", [Variant({}, jobs)])
+
+    def dk1(self) -> Experiment:
+        (base, policies, learners), size = self._on_dk1(), self.sizes["dk1"]
+        learners.append(replace(find_policies(["recent"], {"window": 1})[0], name=LAST_NEED))
         leads = {lead: loading.scenario(base, {LEAD: lead}) for lead in LEADS}
         shared = _jobs(leads[1], [policies[name] for name in _IGNORE_LEAD], size, "all")
         variants = [
@@ -259,12 +256,12 @@ def _side_by_side(
 
 
 def _jobs(
-    scenario: Scenario, policies: Collection[NamedPolicy], size: Size, links: str
+    scenario: Scenario, policies: Collection[NamedPolicy], size: Size, links: str, first: int = 0
 ) -> list[Job]:
     method = SolveOptions.of(links=links)
     return [
         Job(scenario=scenario, policy=policy, seed=seed, method=method)
-        for seed in range(size.seeds)
+        for seed in range(first, first + size.seeds)
         for policy in policies
     ]
 
@@ -287,6 +284,12 @@ def _roster(scenario: Scenario, added: Sequence[str] = ()) -> list[NamedPolicy]:
         table["packages"] = int(min(learning.packages, at_the_cap) / 2)
     # planner is for batteries, and has figures of its own.
     return find_policies([*(name for name in BUILT_IN if name != "planner"), *added], table)
+
+
+def _targets_db(scenario: Scenario) -> list[int]:
+    """Around the scenario's own."""
+    centre = round(10 * float(np.log10(_first_targets(scenario)).mean()))
+    return [centre + step for step in _TARGET_STEPS_DB]
 
 
 def _first_targets(scenario: Scenario) -> np.ndarray:

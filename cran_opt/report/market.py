@@ -1,89 +1,103 @@
-"""The section on the DK1 study."""
+"""The sections on West Denmark (DK1): under its real rules, and in the paper's kind of market."""
 
-import numpy as np
 import pandas as pd
 
-from cran_opt.figures import energy
+from cran_opt.figures import energy, policies
 from cran_opt.figures.energy import LEAD
-from cran_opt.report.captions import PageSection, conditions, money, percent, tenths
+from cran_opt.files.markup import markdown_table
+from cran_opt.report.captions import PageSection, code, conditions, money, percent
+from cran_opt.report.experiments import LAST_NEED, STORING
 from cran_opt.report.runs import Runs
 from cran_opt.stats import estimated, percent_of
 
 WEEK = 168
-WHOLE = "whole period"
-CREDIT = (
-    "Prices, sun and wind: Energinet, Energi Data Service (www.energidataservice.dk), CC BY 4.0."
+WHOLE, FIRST, SECOND = "whole period", "first half", "second half"
+_LABELS = {
+    f"none{STORING}": "Nothing ahead, batteries",
+    f"cmab{STORING}": "Online CMAB, batteries",
+    f"forecast{STORING}": "Forecast, batteries",
+    "planner": "Planner, batteries",
+    LAST_NEED: "The last need",
+}
+_CREDIT = (
+    "The channels are synthetic. Prices, sun and wind: Energinet, Energi Data Service "
+    "(www.energidataservice.dk), CC BY 4.0."
 )
+_SAMPLES = (
+    "Intervals take the weeks as samples, since all seeds meet the same prices and weather. "
+    f"`forecast` and `planner` were designed on the first 4,051 hours. {_CREDIT}"
+)
+
+
+def denmark(runs: Runs) -> PageSection:
+    rows = runs.comparison
+    rows = rows.assign(extra=-rows["saving"], none=rows["cost"] + rows["saving"])
+    data = _by_period(runs, rows, ["policy"], "extra", "none").assign(reference="none")
+    shown = data[data["period"] != FIRST]
+    saved = {(row["policy"], row["period"]): percent(row, -1) for _, row in data.iterrows()}
+    return PageSection(
+        figure=policies.ranking(shown, labels=_LABELS, style=runs.style),
+        data=data,
+        caption="Bids close at noon for all of the next day, prices come out an hour later, and "
+        "the one imbalance price is known only afterwards. Without batteries, Online CMAB saves "
+        f"{saved['cmab', WHOLE]} and Forecast {saved['forecast', WHOLE]}. With 400 Wh at each "
+        f"site, Planner saves {saved['planner', WHOLE]}, and {saved['planner', SECOND]} in the "
+        "second half. The others' batteries follow a price threshold. Neither wear nor the "
+        "batteries' own cost is counted.",
+        setting=f"{conditions(runs)} {_SAMPLES}",
+    )
 
 
 def dk1(runs: Runs) -> PageSection:
     data = energy.bills(runs.comparison)
     bill = data.set_index([LEAD, "policy"])["mean"]
-    share = shares(runs).set_index([LEAD, "period", "policy"])
     times = runs.first("none").slots.set_index("slot")["time"]
     start = len(times) // 2 + 1
     columns = ["paid", "ahead_w", "need_w", "price_ahead", "price_spot", "price_sell"]
     trials = runs.trials(["cmab", "forecast"], *columns)
-    week = trials[trials["slot"].between(start, start + WEEK - 1)].join(times, on="slot")
+    shown = trials["slot"].between(start, start + WEEK - 1) & (trials["seed"] == runs.seeds[0])
+    week, currency = trials[shown].join(times, on="slot"), runs.scenario.currency
     return PageSection(
-        figure=energy.market_study(data, week, currency=runs.scenario.currency),
+        figure=energy.market_study(data, week, currency=currency, labels=_LABELS, style=runs.style),
         data=data,
-        caption=f"Real prices and supply from {times.iloc[0]:%Y-%m-%d} to "
-        f"{times.iloc[-1]:%Y-%m-%d}, with synthetic channels. The week shown starts at slot "
-        f"{start:,}, the middle of the run, and its times are UTC. "
-        f"{' '.join(caveats(runs))} {conditions(runs)} {CREDIT}",
-        findings=[
-            f"With `lead_slots = {lead}` the bill is {money(bill[lead, 'none'], runs)} under "
-            f"`none`, {money(bill[lead, 'cmab'], runs)} under `cmab` and "
-            f"{money(bill[lead, 'forecast'], runs)} under `forecast`, which has "
-            f"{percent(share.loc[lead, WHOLE, 'forecast'])} of the clairvoyant's saving."
-            for lead in data[LEAD].unique()
-        ],
+        caption=f"The prices are real, from {times.iloc[0]:%Y-%m-%d} to {times.iloc[-1]:%Y-%m-%d}, "
+        f"but the rules are not Denmark's: the settlement is `{runs.scenario.market.settlement}`, "
+        "and each purchase knows the cleared day-ahead price, which no real bidder does. Bought an "
+        f"hour ahead, the bill is {money(bill[1, 'none'], runs)} with nothing ahead, "
+        f"{money(bill[1, 'cmab'], runs)} under Online CMAB, and {money(bill[1, 'forecast'], runs)} "
+        "under Forecast. The week is that in the middle of the run.",
+        setting=f"{conditions(runs)} {_CREDIT}",
     )
 
 
-def caveats(runs: Runs) -> list[str]:
-    """How the study's market differs from Denmark's, and what the savings owe to two prices."""
-    known = "Each purchase knows its slot's cleared day-ahead price, which no real bidder does."
-    if runs.scenario.market.settlement != "two-price":
-        return [known]
-    columns = ["paid", "cost", "spot_w", "sold_w", "price_ahead", "price_spot", "price_sell"]
-    rows = runs.trials(["none", "cmab", "forecast"], *columns).query("paid")
-    # One of spot and sell is the ahead price, and the other is the imbalance price.
-    ahead, spot, sell = (rows[f"price_{name}"] for name in ("ahead", "spot", "sell"))
-    single = rows["cost"] + (sell - ahead) * rows["spot_w"] - (spot - ahead) * rows["sold_w"]
-    rows = rows.assign(single=single)
-    served = rows.pivot_table(["single", "cost"], [LEAD, "slot", "frame"], "policy").dropna()
-    bills = served.groupby([LEAD, "slot"]).mean().groupby(LEAD).sum()
-    none = bills.xs("none", axis=1, level="policy")
-    saved = 100 * bills.rsub(none, level=0).div(none.abs(), level=0)
-    savings = "; ".join(
-        f"`{policy}` with `lead_slots = {lead}`, {tenths(row['single', policy])}% in place of "
-        f"{tenths(row['cost', policy])}%"
-        for policy in ("forecast", "cmab")
-        for lead, row in saved.iterrows()
+def dk1_scores(runs: Runs) -> PageSection:
+    rows, keys = runs.comparison, [LEAD, "policy"]
+    ideal = rows[rows["policy"] == "clairvoyant"].set_index([LEAD, "seed", "slot"])["saving"]
+    rows = rows.join(ideal.rename("ideal"), on=ideal.index.names)
+    effort = rows.groupby([*keys, "seed"])[["solves", "outages"]].sum().groupby(keys).mean()
+    data = _by_period(runs, rows[rows["policy"] != "none"], keys, "saving", "ideal")
+    data = data.join(effort, on=keys)
+    shown = data.assign(share=data.apply(percent, axis=1), policy=data["policy"].map(code))
+    table = shown.pivot_table("share", keys, "period", "first", sort=False).reset_index()
+    header = ["Hours ahead", "Policy", *map(str.capitalize, table.columns[2:])]
+    return PageSection(
+        figure=None,
+        data=data,
+        table=markdown_table([header, *table.to_numpy()]),
+        caption="Each policy's share of the clairvoyant's saving, in that market. "
+        f"`{LAST_NEED}` is `recent` with a window of one frame.",
+        setting=f"{conditions(runs)} {_SAMPLES}",
     )
-    return [
-        "The bills have two imbalance prices, which Denmark dropped in November 2021. Billed at "
-        f"its single price, the same purchases and beams save over `none`: {savings}.",
-        known,
-    ]
 
 
-def shares(runs: Runs) -> pd.DataFrame:
-    """Each policy's percentage of the clairvoyant's saving, for each lead and period.
-
-    The intervals take the weeks as samples, since all seeds would meet the same prices and weather.
-    """
-    keys = [LEAD, "seed", "slot"]
-    rows = runs.comparison
-    ideal = rows[rows["policy"] == "clairvoyant"].set_index(keys)["saving"].rename("ideal")
-    rows = rows.join(ideal, on=keys)
-    half = runs.scenario.learning.slots // 2
-    halves = np.where(rows["slot"] <= half, "first half", "second half")
-    rows = pd.concat([rows.assign(period=WHOLE), rows.assign(period=halves)])
-    groups = [LEAD, "period", "policy"]
-    first = rows.groupby(groups)["slot"].transform("min")
-    weeks = rows.assign(week=(rows["slot"] - first) // WEEK).groupby([*groups, "week"], sort=False)
-    sums = weeks[["saving", "ideal"]].sum().reset_index()
-    return estimated(sums, groups, percent_of, "saving", "ideal")
+def _by_period(runs: Runs, rows: pd.DataFrame, keys: list[str], *ratio: str) -> pd.DataFrame:
+    """One column as a percentage of another, in the whole period and in each half."""
+    late = rows["slot"] > runs.scenario.learning.slots // 2
+    parts = {WHOLE: rows, FIRST: rows[~late], SECOND: rows[late]}
+    rows = pd.concat(
+        part.assign(period=name, week=(part["slot"] - part["slot"].min()) // WEEK)
+        for name, part in parts.items()
+    )
+    groups = [*keys[:-1], "period", keys[-1]]
+    weeks = rows.groupby([*groups, "week"], sort=False)[list(ratio)].sum().reset_index()
+    return estimated(weeks, groups, percent_of, *ratio)

@@ -4,104 +4,86 @@ import pandas as pd
 
 from cran_opt.figures import network
 from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
-from cran_opt.report.captions import PageSection, conditions, counted, money, number, percent
-from cran_opt.report.experiments import JOINT, LEAST_POWER, SLEEP_MODES, NotApplicableError
+from cran_opt.report.captions import PageSection, conditions, number, percent
+from cran_opt.report.experiments import LEAST_POWER, SLEEP_MODES
 from cran_opt.report.runs import Runs
-from formulations.links.reweighted import MAX_ROUNDS
+from cran_opt.report.sizes import NotApplicableError
 from formulations.problem.solution import Solution
 from formulations.solve import solve
 
 
 def sinr(runs: Runs) -> PageSection:
-    data = network.paired(runs.trials(["cmab"]), SINR, DESIGN)
-    costs = _measure(data, "cost", DESIGN, JOINT, SINR)["mean"]
-    outages = _measure(data, "unserved", DESIGN, JOINT, SINR)["mean"]
+    trials, share = _always_served(runs.trials(["cmab"]))
+    data = network.paired(trials, SINR, DESIGN)
+    outages = network.paired(runs.trials(["cmab"]), SINR, DESIGN).query("measure == 'unserved'")
+    data = pd.concat([data.query("measure != 'unserved'"), outages], ignore_index=True)
     extra = _measure(data, "extra", DESIGN, LEAST_POWER, SINR)
-    least, most = extra["mean"].idxmin(), extra["mean"].idxmax()
     return PageSection(
-        figure=network.sinr_target(data, currency=runs.scenario.currency),
+        figure=network.sinr_target(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        caption="`cmab` with beams that minimise the bill (the joint design), and with beams that "
-        "minimise the power, trading afterwards. Costs are on the frames that both served at that "
-        f"target, so with outages they leave out the hardest frames. {conditions(runs)}",
-        findings=[
-            f"The joint design costs {money(costs.iloc[0], runs)} a slot at {costs.index[0]} dB "
-            f"and {money(costs.iloc[-1], runs)} at {costs.index[-1]} dB. "
-            + (
-                f"Its outages begin at {(outages > 0).idxmax()} dB, and are "
-                f"{number(outages.iloc[-1])}% of the frames at {outages.index[-1]} dB."
-                if outages.any()
-                else "It has no outage."
-            ),
-            f"Least power first adds from {percent(extra.loc[least])} at {least} dB to "
-            f"{percent(extra.loc[most])} at {most} dB.",
-        ],
+        caption="Online CMAB with beams that minimise the bill, and with beams that minimise the "
+        f"power and trade afterwards. The second costs {percent(extra.iloc[0])} more at the lowest "
+        f"target, and {percent(extra.iloc[-1])} at the highest. Costs are on the {share:.0%} of "
+        "frames that are served at every target.",
+        setting=conditions(runs),
     )
 
 
 def fronthaul(runs: Runs) -> PageSection:
     data = network.paired(runs.trials(["none"]), CAPACITY, LINKS)
-    costs = _measure(data, "cost", LINKS, "exact", CAPACITY)["mean"]
     extra = _measure(data, "extra", LINKS, "reweighted", CAPACITY)
-    most = extra["mean"].idxmax()
     seed, capacity, example = _example(runs)
-    gave_up = len(runs.failed) - len(runs.faults)
-    rounds = example.rounds
-    kept = pd.concat([data, rounds.assign(measure="link power")], ignore_index=True)
+    kept = pd.concat([data, example.rounds.assign(measure="link power")], ignore_index=True)
     return PageSection(
-        figure=network.fronthaul(data, rounds, currency=runs.scenario.currency),
+        figure=network.fronthaul(kept, currency=runs.scenario.currency, style=runs.style),
         data=kept.astype(dict.fromkeys(["round", "rrh", "terminal"], "Int64")),
-        caption="The cost with nothing bought ahead, on the frames that both link modes served at "
-        "that capacity. Each capacity has room for a whole number of terminals at each RRH. The "
-        f"rounds are those of seed {seed} at {number(capacity)} bit/s/Hz, with a line for "
-        f"each link. {conditions(runs)}",
-        findings=[
-            f"With exact links a slot costs {money(costs.iloc[0], runs)} at "
-            f"{number(costs.index[0])} bit/s/Hz and {money(costs.iloc[-1], runs)} at "
-            f"{number(costs.index[-1])}. Reweighting adds the most at {number(most)} bit/s/Hz: "
-            f"{percent(extra.loc[most])}.",
-            f"Reweighting gives up on {counted(gave_up, 'frame')}. In the frame shown it ends "
-            f"after {counted(rounds['round'].max(), 'round')} (the limit is {MAX_ROUNDS}), and "
-            f"keeps {example.links.sum()} of the {example.links.size} links.",
-        ],
+        caption="The cost with nothing bought ahead, on the frames that both methods served. Each "
+        "capacity has room for a whole number of terminals. At the smallest, reweighting costs "
+        f"{percent(extra.iloc[0])} more than the optimum. The last panel follows one terminal's "
+        f"links through its rounds, for seed {seed} at {number(capacity)} bit/s/Hz.",
+        setting=conditions(runs),
     )
 
 
 def errors(runs: Runs) -> PageSection:
     data = network.under_errors(runs.trials(["none"], "transmit_w"), runs.slots())
     at = data[data[ERROR] == -20].set_index(["measure", ROBUSTNESS])["mean"]
-    missed = ", ".join(f"{share:.0f}% at {each}" for each, share in at["missed"].items())
+    missed, power = at["missed"], at["power"]
     return PageSection(
-        figure=network.channel_error(data),
+        figure=network.channel_error(data, style=runs.style),
         data=data,
         caption="Beams are designed on an estimate and scored on the true channel, with every RRH "
-        "awake. A robustness of 0 trusts the estimate, and 1 meets the target on average. Power is "
-        f"on the frames that every setting served. {conditions(runs)}",
-        findings=[
-            f"With an error of −20 dB, the share of targets missed by robustness is {missed}.",
-            f"A robustness of 4 takes {at['power'][4] / at['power'][0] - 1:.0%} more power there.",
-        ],
+        f"awake. At −20 dB, trusting the estimate misses {missed[0]:.0f}% of the targets. Meeting "
+        f"them on average, a robustness of 1, misses {missed[1]:.0f}%. A robustness of 4 misses "
+        f"{missed[4]:.0f}%, for {power[4] / power[0] - 1:.0%} more power.",
+        setting=conditions(runs),
     )
 
 
 def sleep(runs: Runs) -> PageSection:
-    trials = runs.trials(["none"])
-    frames = [trials[key] for key in ("seed", "slot", "frame")]
-    served = trials["total_cost"].notna().groupby(frames).transform("all")
-    data = network.paired(trials[served], SINR, SLEEP)
-    findings = []
-    for name in list(SLEEP_MODES)[1:]:
-        extra = _measure(data, "extra", SLEEP, name, SINR)
-        ends = (f"{percent(extra.iloc[k])} at {number(extra.index[k])} dB" for k in (0, -1))
-        findings.append(f"With {name}, the bill is above the optimum by {' and '.join(ends)}.")
+    trials, share = _always_served(runs.trials(["none"]))
+    data = network.paired(trials, SINR, SLEEP)
+    usual, awake = (_measure(data, "extra", SLEEP, name, SINR) for name in list(SLEEP_MODES)[1:])
     return PageSection(
-        figure=network.sleep_savings(data, currency=runs.scenario.currency),
+        figure=network.sleep_savings(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        caption=f"The bill with nothing bought ahead, on the {served.mean():.0%} of frames "
-        f"served at every target. An RRH asleep still draws 8.6 of its 13.6 W. "
-        f"{conditions(runs)}",
-        findings=findings,
+        caption=f"With all RRHs on, the bill is {percent(awake.iloc[0])} above the optimum at the "
+        f"lowest target, and {percent(awake.iloc[-1])} at the highest. Group sparsity, the usual "
+        f"heuristic, is {percent(usual.iloc[0])} and {percent(usual.iloc[-1])} above it. "
+        f"Nothing is bought ahead, and costs are on the {share:.0%} of frames that are served at "
+        "every target.",
+        setting=conditions(runs),
     )
+
+
+def _always_served(trials: pd.DataFrame) -> tuple[pd.DataFrame, float]:
+    """Or else the cost would fall as the hardest frames drop out."""
+    paid = trials[trials["trial"] == 1]
+    frames = [paid[key] for key in ("seed", "slot", "frame")]
+    served = paid["total_cost"].notna().groupby(frames).transform("all")
+    if not served.any():
+        raise NotApplicableError("no frame was served at every target")
+    return paid[served], served.mean()
 
 
 def _measure(data: pd.DataFrame, measure: str, series: str, name: str, x: str) -> pd.DataFrame:

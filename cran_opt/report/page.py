@@ -18,19 +18,16 @@ from formulations.errors import InputError
 _INTRODUCTION = """\
 # Results
 
-`cran-opt figures` wrote this page, and computed every number on it.
+These are our reconstruction of experiments like those of Wan Ariffin et al., Sensors 21(7), 2308,
+2021. We have not seen that paper's equations, parameters or figures, and claim to match none of its
+numbers. Online CMAB (`cmab`) is its algorithm. Forecast and Planner are ours, and Recent needs is
+the obvious rival. The best fixed purchase and the clairvoyant use hindsight.
 
-These are reconstructions of experiments like those of Wan Ariffin et al., Sensors 21(7), 2308,
-2021. We have not seen that paper's equations, parameters or figures, and nothing here is claimed
-to match its numbers. `cmab` is its algorithm, and `forecast` is ours. `best-fixed` and
-`clairvoyant` use hindsight.
-
-- Policies meet the same draws, and are compared on the frames that all of them served.
-- Ranges are 95% intervals, unless a heading says otherwise. In a CSV, `mean`, `low` and `high` are
-  the mean over seeds and its Student's t interval. One seed gives no interval.
-- A percentage is a ratio of means over seeds, with the delta method's interval, so a seed whose
-  cost is near 0 does not rule it.
-- In `cost.csv` and `daily.csv`, a row with no slot or hour is for the whole run."""
+`cran-opt figures` drew this page and computed its numbers. Policies meet the same draws, and are
+compared on the frames that all of them served. Bands, bars and brackets are 95% intervals, over
+seeds unless a note says otherwise; in a CSV they are `mean`, `low` and `high`. A percentage is a
+ratio of means, with the delta method's interval.
+In a CSV, a row with no slot or hour is for the whole run."""
 
 # With no dates in them, the same data gives the same bytes.
 _SAVING: dict[str, dict[str, Any]] = {
@@ -50,14 +47,15 @@ def files(entry: Entry, section: PageSection) -> dict[str, bytes]:
 
 def markdown(entry: Entry, section: PageSection, quick: bool) -> str:
     links = ", ".join(f"[{file[-3:].upper()}]({file})" for file in entry.files)
-    status = "A reconstruction" + ", drawn with `--quick` from too few runs to cite" * quick
+    warning = " Drawn with `--quick`, from too few runs to cite." * quick
     parts = [
         _heading(entry),
-        section.table or f"![{entry.title}]({entry.name}.png)",
-        "\n".join(f"- {finding}" for finding in section.findings),
-        f"{section.caption} {status}. {links}",
+        f"![{entry.title}]({entry.name}.png)" if entry.number else "",
+        section.table,
+        section.caption,
+        f"<sub>{section.setting}{warning} {links}</sub>",
     ]
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
 
 
 def skipped(entry: Entry, reason: str) -> str:
@@ -70,7 +68,7 @@ def readme(sections: Mapping[str, str]) -> bytes:
 
 
 def _heading(entry: Entry) -> str:
-    return f"## Figure {entry.number}. {entry.title}" if entry.number else f"## {entry.title}"
+    return f"## {entry.title}"
 
 
 FORMAT = Format("figures")

@@ -1,108 +1,143 @@
 """The sections that compare the policies."""
 
+import numpy as np
 import pandas as pd
 
 from cran_opt.figures import energy, policies
-from cran_opt.figures.policies import NOT_LEARNERS
+from cran_opt.figures.policies import LAST, WHOLE
+from cran_opt.files.markup import markdown_table
 from cran_opt.policies.catalogue import BUILT_IN
-from cran_opt.report.captions import PageSection, code, conditions, counted, money, number, percent
+from cran_opt.report.captions import PageSection, code, conditions, money, number, percent, prose
 from cran_opt.report.runs import Runs
+from cran_opt.report.tuning import SETTINGS, TUNED
+from cran_opt.stats import ESTIMATE
 
-_RELATIVE = "Each policy's mean cost above that of `none`, on the frames that all served."
+_THE_PAPERS = ["none", "best-fixed", "cmab", "ascending", "descending"]
 
 
 def cost(runs: Runs) -> PageSection:
     data = policies.relative_costs(runs.comparison, "slot")
-    whole = data[data["slot"].isna()].set_index("policy")
-    slots = runs.scenario.learning.slots
-    last = max(slots // 4, 1)
-    late = data[data["slot"].fillna(0) > slots - last].groupby("policy")["mean"].mean()
-    late = _learners(late).sort_values()
+    saved = _savings(data[data["slot"].isna()])
     return PageSection(
-        figure=policies.cost_over_slots(data),
+        figure=policies.cost_over_slots(
+            data, policies=_THE_PAPERS + _users(runs), whole_run=False, style=runs.style
+        ),
         data=data,
-        caption=f"{_RELATIVE} {_fixed(runs)} {conditions(runs)}",
-        findings=[
-            _savings(whole),
-            f"In the last {counted(last, 'slot')} the learners save, in a mean slot: "
-            f"{', '.join(f'{code(name)} {number(-value)}%' for name, value in late.items())}.",
-        ],
+        caption="Online CMAB is the paper's algorithm, and the two searches stand for its authors' "
+        f"earlier ones. Over the run, it saves {saved['cmab']} of the cost of buying nothing "
+        f"ahead. The ascending search saves {saved['ascending']}, the descending one "
+        f"{saved['descending']}, and the best fixed purchase in hindsight {saved['best-fixed']}.",
+        setting=conditions(runs),
+    )
+
+
+def field(runs: Runs) -> PageSection:
+    data = _ranks(runs)
+    return PageSection(
+        figure=policies.ranking(data, style=runs.style),
+        data=data,
+        caption="Every policy with its default options and, hollow, with tuned ones. Much of a "
+        "learner's regret is its start, so the last quarter stands beside the whole run. The next "
+        "table has the intervals and the options.",
+        setting=conditions(runs),
+    )
+
+
+def scores(runs: Runs) -> PageSection:
+    rows, ranks = runs.comparison, _ranks(runs).set_index(["tuned", "period", "policy"])[ESTIMATE]
+    seeds = rows.groupby(["policy", "seed"])[["regret", "cost", "solves", "outages"]].sum()
+    own = (100 * seeds["regret"] / (seeds["cost"] - seeds["regret"]).abs()).groupby("policy")
+    data = ranks.loc[False, WHOLE].sort_values("mean", ascending=False)
+    data = data.join(own.agg(seed_mean="mean", seed_min="min", seed_max="max"))
+    data = data.join(seeds[["solves", "outages"]].groupby("policy").mean())
+    data = data.join(rows.groupby("policy")["feedback"].first())
+    columns = {"Whole run": data.apply(percent, axis=1)}
+    for title, prefix, key in (
+        ("Last quarter", "last_", (False, LAST)),
+        ("Tuned: whole run", "tuned_", (True, WHOLE)),
+        ("Tuned: last quarter", "tuned_last_", (True, LAST)),
+    ):
+        part = ranks.loc[ranks.index.droplevel("policy").isin([key])].droplevel([0, 1])
+        data = data.join(part.add_prefix(prefix))
+        columns[title] = part.reindex(data.index).apply(percent, axis=1)
+    chosen = runs.experiment.tuned
+    data["tuned_options"] = [chosen.get(name, "") for name in data.index]
+    table = {
+        "Policy": data.index.map(code),
+        **columns,
+        "Tuned to": [text and code(text) for text in data["tuned_options"]],
+        "Solves": data["solves"].map("{:,.0f}".format),
+        "Learns from": data["feedback"].map(prose),
+    }
+    best = [job for job in runs.variants[0].jobs if job.policy.name == "best-fixed"]
+    packages = np.array([runs.result(job).info["hindsight"]["note"]["packages"] for job in best])
+    at_top = packages == runs.scenario.learning.packages
+    return PageSection(
+        figure=None,
+        data=data.reset_index(),
+        table=markdown_table([table, *zip(*table.values(), strict=True)]),
+        caption="Each policy's cost above that of `best-fixed`, and its solves in a run. Each with "
+        f"options was tuned alike: {SETTINGS} settings, on other seeds, with every link. "
+        "`forecast` also had about 50 variants tried in its design. `best-fixed` sits at "
+        f"the top package for {at_top.sum()} of {at_top.size} RRHs, in {at_top.any(axis=1).sum()} "
+        "of the seeds. More packages could lower its cost there, and that of the learners.",
+        setting=conditions(runs),
     )
 
 
 def regret(runs: Runs) -> PageSection:
     data = policies.regrets(runs.comparison)
-    by_slot = data.pivot(index="slot", columns="policy", values="mean").fillna(0)
-    final, half = by_slot.iloc[-1], len(by_slot) // 2
-    growth = _learners(final - (by_slot.iloc[half - 1] if half else 0)).sort_values()
-    ranked = _learners(final).sort_values()
+    final = data[data["slot"] == data["slot"].max()].set_index("policy")["mean"]
+    shown = [*_THE_PAPERS[2:], "forecast", "recent", "none", "fixed", "cucb", "thompson"]
     return PageSection(
-        figure=policies.cumulative_regret(data, currency=runs.scenario.currency),
+        figure=policies.cumulative_regret(
+            data, currency=runs.scenario.currency, policies=shown + _users(runs), style=runs.style
+        ),
         data=data,
-        caption="Each policy's cost less that of `best-fixed`, the best single super arm in "
-        f"hindsight, summed over the slots so far. {conditions(runs)}",
-        findings=[
-            f"The learners end with a regret from {money(ranked.iloc[0], runs)} "
-            f"({code(ranked.index[0])}) to {money(ranked.iloc[-1], runs)} "
-            f"({code(ranked.index[-1])}). `cmab` has {money(final['cmab'], runs)}, and `none` "
-            f"{money(final['none'], runs)}.",
-            f"After slot {half}, `cmab` adds {money(growth['cmab'], runs)} and `forecast` "
-            f"{money(growth['forecast'], runs)}. No learner adds less than "
-            f"{code(growth.index[0])}.",
-        ],
+        caption="Each policy's cost less that of the best fixed purchase, summed over the slots so "
+        f"far. Note the two scales. Online CMAB ends at {money(final['cmab'], runs)}, Forecast at "
+        f"{money(final['forecast'], runs)}, and Recent needs at {money(final['recent'], runs)}.",
+        setting=conditions(runs),
     )
 
 
 def daily(runs: Runs) -> PageSection:
     data = policies.relative_costs(runs.comparison, "hour")
-    whole = data[data["hour"].isna()].set_index("policy")
-    by_hour = data.dropna(subset="hour").pivot(index="hour", columns="policy", values="mean")
-    lead = by_hour["cmab"] - by_hour["forecast"]
+    saved = _savings(data[data["hour"].isna()])
+    shown = ["best-fixed", "cmab", "forecast", "recent", "clairvoyant", *_users(runs)]
     return PageSection(
-        figure=policies.daily_cycle(data),
+        figure=policies.daily_cycle(data, policies=shown, style=runs.style),
         data=data,
-        caption=f"Sun, prices and traffic follow a day's cycle. {_RELATIVE} The days of learning "
-        f"are included. {_fixed(runs)} {conditions(runs)}",
-        findings=[
-            _savings(whole),
-            f"`forecast` costs less than `cmab` in {(lead > 0).sum()} of the {len(lead)} hours, "
-            f"and less than `best-fixed` in {(by_hour['forecast'] < by_hour['best-fixed']).sum()}.",
-        ],
+        caption="Sun, prices and traffic follow a made-up daily cycle. With the days of learning "
+        f"included, Online CMAB saves {saved['cmab']}, Forecast {saved['forecast']}, and Recent "
+        f"needs {saved['recent']}. The CSV has every policy.",
+        setting=conditions(runs),
     )
 
 
 def mix(runs: Runs) -> PageSection:
-    users = [name for name in runs.comparison["policy"].unique() if name not in BUILT_IN]
     columns = ["paid", "renewable_w", "ahead_w", "spot_w", "sold_w"]
-    data = energy.mixes(runs.trials(["none", "cmab", "forecast", *users], *columns))
-    watts = data.groupby(["policy", "source"])["mean"].sum().map(number)
-    own = data[data["policy"] == "cmab"].pivot(index="rrh", columns="source", values="mean")
-    buyer, seller = own["ahead"].idxmax(), own["sold"].idxmax()
+    data = energy.mixes(runs.trials(["none", "cmab", "forecast", *_users(runs)], *columns))
+    spot_w = data[data["source"] == "spot"].groupby("policy")["mean"].sum().map(number)
     return PageSection(
-        figure=energy.energy_mix(data),
+        figure=energy.energy_mix(data, style=runs.style),
         data=data,
-        caption=f"Each RRH's mean powers over the run, as really bought. {conditions(runs)}",
-        findings=[
-            f"Together the RRHs buy {watts['none', 'spot']} W in real time under `none`, "
-            f"{watts['cmab', 'spot']} W under `cmab` and {watts['forecast', 'spot']} W under "
-            "`forecast`.",
-            f"Under `cmab`, RRH {buyer} buys the most ahead ({number(own['ahead'][buyer])} W), "
-            f"and RRH {seller} sells the most ({number(own['sold'][seller])} W).",
-        ],
+        caption=f"Each RRH's mean powers over the run. Together they buy {spot_w['none']} W in "
+        f"real time with nothing ahead, {spot_w['cmab']} W under Online CMAB, and "
+        f"{spot_w['forecast']} W under Forecast.",
+        setting=conditions(runs),
     )
 
 
-def _learners(by_policy: pd.Series) -> pd.Series:
-    return by_policy.drop(list(NOT_LEARNERS))
+def _users(runs: Runs) -> list[str]:
+    return [name for name in runs.comparison["policy"].unique() if name not in BUILT_IN]
 
 
-def _savings(whole: pd.DataFrame) -> str:
-    names = dict.fromkeys(["cmab", "forecast", "best-fixed", "clairvoyant"])
-    saved = ", ".join(f"{code(name)} {percent(whole.loc[name], -1)}" for name in names)
-    best = code(_learners(whole["mean"]).idxmin())
-    return f"Savings over the whole run: {saved}. No learner is cheaper than {best}."
+def _savings(whole: pd.DataFrame) -> dict[str, str]:
+    return {row["policy"]: percent(row, -1) for _, row in whole.iterrows()}
 
 
-def _fixed(runs: Runs) -> str:
-    options = runs.first("fixed").info["policy_options"].items()
-    return f"`fixed` has {', '.join(code(f'{key} = {value}') for key, value in options)}."
+def _ranks(runs: Runs) -> pd.DataFrame:
+    rows = policies.ranks(runs.comparison, "best-fixed")
+    own = {f"{name}{TUNED}": name for name in runs.experiment.tuned}
+    return rows.assign(tuned=rows["policy"].isin(own), policy=rows["policy"].replace(own))

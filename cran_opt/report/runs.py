@@ -10,7 +10,7 @@ import pandas as pd
 from cran_opt.comparisons.policies import compare_policies
 from cran_opt.files.atomic import write_text
 from cran_opt.files.folder import claim
-from cran_opt.report.experiments import Experiment, NotApplicableError, Variant
+from cran_opt.report.sizes import Experiment, NotApplicableError, Variant
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
 from cran_opt.stats import COLUMNS
@@ -69,8 +69,12 @@ def _task(job: Job) -> Task:
 class Runs:
     """A seed with a failed run is left out whole, so that what is compared stays paired."""
 
-    def __init__(self, experiment: Experiment, cache: RunCache, failed: Mapping[Job, str]) -> None:
-        self.scenario, self._experiment, self._cache = experiment.scenario, experiment, cache
+    def __init__(
+        self, experiment: Experiment, cache: RunCache, failed: Mapping[Job, str], style: str
+    ) -> None:
+        self.scenario, self.experiment, self._cache = experiment.scenario, experiment, cache
+        self.style = style
+        """Of its figures."""
         self.failed = {job: failed[job] for job in experiment.jobs if job in failed}
         """Every run that failed, with the reason."""
         self.faults = {job: why for job, why in self.failed.items() if not _gave_up(job, why)}
@@ -87,7 +91,7 @@ class Runs:
             raise NotApplicableError("a run of every seed failed")
         return [
             Variant(variant.values, [job for job in variant.jobs if self._counts(job)])
-            for variant in self._experiment.variants
+            for variant in self.experiment.variants
         ]
 
     @cached_property

@@ -12,6 +12,7 @@ import pandas as pd
 
 from cran_opt.files.atomic import WriteError
 from cran_opt.files.folder import as_folder
+from cran_opt.files.markup import latex_table
 from cran_opt.files.text import PathLike
 from cran_opt.policies.catalogue import built_in_name
 from cran_opt.results import tables
@@ -28,6 +29,10 @@ from cran_opt.sweeps.tasks import RECORD
 from formulations.errors import InputError, suggest
 
 _ROWS_SHOWN = 60
+_HEADINGS = {"stored_wh": "Left (Wh)"} | {
+    name: name.capitalize()
+    for name in ("policy", "failed", "outages", "failures", "cost", "saving", "share")
+}
 
 
 class Sweep:
@@ -119,6 +124,16 @@ class Sweep:
         if labels and matching(self._runs, labels).empty:
             raise InputError(f"The sweep has no run with {in_words(labels)}. See its `runs`.")
         return summarise(self._store, self._runs, present, reference, labels)
+
+    def to_latex(
+        self, reference: str | None = None, values: Mapping[str, Any] | None = None
+    ) -> str:
+        """The `summary` as a table for the LaTeX package booktabs, with 95% intervals as ±."""
+        table = readable(self.summary(reference, values))
+        counts = table.filter(["outages", "failures"])
+        table = table.drop(columns=["seeds", "frames", "solves", *counts.loc[:, ~counts.any()]])
+        header = [_HEADINGS.get(name, name) for name in table]
+        return latex_table([header, *table.astype(object).to_numpy()], len(self.varied) + 1)
 
     def result(self, policy: str, seed: int = 0, values: Mapping[str, Any] | None = None) -> Result:
         """One run, as `run` gives it. `values` has a value, or its name, for each varied key."""

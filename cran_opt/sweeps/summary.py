@@ -15,7 +15,8 @@ from cran_opt.sweeps.store import Store
 COLUMNS = [
     *("policy", "seeds", "failed", "frames", "outages", "failures", "stored_wh", "solves"),
     *("cost", "cost_low", "cost_high"),
-    *("reference", "saving", "saving_low", "saving_high", "saving_share"),
+    *("reference", "saving", "saving_low", "saving_high"),
+    *("saving_share", "saving_share_low", "saving_share_high"),
 ]
 _THEIRS = "\0"  # the reference's column, by a name that no policy has
 
@@ -92,7 +93,7 @@ def _compared(
             "solves": float(own["solves"].astype(float).mean()),
             **_interval("cost", cost),
             **_interval("saving", saving),
-            "saving_share": saving.sum() / theirs.sum() if theirs.sum() > 0 else np.nan,
+            **_share(saving, theirs),
         }
 
 
@@ -116,13 +117,20 @@ def _interval(name: str, samples: Any) -> dict[str, float]:
     return {name: mean, f"{name}_low": low, f"{name}_high": high}
 
 
+def _share(saving: Any, theirs: Any) -> dict[str, float]:
+    """Of a cost that is not above 0, a share means nothing."""
+    percent = stats.percent_of(pd.Series(saving), pd.Series(theirs))
+    shares = np.divide(percent, 100 if theirs.sum() > 0 else np.nan).tolist()
+    return dict(zip(COLUMNS[-3:], shares, strict=True))
+
+
 def readable(summary: pd.DataFrame) -> pd.DataFrame:
     """The summary as people read it, with each interval as ± beside its mean."""
     shown = summary.loc[:, :"solves"].assign(
         solves=[number(solves) for solves in summary["solves"]],
         cost=list(map(_with_interval, summary["cost"], summary["cost_high"])),
         saving=list(map(_with_interval, summary["saving"], summary["saving_high"])),
-        share=["-" if np.isnan(share) else f"{share:.1%}" for share in summary["saving_share"]],
+        share=list(map(_percent, summary["saving_share"], summary["saving_share_high"])),
     )
     shown.loc[summary["policy"] == summary["reference"], ["saving", "share"]] = "-"
     unused = [] if summary["failed"].any() else ["failed"]
@@ -131,3 +139,8 @@ def readable(summary: pd.DataFrame) -> pd.DataFrame:
 
 def _with_interval(mean: float, high: float) -> str:
     return number(mean) if np.isnan(high) else f"{number(mean)} ± {number(high - mean, 2)}"
+
+
+def _percent(share: float, high: float) -> str:
+    interval = "" if np.isnan(high) else f" ± {100 * (high - share):.1f}"
+    return "-" if np.isnan(share) else f"{100 * share:.1f}{interval}%"

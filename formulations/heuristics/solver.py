@@ -1,6 +1,8 @@
 """`zf`, `rzf` and `mrt` as solvers. They give no dual point, so they prove nothing."""
 
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from formulations.heuristics import directions
 from formulations.heuristics.powers import NoPowersError, cheapest_powers
 from formulations.problem import families
 from formulations.problem.case import Case
-from formulations.problem.interface import Answer
+from formulations.problem.interface import Answer, Traits
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Heuristic:
     name: str
     regularization: float | None = None
     """α for `rzf`, in 1/W. By default `I / Σ_i p_i`, where terminal i alone would take `p_i`."""
+
+    traits = Traits(load=partial(import_module, "scipy.optimize"))
 
     def solve_fixed(self, case: Case, links: Bools) -> Answer:
         aims, terminals = self._directions(case, links), len(case.sinr)

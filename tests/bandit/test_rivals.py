@@ -126,3 +126,16 @@ def test_a_run_of_outages_ends_well(policy):
 def test_a_bad_option_is_refused_by_name(policy, option, value):
     with pytest.raises(co.InputError, match=f"policy.{option} is"):
         co.run(steady(1, **{f"policy__{option}": value}), policy)
+
+
+def test_recent_buys_a_quantile_of_the_latest_needs_up_to_the_top_package():
+    needs = [[[0.1], [0.5]], [[0.3], [0.2]], [[0.9], [0.8]], [[0.4], [0.4]]]
+
+    def bought_w(**options):
+        trials = co.run(with_needs(needs), co.policy("recent", **options)).trials
+        return trials.query("frame == 1")["ahead_w"].tolist()
+
+    assert bought_w(window=1) == pytest.approx([0, 0.5, 0.2, 0.6])
+    assert bought_w(window=3, quantile=0.5, max_w=9) == pytest.approx([0, 0.3, 0.3, 0.8])
+    with pytest.raises(co.InputError, match="from 0 to 1"):
+        co.policy("recent", quantile=80)

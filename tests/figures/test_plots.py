@@ -2,6 +2,7 @@
 
 import io
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +12,7 @@ from scipy import stats
 import cran_opt as co
 from cran_opt import figures
 from cran_opt.figures import network
-from cran_opt.figures.style import policy_looks
+from cran_opt.figures.looks import policy_looks
 from cran_opt.policies.catalogue import BUILT_IN
 from cran_opt.stats import percent_of
 
@@ -28,6 +29,7 @@ def comparison(costs):
     return pd.concat(rows, ignore_index=True)
 
 
+CMAB, BEST = "Online CMAB (Algorithm 2)", "Best fixed purchase"
 COSTS = {"none": [[10, 10], [30, 10]], "best-fixed": [[5, 5], [15, 5]], "cmab": [[10, 6], [30, 8]]}
 
 
@@ -37,18 +39,51 @@ def drawn(axes):
 
 def test_cost_is_relative_to_buying_nothing_in_that_slot():
     lines = drawn(figures.cost_over_slots(comparison(COSTS)).axes[0])
-    assert lines == {"none": [0, 0], "cmab": [0, -30], "best-fixed": [-50, -50]}
+    assert lines == {"Nothing ahead": [0, 0], CMAB: [0, -30], BEST: [-50, -50]}
+
+
+def test_policies_are_chosen_and_labelled_and_keep_their_looks():
+    table = comparison({**COSTS, "a": COSTS["cmab"], "b": COSTS["cmab"]})
+    whole = {line.get_label(): line for line in figures.cost_over_slots(table).axes[0].lines}
+    chosen = {"policies": ["b", "cmab"], "labels": {"cmab": "Ours", "absent": "x"}, "bands": False}
+    axes = figures.cost_over_slots(table, **chosen).axes[0]
+    assert list(drawn(axes)) == ["b", "Ours"] and not axes.collections
+    for line, name in zip(axes.lines, ["b", CMAB], strict=True):
+        assert line.get_color() == whole[name].get_color()
+        assert line.get_marker() == whole[name].get_marker()
+
+
+def test_many_policies_take_more_panels_unless_one_is_given():
+    table = comparison({**COSTS, **dict.fromkeys("abcd", COSTS["cmab"])})
+    assert [len(axes.lines) for axes in figures.cumulative_regret(table).axes] == [5, 2]
+    assert len(figures.cumulative_regret(table, Figure().subplots()).axes[0].lines) == 7
+
+
+def test_the_ranking_has_the_whole_run_and_its_last_quarter():
+    whole, late = figures.ranking(comparison(COSTS), reference="best-fixed").axes
+    assert [label.get_text() for label in whole.get_yticklabels()] == [BEST, CMAB, "Nothing ahead"]
+    assert [text.get_text() for text in whole.texts] == ["0.0", "80.0", "100.0"]
+    assert [text.get_text() for text in late.texts] == ["0.0", "40.0", "100.0"]
+
+
+def test_the_users_settings_are_left_alone():
+    with matplotlib.rc_context({"font.size": 20, "pdf.fonttype": 3}):
+        before = dict(matplotlib.rcParams)
+        figure = figures.cost_over_slots(comparison(COSTS), style="ieee")
+        figure.savefig(file := io.BytesIO(), format="pdf")
+        assert dict(matplotlib.rcParams) == before and b"/Type3" not in file.getvalue()
+        assert {label.get_fontsize() for label in figure.axes[0].get_xticklabels()} == {8}
 
 
 def test_a_saving_is_drawn_below_zero_even_where_the_network_earns_money():
     earning = {"none": [[-10, -10]], "best-fixed": [[-15, -12]]}
-    assert drawn(figures.cost_over_slots(comparison(earning)).axes[0])["best-fixed"] == [-50, -20]
+    assert drawn(figures.cost_over_slots(comparison(earning)).axes[0])[BEST] == [-50, -20]
 
 
 def test_the_band_is_students_interval():
     axes = Figure().subplots()
     figures.cumulative_regret(comparison(COSTS).query("policy == 'cmab'"), axes)
-    assert drawn(axes) == {"cmab": [10, 12]}
+    assert drawn(axes) == {CMAB: [10, 12]}
     corners = axes.collections[0].get_paths()[0].vertices
     heights = corners[corners[:, 0] == 2, 1]
     expected = stats.t.interval(0.95, 1, loc=12, scale=stats.sem([6, 18]))
@@ -72,7 +107,8 @@ def test_an_outage_never_looks_cheap():
         pd.DataFrame({**shared, "links": links, "total_cost": cost})
         for links, cost in bills.items()
     )
-    cost, extra, unserved = map(drawn, figures.fronthaul(trials).axes)
+    plain = {name: name for name in bills}
+    cost, extra, unserved = map(drawn, figures.fronthaul(trials, labels=plain).axes)
     assert cost == {"exact": [1], "reweighted": [2]}
     assert extra == {"exact": [0], "reweighted": [100]}
     assert unserved == {"exact": [0], "reweighted": [50]}
@@ -86,9 +122,10 @@ def test_users_names_stay_text_and_keep_their_place_in_the_legend():
     assert len(figure.legends[0].get_texts()) == 4
 
 
-def test_policies_differ_in_more_than_colour():
+def test_no_two_policies_share_a_colour_or_a_marker():
     looks = policy_looks(pd.DataFrame({"policy": [*BUILT_IN, *"abcdef"]})).values()
-    assert len({(look["linestyle"], look["marker"]) for look in looks}) == len(BUILT_IN) + 6
+    for key in ("color", "marker", "label"):
+        assert len({look[key] for look in looks}) == len(BUILT_IN) + 6
 
 
 @pytest.mark.parametrize(
@@ -99,6 +136,9 @@ def test_policies_differ_in_more_than_colour():
         (lambda table: figures.cost_over_slots(table, ax="left"), "must be a matplotlib Axes"),
         (lambda table: figures.cost_over_slots([table]), "not a list"),
         (lambda table: figures.cumulative_regret(table[:0]), "no rows"),
+        (lambda table: figures.ranking(table, policies=["cmabb"]), "Did you mean 'cmab'"),
+        (lambda table: figures.ranking(table, labels=["Ours"]), "must be a dictionary"),
+        (lambda table: figures.ranking(table, style="IEE"), "Did you mean 'ieee'"),
         (figures.daily_cycle, "no column 'time'"),
         (figures.running_index, "no column 'rrh'"),
         (figures.sensitivity, "dictionary"),
@@ -148,8 +188,8 @@ def test_a_sweeps_own_tables_can_be_drawn():
     key = "learning.lead_slots"
     study = co.sweep(scenario, ["none", "cmab"], vary={key: [1, 2]}, links="all", workers=1)
     table = co.compare_policies(study)
-    first, late = drawn(figures.sensitivity({key: table}).axes[0])["cmab"]
+    first, late = drawn(figures.sensitivity({key: table}).axes[0])[CMAB]
     assert first > 0 == late  # with a lead of 2, nothing is known within two slots
     week = study.trials.merge(study.slots[[key, "policy", "seed", "slot", "time"]])
     prices = figures.market_study(table, week).axes[0]
-    assert drawn(prices)["ahead"] == pytest.approx([55_000, 50_000])  # 0.055 a watt hour
+    assert drawn(prices)["Ahead"] == pytest.approx([55_000, 50_000])  # 0.055 a watt hour

@@ -1,5 +1,6 @@
 """`cran-opt figures`, at a very small size."""
 
+import io
 import json
 import shutil
 
@@ -8,13 +9,15 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.text import Text
 
 import cran_opt as co
 from cran_opt import figures
 from cran_opt.cli.main import main
-from cran_opt.report import experiments, page
+from cran_opt.report import experiments, page, sizes, tuning
 from cran_opt.report.catalogue import ENTRIES
-from cran_opt.report.experiments import Size
+from cran_opt.report.sizes import Size
 from cran_opt.sweeps import dispatch
 from formulations.links import reweighted
 from tests.helpers import ROOT
@@ -27,6 +30,10 @@ TINY = {
     "daily": Size(1, 2, 1),
     "dk1": Size(1, 6, 1),
     "batteries": Size(1, 3, 1),
+    "errors": Size(1, 1, 1),
+    "sleep": Size(1, 1, 1),
+    "tuning": Size(1, 3, 1),
+    "solvers": Size(1, frames=1),
 }
 POLICIES = """
 import cran_opt as co
@@ -50,7 +57,8 @@ class Flaky(co.Policy):
 @pytest.fixture(scope="module", autouse=True)
 def _tiny():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(experiments, "QUICK", TINY)
+        patch.setattr(sizes, "QUICK", TINY)
+        patch.setattr(experiments, "_SOLVERS", ("native", "zf"))
         patch.setitem(page._SAVING, "png", {"dpi": 20})
         yield
 
@@ -65,7 +73,8 @@ def inputs(tmp_path_factory):
     """A user's policies, and the DK1 example with made-up files in Energinet's form."""
     home = tmp_path_factory.mktemp("inputs")
     (home / "mine.py").write_text(POLICIES)
-    shutil.copy(ROOT / "examples" / "dk1.toml", home)
+    for name in ("dk1.toml", "dk1-battery.toml"):
+        shutil.copy(ROOT / "examples" / name, home)
     columns = ["SpotPriceEUR", "ImbalancePriceEUR", "SolarMWh", "OnshoreWindMWh"]
     data = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (168, 4)), columns=columns)
     data["HourUTC"] = pd.date_range("2024-03-31 22:00", periods=168, freq="h")
@@ -93,14 +102,14 @@ def contents(out):
     return {path.name: path.read_bytes() for path in out.iterdir() if path.is_file()}
 
 
-def test_every_figure_has_its_files_two_lines_and_a_caption(made, inputs):
-    sections = (made / "README.md").read_text(encoding="utf-8").split("\n## ")[1:]
+def test_every_figure_has_its_files_and_a_caption(made, inputs):
+    top, *sections = (made / "README.md").read_text(encoding="utf-8").split("\n## ")
     for entry, section in zip(ENTRIES, sections, strict=True):
         assert all((made / file).stat().st_size and f"({file})" in section for file in entry.files)
-        assert section.count("\n- ") == 2
-        caption = section.strip().splitlines()[-1]
-        assert all(word in caption for word in ("slot", "seed", "links", "reconstruction", "quick"))
-        assert ("Energinet" in caption) == (entry.experiment == "dk1")
+        setting = section.strip().splitlines()[-1]
+        assert all(word in setting for word in ("frame", "seed", "quick"))
+        assert ("Energinet" in setting) == (entry.experiment in ("dk1", "denmark"))
+        assert "reconstruction" in top and "reconstruction" not in section
     assert not any(str(inputs).encode() in content for content in contents(made).values())
 
 
@@ -114,7 +123,24 @@ def test_the_scores_are_those_of_separate_runs(made):
     row = pd.read_csv(made / "scores.csv").set_index("policy").loc["cmab"]
     assert row["mean"] == pytest.approx(above, rel=1e-4)
     assert row["solves"] == pd.concat(cmab)["solves"].sum() / 2
-    assert f"`cmab` costs {above:.2f}% more" in (made / "README.md").read_text(encoding="utf-8")
+    assert f"| `cmab` | {above:.1f}% (" in (made / "README.md").read_text(encoding="utf-8")
+    late = [pd.concat(runs).query("slot == 3")["cost"].sum() for runs in (cmab, best)]
+    assert row["last_mean"] == pytest.approx(100 * (late[0] / late[1] - 1), rel=1e-4)
+
+
+def test_a_policy_is_tuned_on_other_seeds_and_scored_on_the_usual_ones(made):
+    scenario = co.scenario("small", {"learning.slots": 3, "learning.frames": 1})
+
+    def cost(policy, seeds, links="exact"):
+        return sum(co.run(scenario, policy, s, links=links).slots["cost"].sum() for s in seeds)
+
+    grid = tuning.settings(scenario, experiments.Design(scenario=scenario, sizes=TINY)._policies)
+    assert {len(each) for each in grid.values()} == {tuning.SETTINGS}
+    best = min(grid["recent"], key=lambda each: cost(co.policy("recent", **each), [1000], "all"))
+    row = pd.read_csv(made / "scores.csv").set_index("policy").loc["recent"]
+    assert row["tuned_options"] == tuning.in_words(best)
+    above = cost(co.policy("recent", **best), [0, 1]) / cost("best-fixed", [0, 1]) - 1
+    assert row["tuned_mean"] == pytest.approx(100 * above, rel=1e-4)
 
 
 def test_the_halves_of_the_market_study_are_scored_apart(made, inputs):
@@ -129,36 +155,36 @@ def test_the_halves_of_the_market_study_are_scored_apart(made, inputs):
         share = 100 * (none - ours)[part].sum() / (none - ideal)[part].sum()
         assert shares[1, period] == pytest.approx(share, rel=1e-4)
         assert shares[24, period] == 0  # nothing is known yet
-    assert len(pd.read_csv(made / "dk1.csv")) == 12  # only totals: 2 leads, 6 policies
+    assert len(pd.read_csv(made / "dk1.csv")) == 16  # only totals: 2 leads, 8 policies
 
 
-def test_the_market_study_says_what_its_purchases_save_at_a_single_price(made, inputs):
-    scenario = co.scenario(inputs / "dk1.toml", {"learning.slots": 6, "learning.frames": 1})
-    prices = pd.read_csv(inputs / "data" / "energinet_regulating_dk1.csv")["ImbalancePriceEUR"]
-    bills = {}
-    for policy in ("none", "forecast"):
-        paid = co.run(scenario, policy, links="all", workers=1).trials.query("paid")
-        imbalance = prices.to_numpy()[paid["slot"] - 1] / 1e6 * (paid["need_w"] - paid["ahead_w"])
-        single = paid["price_ahead"] * paid["ahead_w"] + imbalance
-        bills[policy] = np.array([single.sum(), paid["cost"].sum()])
-    one, two = 100 * (bills["none"] - bills["forecast"]) / abs(bills["none"])
-    assert abs(one - two) > 0.1
-    text = (made / "README.md").read_text(encoding="utf-8").replace("−", "-")
-    assert text.count(f"`forecast` with `lead_slots = 1`, {one:.1f}% in place of {two:.1f}%") == 2
-    assert text.count("cleared day-ahead price") == 2
+def test_denmarks_rules_are_those_of_the_example(made, inputs):
+    short = {"learning.slots": 6, "learning.frames": 1}
+    example = co.scenario(inputs / "dk1-battery.toml", short)
+    none, planner = (
+        co.run(scenario, policy, links="all", workers=1).slots["cost"].sum()
+        for scenario, policy in (
+            (co.scenario(example, {"battery": None}), "none"),
+            (example, "planner"),
+        )
+    )
+    table = pd.read_csv(made / "denmark.csv").set_index(["period", "policy"])["mean"]
+    assert table["whole period", "planner"] == pytest.approx(
+        100 * (planner - none) / abs(none), 1e-4
+    )
 
 
-def test_a_market_study_at_a_single_price_is_not_said_to_have_two(inputs, tmp_path):
-    path = tmp_path / "single.toml"
-    base = (inputs / "dk1.toml").as_posix()
-    path.write_text(f"based_on = '{base}'\nmarket.settlement = 'single-price'")
-    assert command(tmp_path / "out", "dk1-scores", "--dk1", str(path)).exit_code == 0
-    text = (tmp_path / "out" / "README.md").read_text(encoding="utf-8")
-    assert "cleared day-ahead price" in text and "two imbalance prices" not in text
+def test_a_users_policy_may_still_be_called_recent(tmp_path):
+    (tmp_path / "mine.py").write_text(POLICIES.replace("=mine|$x", "recent"))
+    assert (
+        command(tmp_path / "out", "scores", "--policy", f"{tmp_path}/mine.py:Mine").exit_code == 0
+    )
+    scores = pd.read_csv(tmp_path / "out" / "scores.csv").set_index("policy")
+    assert scores["feedback"]["recent"] == "<b>nothing</b>"
 
 
 def test_a_users_policy_is_compared_and_its_words_stay_text(made):
-    for name in ("cost", "regret", "mix", "daily", "dk1", "scores", "dk1-scores"):
+    for name in ("cost", "regret", "mix", "daily", "dk1", "scores", "dk1-scores", "denmark"):
         assert "'=mine|$x" in set(pd.read_csv(made / f"{name}.csv")["policy"])
     mix = pd.read_csv(made / "mix.csv").query("source == 'ahead'").set_index("policy")
     assert list(mix["mean"]["'=mine|$x"]) == [0.4] * 3
@@ -183,12 +209,29 @@ def test_a_users_policy_is_compared_and_its_words_stay_text(made):
         "charge": figures.battery_week,
         "errors": figures.channel_error,
         "sleep": figures.sleep_savings,
+        "field": figures.ranking,
+        "denmark": figures.ranking,
+        "solvers": co.plot_comparison,
     }.items(),
 )
 def test_each_function_draws_its_csv_on_the_axes_given(made, name, function):
     axes = Figure().subplots()
     assert function(pd.read_csv(made / f"{name}.csv"), ax=axes) is axes.figure
-    assert axes.has_data() and axes.get_ylabel()
+    assert axes.has_data() and (axes.get_ylabel() or axes.get_xlabel())
+
+    figure = function(pd.read_csv(made / f"{name}.csv"), style="ieee")
+    figure.savefig(file := io.BytesIO(), format="pdf")
+    assert b"/Type3" not in file.getvalue() and b"/CIDFontType2" in file.getvalue()
+    assert figure.get_figwidth() == 3.5
+    figure.draw_without_rendering()
+    texts = [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
+    assert {text.get_fontsize() for text in texts} == {8}
+    inked = figure.get_tightbbox()
+    assert inked.min.min() >= 0 and (inked.max <= figure.get_size_inches()).all()
+    for legend in figure.findobj(Legend):
+        assert not any(legend.get_window_extent().overlaps(a.bbox.padded(-1)) for a in figure.axes)
+    curves = [[line for line in axes.lines if len(line.get_xdata()) > 1] for axes in figure.axes]
+    assert max(map(len, curves)) <= 5
 
 
 def test_it_solves_only_what_is_missing_and_keeps_the_other_figures(copied, made, monkeypatch):

@@ -176,3 +176,21 @@ def test_bad_input_is_refused_before_anything_is_written(arguments, message, tmp
     with pytest.raises(co.InputError, match=message):
         co.sweep(tiny(), out="out", **arguments)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_share_has_an_interval_and_the_summary_becomes_a_latex_table():
+    policies = {"none": "none", r"[50%] a_b & \x": "recent"}
+    study = co.sweep(co.scenario("small", {"learning.slots": 3}), policies, 4, workers=1)
+    row = study.summary().iloc[1]
+    cost = study.runs.pivot(index="seed", columns="policy", values="cost")
+    saving = cost["none"] - cost[row["policy"]]
+    error = (saving - row["saving_share"] * cost["none"]).sem() / cost["none"].mean()
+    assert row["saving_share_high"] - row["saving_share"] == pytest.approx(3.18245 * error, 1e-4)
+    lines = study.to_latex().splitlines()
+    assert lines[:3] == [
+        r"\begin{tabular}{lrrr}",
+        r"\toprule",
+        r"Policy & Cost & Saving & Share \\",
+    ]
+    assert lines[5].startswith(r"{[}50\%] a\_b \& \textbackslash{}x & ")
+    assert lines[5].endswith(rf"{100 * row['saving_share']:.1f} $\pm$ {318.245 * error:.1f}\% \\")

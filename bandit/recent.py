@@ -1,0 +1,41 @@
+"""Policy `recent`, the obvious rival: buy what was needed lately."""
+
+from collections import deque
+
+import numpy as np
+
+from bandit.options import number, whole
+from bandit.policy import Known, Outcome, Plan, Policy, Setting
+from formulations.arrays import Floats
+from formulations.errors import InputError
+
+
+class Recent(Policy):
+    """Each RRH buys a `quantile` of its needs in the last `window` frames that were served."""
+
+    feedback = "each RRH's need"
+
+    def __init__(self, quantile: float = 0.8, window: int = 50, max_w: float | None = None) -> None:
+        self._quantile, self._window = number("quantile", quantile), whole("window", window)
+        if self._quantile > 1:
+            raise InputError(f"policy.quantile is {quantile!r}, but must be from 0 to 1.")
+        self._max_w = None if max_w is None else number("max_w", max_w, infinite=True)
+
+    def start(self, setting: Setting) -> None:
+        super().start(setting)
+        self._needs_w: deque[Floats] = deque(
+            maxlen=min(self._window, setting.slots * setting.frames)
+        )
+
+    def decide(self, known: Known) -> Plan:
+        if not self._needs_w:
+            return Plan(ahead_w=0)
+        top_w = self.setting.packages * self.setting.package_w
+        ahead_w = np.quantile(self._needs_w, self._quantile, axis=0)
+        return Plan(ahead_w=ahead_w.clip(0, top_w if self._max_w is None else self._max_w))
+
+    def observe(self, outcome: Outcome) -> None:
+        # After a slot of outages start again, as cmab does, if the grid cap may be the cause.
+        if not outcome.served.any() and self.setting.grid_cap_w < np.inf:
+            self._needs_w.clear()
+        self._needs_w.extend(outcome.need_w[outcome.served])

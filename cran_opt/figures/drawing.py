@@ -1,0 +1,211 @@
+"""What the figures share: styles, panels, legends and bands."""
+
+import io
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec, cast
+
+import numpy as np
+import pandas as pd
+from matplotlib import rc_context, rcParams
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from cran_opt.figures.looks import Look, Looks, in_fives, plain_text
+from formulations.errors import InputError, suggest
+
+AxesLike = Axes | Iterable[Axes] | None
+P = ParamSpec("P")
+
+_COLUMN = 3.5  # inches
+_TYPE = "font.size axes.titlesize axes.labelsize xtick.labelsize ytick.labelsize legend.fontsize"
+STYLES: dict[str, dict[Any, Any]] = {
+    "wide": {"figure.figsize": (7.2, 3), "legend.fontsize": "small", "axes.titlesize": "medium"},
+    "ieee": {
+        "figure.figsize": (_COLUMN, 3),
+        "font.family": "STIXGeneral",  # like Times, and it comes with matplotlib
+        "mathtext.fontset": "stix",
+        "hatch.linewidth": 0.5,
+        **dict.fromkeys([*_TYPE.split(), "legend.title_fontsize"], 8),
+    },
+}
+_CLOSE = {"columnspacing": 0.9, "handletextpad": 0.5, "labelspacing": 0.3, "borderpad": 0.1}
+_ABOVE = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+_MARKS_ON_A_LINE = 6
+
+
+def styled(plot: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Apply a plot's `style` while it draws, and leave the user's settings as they were."""
+
+    @wraps(plot)
+    def drawn(*arguments: P.args, **options: P.kwargs) -> Figure:
+        with rc_context(STYLES[style_name(options.get("style"))]):
+            return plot(*arguments, **options)
+
+    return drawn
+
+
+def style_name(given: object) -> str:
+    if (name := str(given or "wide").strip().lower()) not in STYLES:
+        raise InputError(f"There is no style {given!r:.40}. {suggest(name, STYLES)}")
+    return name
+
+
+def is_narrow() -> bool:
+    return rcParams["figure.figsize"][0] == _COLUMN
+
+
+class ShownFigure(Figure):
+    """A notebook shows it without pyplot, and it is saved with no Type 3 font, as journals ask."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        # A PdfPages writes its fonts when it closes, so all its pages keep the user's setting.
+        fonts: Any = {} if hasattr(fname, "savefig") else {"pdf.fonttype": 42, "ps.fonttype": 42}
+        with rc_context(fonts):
+            super().savefig(fname, **options)
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi="figure")
+        return image.getvalue()
+
+
+def panels(
+    ax: AxesLike,
+    mosaic: str | Sequence[str],
+    height: float,
+    each: float = 1.7,
+    apart: bool = False,
+    **grid: Any,
+) -> list[Axes]:
+    """The user's axes, or a new figure's, in the order of the letters of its mosaic.
+
+    In one column they stand above each other, `each` inches high. If they are `apart`, one
+    panel's long labels do not narrow the others.
+    """
+    rows = [list(row) for row in (mosaic.split(";") if isinstance(mosaic, str) else mosaic)]
+    letters = list(dict.fromkeys(letter for row in rows for letter in row if letter != "."))
+    if ax is not None:
+        given = list(np.ravel(np.array(ax, object)))
+        if not given or not all(isinstance(axes, Axes) for axes in given):
+            raise InputError(f"ax must be a matplotlib Axes, or a list of them, not {ax!r:.60}.")
+        return given[: len(letters)]
+    if is_narrow():
+        rows, height = [[letter] for letter in letters], 0.7 + each * len(letters)
+        grid.pop("width_ratios", None)
+    figure = ShownFigure(figsize=(rcParams["figure.figsize"][0], height), layout="constrained")
+    if apart and len(rows) > len(rows[0]) == 1:
+        parts = figure.subfigures(len(rows), squeeze=False)[:, 0]
+        made = {row[0]: part.subplots() for row, part in zip(rows, parts, strict=True)}
+    else:
+        made = figure.subplot_mosaic(rows, **grid)  # type: ignore[arg-type]
+    return [made[letter] for letter in sorted(made)]
+
+
+def shared_out(ax: AxesLike, looks: Looks, height: float) -> list[tuple[Axes, Looks]]:
+    """A panel for each five lines. If the user gives too few, the last takes the rest."""
+    groups = in_fives(looks)
+    mosaic = wrapped(len(groups), 2)
+    axes = panels(ax, mosaic, 0.8 + (height - 0.8) * len(mosaic), 2)
+    groups[len(axes) - 1] = dict(list(looks.items())[5 * (len(axes) - 1) :])
+    return list(zip(axes, groups, strict=False))
+
+
+def wrapped(count: int, width: int) -> list[str]:
+    """A mosaic of `count` panels, in rows of at most `width`."""
+    letters, width = "".join(chr(ord("a") + place) for place in range(count)), min(count, width)
+    return [letters[first : first + width].ljust(width, ".") for first in range(0, count, width)]
+
+
+def finished(axes: Sequence[Axes]) -> Figure:
+    """The figure that holds these panels."""
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+        each.set_axisbelow(True)
+        if is_narrow():  # ticks are made when the figure is shown, under other settings
+            each.tick_params(which="both", labelsize=8, labelfontfamily=rcParams["font.family"])
+    return _whole(axes[0])
+
+
+def _whole(axes: Axes) -> Figure:
+    return cast(Figure, axes.figure.figure)
+
+
+def folded(label: str, letters: int) -> str:
+    """In one column a long label takes several lines."""
+    return "\n".join(textwrap.wrap(label, letters, drop_whitespace=False)) if is_narrow() else label
+
+
+def in_a_sentence(label: str) -> str:
+    """A label that starts with a capital only because it stands alone."""
+    return label.lower() if label[1:].islower() else label
+
+
+def describe(axes: Axes, title: str, x: str, y: str) -> None:
+    axes.set_title(plain_text(title), loc="left")
+    axes.set(xlabel=plain_text(x), ylabel=plain_text(y))
+    axes.grid(color="0.9", linewidth=0.6)
+
+
+def legend(axes: Sequence[Axes], place: str, **options: Any) -> None:
+    """Of the labels in these panels: `below` the figure, `above` the first, or `inside` it."""
+    named: dict[str, Any] = {}
+    for each in axes:
+        # Matplotlib would drop a user's name that starts with an underscore, as its own names do.
+        lines = [
+            line for line in each.lines if not re.match("_child|_nolegend_", str(line.get_label()))
+        ]
+        for handle in [*lines, *each.get_legend_handles_labels()[0]]:
+            named.setdefault(re.sub("^_", " _", str(handle.get_label())), handle)
+    options = {"frameon": False, "handlelength": 2.6, **_CLOSE, **options}
+    entries, figure = (named.values(), [folded(label, 50) for label in named]), _whole(axes[0])
+    if place == "inside":
+        axes[0].legend(*entries, **options)
+        return
+    owner, room = (axes[0].figure, 0.97) if place == "below" else (axes[0], 0.8)
+    options |= {"loc": "outside lower center"} if place == "below" else _ABOVE
+    for rows in range(1, len(named) + 1):  # as few as fit
+        made = owner.legend(*entries, ncols=-(-len(named) // rows), **options)
+        if made.get_window_extent().width <= room * figure.bbox.width or rows == len(named):
+            break
+        made.remove()
+
+
+def legend_for(axes: Sequence[Axes], ax: AxesLike, **options: Any) -> None:
+    """Below a figure of our own, where it covers nothing. A user's may hold other things."""
+    if ax is not None:
+        legend(axes, "inside", **options)
+    for part in dict.fromkeys(each.figure for each in axes) if ax is None else ():
+        legend([each for each in axes if each.figure is part], "below", **options)
+
+
+def curves(axes: Axes, summary: pd.DataFrame, by: str, x: str, looks: Looks, bands: bool) -> None:
+    """A summary's mean for each value of `by`, and its 95% band. Markers take turns."""
+    for place, (name, look) in enumerate(looks.items()):
+        rows = summary[(summary[by] == name) & summary[x].notna()].sort_values(x)
+        step = 1 if len(rows) <= 2 * _MARKS_ON_A_LINE else len(rows) // _MARKS_ON_A_LINE
+        across, mean, low, high = (rows[k].to_numpy(float) for k in (x, "mean", "low", "high"))
+        if bands:
+            axes.fill_between(across, low, high, color=look["color"], alpha=0.13, linewidth=0)
+        line: Look = {"linewidth": 1.2, "markersize": 4, **look}
+        axes.plot(across, mean, markevery=(place * step // len(looks), step), **line)
+
+
+def error_bars(rows: pd.DataFrame, bands: bool = True) -> np.ndarray | None:
+    """A summary's intervals, as matplotlib takes them."""
+    if not (bands and rows["low"].notna().any()):
+        return None
+    return np.abs(np.array([rows["mean"] - rows["low"], rows["high"] - rows["mean"]], float))
+
+
+def in_unit(quantity: str, unit: str) -> str:
+    return f"{quantity} ({unit})" if unit else quantity
+
+
+def whole_ticks(axis: Axis) -> None:
+    """Put ticks at whole numbers only, for slots, trials and packages."""
+    axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
