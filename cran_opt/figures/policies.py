@@ -9,6 +9,7 @@ from cran_opt.figures import drawing
 from cran_opt.figures.drawing import AxesLike, in_unit, styled, whole_ticks
 from cran_opt.figures.looks import (
     Labels,
+    Look,
     Looks,
     Names,
     in_fives,
@@ -180,7 +181,7 @@ def _over_time(
     lines = [each for k, each in enumerate(axes) if not (whole and k == 1)]
     for each, group in zip(lines, groups, strict=False):
         drawing.curves(each, summary, "policy", x[0], group, bands)
-        drawing.describe(each, "", x[1], "Cost against nothing ahead (%)")
+        drawing.describe(each, "", x[1], "Against nothing ahead (%)")
         each.margins(x=0.01)
         whole_ticks(each.xaxis)
     drawing.legend_for(lines, ax)
