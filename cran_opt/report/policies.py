@@ -44,10 +44,14 @@ def field(runs: Runs) -> PageSection:
 
 
 def scores(runs: Runs) -> PageSection:
-    rows, ranks = runs.comparison, _ranks(runs).set_index(["tuned", "period", "policy"])[ESTIMATE]
+    rows, ranks = runs.comparison, _ranks(runs).set_index("policy")
+
+    def part(tuned: bool, period: str) -> pd.DataFrame:
+        return ranks[(ranks["tuned"] == tuned) & (ranks["period"] == period)][ESTIMATE]
+
     seeds = rows.groupby(["policy", "seed"])[["regret", "cost", "solves", "outages"]].sum()
     own = (100 * seeds["regret"] / (seeds["cost"] - seeds["regret"]).abs()).groupby("policy")
-    data = ranks.loc[False, WHOLE].sort_values("mean", ascending=False)
+    data = part(False, WHOLE).sort_values("mean", ascending=False)
     data = data.join(own.agg(seed_mean="mean", seed_min="min", seed_max="max"))
     data = data.join(seeds[["solves", "outages"]].groupby("policy").mean())
     data = data.join(rows.groupby("policy")["feedback"].first())
@@ -57,9 +61,8 @@ def scores(runs: Runs) -> PageSection:
         ("Tuned: whole run", "tuned_", (True, WHOLE)),
         ("Tuned: last quarter", "tuned_last_", (True, LAST)),
     ):
-        part = ranks.loc[ranks.index.droplevel("policy").isin([key])].droplevel([0, 1])
-        data = data.join(part.add_prefix(prefix))
-        columns[title] = part.reindex(data.index).apply(percent, axis=1)
+        data = data.join(part(*key).add_prefix(prefix))
+        columns[title] = part(*key).reindex(data.index).apply(percent, axis=1)
     chosen = runs.experiment.tuned
     data["tuned_options"] = [chosen.get(name, "") for name in data.index]
     table = {
