@@ -75,9 +75,11 @@ def fronthaul(
     )
     axes = drawing.panels(ax, mosaic, 2.7 * len(mosaic))
     _draw(axes, summary, (CAPACITY, LINKS), "Fronthaul capacity (bit/s/Hz)", measures, looks, bands)
-    drawing.legend_for(axes[:1], ax)
     if rounds is not None and len(axes) > len(measures):
+        drawing.legend(axes[:1], "above")  # below, it would seem to name the last panel's lines
         _link_powers(axes[-1], rounds)
+    else:
+        drawing.legend_for(axes[:1], ax)
     return drawing.finished(axes)
 
 
