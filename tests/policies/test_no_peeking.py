@@ -60,12 +60,13 @@ def test_the_same_check_catches_hindsight(policy):
 
 
 def test_defaults_taken_from_the_data_look_ahead_unless_they_are_set():
-    def first_difference(overrides):
+    def first_difference(overrides, column):
         one, other = (
             co.run(co.scenario(AWKWARD / f"lookahead_{name}.toml", overrides)).trials
             for name in "ab"
         )
-        return one["slot"][one["ahead_w"] != other["ahead_w"]].min()
+        return one["slot"][one[column] != other[column]].min()
 
-    assert first_difference({}) < 11  # where the prices first differ
-    assert first_difference({"learning.reward_unit": 1e-7}) == 11
+    assert first_difference({}, "reward") == 1  # though the prices first differ in slot 11
+    for column in ("reward", "ahead_w"):
+        assert first_difference({"learning.reward_unit": 1e-7}, column) == 11

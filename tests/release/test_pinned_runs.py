@@ -96,6 +96,8 @@ def test_the_figures_gain_one_from_the_stored_runs(tmp_path):
         main, ["figures", "mix", *options.split(), "--workers", "1", "--out", str(folder)]
     )
     assert done.exit_code == 0, done.output
-    assert snapshot(folder) == before
+    after = snapshot(folder)
+    assert before.items() <= after.items()
+    assert all(path.name.startswith("recent-") for path in after.keys() - before)  # a new policy
     assert scores in (folder / "README.md").read_text("utf-8")
     assert (folder / "mix.png").exists()
