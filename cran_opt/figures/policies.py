@@ -181,7 +181,7 @@ def _over_time(
     lines = [each for k, each in enumerate(axes) if not (whole and k == 1)]
     for each, group in zip(lines, groups, strict=False):
         drawing.curves(each, summary, "policy", x[0], group, bands)
-        drawing.describe(each, "", x[1], "Against nothing ahead (%)")
+        drawing.describe(each, "", x[1], "Cost vs nothing ahead (%)")
         each.margins(x=0.01)
         whole_ticks(each.xaxis)
     drawing.legend_for(lines, ax)
