@@ -38,13 +38,7 @@ def sinr_target(
 
     The panels are the cost, each design's cost above that of the first, and the outages.
     """
-    summary = paired(trials, SINR, DESIGN)
-    axes = drawing.panels(ax, "abc", 3)
-    looks = series_looks(summary[DESIGN].unique(), labels)
-    measures = _measures(looks, "Outages", currency)
-    _draw(axes, summary, (SINR, DESIGN), "SINR target (dB)", measures, looks, bands)
-    drawing.legend_for(axes, ax)
-    return drawing.finished(axes)
+    return _against_target(trials, DESIGN, "abc", ax, currency, labels, bands)
 
 
 @styled
@@ -97,13 +91,7 @@ def sleep_savings(
 
     The panels are the cost, and each way's cost above that of the first.
     """
-    summary = paired(trials, SINR, SLEEP)
-    axes = drawing.panels(ax, "ab", 3)
-    looks = series_looks(summary[SLEEP].unique(), labels)
-    measures = _measures(looks, "", currency)
-    _draw(axes, summary, (SINR, SLEEP), "SINR target (dB)", measures, looks, bands)
-    drawing.legend_for(axes, ax)
-    return drawing.finished(axes)
+    return _against_target(trials, SLEEP, "ab", ax, currency, labels, bands)
 
 
 @styled
@@ -189,6 +177,25 @@ def paired(trials: pd.DataFrame, x: str, series: str) -> pd.DataFrame:
         shares[["low", "high"]] = shares[["low", "high"]].clip(0, 100)
         parts += [rows.assign(**{"measure": key, series: name}) for key, rows in measures.items()]
     return pd.concat(parts, ignore_index=True)[["measure", series, x, "mean", "low", "high"]]
+
+
+def _against_target(
+    trials: pd.DataFrame,
+    series: str,
+    mosaic: str,
+    ax: AxesLike,
+    currency: str,
+    labels: Labels,
+    bands: bool,
+) -> Figure:
+    """A line for each value of the column `series`, in as many panels as the mosaic has."""
+    summary = paired(trials, SINR, series)
+    axes = drawing.panels(ax, mosaic, 3)
+    looks = series_looks(summary[series].unique(), labels)
+    measures = _measures(looks, "Outages", currency)
+    _draw(axes, summary, (SINR, series), "SINR target (dB)", measures, looks, bands)
+    drawing.legend_for(axes, ax)
+    return drawing.finished(axes)
 
 
 def _measures(looks: Looks, unserved: str, currency: str) -> dict[str, tuple[str, str]]:

@@ -95,10 +95,10 @@ class Design:
     def field(self, tried: Any = None) -> Experiment:
         """`policies`, and each once more with its cheapest setting, given the costs `tried`."""
         plain, chosen = self.policies(), {}
+        if tried is None:
+            return plain
         jobs, base = plain.jobs, plain.scenario
-        for name, settings in (
-            {} if tried is None else tuning.settings(base, self._policies)
-        ).items():
+        for name, settings in tuning.settings(base, self._policies).items():
             best = settings[np.argmin([tried[f"{name} {k}"] for k in range(len(settings))])]
             scenario, policy = tuning.applied(base, self._policies[name], best, name + tuning.TUNED)
             jobs += _jobs(scenario, [policy], self.sizes["policies"], "exact")

@@ -13,9 +13,10 @@ from formulations.solve import solve
 
 
 def sinr(runs: Runs) -> PageSection:
-    trials, share = _always_served(runs.trials(["cmab"]))
+    every = runs.trials(["cmab"])
+    trials, share = _always_served(every)
     data = network.paired(trials, SINR, DESIGN)
-    outages = network.paired(runs.trials(["cmab"]), SINR, DESIGN).query("measure == 'unserved'")
+    outages = network.paired(every, SINR, DESIGN).query("measure == 'unserved'")
     data = pd.concat([data.query("measure != 'unserved'"), outages], ignore_index=True)
     extra = _measure(data, "extra", DESIGN, LEAST_POWER, SINR)
     return PageSection(
