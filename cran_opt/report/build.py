@@ -9,10 +9,11 @@ from typing import Any
 import matplotlib.style
 
 from cran_opt.report import page
+from cran_opt.report.cache import RunCache
 from cran_opt.report.catalogue import Entry
 from cran_opt.report.experiments import Design
 from cran_opt.report.page import PAGE, RUNS, Folder
-from cran_opt.report.runs import RunCache, Runs
+from cran_opt.report.runs import Runs
 from cran_opt.report.sizes import Experiment, NotApplicableError
 from cran_opt.version import __version__
 

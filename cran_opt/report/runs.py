@@ -1,69 +1,17 @@
-"""The experiments' runs: stored once by identity, and read as the tables that figures take."""
+"""An experiment's runs, read as the tables that figures take."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from cran_opt.comparisons.policies import compare_policies
-from cran_opt.files.atomic import write_text
-from cran_opt.files.folder import claim
+from cran_opt.report.cache import RunCache
 from cran_opt.report.sizes import Experiment, NotApplicableError, Variant
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
 from cran_opt.stats import COLUMNS
-from cran_opt.sweeps import dispatch
-from cran_opt.sweeps.labels import Labels
-from cran_opt.sweeps.manifest import policy_options, world_fingerprint
-from cran_opt.sweeps.store import Store
-from cran_opt.sweeps.tasks import Task, run_name
 from formulations.links.reweighted import GAVE_UP
-
-_MARKER = "cache.txt"
-_NOTE = "Runs that cran-opt keeps so as not to repeat them. You may delete this folder.\n"
-
-
-class RunCache:
-    """A folder of runs. It does not notice edits to cran-opt's own code."""
-
-    def __init__(self, folder: Path) -> None:
-        self._store = Store(folder)
-
-    def complete(
-        self,
-        jobs: Iterable[Job],
-        workers: int | None = None,
-        scheduler: Any = None,
-        progress: bool = False,
-    ) -> dict[Job, str]:
-        """Do the missing jobs in their order, equal ones once. Give each failure's reason."""
-        dispatch.check_workers(workers, scheduler)
-        tasks = [_task(job) for job in jobs]
-        distinct = list({task.name: task for task in tasks}.values())
-        with claim(self._store.folder, _MARKER, "sweep"):
-            write_text(self._store.folder / _MARKER, _NOTE)
-            reasons = dispatch.complete(self._store, distinct, workers, scheduler, progress)
-        return {task.job: reasons[task.name] for task in tasks if task.name in reasons}
-
-    def result(self, job: Job) -> Result:
-        """What `run` gives for a job that is complete."""
-        return self._store.result(_task(job).name, job.scenario)
-
-    def table(self, job: Job, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        """One table of a job that is complete, with the columns `policy` and `seed` in front."""
-        return self._store.read(name, [_task(job).name], columns)
-
-
-def _task(job: Job) -> Task:
-    identity = {
-        **job.identity(),
-        "scenario_fingerprint": world_fingerprint(job.scenario),
-        "policy_options": policy_options(job),
-    }
-    labels: Labels = {"policy": job.policy.name, "seed": int(job.seed)}
-    return Task(run_name(labels, identity), labels, job)
 
 
 class Runs:

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import cran_opt as co
 from cran_opt.cli.main import main
 from cran_opt.policies.catalogue import find_policies
-from cran_opt.report.runs import RunCache
+from cran_opt.report.cache import RunCache
 from cran_opt.runs.job import Job
 from formulations.options import SolveOptions
 from tests.helpers import AWKWARD
