@@ -26,6 +26,7 @@ _RULES = {
     "int_from_float": "must be a whole number",
     "greater_than": "must be above {gt:g}",
     "greater_than_equal": "must be {ge:g} or more",
+    "less_than": "must be below {lt:g}",
     "less_than_equal": "the limit is {le:,.10g}",
     "bool_parsing": "must be true or false",
     "tuple_type": "must be a list",

@@ -98,6 +98,10 @@ def slots_table(
     def frames(status: int) -> Any:
         return np.array([(rows["status"][:, 0] == status).sum() for rows in paid], np.int64)
 
+    misses = {}
+    if errors:
+        misses["missed"] = np.array([record.missed for record in records], float)
+        misses["served_terminals"] = np.array([each.served_terminals for each in records], np.int64)
     return _table(
         slot=_slot_numbers(records, 1),
         **({"time": times} if has_clock else {}),
@@ -105,7 +109,7 @@ def slots_table(
         trial_cost=np.array([_mean(record.trials["cost"].sum(axis=1)) for record in records]),
         outages=frames(INFEASIBLE),
         **({"failures": frames(FAILED)} if skips else {}),
-        **({"missed": np.array([record.missed for record in records], float)} if errors else {}),
+        **misses,
         solves=np.array([record.solves for record in records], np.int64),
         price_floored=np.array([record.price_floored for record in records], bool),
     )

@@ -172,8 +172,8 @@ class Batteries(Section):
     """Each RRH's battery. `wear_price` is in `market.unit`."""
 
     capacity_wh: Each[NotNegative]
-    charge_w: Each[NotNegative]
-    discharge_w: Each[NotNegative] | None = None
+    charge_w: Each[Capacity]
+    discharge_w: Each[Capacity] | None = None
     charge_efficiency: Each[Efficiency] = 1.0
     discharge_efficiency: Each[Efficiency] = 1.0
     standing_loss: Each[Annotated[Finite, Field(ge=0, lt=1)]] = 0.0
@@ -185,7 +185,7 @@ class Batteries(Section):
 class Sharing(Section):
     """A line each way between the RRHs of each pair."""
 
-    max_w: NotNegative
+    max_w: Capacity
     efficiency: Efficiency = 1.0
     pairs: Listed[Pair[Whole]] | None = None
 

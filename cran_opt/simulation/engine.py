@@ -20,7 +20,7 @@ from cran_opt.simulation.plans import Purchase, planned
 from cran_opt.simulation.records import BASELINE, BATTERY, Rows, SlotRecord, join
 from cran_opt.workers.pool import THIS_THREAD, Pool
 from cran_opt.world.world import SlotInputs, channel_checksum, frame_checksums
-from formulations.arrays import numbers
+from formulations.arrays import Bools, numbers
 from formulations.errors import InputError
 
 _ENTRIES_AHEAD = 30_000  # of channels
@@ -112,6 +112,9 @@ class Engine:
             record = self._played(inputs, checksum, order, pool)
         else:
             record = _checked(stored, checksum, self._booked[0][0], order)
+        if record.missed is not None:
+            terminals = np.array([len(frame.information_ids) for frame in inputs.frames])
+            record = replace(record, served_terminals=int(terminals[record.served].sum()))
         self._booked.popleft()
         if record.batteries.size:
             self.stored_wh = numbers("stored_wh", record.batteries["stored_wh"])
@@ -182,17 +185,23 @@ class Engine:
         )
         if not flows:
             return record
-        return replace(record, flows=join(flows), batteries=self._charged(flows, order))
+        batteries = self._charged(flows, record.served, order)
+        return replace(record, flows=join(flows), batteries=batteries)
 
-    def _charged(self, flows: list[Rows], order: Instruction | None) -> Rows:
-        """The charge moves by the mean over the frames of the trial that is paid for."""
+    def _charged(self, flows: list[Rows], served: Bools, order: Instruction | None) -> Rows:
+        """The charge moves by the paid trial's mean over the frames served, as the bill does.
+
+        With any other weights, a battery would be paid for energy that it never gave up.
+        """
         if not (order and (battery := self._rules.battery)):
             return np.zeros(0, BATTERY)
         rows, paid = np.zeros(self.setting.rrhs, BATTERY), join([each[:1] for each in flows])
-        rows["charge_w"], rows["discharge_w"] = moved = [
-            paid[name].mean(axis=0) for name in ("charge_w", "discharge_w")
-        ]
-        rows["stored_wh"] = stored_after(battery, self.stored_wh, *moved)
+        if served.any():
+            for name in ("charge_w", "discharge_w"):
+                rows[name] = paid[name][served].mean(axis=0)
+        rows["stored_wh"] = stored_after(
+            battery, self.stored_wh, rows["charge_w"], rows["discharge_w"]
+        )
         rows["value"], rows["power_w"] = order.value, np.atleast_2d(order.power_w).mean(axis=0)
         return rows
 

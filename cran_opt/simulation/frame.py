@@ -212,14 +212,14 @@ class Frame:
         return rows.view(TRIAL)
 
     def flow_rows(self) -> Rows:
-        """Emissions are those of all that is bought, ahead and in real time."""
+        """Emissions are those of the power drawn from the grid, whatever was bought ahead."""
         rows, carbon_g = (
             np.zeros((len(self._books), self._rules.menu.rrhs), FLOW),
             self._inputs.carbon_g,
         )
         for row, flowed, (trial, _) in zip(rows, self._books, self._made, strict=False):
-            bought_w = np.maximum(trial.ahead_w, trial.need_w + flowed.drawn_w)
-            emitted_g = bought_w * (np.nan if carbon_g is None else carbon_g)
+            from_grid_w = np.maximum(trial.need_w + flowed.drawn_w, 0)
+            emitted_g = from_grid_w * (np.nan if carbon_g is None else carbon_g)
             row.view(float).reshape(len(row), -1).T[:] = *flowed[:5], emitted_g
         return rows
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandit.policy import Outcome, Trial
+from formulations.arrays import Bools
 from formulations.problem.solution import Status
 
 Rows = NDArray[Any]
@@ -68,6 +69,14 @@ class SlotRecord:
     """`TERMINAL_EXTRA`, beside each entry of `terminals`."""
     missed: float | None = None
     """The share of the terminals served that are under their targets on the true channels."""
+    served_terminals: int = 0
+    """How many that is a share of."""
+
+    @property
+    def served(self) -> Bools:
+        """For each frame, whether the trial that is paid for has beams."""
+        first_rrh = self.trials[:, 0]
+        return first_rrh["status"][first_rrh["trial"] == 1] < INFEASIBLE
 
     @property
     def proven(self) -> bool:
@@ -86,7 +95,7 @@ def outcome(record: SlotRecord) -> Outcome:
     rows = record.trials
     is_paid = rows["trial"][:, 0] == 1
     paid = rows if is_paid.all() else rows[is_paid]
-    rows.flags.writeable = paid.flags.writeable = False
+    rows.flags.writeable = paid.flags.writeable = record.flows.flags.writeable = False
     values = record.flows["stored_value"] if record.flows.size else None
     trials = _trials(rows, values)
     starts = [*np.flatnonzero(is_paid), len(rows)]

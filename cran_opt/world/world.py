@@ -94,7 +94,7 @@ class FrameInputs:
     information_ids: Ints
     energy_ids: Ints
     carbon_g: Floats | None = None
-    """For each watt that an RRH buys for the slot."""
+    """For each watt that an RRH draws from the grid for the slot."""
     true_channel: Complexes | None = None
     """Of the case's information terminals, where the case has only an estimate."""
 
