@@ -27,7 +27,10 @@ class Battery:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Charge:
-    """How to run the batteries in a slot: either `value` or `power_w`, for all RRHs or for each."""
+    """How to run the batteries in a slot: a `value`, a `power_w` or both, for all RRHs or for each.
+
+    Given both, a frame keeps to the power unless the value clearly calls for another.
+    """
 
     value: ArrayLike | None = None
     """Of stored energy, as a price. Each frame then charges or discharges where that pays."""
@@ -54,6 +57,28 @@ def limits(battery: Battery, stored_wh: Floats) -> tuple[Floats, Floats]:
     room_w = (battery.capacity_wh - kept_wh) / (battery.charge_efficiency * hours)
     left_w = kept_wh * battery.discharge_efficiency / hours
     return np.minimum(battery.charge_w, room_w), np.minimum(battery.discharge_w, left_w)
+
+
+def break_even_prices(battery: Battery, value: Floats) -> tuple[Floats, Floats]:
+    """The price under which charging pays, and that above which discharging does.
+
+    They are `v · charge_efficiency` and `v / discharge_efficiency + wear`. For a value below 0 the
+    losses are left out, or it would pay to waste energy by doing both at once.
+    """
+    charging = np.minimum(value * battery.charge_efficiency, value)
+    discharging = np.maximum(value / battery.discharge_efficiency, value) + battery.wear_price
+    return charging, discharging
+
+
+def value_to_charge_at(battery: Battery, price: Floats) -> Floats:
+    """The value at which charging breaks even at this price."""
+    return np.maximum(price / battery.charge_efficiency, price)
+
+
+def value_to_discharge_at(battery: Battery, price: Floats) -> Floats:
+    """The value at which discharging breaks even at this price."""
+    earned = price - battery.wear_price
+    return np.minimum(earned * battery.discharge_efficiency, earned)
 
 
 def stored_after(

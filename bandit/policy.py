@@ -59,6 +59,9 @@ class Known:
     """The ahead prices that are out: a row for each slot from `now` on."""
     bought_w: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     """The same for the purchases that were booked before those now due."""
+    expected_real_time: Floats | None = None
+    """For `operate`, where real-time prices come only afterwards: the spot prices (row 0) and the
+    sell prices (row 1) that the slot's frames will compare a `Charge`'s value with."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

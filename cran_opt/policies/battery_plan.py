@@ -9,7 +9,7 @@ from bandit.policy import Setting
 from cran_opt.policies.hindsight import Task, drawn, solved
 from cran_opt.policies.ledger import Tariff
 from cran_opt.policies.whole_run import Frames, Optimum, WholeRun
-from cran_opt.simulation.batteries import SELF_USE_SELL
+from cran_opt.simulation.batteries import SELL_SHARE
 from cran_opt.workers.pool import Pool
 from cran_opt.world.market import Prices
 from cran_opt.world.world import World
@@ -117,5 +117,5 @@ def _most_burnt(
     `Σ π_sell·P ≤ Σ π_spot·P'` for all other beams `P'`, unless a grid cap binds. That is `budget`.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        by_budget = budget * np.where(below > 0, below / (SELF_USE_SELL * sell), 0).max(axis=1)
+        by_budget = budget * np.where(below > 0, below / (SELL_SHARE * sell), 0).max(axis=1)
     return (below * idle_w).sum(axis=1) + np.fmin(below @ full_w, by_budget)

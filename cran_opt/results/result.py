@@ -96,7 +96,7 @@ class Result:
             power_w = now["power_w"].to_numpy()
             if self.info["hindsight"]:  # each frame had a power of its own
                 power_w = (rows["charge_w"] - rows["discharge_w"]).to_numpy()
-            case = with_batteries(case, battery, stored_wh, now["value"].to_numpy(), power_w)
+            case = with_batteries(drawn, battery, stored_wh, now["value"].to_numpy(), power_w)
         return case.replace(ahead_w=rows["ahead_w"].to_numpy())
 
     def save(self, folder: PathLike) -> None:

@@ -25,10 +25,15 @@ def battery(settings: Settings, per_watt: float) -> Battery | None:
     fits = each["initial_wh"] <= each["capacity_wh"]
     require("battery.initial_wh", each["initial_wh"], fits, "at most that RRH's capacity_wh")
     each["wear_price"] *= per_watt
-    for key in ("charge_w", "discharge_w"):
-        each[key] *= np.sign(each["capacity_wh"])
+    # No limit is above what fills or empties the battery in one slot. So all limits that cannot
+    # bind, `inf` among them, give the same battery.
+    hours = settings.clock.slot_minutes / 60
+    full_w, kept = each["capacity_wh"] / hours, (1 - each["standing_loss"]) ** hours
+    emptying_w = full_w * kept * each["discharge_efficiency"]
+    each["charge_w"] = np.minimum(each["charge_w"], full_w / each["charge_efficiency"])
+    each["discharge_w"] = np.minimum(each["discharge_w"], emptying_w)
     arrays = {key: numbers(key, values) for key, values in each.items()}
-    return Battery(**arrays, slot_hours=settings.clock.slot_minutes / 60)
+    return Battery(**arrays, slot_hours=hours)
 
 
 def lines(settings: Settings) -> tuple[Flow, ...]:

@@ -70,7 +70,11 @@ class Engine:
     def known(self) -> Known:
         """What is known as the next slot starts, for running the batteries."""
         self._require_a_slot()
-        return self._known(self.slot, self.gate.published(self.slot), self.slot)
+        known = self._known(self.slot, self.gate.published(self.slot), self.slot)
+        if self.setting.real_time_known:
+            return known
+        expected = known.price_ahead + self.world.mean_spreads(self.slot)
+        return replace(known, expected_real_time=numbers("expected_real_time", expected))
 
     def _known(self, slot: int, published: int, priced_as: int) -> Known:
         now, prices = self.slot, self.world.prices_ahead
@@ -149,13 +153,13 @@ class Engine:
         """Line 4. Each frame's baseline is a short task, queued last to fill the workers' wait."""
         (purchases, explore), rules, pending = self._booked[0], self._rules, []
         for f, frame in enumerate(inputs.frames):
-            case = frame.case
+            case, value = frame.case, order.value if order else None
             if order and rules.battery:
                 power_w = order.power_w[f] if order.power_w.ndim > 1 else order.power_w
-                case = with_batteries(case, rules.battery, self.stored_wh, order.value, power_w)
+                case = with_batteries(frame, rules.battery, self.stored_wh, order.value, power_w)
             place = inputs.slot, f + 1
             pending.append(
-                pool.submit(play_frame, place, frame, rules, case, purchases[f], explore)
+                pool.submit(play_frame, place, frame, rules, case, value, purchases[f], explore)
             )
         if not self._drawn:
             self._draw_ahead()  # while the workers solve

@@ -82,8 +82,11 @@ class _Stop(BaseException):
 class Frame:
     """One draw of the channels and the trials made on it. One worker has it at a time."""
 
-    def __init__(self, place: Place, inputs: FrameInputs, rules: Rules, case: Case) -> None:
-        """`case` is that of `inputs`, with the batteries' flows if there are any."""
+    def __init__(
+        self, place: Place, inputs: FrameInputs, rules: Rules, case: Case, value: Floats | None
+    ) -> None:
+        """`case` is that of `inputs` with any batteries' flows, and `value` is their order's."""
+        self._value = value
         (self._slot, self._number), self._inputs, self._rules = place, inputs, rules
         self._subproblem = Subproblem(case, rules.method)
         self._books: list[Books] = []
@@ -148,7 +151,7 @@ class Frame:
         """Each RRH's bill, and the books of its flows."""
         case, prices, need_w, flowed = solution.case, self._inputs.prices, solution.need_w, None
         if self._rules.flow_columns:
-            flowed = books(case, solution.flow_w, self._rules.battery)
+            flowed = books(case, solution.flow_w, self._rules.battery, self._value)
             need_w = need_w + flowed.drawn_w
         cost = bill(
             need_w=need_w,
@@ -268,10 +271,11 @@ def play_frame(
     inputs: FrameInputs,
     rules: Rules,
     case: Case,
+    value: Floats | None,
     purchase: Purchase,
     explore: Explorer | None,
 ) -> Frame:
     """A worker's task. It shares nothing with other frames, so any worker gives the same."""
-    frame = Frame(place, inputs, rules, case)
+    frame = Frame(place, inputs, rules, case, value)
     frame.make_trials(purchase, explore)
     return frame

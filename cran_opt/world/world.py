@@ -91,6 +91,8 @@ class FrameInputs:
 
     case: Case
     prices: Prices
+    expected: Prices
+    """What the batteries go by: the billed prices, as far as they are known, with no floor."""
     information_ids: Ints
     energy_ids: Ints
     carbon_g: Floats | None = None
@@ -159,10 +161,15 @@ class World:
         """Where real-time prices come only afterwards: the ahead price and last week's spreads."""
         if self._model.market.real_time_known:
             return billed
+        spot, sell = self.mean_spreads(slot)
+        return billed._replace(spot=billed.ahead + spot, sell=billed.ahead + sell)
+
+    def mean_spreads(self, slot: int) -> Floats:
+        """The mean `spot − ahead` and `sell − ahead` of the week before a slot."""
         week = max(7 * 24 * 60 // self._model.calendar.slot_minutes, 1)
         past = self._spreads(max(slot - week, 1), slot - 1)
         spot, sell = past.sum(axis=0) / max(len(past), 1)
-        return billed._replace(spot=billed.ahead + spot, sell=billed.ahead + np.minimum(sell, spot))
+        return np.array([spot, np.minimum(sell, spot)])
 
     def _moment(self, slot: int) -> Moment:
         return Moment(self._seed, int(slot), self._model.calendar.frames, self.time(int(slot)))
@@ -194,7 +201,8 @@ class World:
             raise InputError(f"There is no slot {slot}: the scenario has 1 to {calendar.slots}.")
         moment = self._moment(slot)
         billed = world.market.billed(moment)
-        dispatch = world.market.dispatched(moment, self._expected(moment.slot, billed))
+        expected = self._expected(moment.slot, billed)
+        dispatch = world.market.dispatched(moment, expected)
         target = world.target.values(moment)
         sinr = np.expm1(target * np.log(2)) if world.target_is_rate else 10 ** (target / 10)
         varying = {"sinr": sinr, "renewable_w": world.renewable_w.values(moment)}
@@ -211,7 +219,8 @@ class World:
         for f, channels, i, k in zip(wanted, drawn, information, energy, strict=True):
             case = self._case(channels, {name: rows[f] for name, rows in varying.items()}, i, k)
             prices = Prices(*(price[f] for price in billed))
-            inputs = FrameInputs(case, prices, i + 1, k + 1, carbon_g[f])
+            foreseen = Prices(*(price[f] for price in expected))
+            inputs = FrameInputs(case, prices, foreseen, i + 1, k + 1, carbon_g[f])
             frames.append(self._with_error(inputs, moment.slot, f + 1))
         return SlotInputs(moment.slot, moment.time, dispatch.floored, tuple(frames))
 

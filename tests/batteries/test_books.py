@@ -170,7 +170,7 @@ def test_a_battery_is_idle_in_an_outage():
     result = co.run(scenario, "none")
     assert (result.slots["outages"][0], result.batteries["stored_wh"][0]) == (
         1,
-        pytest.approx(0.95),
+        pytest.approx(0.9),
     )
 
 

@@ -107,11 +107,11 @@ def test_a_late_price_steers_by_last_weeks_mean_spread_and_is_still_billed():
 
 
 @pytest.mark.parametrize(("unit", "factor"), [("gCO2eq/kWh", 1), ("kg/kWh", 1000)])
-def test_emissions_are_those_of_all_that_is_bought(unit, factor):
+def test_emissions_are_those_of_the_power_drawn(unit, factor):
     carbon = {"values": [100, 300], "unit": unit}
     overrides = {"series__c": carbon, "market__carbon_g_kwh": "c", "clock__slot_minutes": 30}
     result = co.run(with_needs([[[0.8]], [[0.1]]], **overrides), co.policy("fixed", ahead_w=0.5))
-    expected = np.array([0.8 * 100, 0.5 * 300]) * 0.5 / 1000 * factor
+    expected = np.array([0.8 * 100, 0.1 * 300]) * 0.5 / 1000 * factor
     np.testing.assert_allclose(result.trials["emissions_g"], expected)
     assert "charge_w" not in result.trials and "Emissions" in result.summary()
 
