@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from cran_opt.series.unittext import GRAMS, WATTS, whole_unit
 from formulations.errors import InputError
 
 _WATTS = {"mW": 1e-3, "W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9}
@@ -88,6 +89,18 @@ def watts_factor(unit: str | None, step_minutes: float) -> float:
         found = f"is in {unit!r}, which is not power or energy" if unit else "names no unit"
         raise InputError(f"The series {found}. Set its unit to W, kW, MW, Wh, kWh or MWh.")
     return _WATTS[_power(match)] * (60 / step_minutes if match["hour"] else 1)
+
+
+def carbon_factor(unit: str | None) -> float:
+    """The factor that turns a carbon intensity into g/kWh."""
+    found = whole_unit(unit or "")
+    if found is None or found.kind != "carbon" or not found.name.endswith("h"):
+        fault = f"is in {unit!r}, which is not a known unit of carbon" if unit else "names no unit"
+        raise InputError(
+            f'The series {fault}. Set its unit to "g/kWh", "kg/kWh", "kg/MWh", "t/MWh" or "lb/MWh".'
+        )
+    mass, energy = found.name.split("/")
+    return GRAMS[mass] * 1e3 / WATTS[energy.removesuffix("h")]
 
 
 def is_amount(unit: str | None) -> bool:

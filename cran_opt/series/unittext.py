@@ -1,0 +1,156 @@
+"""The ways in which units are written: find them in text, and give each its usual spelling."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+# Hundredths, and the currencies that each can be a part of.
+CENTS = {
+    **dict.fromkeys(["c", "ct", "cent", "cents", "¢"], ("EUR", "USD", "AUD", "CAD", "NZD")),
+    **dict.fromkeys(["eurocent", "snt"], ("EUR",)),
+    **dict.fromkeys(["p", "pence"], ("GBP",)),
+    **dict.fromkeys(["øre", "öre", "ore"], ("DKK", "NOK", "SEK")),
+    "rp": ("CHF",),
+}
+GRAMS = {"g": 1.0, "kg": 1e3, "t": 1e6, "lb": 453.59237}
+WATTS = {"mW": 1e-3, "W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9, "TW": 1e12}
+PRICE_WORDS = re.compile(r"price|pr[ei]+s\b|prix|precio|preço|prezzo|prijs|tarif|lb?mp", re.I)
+
+_MONEY_NAMES = {
+    "EUR": "€ euro euros",
+    "USD": "$ us$ dollar dollars",
+    "GBP": "£",
+    "AUD": "a$ au$",
+    "CAD": "c$ ca$",
+    "NZD": "nz$",
+    "BRL": "r$",
+    "JPY": "円 yen",
+    "PLN": "zł",
+    "CZK": "kč",
+    "INR": "₹",
+    "KRW": "₩",
+    "eurocent": "c€ ct€ €c €ct €cent €cents eurocents",
+    "ct": "cts",
+}
+_MONEY_OF = {name: money for money, names in _MONEY_NAMES.items() for name in names.split()}
+_CODES = "EUR|USD|GBP|DKK|NOK|SEK|CHF|PLN|CZK|HUF|RON|AUD|CAD|NZD|JPY|CNY|INR|BRL|MYR|SGD|ZAR"
+# In small letters, some of these are words.
+_RARER_CODES = "BGN|TRY|KRW|MXN|RUB|UAH|RSD|ISK|HKD|TWD|THB|PHP|IDR|VND|CLP|COP|ARS|ILS|AED|RMB"
+_MONEY_WORDS = sorted({*_MONEY_OF, *CENTS, "kr", "¥"} - {"c", "p"}, key=len, reverse=True)
+
+# A word also starts or ends where small letters turn to capitals, as in "SolarMWh".
+_LETTER = r"[^\W\d_]"
+_HUMP = r"(?-i:(?<=[a-z])(?=[A-Z]))"
+_START, _END = rf"(?:(?<!{_LETTER})|{_HUMP})", rf"(?:(?!{_LETTER})|{_HUMP})"
+_GAP = r"[\s_.·*-]{0,3}"
+_PER_WORD = rf"(?:per|pro|par|por|pr\.){_GAP}"
+_PER = rf"(?:\s?/\s?|{_GAP}{_PER_WORD})"
+
+# Letters before a sign change its meaning, as in "HK$" and "k€".
+_MONEY = (
+    rf"(?:{_START}(?:{_CODES}|(?-i:{_RARER_CODES})|{'|'.join(map(re.escape, _MONEY_WORDS))}"
+    r"|[a-z]{1,2}[$€£])|[$€£¢¥₹₩円])"
+)
+_GAS = r"(?:of[\s_])?co[2₂](?:[\s_.-]?(?:equivalents?|equiv|eq|äq|e))?"
+_MASS = r"kg|kilogram(?:me)?s?|g|gr|gram(?:me)?s?|lbs?|pounds?|t|tonnes?|metric[\s_]ton(?:ne)?s?"
+_WATT = (
+    r"(?P<prefix>[kmgt]?(?=w(?!att))|(?:kilo|mega|giga|milli)?(?=[\s-]?watt))(?:[\s-]??watts?|w)"
+    rf"(?P<hour>{_GAP}(?:hours?|hrs?|h|stunden?)|/h(?:our|r)?{_END})?"
+    r"(?P<each_hour>/h(?:our|r)?)?(?:[ _]?(?:ac|dc|el)|(?-i:(?<=W)e))??"
+)
+_ENERGY = rf"{_WATT}(?:\s?\^?[-−⁻][1¹])?(?!/[^\W_]){_END}"
+_HOURLY = rf"(?=[\w\s-]{{0,9}}w(?:atts?)?{_GAP}(?:h|stund))"  # "p_kw" is a power, not pence
+_FOREIGN_ENERGY = "[кмг]?вт|[千兆]瓦|度|mm?btu|[mg]j|therm"
+_OTHER = r"k?wh?(?:/m\^?[2²]|[ _]m-2)|(?-i:[kMG]J)(?:/m\^?[2²])?|m/s|km/h|%|°\s?[cf]|deg(?:rees?|_?[cf])?"
+
+Kind = Literal["price", "carbon", "per", "money", "power", "energy", "other", "unknown"]
+# Where several match at one place, the first counts.
+_FORMS: list[tuple[Kind, re.Pattern[str]]] = [
+    (kind, re.compile(pattern, re.IGNORECASE))
+    for kind, pattern in (
+        (
+            "carbon",
+            rf"{_START}(?![gt]w)(?P<mass>{_MASS})(?:{_GAP}\(?{_GAS}\)?)?(?:{_PER}|{_GAP})"
+            rf"{_HOURLY}{_ENERGY}",
+        ),
+        ("unknown", rf"(?:{_LETTER}{{1,12}}{_GAP})?{_GAS}{_PER}[^\W_]+"),
+        ("price", rf"(?P<money>{_MONEY})\.?(?:{_PER}|{_GAP}){_ENERGY}"),
+        ("price", rf"{_START}(?P<money>[cp])(?:{_PER}|[ _]){_HOURLY}{_ENERGY}"),
+        ("other", rf"(?:{_START}|(?=[%°]))(?:{_OTHER}){_END}"),
+        ("price", rf"(?<!{_LETTER})(?P<money>{_LETTER}{{1,10}})\.?\s?/\s?{_ENERGY}"),
+        ("per", rf"(?:/\s?|{_START}{_PER_WORD}){_ENERGY}"),
+        ("power", rf"(?:{_START}|(?-i:(?<![Pp]ea)(?=kW|[MG]Wh))){_WATT}(?!{_PER}[^\W_]){_END}"),
+        ("unknown", rf"(?:{_MONEY}|{_START}(?:[kmg]wh?|wh)){_PER}[^\W_][\w/^²]*"),
+        ("unknown", rf"(?<!{_LETTER}){_LETTER}{{0,10}}\.?{_PER}(?:{_FOREIGN_ENERGY})\w*"),
+        ("money", rf"(?P<money>{_MONEY}|(?<=\()(?-i:p)(?=\)))(?:{_END}|(?<!{_LETTER}))"),
+    )
+]
+
+
+class Unit(NamedTuple):
+    """A unit in some text. One that is "other" or "unknown" is spelled as it was written."""
+
+    name: str
+    kind: Kind
+    start: int = 0
+    end: int = 0
+
+
+@lru_cache(maxsize=4096)
+def find_units(text: str) -> tuple[Unit, ...]:
+    """Every unit in the text, from left to right."""
+    matches = [(kind, match) for kind, form in _FORMS for match in form.finditer(text)]
+    units: list[Unit] = []
+    for kind, match in sorted(matches, key=lambda pair: pair[1].start()):
+        if not units or match.start() >= units[-1].end:
+            units.append(Unit(*_spelled(kind, match), *match.span()))
+    return tuple(units)
+
+
+def whole_unit(text: str) -> Unit | None:
+    """The unit that the whole of the text is, in brackets or not."""
+    text = " ".join(text.strip(" ()[]").split())
+    units = find_units(text) if len(text) < 60 else ()
+    return units[0] if units and (units[0].start, units[0].end) == (0, len(text)) else None
+
+
+def as_unit(text: str) -> str | None:
+    """The usual spelling of `text`, if the whole of it is a unit that we know."""
+    unit = whole_unit(text)
+    return unit.name if unit and unit.kind != "unknown" else None
+
+
+def money_of(text: str) -> str:
+    """The usual spelling of a currency."""
+    word = text.strip().lower()
+    return _MONEY_OF.get(word) or (word if word in CENTS else word.upper())
+
+
+def _spelled(kind: Kind, match: re.Match[str]) -> tuple[str, Kind]:
+    if kind in ("other", "unknown"):
+        return match[0], kind
+    if kind == "money":
+        return money_of(match["money"]), kind
+    amount = _power(match) + ("h" if match["hour"] and not match["each_hour"] else "")
+    if kind == "power":
+        if "/" in (match["hour"] or ""):  # "kW/h" is a slip for either kW or kWh
+            return match[0], "unknown"
+        return amount, "energy" if amount.endswith("h") else "power"
+    if kind == "carbon":
+        return f"{_mass(match['mass'])}/{amount}", kind
+    # "Price/kWh" names no currency.
+    if kind == "per" or PRICE_WORDS.search(match["money"]) or match["money"].lower() == "cost":
+        return f"per {amount}", "per"
+    return f"{money_of(match['money'])}/{amount}", kind
+
+
+def _power(match: re.Match[str]) -> str:
+    prefix = match["prefix"].casefold()
+    # "mw" and "mwh" mean mega.
+    if prefix == "milli" or match.string.startswith("mW", match.start("prefix")):
+        return "mW"
+    return {"": "W", "k": "kW", "m": "MW", "g": "GW", "t": "TW"}[prefix[:1]]
+
+
+def _mass(word: str) -> str:
+    return {"k": "kg", "g": "g", "l": "lb", "p": "lb", "t": "t", "m": "t"}[word.casefold()[0]]
