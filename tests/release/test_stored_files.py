@@ -1,7 +1,8 @@
 """What release 0.1 wrote opens, whole, in every later release.
 
 Never make these files again. A release that changes a format adds a folder of its own.
-The result and the sweep name an input file, `/study/prices.csv`, that is not there.
+`release-0.1` is from the commit c290838. Its result and sweep name an input file,
+`/study/prices.csv`, that is not there. `release-0.1-0bfe234` is from the last commit of 0.1.
 """
 
 import csv
@@ -20,6 +21,11 @@ from tests.helpers import DATA
 @pytest.fixture
 def saved(tmp_path):
     return shutil.copytree(DATA / "release-0.1", tmp_path / "moved")
+
+
+@pytest.fixture
+def later(tmp_path):
+    return shutil.copytree(DATA / "release-0.1-0bfe234", tmp_path / "later")
 
 
 def test_the_case_opens(saved):
@@ -67,13 +73,25 @@ def is_written_as(value, text):
     return float(text) == value if isinstance(value, float) else text == str(value)
 
 
-@pytest.mark.parametrize("name", ["trials", "arms", "slots", "terminals", "baseline"])
-def test_the_result_has_every_stored_value(saved, name):
-    table = getattr(co.load(saved / "result"), name)
-    rows = list(csv.DictReader((saved / "result" / f"{name}.csv").read_text().splitlines()))
-    assert len(table) == len(rows) > 0
-    for column in rows[0]:
-        assert all(map(is_written_as, table[column], [row[column] for row in rows])), column
+@pytest.mark.parametrize(
+    "name",
+    [
+        "release-0.1/result",
+        "release-0.1-0bfe234/finished/everything",
+        "release-0.1-0bfe234/finished/cmab",
+        "release-0.1-0bfe234/unfinished/emissions",
+        "release-0.1-0bfe234/unfinished/reward",
+    ],
+)
+def test_a_result_has_every_stored_value(name):
+    result, files = co.load(DATA / name), list((DATA / name).glob("*.csv"))
+    assert len(files) >= 3 and len(result.trials) and result.summary()
+    for file in files:
+        table, rows = getattr(result, file.stem), csv.DictReader(file.read_text().splitlines())
+        columns, rows = rows.fieldnames, list(rows)
+        assert len(table) == len(rows)
+        for column in columns:
+            assert all(map(is_written_as, table[column], [row[column] for row in rows])), column
 
 
 def test_the_result_knows_what_made_it(saved):
@@ -102,3 +120,33 @@ def test_the_sweep_holds_the_same_run_as_the_result(saved):
     pd.testing.assert_frame_equal(run.trials, co.load(saved / "result").trials, check_exact=True)
     saving = study.summary().query("policy == 'cmab'")["saving"]
     assert saving.tolist() == pytest.approx([3.943e-6, 3.955e-6], rel=1e-3)
+
+
+def test_a_later_result_draws_the_same_channels(later):
+    """It has batteries, sharing, carbon and channel errors."""
+    result = co.load(later / "finished" / "everything")
+    case, stored = result.case(2, 2, 2), co.read_case(later / "everything-case.json")
+    for name in ("channel", "energy_channel", "error_variance", "price_spot", "ahead_w"):
+        np.testing.assert_allclose(getattr(case, name), getattr(stored, name), rtol=1e-9)
+    assert co.solve(case).cost == pytest.approx(co.solve(stored).cost, rel=2e-4)
+
+
+@pytest.mark.parametrize("name", ["errors", "emissions"])
+def test_a_later_sweep_has_every_stored_value(later, name):
+    folder = later / "sweeps" / name
+    study = co.load(folder)
+    assert set(study.runs["status"]) == {"finished"} and str(study)
+    for run in study.runs.itertuples():
+        result = study.result(run.policy)
+        for table in ("trials", "arms", "slots"):
+            stored = pq.read_table(folder / table / f"{run.run}.parquet").to_pandas()
+            stored = stored.drop(columns=["policy", "seed"])
+            pd.testing.assert_frame_equal(getattr(result, table), stored, check_exact=True)
+
+
+def test_the_datasets_cases_are_drawn_again(later):
+    with np.load(later / "dataset.npz", allow_pickle=False) as stored:
+        again = co.dataset("small", 2, workers=1)
+        assert str(stored["format"]) == "cran-opt-dataset/1"
+        np.testing.assert_allclose(again["channel"], stored["channel"], rtol=1e-9)
+        np.testing.assert_allclose(again["cost"], stored["cost"], rtol=2e-4)
