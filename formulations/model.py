@@ -9,6 +9,7 @@ import numpy as np
 from cvxpy.constraints import Equality, Inequality
 from numpy.typing import ArrayLike
 
+from formulations import memory
 from formulations.arrays import Bools, Complexes, Floats
 from formulations.conic import resources
 from formulations.conic.blocks import Blocks, hermitian_parts
@@ -139,7 +140,7 @@ class Model:
         """Given the primal form, every interior-point solver needs what Clarabel does."""
         like = solver if solver == "scs" else "clarabel"
         needed = resources.bytes_needed(like, True, self._case, self._links, reduce=False)
-        free = resources.bytes_free()
+        free = memory.bytes_free()
         return resources.too_large(solver, needed, free) if needed > free else ""
 
     def _in_watts(self, terminal: int) -> cp.Expression:

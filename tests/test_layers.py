@@ -12,7 +12,7 @@ LAYERS = {
     " > results > figures > stats > policies > simulation > scenarios > world > series > workers"
     " > usercode > files > progress,version",
     "formulations": "model > solve > options > registry > conic,native,heuristics > sleep"
-    " > links > cuts > proof > problem > jit,arrays > errors > __init__",
+    " > links > cuts > proof > problem > jit,arrays,memory,interrupts > errors > __init__",
 }
 FILES = {
     ".".join(file.relative_to(ROOT).with_suffix("").parts): file

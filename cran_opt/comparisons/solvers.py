@@ -21,8 +21,8 @@ from cran_opt.scenarios.loading import scenario
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.workers.process import Worker
 from formulations.arrays import is_whole
-from formulations.conic.resources import bytes_free
 from formulations.errors import InputError, suggest
+from formulations.memory import bytes_free
 from formulations.options import SolveOptions
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver

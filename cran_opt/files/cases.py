@@ -142,6 +142,8 @@ def _entries(table: Any, place: str, names: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"The key {keys[name]} is given twice. Keep one.")
         entries[name] = value
     for name, key in keys.items():
+        if key == "flows.max_w" and entries.get(name, 0) is None:
+            entries[name] = math.inf  # it must be stated, but null is no limit
         if entries.get(name) is None and key not in _OPTIONAL:
             raise InputError(f"The key {key} is missing, or null. Give it a value.")
     return {name: value for name, value in entries.items() if value is not None}
@@ -182,7 +184,8 @@ def _constraint(table: Any) -> Any:
 def _flow(table: Any) -> Any:
     entries = _entries(table, "flows", [field.name for field in fields(Flow)])
     for name, value in entries.items():
-        entries[name] = number = one_each(name, _numbers(name, value), 1, "flow").item()
+        number = one_each(name, _numbers(name, value), 1, "flow", name == "max_w").item()
+        entries[name] = number
         if name in ("source", "sink") and number.is_integer():
             entries[name] = int(number)
     return Flow(**entries)
@@ -202,7 +205,7 @@ def _complex_matrix(key: str, table: Any) -> Complexes:
 
 def _numbers(key: str, value: Any) -> Floats:
     """A number, a list or a matrix. A number may be in quotes."""
-    is_limit = key in ("rrh.fronthaul_bps_hz", "grid_cap_w")
+    is_limit = key in ("rrh.fronthaul_bps_hz", "grid_cap_w", "max_w")
 
     def plain(item: Any, depth: int) -> Any:
         if isinstance(item, list):
@@ -250,7 +253,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Constraint):
         return {"name": value.name, "matrix": _plain(value.matrix), "bound": value.bound}
     if isinstance(value, Flow):
-        return vars(value)
+        return vars(value) | {"max_w": _plain(value.max_w)}
     array = np.asarray(value)
     if array.dtype.kind == "c":
         return {"re": array.real.tolist(), "im": array.imag.tolist()}

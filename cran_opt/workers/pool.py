@@ -2,6 +2,7 @@
 
 import operator
 import queue
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -10,9 +11,10 @@ from multiprocessing.connection import wait
 from typing import Any, TypeVar
 
 from cran_opt.workers.process import LostWorkerError, Worker
+from formulations import interrupts
 from formulations.arrays import is_whole
-from formulations.conic.resources import bytes_free
 from formulations.errors import InputError
+from formulations.memory import bytes_free
 from formulations.problem.case import Case
 from formulations.problem.interface import Traits
 
@@ -64,7 +66,10 @@ def default_workers(traits: Traits, case: Case) -> int:
 
 @contextmanager
 def open_pool(workers: int, threads: bool) -> Iterator[Pool]:
-    """`workers` threads or processes, each with one BLAS thread. Leaving drops what is queued."""
+    """`workers` threads or processes, each with one BLAS thread.
+
+    Leaving drops what is queued, and ends the searches that are running.
+    """
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1), ExitStack() as stack:
@@ -80,7 +85,9 @@ def open_pool(workers: int, threads: bool) -> Iterator[Pool]:
             finally:
                 idle.put(worker)
 
-        executor = ThreadPoolExecutor(workers)
+        stop = threading.Event()
+        executor = ThreadPoolExecutor(workers, initializer=interrupts.watch, initargs=(stop,))
+        stack.callback(stop.set)
         if not threads:  # each thread then only waits for a process, and ends when that is killed
             processes = [stack.enter_context(closing(Worker())) for _ in range(workers)]
             stack.callback(executor.shutdown)

@@ -1,9 +1,5 @@
 """Rough needs of one solve, from the case's sizes alone. Factors come from measured solves."""
 
-import contextlib
-from collections.abc import Iterator
-from pathlib import Path
-
 import numpy as np
 
 from formulations.arrays import Bools, Floats
@@ -36,26 +32,6 @@ def seconds_needed(solver: str, semidefinite: bool, case: Case) -> float:
     if solver == "clarabel":
         return float(0.02 + np.sum(2.5e-6 * sizes**4 + 6e-9 * sizes**6))
     return float(0.02 + np.sum(sizes**3) * (1.5e-4 if solver == "scs" else 4e-5))
-
-
-def bytes_free() -> float:
-    """What this process can still take: free memory, or its container's or batch job's limit."""
-    import psutil
-
-    return min([float(psutil.virtual_memory().available), *_cgroup_limits()])
-
-
-def _cgroup_limits(root: Path = Path("/")) -> Iterator[float]:
-    """Those of the process's control groups, of either version, and of the groups above them."""
-    groups = root / "proc/self/cgroup"
-    for line in groups.read_text().splitlines() if groups.exists() else ():
-        _, controllers, path = line.split(":", 2)
-        if controllers in ("", "memory"):
-            group, name = Path(path.lstrip("/")), "limit_in_bytes" if controllers else "max"
-            for each in (group, *group.parents):
-                limit = root / "sys/fs/cgroup" / controllers / each / f"memory.{name}"
-                with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
-                    yield float(limit.read_text())
 
 
 def too_large(solver: str, needed: float, allowed: float) -> str:

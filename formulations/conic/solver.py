@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from formulations import memory
 from formulations.arrays import Bools
 from formulations.conic import resources
 from formulations.conic.backend import Backend
@@ -46,7 +47,7 @@ class ConicSolver:
 
     def solve_weighted(self, case: Case, links: Bools, weights: LinkWeights | None) -> Answer:
         """The same, with the weighted link powers of one round of reweighting."""
-        needed, free = self.estimate_bytes(case, links), resources.bytes_free()
+        needed, free = self.estimate_bytes(case, links), memory.bytes_free()
         if needed > free:
             return Answer(reason=resources.too_large(self.name, needed, free))
         scaled = Scaled(case, links, weights)

@@ -7,7 +7,7 @@ import numpy as np
 
 from formulations.conic.program import Parameters, Values
 from formulations.problem.case import Case
-from formulations.problem.flows import flows_of
+from formulations.problem.flow_limits import useful_flows
 
 
 def supply_values(case: Case, unit_w: float, money: float, penalty: float) -> Values:
@@ -17,7 +17,7 @@ def supply_values(case: Case, unit_w: float, money: float, penalty: float) -> Va
     purchase is `max(P / amplifier_efficiency + draw · x − spare, 0)`, where `x` is what the flows
     carry above their `min_w`.
     """
-    flows = flows_of(case)
+    flows = useful_flows(case)
     left_w = case.renewable_w + case.ahead_w - case.circuit_w
     sure_w = np.maximum(flows.drawn_range()[0] - left_w, 0)
     spare = (left_w + sure_w - flows.draw @ flows.min_w) / unit_w

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from formulations.arrays import Complexes, Floats
 from formulations.problem import families
 from formulations.problem.case import Case, least_draw_w
-from formulations.problem.flows import flows_of
+from formulations.problem.flow_limits import useful_flows
 
 States = NDArray[np.int8]
 OFF, OPEN, ON = range(3)
@@ -79,7 +79,7 @@ class Costs(NamedTuple):
         tangents = case.price_ahead * case.ahead_w + case.price_renewable * case.renewable_w
         tangents = tangents - energy * (case.renewable_w + case.ahead_w)
         if case.flows:
-            flows = flows_of(case)
+            flows = useful_flows(case)
             ends = flows.draw != 0
             share = ends * (flows.price + marginal @ flows.draw) / ends.sum(axis=0)
             gain = (marginal - energy)[..., None] * flows.draw - share

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from formulations.arrays import Floats
 from formulations.cuts.bounds import OFF, OPEN, Costs, States, cut
+from formulations.interrupts import stop_if_asked
 from formulations.problem.case import Case
 from formulations.problem.families import stack_of
 
@@ -77,6 +78,7 @@ class Relaxation(ABC):
         iterate = [nodes[name].copy() for name in _ITERATE]
         with suppress(np.linalg.LinAlgError):  # rounding: the cuts so far still hold
             for _ in range(rounds):
+                stop_if_asked()
                 found, iterate = self._round(state, *iterate)
                 bound = self.bound(state, *found)
                 raised = going[higher := bound > best[going]]

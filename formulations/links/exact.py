@@ -17,6 +17,7 @@ import numpy as np
 from formulations.arrays import Bools, Floats
 from formulations.cuts.bounds import OPEN, Costs, cuts_see_the_demands
 from formulations.cuts.tree import CutTree, batch_size
+from formulations.interrupts import stop_if_asked
 from formulations.links import AT_LIMIT, reweighted
 from formulations.links.frontier import Frontier
 from formulations.links.perspective import LinkRelaxation
@@ -166,6 +167,7 @@ def _toggle_costs(case: Case, links: Bools, dual: DualPoint) -> Floats:
     """The gain in `λ_i` if link (n, i) were dropped or added. Added links give negative ones."""
     gains = np.zeros(links.shape)
     for n, i in np.ndindex(links.shape):
+        stop_if_asked()
         with suppress(np.linalg.LinAlgError):  # rounding at the edge; these only rank the swaps
             toggled = links[:, i] ^ (np.arange(case.rrhs) == n)
             gains[n, i] = certificate.gains(case, toggled, dual)[i]

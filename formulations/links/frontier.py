@@ -8,9 +8,13 @@ import numpy as np
 from formulations.arrays import Bools
 from formulations.links import tree as search
 from formulations.links.bounds import FREE, KEPT, REMOVED, Fronthaul, make_gains
+from formulations.memory import require_memory
 from formulations.problem import fronthaul
 from formulations.problem.case import Case, same_fields
+from formulations.problem.flow_limits import useful_flows
 from formulations.proof.certificate import infeasibility_threshold
+
+_FIRST_NODES = 256  # few searches outgrow this
 
 
 def fronthaul_of(case: Case) -> Fronthaul:
@@ -41,7 +45,7 @@ class Frontier:
         self.gains = make_gains(*case.allowed_links.shape)
         self.links: Bools = fronthaul.usable_links(case)
         """The link set that was handed out last."""
-        self.tree = empty_tree(8 * (self.links.size + 1), *self.links.shape)
+        self.tree = empty_tree(_FIRST_NODES + len(rates), *self.links.shape)
         self.warm = np.zeros(0)
         """Where the native solver keeps a start for the frame's solves."""
         self._case = case
@@ -55,8 +59,15 @@ class Frontier:
         self.tree.bound[0] = np.inf if rates.sum() > capacity.sum() else -np.inf
 
     def holds_for(self, case: Case) -> bool:
-        """Whether the bounds can be re-priced for this case: they have a slope in `B` alone."""
-        return same_fields(case, self._case, but="ahead_w")
+        """Whether the bounds can be re-priced for this case: they have a slope in `B` alone.
+
+        They do not cover flows that are wider than those that they were proven with.
+        """
+        if not same_fields(case, self._case, but="ahead_w"):
+            return False
+        return not case.flows or bool(
+            (useful_flows(case).max_w <= useful_flows(self._case).max_w).all()
+        )
 
     def begin(self, case: Case, gap: float, cutoff: float = np.inf) -> None:
         """Re-price every bound for this trial's purchases. The last best links are tried first.
@@ -95,9 +106,17 @@ class Frontier:
 
     def grow(self) -> None:
         """Double the room for nodes."""
-        *arrays, root, counters, figures = self.tree
-        doubled = [np.concatenate([array, np.zeros_like(array)]) for array in arrays]
-        self.tree = search.Tree._make([*doubled, root, counters, figures])
+        tree = self.tree
+        arrays: list[np.ndarray] = [tree.state, tree.bound, tree.slope, tree.settled]
+        require_memory(
+            2 * sum(array.nbytes for array in arrays),
+            f"Going on with the link search after {self.solves:,} solves",
+            "Lower max_nodes, widen gap, or use links='reweighted'.",
+        )
+        doubled = [np.zeros((2 * len(array), *array.shape[1:]), array.dtype) for array in arrays]
+        for array, larger in zip(arrays, doubled, strict=True):
+            larger[: len(array)] = array
+        self.tree = search.Tree._make([*doubled, tree.root, tree.counters, tree.figures])
 
     @property
     def solves(self) -> int:

@@ -98,7 +98,7 @@ def _start_over_if_stale(tree: Tree) -> None:
 def next_links(tree: Tree, links: Bools) -> int:
     """Write the link set to solve next: where a dive goes on, else the lowest open bound."""
     counters = tree.counters
-    if counters[NODES] + links.size + 1 > len(tree.bound):
+    if counters[NODES] + links.shape[1] + 1 > len(tree.bound):  # a split adds one for each terminal
         return NEEDS_ROOM
     if counters[SOLVES] == 1 < counters[MAX_SOLVES] and counters[FIRST_SOLVES] > 0:
         _start_over_if_stale(tree)

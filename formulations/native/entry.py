@@ -30,8 +30,6 @@ class Outputs(NamedTuple):
 
 HAS_BEAMS, ITERATIONS, HANDOVERS = range(3)
 
-_SOLVES_A_CALL = 32  # Python sees Ctrl-C only between calls
-
 
 @kernel
 def _write_beams(
@@ -94,10 +92,11 @@ def _run(
     tree: search.Tree,
     fronthaul: Fronthaul,
     gains: Gains,
+    solves: int,
 ) -> int:
-    """Solve `links` if the tree is empty. Otherwise search for a while."""
+    """Solve `links` if the tree is empty. Otherwise search for at most so many `solves`."""
     searching, figures, y = len(tree.bound) > 0, work.best.figures, work.best.y
-    for _ in range(_SOLVES_A_CALL):
+    for _ in range(solves):
         fits, aim = True, goal
         if searching:
             order = search.next_links(tree, links)
@@ -137,6 +136,7 @@ def drive(
     links: Bools,
     goal: Goal,
     groups: int,
+    solves: int,
     block: Ints,
     out: Outputs,
     tree: search.Tree,
@@ -152,4 +152,4 @@ def drive(
     point, step = make_point(cursor, program), make_point(cursor, program)
     system, best = make_system(cursor, program), make_best(cursor, program)
     work = Work(factors, point, step, system, best, warm)
-    return _run(inputs, program, basis, work, links, goal, out, tree, fronthaul, gains)
+    return _run(inputs, program, basis, work, links, goal, out, tree, fronthaul, gains, solves)

@@ -27,6 +27,10 @@ def uplink(program: Program, factors: Factors, point: Point, tolerance: float) -
     """Repeat `λ_i = γ_i / (h_iᴴ (A − λ_i h_i h_iᴴ)⁻¹ h_i)`, which rises. True if it settles."""
     y, sinr, last = point.y, program.sinr, 0.0
     supply.silent_prices(program, y)
+    for n in range(program.rrh.shape[1]):
+        # Where a watt is free, A is singular and proves nothing, even if no beam uses that RRH.
+        if program.rrh[supply.SELL, n] + y[program.first_price + n] == 0:
+            return False
     for done in range(_ROUNDS):
         inside, rise, total = factorise(program, factors, y), 0.0, 0.0
         for i in range(len(sinr)):

@@ -6,21 +6,25 @@ import numpy as np
 
 from formulations.arrays import Bools, Floats, dot
 from formulations.errors import InputError
+from formulations.interrupts import stop_if_asked
 from formulations.links import tree as search
 from formulations.links.bounds import Fronthaul, make_gains
 from formulations.links.frontier import Frontier, empty_tree
+from formulations.memory import require_memory
 from formulations.native import entry, supply
 from formulations.native.interior import Goal
 from formulations.native.program import Inputs
 from formulations.problem.case import Case
 from formulations.problem.families import Rows, largest_entry, powers_alone, stack_of
-from formulations.problem.flows import flows_of
+from formulations.problem.flow_limits import useful_flows
 from formulations.problem.interface import Answer, DualPoint, LinkWeights, Traits
 from formulations.problem.supply import bought
 from formulations.proof.certificate import infeasibility_threshold
 from formulations.proof.repair import audit_for, proven_answer
 
 MAX_BYTES = 8 * 2**30
+_BYTES_A_CALL = 2**25
+"""Python sees Ctrl-C only between calls, so the larger a search's solves, the fewer in each."""
 
 _FIXED = (empty_tree(0, 1, 1), Fronthaul(np.zeros(1), np.zeros(1)), make_gains(1, 1), np.zeros(0))
 
@@ -77,10 +81,12 @@ class NativeSolver:
         inputs = _inputs(case, weights)
         terminals, rrhs = len(case.sinr), case.rrhs
         beams = stack_of(case).negative_end
-        # Beams with every link share one group. One more is room to compare a new group in.
-        shared = weights is None and frontier is None and np.count_nonzero(links) == links.size
-        groups = 2 if shared else terminals + 2
+        fixed = weights is None and frontier is None
+        # Beams with the same links share a group. Energy beams may add one, and one more is room
+        # to compare a new group in.
+        groups = (_link_patterns(links) if fixed else terminals) + 2
         size = _working_bytes(case, inputs, groups)
+        solves = min(max(_BYTES_A_CALL // size, 1), 32)
         out = entry.Outputs(
             np.empty((beams, case.channel.shape[1]), complex),
             np.zeros(len(inputs.flows)),
@@ -98,13 +104,21 @@ class NativeSolver:
             frontier.warm = np.zeros(1 + 2 * pairs)
         block, searching = np.empty(size // 8, np.int64), _FIXED
         while True:
+            stop_if_asked()
             if frontier:
                 searching = frontier.tree, frontier.fronthaul, frontier.gains, frontier.warm
-            order = entry.drive(inputs, links, goal, groups, block, out, *searching)
+            order = entry.drive(inputs, links, goal, groups, solves, block, out, *searching)
             if frontier is None or order == search.FINISHED:
                 return _answer(case, out)
             if order == search.NEEDS_ROOM:
                 frontier.grow()
+
+
+def _link_patterns(links: Bools) -> int:
+    """The different sets of RRHs that terminals have. The set of all is the energy beams' too."""
+    if np.count_nonzero(links) == links.size:
+        return 0
+    return len({pattern.tobytes() for pattern in links.T})
 
 
 def _demands(case: Case, rows: Rows) -> Floats:
@@ -157,11 +171,13 @@ def _working_bytes(case: Case, inputs: Inputs, groups: int) -> int:
     complexes += (reduced + 3) * (max(antennas) + 4)
     needed = 16 * complexes + 8 * (9 * rows**2 + (groups + 30) * rows + 2 * reduced) + 4096
     needed += 8 * 12 * len(inputs.flows)
+    remedy = "Use fewer terminals or antennas, or links='all'."
     if needed > MAX_BYTES:
         raise InputError(
             f"This case would take {needed / 2**30:.0f} GB, and the native solver's limit is "
-            f"{MAX_BYTES // 2**30} GB. Use fewer terminals or antennas, or links='all'."
+            f"{MAX_BYTES // 2**30} GB. {remedy}"
         )
+    require_memory(needed, "Solving this case", remedy)
     return needed
 
 
@@ -177,7 +193,7 @@ def _answer(case: Case, out: entry.Outputs) -> Answer:
     has_beams, iterations, handovers = out.counts.tolist()
     flow_w = None
     if case.flows:
-        flows = flows_of(case)
+        flows = useful_flows(case)
         flow_w = flows.min_w.copy()
         flow_w[flows.max_w > flows.min_w] += out.flow_w
     return Answer(

@@ -13,7 +13,8 @@ from formulations.native.flows import watts
 from formulations.native.iterate import Point, System
 from formulations.native.program import PRICE, WIDTH, Indexes, Inputs, Program, add_entry, fill_rrh
 from formulations.problem.case import Case
-from formulations.problem.flows import Flows, flows_of
+from formulations.problem.flow_limits import useful_flows
+from formulations.problem.flows import Flows
 from formulations.problem.supply import bought
 
 ROUNDING = 1e-9
@@ -31,7 +32,7 @@ def inputs_of(case: Case) -> tuple[Floats, Indexes, Floats, float, float]:
     idle_need_w, flowing_w = case.circuit_w - case.renewable_w - case.ahead_w, np.zeros(case.rrhs)
     paid, circuit_w, (ends, table) = bought(case), case.circuit_w, _NO_FLOWS
     if case.flows:
-        flows = flows_of(case)
+        flows = useful_flows(case)
         idle_need_w += flows.draw @ flows.min_w
         paid += dot(flows.price, flows.min_w)
         flowing_w = np.abs(flows.draw) @ (flows.max_w - flows.min_w)

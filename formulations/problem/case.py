@@ -64,7 +64,8 @@ class Flow:
     """Power that is chosen with the beams: a battery's, a line's between sites, or a generator's.
 
     It draws `min_w ≤ x ≤ max_w` at the RRH `source`, delivers `efficiency · x` at the RRH `sink`,
-    and costs `price · x`. RRHs count from 1, and None is outside the network.
+    and costs `price · x`. RRHs count from 1, and None is outside the network. `max_w` may be
+    infinite, for no limit.
     """
 
     source: int | None = None
@@ -87,7 +88,9 @@ class Flow:
         if self.source == self.sink:
             raise InputError("A flow needs a source or a sink, and the two must differ.")
         for name in ("max_w", "min_w", "efficiency", "price"):
-            state[name] = one_each(f"A flow's {name}", state[name], 1, "flow").item()
+            state[name] = one_each(
+                f"A flow's {name}", state[name], 1, "flow", name == "max_w"
+            ).item()
         if not 0 <= self.min_w <= self.max_w:
             raise InputError(
                 f"A flow has min_w {self.min_w:g} and max_w {self.max_w:g}, but needs "

@@ -5,6 +5,7 @@ import numpy as np
 from formulations.arrays import Floats
 from formulations.problem import supply
 from formulations.problem.case import Case
+from formulations.problem.flow_limits import useful_flows
 from formulations.problem.flows import Flows, flows_of
 
 NO_FLOWS = np.zeros(0)
@@ -21,6 +22,7 @@ def settled(case: Case, transmit_w: Floats, offered_w: Floats | None) -> Floats:
     if not case.flows:
         return NO_FLOWS
     flows, size_w = flows_of(case), supply.consumption(case, transmit_w).sum()
+    widest_w = useful_flows(case).max_w.max()  # which also refuses a cost with no minimum
     if offered_w is not None and size_w:
         flow_w = _netted(case, offered_w.clip(flows.min_w, flows.max_w))
         dust_w = _DUST * size_w / len(flow_w)
@@ -32,7 +34,7 @@ def settled(case: Case, transmit_w: Floats, offered_w: Floats | None) -> Floats:
             return flow_w
     if not np.isfinite(size_w):
         return flows.min_w
-    unit_w = size_w or flows.max_w.max() or 1.0
+    unit_w = size_w or widest_w or 1.0
     found = cheapest(case, transmit_w, unit_w)
     if found is None:  # no flows keep to the cap, so these come nearest, for the audit to judge
         found = cheapest(case, transmit_w, unit_w, least_draw=True)

@@ -9,6 +9,7 @@ import numpy as np
 from formulations.arrays import Bools, Complexes, Floats
 from formulations.errors import InputError
 from formulations.problem.case import Case
+from formulations.problem.flow_limits import useful_flows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,8 +36,16 @@ class DualPoint:
     """Those of any further built-in family, by its name. One that is left out counts as 0."""
 
     def slope(self, case: Case) -> Floats:
-        """The slope of the bound in each purchase `B_n`: `π_ahead − ν_n + τ`."""
-        return case.price_ahead - self.energy + self.cap
+        """The slope of the bound in each purchase `B_n`: `π_ahead − ν_n + τ`.
+
+        Larger purchases may need wider flows. What those could earn is taken off, so that the
+        tangent is a bound at any purchases. It is next to nothing at an optimum.
+        """
+        slope = case.price_ahead - self.energy + self.cap
+        if case.flows:
+            flows = useful_flows(case)
+            slope -= flows.widening @ flows.earning(self.energy).clip(0)
+        return slope
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -4,6 +4,7 @@ import numpy as np
 
 from formulations.arrays import Floats, dot
 from formulations.problem.case import Case, least_draw_w
+from formulations.problem.flow_limits import useful_flows
 from formulations.problem.flows import flows_of
 
 
@@ -81,15 +82,15 @@ def cost_floor(case: Case) -> float:
     floor = float(rrh_costs(case, idle_w).sum())
     if case.flows:
         slope = np.where(idle_w > case.ahead_w, case.price_spot, case.price_sell)
-        floor -= flows_of(case).gain(slope)
+        floor -= useful_flows(case).gain(slope)
     return floor
 
 
 def cost_ceiling(case: Case) -> float:
-    """The most that any beams and flows can cost. A bound above it proves the case infeasible."""
+    """The most that any beams and useful flows cost. A bound above it proves infeasibility."""
     need_w = need(case, case.max_transmit_w)
     if not case.flows:
         return float(rrh_costs(case, need_w).sum())
-    flows = flows_of(case)
+    flows = useful_flows(case)
     dearest = flows.price @ np.where(flows.price > 0, flows.max_w, flows.min_w)
     return float(rrh_costs(case, need_w + flows.drawn_range()[1]).sum() + dearest)

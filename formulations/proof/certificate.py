@@ -8,7 +8,7 @@ from formulations.arrays import Bools, Floats
 from formulations.problem import supply
 from formulations.problem.case import Case
 from formulations.problem.families import stack_of
-from formulations.problem.flows import flows_of
+from formulations.problem.flow_limits import useful_flows
 from formulations.problem.interface import DualPoint
 
 
@@ -39,7 +39,7 @@ def dual_value(case: Case, dual: DualPoint, y: Floats | None = None) -> float:
     if dual.cap > 0:
         value -= dual.cap * (case.grid_cap_w - case.ahead_w.sum())
     if case.flows:
-        value -= flows_of(case).gain(dual.energy)
+        value -= useful_flows(case).gain(dual.energy)
     if case.sleep_w is not None:
         awake = dual.energy * (case.circuit_w - case.sleep_w) - dual.power * case.max_transmit_w
         value -= awake.clip(0).sum()

@@ -11,6 +11,7 @@ from formulations.jit import entry_point, kernel
 from formulations.problem.case import Case, least_draw_w
 from formulations.problem.dispatch import NO_FLOWS, settled
 from formulations.problem.families import stack_of
+from formulations.problem.flow_limits import useful_flows
 from formulations.problem.flows import flows_of
 from formulations.problem.fronthaul import overloaded
 from formulations.problem.interface import DualPoint
@@ -62,7 +63,9 @@ def lower_bound(case: Case, links: Bools, dual: DualPoint) -> float:
         *(case.renewable_w, case.ahead_w, float(case.grid_cap_w)),
         *(case.price_renewable, case.price_ahead, case.price_spot, case.price_sell),
     )
-    return bound - flows_of(case).gain(dual.energy) if case.flows and bound > -np.inf else bound
+    if case.flows and bound > -np.inf:
+        bound -= useful_flows(case).gain(dual.energy)
+    return bound
 
 
 @kernel

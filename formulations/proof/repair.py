@@ -18,7 +18,7 @@ from formulations.arrays import Bools, Complexes, Floats
 from formulations.problem.case import Case
 from formulations.problem.channels import antenna_bases, in_bases
 from formulations.problem.families import stack_of
-from formulations.problem.flows import flows_of
+from formulations.problem.flow_limits import useful_flows
 from formulations.problem.interface import Answer, DualPoint, Traits, ask, traits_of
 from formulations.proof import certificate
 from formulations.proof.audit import Audit, audit
@@ -137,7 +137,7 @@ def _in_range(case: Case, dual: DualPoint) -> DualPoint | None:
     if not np.isfinite([*y, *power, *energy, cap]).all():
         return None
     # An RRH that buys even when silent, whatever flows, has only to gain from the highest ν.
-    buying = case.circuit_w + flows_of(case).drawn_range()[0] >= case.renewable_w + case.ahead_w
+    buying = case.circuit_w + useful_flows(case).drawn_range()[0] >= case.renewable_w + case.ahead_w
     top = case.price_spot + cap
     energy = np.where(buying, top, np.clip(energy, case.price_sell, top))
     return DualPoint(**stack.by_family(y), power=power, energy=energy, cap=cap)

@@ -8,7 +8,7 @@ import numpy as np
 from formulations.problem import supply
 from formulations.problem.case import Case, least_draw_w
 from formulations.problem.families import stack_of
-from formulations.problem.flows import flows_of
+from formulations.problem.flow_limits import useful_flows
 from formulations.problem.interface import Answer, DualPoint
 from formulations.problem.solution import Solution, Status
 from formulations.proof import certificate
@@ -95,7 +95,8 @@ def _allowance(case: Case, answer: Answer, report: Audit) -> float:
 
 def _rounding(case: Case, report: Audit) -> float:
     traded = case.price_spot @ (case.renewable_w + case.ahead_w)
-    flowing = sum((abs(f.price) + case.price_spot.max()) * f.max_w for f in case.flows)
+    flows = useful_flows(case)
+    flowing = (np.abs(flows.price) + case.price_spot.max()) @ flows.max_w
     return float(1e-12 * (abs(report.cost) + traded + flowing))
 
 
@@ -131,7 +132,7 @@ def _obstacle(case: Case, dual: DualPoint | None) -> str:
         return "no choice of links and sleeping RRHs meets every constraint"
     if dual is None:
         return "no choice of links that fits the fronthaul can serve every terminal"
-    idle_w = least_draw_w(case) - case.renewable_w + flows_of(case).drawn_range()[0]
+    idle_w = least_draw_w(case) - case.renewable_w + useful_flows(case).drawn_range()[0]
     idle_draw_w = np.maximum(idle_w, case.ahead_w).sum()
     if idle_draw_w > case.grid_cap_w:
         return (

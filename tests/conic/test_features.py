@@ -127,7 +127,7 @@ def test_a_large_cone_program_gives_the_same_without_parameters(monkeypatch):
 
 
 def test_a_solve_that_would_not_fit_in_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("formulations.conic.resources.bytes_free", lambda: 8e9)
+    monkeypatch.setattr("formulations.memory.bytes_free", lambda: 8e9)
     solution = co.solve(reference_case("seven-rrhs"), "clarabel")
     assert solution.status == "failed"
     assert "GB" in solution.message

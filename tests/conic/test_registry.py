@@ -9,7 +9,7 @@ import cran_opt as co
 from formulations import registry
 from formulations.conic import backend
 from formulations.conic.dialects import translate
-from formulations.conic.resources import _cgroup_limits
+from formulations.memory import _cgroup_limits
 from tests.helpers import case_path, installed, reference_case
 from tests.sweeps.rigs import PROGRAM
 

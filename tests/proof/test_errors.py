@@ -60,7 +60,7 @@ def test_turning_it_on_changes_no_other_draw():
     trusting = co.run(small(channel__error_db=-20, channel__robustness=0), terminals=True)
     assert_same_tables(exact, trusting, ["trials", "arms"])
     assert exact.info["channel_checksums"] == trusting.info["channel_checksums"]
-    assert set(trusting.slots) - set(exact.slots) == {"missed"}
+    assert set(trusting.slots) - set(exact.slots) == {"missed", "served_terminals"}
     assert set(trusting.terminals) - set(exact.terminals) == {"true_sinr"}
 
 
