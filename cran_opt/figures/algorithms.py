@@ -14,7 +14,7 @@ from cran_opt.figures.looks import (
     Look,
     series_looks,
 )
-from cran_opt.stats import require
+from cran_opt.figures.tables import require
 from formulations.errors import InputError
 
 _TRIAL_KEYS = ["slot", "frame", "trial", "rrh"]

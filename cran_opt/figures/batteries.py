@@ -1,5 +1,6 @@
 """What batteries save, and how they are run."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -14,9 +15,17 @@ from cran_opt.figures.looks import (
     Names,
     policy_looks,
 )
-from cran_opt.stats import estimated, is_summary, percent_of, require, roles, summary_of
+from cran_opt.figures.tables import (
+    CAPACITY_WH,
+    against_one_battery,
+    is_summary,
+    paired_slots,
+    require,
+    roles,
+    summary_of,
+)
+from cran_opt.stats import estimated, percent_of
 
-CAPACITY_WH = "battery.capacity_wh"
 WEEK = ["price_ahead", "price_spot", "need_w", "ahead_w", "stored_wh"]
 
 
@@ -30,16 +39,21 @@ def battery_size(
     bands: bool = True,
     style: str = "wide",
 ) -> Figure:
-    """Each policy's bill against the batteries' capacity, as a percentage of that of `none`.
+    """Each policy's net cost against the capacity, in percent of that of `none` with no battery.
 
-    `comparison` is the table of `compare_policies`, for a sweep over `battery.capacity_wh`.
+    `comparison` is the table of `compare_policies`, for a sweep over `battery.capacity_wh`. If it
+    lacks the capacity 0, the reference has the smallest capacity, and the axis says so.
     """
     summary = relative_bills(comparison)
+    least = summary["reference_value"].max() if "reference_value" in summary else np.nan
+    battery = "no battery" if np.isnan(least) else f"{least:g} Wh"
     drawn = drawing.shared_out(ax, policy_looks(summary, policies, labels), 3.4)
     axes = [each for each, _ in drawn]
     for each, looks in drawn:
         drawing.curves(each, summary, "policy", CAPACITY_WH, looks, bands)
-        drawing.describe(each, "", "Capacity at each RRH (Wh)", "Bill (% of nothing ahead)")
+        y_label = f"Net cost (% of nothing\nahead with {battery})"
+        drawing.describe(each, "", "Capacity at each RRH (Wh)", y_label)
+        drawing.note_left_out(each, summary)
     drawing.legend_for(axes, ax)
     return drawing.finished(axes)
 
@@ -49,12 +63,14 @@ def relative_bills(comparison: pd.DataFrame) -> pd.DataFrame:
         return comparison
     source = f"the table of compare_policies, for a sweep over {CAPACITY_WH} with the policy 'none'"
     require(comparison, ["cost", "saving"], source, [CAPACITY_WH, "policy", "seed", "slot"])
-    rows = comparison[roles(comparison) != "none"].dropna(subset="saving")
+    rows, left_out = paired_slots(comparison, CAPACITY_WH)
+    rows = against_one_battery(rows, CAPACITY_WH)
+    rows = rows[roles(comparison).to_numpy() != "none"].dropna(subset="saving")
     require(rows, [], source)
-    rows = rows.assign(none=rows["cost"] + rows["saving"])
-    runs = rows.groupby(["policy", CAPACITY_WH, "seed"], sort=False)[["cost", "none"]].sum()
-    bills = estimated(runs.reset_index(), ["policy", CAPACITY_WH], percent_of, "cost", "none")
-    return summary_of(comparison, bills)
+    bills = estimated(rows, ["policy", CAPACITY_WH], percent_of, "net_cost", "none")
+    return summary_of(
+        comparison, bills.assign(reference_value=rows["reference_value"].max()), left_out
+    )
 
 
 @styled

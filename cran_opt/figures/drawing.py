@@ -3,7 +3,8 @@
 import io
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, ParamSpec, cast
 
@@ -14,8 +15,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from cran_opt.figures.looks import Look, Looks, in_fives, plain_text
+from cran_opt.files.markup import share
 from formulations.errors import InputError, suggest
 
 AxesLike = Axes | Iterable[Axes] | None
@@ -188,18 +191,40 @@ def curves(axes: Axes, summary: pd.DataFrame, by: str, x: str, looks: Looks, ban
     for place, (name, look) in enumerate(looks.items()):
         rows = summary[(summary[by] == name) & summary[x].notna()].sort_values(x)
         step = 1 if len(rows) <= 2 * _MARKS_ON_A_LINE else len(rows) // _MARKS_ON_A_LINE
-        across, mean, low, high = (rows[k].to_numpy(float) for k in (x, "mean", "low", "high"))
+        across, mean = rows[x].to_numpy(float), rows["mean"].to_numpy(float)
         if bands:
-            axes.fill_between(across, low, high, color=look["color"], alpha=0.13, linewidth=0)
+            with within_view(axes, rows, "y") as ends:
+                axes.fill_between(across, *ends, color=look["color"], alpha=0.13, linewidth=0)
         line: Look = {"linewidth": 1.2, "markersize": 4, **look}
         axes.plot(across, mean, markevery=(place * step // len(looks), step), **line)
 
 
-def error_bars(rows: pd.DataFrame, bands: bool = True) -> np.ndarray | None:
-    """A summary's intervals, as matplotlib takes them."""
-    if not (bands and rows["low"].notna().any()):
-        return None
-    return np.abs(np.array([rows["mean"] - rows["low"], rows["high"] - rows["mean"]], float))
+def error_bars(axes: Axes, rows: pd.DataFrame, places: ArrayLike, along: str, colour: Any) -> None:
+    """A summary's intervals `along` the x or the y axis, at these places on the other."""
+    with within_view(axes, rows, along) as (low, high):
+        draw = axes.hlines if along == "x" else axes.vlines
+        draw(places, low, high, colors=colour, linewidth=0.9)
+
+
+@contextmanager
+def within_view(axes: Axes, rows: pd.DataFrame, along: str) -> Iterator[np.ndarray]:
+    """A summary's `low` and `high`, to be drawn. An end with no bound runs out of the panel."""
+    ends = rows[["low", "high"]].to_numpy(float).T
+    is_finite, limits = np.isfinite(ends), axes.dataLim.frozen()
+    values = np.abs(np.append(ends[is_finite], rows["mean"].dropna().to_numpy(float)))
+    far = 1000 * max(values.max(initial=0), 1)
+    yield ends.clip(-far, far)
+    if np.isinf(ends).any():  # only the finite ends may set the scale
+        axes.dataLim.set(limits)
+        points = np.column_stack([ends[is_finite]] * 2)
+        axes.update_datalim(points, updatex=along == "x", updatey=along == "y")
+
+
+def note_left_out(axes: Axes, summary: pd.DataFrame) -> None:
+    """Say under a panel what share of the frames its costs leave out, if any."""
+    left_out = summary["left_out"].max() if "left_out" in summary else 0
+    if left_out > 0:
+        axes.set_xlabel(f"{axes.get_xlabel()}\n({share(left_out)} of frames left out)")
 
 
 def in_unit(quantity: str, unit: str) -> str:

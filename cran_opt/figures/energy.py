@@ -20,7 +20,9 @@ from cran_opt.figures.looks import (
     Names,
     policy_looks,
 )
-from cran_opt.stats import estimated, is_summary, mean_of, require, summary_of
+from cran_opt.figures.tables import is_summary, paired_slots, require, summary_of
+from cran_opt.pairing import on_common_frames
+from cran_opt.stats import RECORDED, estimated, mean_of, ratio_of
 
 LEAD = "learning.lead_slots"
 _SOURCES = {
@@ -53,18 +55,12 @@ def energy_mix(
     for each, (policy, look) in zip(axes, looks.items(), strict=False):
         for place, (source, (label, colour, hatch)) in enumerate(_SOURCES.items()):
             rows = summary[(summary["policy"] == policy) & (summary["source"] == source)]
-            each.bar(
-                rows["rrh"] + 0.2 * (place - 1.5),
-                rows["mean"],
-                0.2,
-                yerr=drawing.error_bars(rows, bands),
-                error_kw={"linewidth": 0.8},
-                label=label,
-                color=colour,
-                hatch=hatch,
-                **_EDGE,
-            )
+            places = rows["rrh"] + 0.2 * (place - 1.5)
+            each.bar(places, rows["mean"], 0.2, label=label, color=colour, hatch=hatch, **_EDGE)
+            if bands:
+                drawing.error_bars(each, rows, places, "y", "black")
         drawing.describe(each, "", "RRH", "Mean power (W)")
+        drawing.note_left_out(each, summary)
         each.set_title(look["label"], loc="left")
         whole_ticks(each.xaxis)
         each.grid(False, axis="x")
@@ -77,18 +73,23 @@ def energy_mix(
 
 
 def mixes(trials: pd.DataFrame) -> pd.DataFrame:
-    """A row for each policy, RRH and source, in watts, over the frames that the policy served."""
+    """A row for each policy, RRH and source, in watts, over the frames that all of them served."""
     if is_summary(trials, "policy", "rrh", "source"):
         return trials
     columns = {f"{source}_w": source for source in _SOURCES}
     require(trials, ["paid", *columns], "the trials of a run or a sweep")
-    paid = trials[trials["paid"] & trials["spot_w"].notna()]
+    paid = trials[trials["paid"]]
     paid = paid.assign(policy=paid.get("policy", ""), seed=paid.get("seed", 0))
     require(paid, [], "a frame that was served", ["policy", "seed", "slot", "frame", "rrh"])
-    means = paid.groupby(["policy", "rrh", "seed"], sort=False)[list(columns)].mean()
-    rows = means.rename(columns=columns).melt(var_name="source", ignore_index=False)
-    keys = ["policy", "rrh", "source"]
-    return summary_of(trials, estimated(rows.reset_index(), keys, mean_of, "value"))
+    paid, left_out = on_common_frames(paid, ["policy"], "spot_w")
+    paid = paid.dropna(subset="spot_w").rename(columns=columns).assign(frames=1)
+    require(paid, [], "a frame that all the policies served")
+    # Every frame weighs the same, though one seed may have fewer than another.
+    keys = paid.filter(["policy", "rrh", "seed", RECORDED]).columns
+    sums = paid.groupby(list(keys), sort=False, dropna=False)[["frames", *_SOURCES]].sum()
+    rows = sums.reset_index().melt([*keys, "frames"], var_name="source")
+    means = estimated(rows, ["policy", "rrh", "source"], ratio_of, "value", "frames")
+    return summary_of(trials, means, left_out)
 
 
 @styled
@@ -140,15 +141,14 @@ def market_study(
 
 
 def bills(comparison: pd.DataFrame) -> pd.DataFrame:
-    """A row for each lead and policy: the bill of the whole run, as a mean over the seeds."""
+    """A row for each lead and policy: the bill of the slots compared, as a mean over the seeds."""
     if is_summary(comparison, LEAD, "policy"):
         return comparison
     source = f"the table of compare_policies, for a sweep over {LEAD}"
     require(comparison, ["cost"], source, [LEAD, "policy", "seed", "slot"])
-    totals = comparison.groupby([LEAD, "policy", "seed"], sort=False)["cost"].sum(min_count=1)
-    return summary_of(
-        comparison, estimated(totals.reset_index(), [LEAD, "policy"], mean_of, "cost")
-    )
+    rows, left_out = paired_slots(comparison, LEAD)
+    totals = estimated(rows, [LEAD, "policy"], mean_of, "cost", summed=True)
+    return summary_of(comparison, totals, left_out)
 
 
 def _bills(axes: Axes, summary: pd.DataFrame, looks: Looks, currency: str, bands: bool) -> None:
@@ -156,21 +156,18 @@ def _bills(axes: Axes, summary: pd.DataFrame, looks: Looks, currency: str, bands
     height = 0.8 / len(leads)
     for place, (lead, rows) in enumerate(leads):
         colour, hatch = _LEAD_BARS[place % len(_LEAD_BARS)]
+        places = rows["policy"].map(names.index) - 0.4 + height * (place + 0.5)
         axes.barh(
-            np.array([names.index(name) for name in rows["policy"]]) - 0.4 + height * (place + 0.5),
-            rows["mean"],
-            height,
-            xerr=drawing.error_bars(rows, bands),
-            label=_ahead(lead),
-            color=colour,
-            hatch=hatch,
-            **_EDGE,
+            places, rows["mean"], height, label=_ahead(lead), color=colour, hatch=hatch, **_EDGE
         )
+        if bands:
+            drawing.error_bars(axes, rows, places, "x", "black")
     axes.set_yticks(
         range(len(names)), [drawing.folded(look["label"], 28) for look in looks.values()]
     )
     axes.invert_yaxis()
     drawing.describe(axes, "", in_unit("The whole bill", currency), "")
+    drawing.note_left_out(axes, summary)
     axes.grid(False, axis="y")
     drawing.legend([axes], "above", handlelength=1.2)
 

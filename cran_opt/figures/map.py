@@ -16,7 +16,7 @@ from cran_opt.figures.looks import (
     RED,
     Look,
 )
-from cran_opt.stats import require
+from cran_opt.figures.tables import require
 from formulations.errors import InputError
 from formulations.problem.solution import Solution
 from formulations.proof.audit import rrh_powers

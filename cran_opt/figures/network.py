@@ -12,7 +12,9 @@ from cran_opt.figures.looks import (
     Looks,
     series_looks,
 )
-from cran_opt.stats import estimated, is_summary, mean_of, percent_of, require
+from cran_opt.figures.tables import is_summary, require
+from cran_opt.pairing import GAIN, on_common_frames
+from cran_opt.stats import RECORDED, estimated, mean_of, percent_of, ratio_of
 
 SINR, DESIGN = "terminals.sinr_db", "market.dispatch"
 CAPACITY, LINKS = "network.fronthaul_bps_hz", "links"
@@ -20,6 +22,8 @@ ERROR, ROBUSTNESS, SLEEP = "channel.error_db", "channel.robustness", "sleep"
 _FRAME = ["seed", "slot", "frame"]
 _LINK_MODES = {"exact": "Branch and bound", "reweighted": "Reweighting"}
 _LINK_MODES |= {"nearest": "Nearest RRHs", "all": "No fronthaul limit"}
+_MISSED_IN_A_SLOT = "missed in a mean slot"
+"""The measure for slots stored by version 0.1, which do not say how many terminals they served."""
 _FAINTEST = 1e-9
 """Link powers are drawn down to this share of the largest."""
 
@@ -117,6 +121,9 @@ def channel_error(
         "missed": ("Missed targets", "Share of terminals (%)"),
         "unserved": ("Outages", "Share of frames (%)"),
     }
+    if _MISSED_IN_A_SLOT in summary["measure"].to_numpy():
+        summary = summary.replace({"measure": {_MISSED_IN_A_SLOT: "missed"}})
+        measures["missed"] = ("Missed targets", "Share in a mean slot (%)")
     _draw(axes, summary, (ERROR, ROBUSTNESS), "Channel error (dB)", measures, looks, bands)
     drawing.legend_for(axes, ax)
     return drawing.finished(axes)
@@ -133,50 +140,74 @@ def under_errors(trials: pd.DataFrame, slots: pd.DataFrame | None) -> pd.DataFra
     require(slots, ["missed"], f"that policy's slots too, {source}", [*keys, "seed", "slot"])
     assert slots is not None
     paid = trials[trials["trial"] == 1]
-    frames = paid.groupby([*keys, *_FRAME])["transmit_w"].sum(min_count=1)
-    by_all = frames.notna().groupby(_FRAME).transform("all")
-    seeds = {
-        "power": frames[by_all].groupby([*keys, "seed"]).mean(),
-        "missed": 100 * slots.groupby([*keys, "seed"])["missed"].mean(),
-        "unserved": 100 * frames.isna().groupby([*keys, "seed"]).mean(),
+    runs = list(paid.filter([*keys, "seed", RECORDED]))
+    radiated = paid.groupby([*runs, "slot", "frame"], dropna=False)["transmit_w"].sum(min_count=1)
+    frames = radiated.reset_index()
+    compared, left_out = on_common_frames(frames, keys, "transmit_w")
+    compared["frames"] = compared["transmit_w"].notna()
+    power = estimated(compared, keys, ratio_of, "transmit_w", "frames", summed=True)
+
+    slots = slots.drop(columns=RECORDED, errors="ignore").merge(frames[runs].drop_duplicates())
+    is_counted = "served_terminals" in slots and slots["served_terminals"].notna().all()
+    terminals = slots["served_terminals"] if is_counted else slots["missed"].notna()
+    slots = slots.assign(terminals=terminals, misses=slots["missed"].fillna(0) * terminals)
+    missed = estimated(slots, keys, percent_of, "misses", "terminals", summed=True)
+
+    parts = {
+        "power": power.assign(left_out=left_out),
+        "missed" if is_counted else _MISSED_IN_A_SLOT: _as_shares(missed),
+        "unserved": _unserved(frames, keys, "transmit_w"),
     }
-    table = pd.DataFrame(seeds).reset_index()
-    parts = [estimated(table, keys, mean_of, name).assign(measure=name) for name in seeds]
-    summary = pd.concat(parts, ignore_index=True)[["measure", *keys, "mean", "low", "high"]]
-    return summary.assign(low=summary["low"].clip(0))
+    return _by_measure(parts)
 
 
 def paired(trials: pd.DataFrame, x: str, series: str) -> pd.DataFrame:
     """A row for each `measure`, `series` and `x`.
 
-    `cost` is on the frames that every series served at that `x`, and `extra` is the percentage
-    above the first series there. `unserved` is the percentage of frames that a series has no bill
-    for, of those that any series has a row for.
+    `cost` is on the frames that every series served at every `x`, and `extra` is the net cost
+    above that of the first series, in percent. `unserved` is the percentage of frames that a
+    series has no bill for, of those that any series has a row for at that `x`.
     """
     if is_summary(trials, "measure", x, series):
         return trials[trials[series].notna()]
     source = f"one policy's trials, from a sweep over {x} and {series}"
     require(trials, ["total_cost"], source, [x, series, *_FRAME, "trial", "rrh"])
+    keys, names = [series, x], trials[series].drop_duplicates()
     paid = trials[(trials["trial"] == 1) & (trials["rrh"] == 1)]
-    names = list(paid[series].unique())
-    bills = paid.pivot(index=[x, *_FRAME], columns=series, values="total_cost")
-    costs = bills.where(bills.notna().all(axis=1), axis=0).groupby([x, "seed"]).mean()
-    unserved = 100 * bills.isna().groupby([x, "seed"]).mean()
-    parts = []
-    for name in names:
-        seeds = pd.DataFrame(
-            {"cost": costs[name], "first": costs[names[0]], "unserved": unserved[name]}
-        )
-        seeds = seeds.assign(extra=seeds["cost"] - seeds["first"]).reset_index()
-        measures = {
-            "cost": estimated(seeds, [x], mean_of, "cost"),
-            "unserved": estimated(seeds, [x], mean_of, "unserved"),
-            "extra": estimated(seeds, [x], percent_of, "extra", "first"),
-        }
-        shares = measures["unserved"]
-        shares[["low", "high"]] = shares[["low", "high"]].clip(0, 100)
-        parts += [rows.assign(**{"measure": key, series: name}) for key, rows in measures.items()]
-    return pd.concat(parts, ignore_index=True)[["measure", series, x, "mean", "low", "high"]]
+    paid = paid.filter([*keys, *_FRAME, "total_cost", GAIN, RECORDED])
+    # A run that failed has no rows, and served none of the frames that the others have.
+    every = paid.filter([x, *_FRAME, RECORDED]).drop_duplicates().merge(names, how="cross")
+    frames = every.merge(paid, how="left")
+
+    compared, left_out = on_common_frames(frames, keys, "total_cost")
+    gain = compared[GAIN].fillna(0) if GAIN in compared else 0
+    compared["net_cost"] = compared["total_cost"] - gain
+    places = list(compared.filter([*keys, "seed", "slot", RECORDED]))
+    slots = compared.groupby(places, sort=False, dropna=False)[["total_cost", "net_cost"]].mean()
+    slots = slots.reset_index().sort_values(x, kind="stable")
+    first = slots[slots[series] == names.iloc[0]].set_index([x, "seed", "slot"])["net_cost"]
+    slots = slots.join(first.rename("first"), on=[x, "seed", "slot"])
+    slots["extra"] = slots["net_cost"] - slots["first"]
+    parts = {
+        "cost": estimated(slots, keys, mean_of, "total_cost").assign(left_out=left_out),
+        "unserved": _unserved(frames, keys, "total_cost"),
+        "extra": estimated(slots, keys, percent_of, "extra", "first").assign(left_out=left_out),
+    }
+    return _by_measure(parts)
+
+
+def _unserved(frames: pd.DataFrame, keys: list[str], column: str) -> pd.DataFrame:
+    """The percentage of the frames in which `column` is NaN."""
+    frames = frames.assign(unserved=100.0 * frames[column].isna())
+    return _as_shares(estimated(frames, keys, mean_of, "unserved"))
+
+
+def _as_shares(percents: pd.DataFrame) -> pd.DataFrame:
+    return percents.assign(low=percents["low"].clip(0, 100), high=percents["high"].clip(0, 100))
+
+
+def _by_measure(parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(parts, names=["measure"]).reset_index("measure").reset_index(drop=True)
 
 
 def _against_target(
@@ -225,6 +256,7 @@ def _draw(
         own = summary[summary["measure"] == measure]
         drawing.curves(each, own, series, x, looks, bands)
         drawing.describe(each, title, x_label, y_label)
+        drawing.note_left_out(each, own)
         if len(values) <= 6:
             each.set_xticks(values, [f"{value:.3g}".replace("-", "−") for value in values])
         if measure == "unserved" and not own["mean"].any():

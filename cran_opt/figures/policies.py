@@ -1,5 +1,6 @@
 """The policies side by side, from the table of `compare_policies`."""
 
+import numpy as np
 import pandas as pd
 from matplotlib import rcParams
 from matplotlib.axes import Axes
@@ -15,7 +16,9 @@ from cran_opt.figures.looks import (
     in_fives,
     policy_looks,
 )
-from cran_opt.stats import estimated, is_summary, mean_of, percent_of, require, summary_of
+from cran_opt.figures.tables import is_summary, paired_slots, require, summary_of
+from cran_opt.pairing import on_common_frames
+from cran_opt.stats import estimated, mean_of, percent_of
 from formulations.errors import InputError
 
 WHOLE, LAST = "whole run", "last quarter"
@@ -76,6 +79,7 @@ def cumulative_regret(
     for axes, looks in drawn:
         drawing.curves(axes, summary, "policy", "slot", looks, bands)
         drawing.describe(axes, "", "Slot", in_unit("Cumulative regret", currency))
+        drawing.note_left_out(axes, summary)
         whole_ticks(axes.xaxis)
     drawing.legend_for([axes for axes, _ in drawn], ax)
     return drawing.finished([axes for axes, _ in drawn])
@@ -108,6 +112,7 @@ def ranking(
         _dots(each, own, order, bands)
         drawing.describe(each, str(period).capitalize(), "", "")
         each.set_xlabel(f"Cost against {drawing.in_a_sentence(words)} (%)")
+        drawing.note_left_out(each, own)
         each.tick_params(labelleft=each is axes[0] or drawing.is_narrow())
     return drawing.finished(axes)
 
@@ -118,34 +123,34 @@ def ranks(comparison: pd.DataFrame, reference: str) -> pd.DataFrame:
         return comparison
     require(comparison, ["cost"], _SOURCE, _KEYS)
     [name] = policy_looks(comparison, [reference])
-    theirs = comparison[comparison["policy"] == name].set_index(["seed", "slot"])["cost"]
-    rows = comparison.join(theirs.rename("theirs"), on=["seed", "slot"])
+    rows, left_out = paired_slots(comparison)
+    theirs = rows[rows["policy"] == name].set_index(["seed", "slot"])["net_cost"]
+    rows = rows.join(theirs.rename("theirs"), on=["seed", "slot"])
+    rows["extra"] = rows["net_cost"] - rows["theirs"]
+    _require_policy(rows, "extra", name)
     late = rows["slot"] > rows["slot"].max() - max(rows["slot"].nunique() // 4, 1)
     rows = pd.concat([rows.assign(period=WHOLE), rows[late].assign(period=LAST)])
-    rows = rows.assign(extra=rows["cost"] - rows["theirs"])
-    seeds = rows.groupby(["period", "policy", "seed"], sort=False)[["extra", "theirs"]].mean()
-    found = estimated(seeds.reset_index(), ["period", "policy"], percent_of, "extra", "theirs")
-    return summary_of(comparison, found.assign(reference=name))
+    found = estimated(
+        rows.dropna(subset="extra"), ["period", "policy"], percent_of, "extra", "theirs"
+    )
+    return summary_of(comparison, found.assign(reference=name), left_out)
 
 
 def relative_costs(comparison: pd.DataFrame, by: str) -> pd.DataFrame:
     """A row for each policy and slot or hour, in percent. Where `by` is empty, the whole run."""
     if is_summary(comparison, "policy", by):
         return comparison
-    require(comparison, ["cost", "saving", *["time"] * (by == "hour")], _SOURCE, _KEYS)
-    _require_policy(comparison, "saving", "none")
-    rows = comparison.assign(
-        extra=-comparison["saving"], none=comparison["cost"] + comparison["saving"]
-    )
+    require(comparison, ["cost", "saving", "time" if by == "hour" else "slot"], _SOURCE, _KEYS)
+    rows, left_out = paired_slots(comparison)
+    _require_policy(rows, "saving", "none")
+    rows["extra"] = -rows["saving"]
     if by == "hour":
         rows["hour"] = pd.to_datetime(rows["time"], utc=True).dt.hour
-    runs = rows.groupby(["policy", "seed"], sort=False)[["extra", "none"]].mean()
-    steps = rows.groupby(["policy", by, "seed"], sort=False)[["extra", "none"]].mean()
     parts = [
-        estimated(steps.reset_index(), ["policy", by], percent_of, "extra", "none"),
-        estimated(runs.reset_index(), ["policy"], percent_of, "extra", "none"),
+        estimated(rows, keys, percent_of, "extra", "none") for keys in (["policy", by], ["policy"])
     ]
-    return summary_of(comparison, pd.concat(parts, ignore_index=True).astype({by: "Int64"}))
+    summary = pd.concat(parts, ignore_index=True).astype({by: "Int64"})
+    return summary_of(comparison, summary, left_out)
 
 
 def regrets(comparison: pd.DataFrame) -> pd.DataFrame:
@@ -153,15 +158,16 @@ def regrets(comparison: pd.DataFrame) -> pd.DataFrame:
     if is_summary(comparison, "policy", "slot"):
         return comparison
     require(comparison, ["cumulative_regret"], _SOURCE, _KEYS)
-    _require_policy(comparison, "cumulative_regret", "best-fixed")
-    rows = estimated(comparison, ["policy", "slot"], mean_of, "cumulative_regret")
-    return summary_of(comparison, rows)
+    rows, left_out = on_common_frames(comparison, ["policy"], "cumulative_regret")
+    _require_policy(rows, "cumulative_regret", "best-fixed")
+    summary = estimated(rows, ["policy", "slot"], mean_of, "cumulative_regret")
+    return summary_of(comparison, summary, left_out)
 
 
 def _require_policy(comparison: pd.DataFrame, column: str, policy: str) -> None:
     if comparison[column].isna().all():
         raise InputError(
-            f"The table has no {column}. It needs runs of the policy {policy!r}, "
+            f"The table has nothing to compare. It needs runs of the policy {policy!r}, "
             "and a frame that all the policies served."
         )
 
@@ -182,6 +188,7 @@ def _over_time(
     for each, group in zip(lines, groups, strict=False):
         drawing.curves(each, summary, "policy", x[0], group, bands)
         drawing.describe(each, "", x[1], "Cost vs nothing ahead (%)")
+        drawing.note_left_out(each, summary)
         each.margins(x=0.01)
         whole_ticks(each.xaxis)
     drawing.legend_for(lines, ax)
@@ -197,8 +204,10 @@ def _is_tuned(rows: pd.DataFrame) -> pd.Series:
 
 
 def _ranked(rows: pd.DataFrame, looks: Looks) -> Looks:
-    """The cheapest first."""
-    names = rows[~_is_tuned(rows)].sort_values("mean", kind="stable")["policy"]
+    """The cheapest first. A policy that served no frame has no place."""
+    names = (
+        rows[~_is_tuned(rows)].dropna(subset="mean").sort_values("mean", kind="stable")["policy"]
+    )
     return {name: looks[name] for name in names if name in looks}
 
 
@@ -209,15 +218,16 @@ def _dots(axes: Axes, rows: pd.DataFrame, looks: Looks, bands: bool) -> None:
         own = rows[rows["policy"] == name]
         for k, tuned in enumerate(_is_tuned(own)):
             row, place = own.iloc[[k]], len(names)
-            dot: Look = {key: look[key] for key in ("color", "marker")} | {
-                "lw": 1,
-                "markersize": 4.5,
-            }
-            errors, fill = drawing.error_bars(row, bands), "none" if tuned else "full"
-            axes.errorbar(row["mean"], place, xerr=errors, fillstyle=fill, **dot)
-            value, end = row["mean"].item(), row[["mean", "high"][: 1 + bands]].max(axis=None)
+            value, high = row["mean"].item(), row["high"].item()
+            dot: Look = {key: look[key] for key in ("color", "marker")}
+            axes.plot(value, place, fillstyle="none" if tuned else "full", markersize=4.5, **dot)
+            if bands:
+                drawing.error_bars(axes, row, [place], "x", look["color"])
             text = f"{round(value, 1) + 0.0:.1f}".replace("-", "−")
             font: Look = {"size": rcParams["legend.fontsize"], "va": "center"}
+            if bands and np.isinf(high):  # above the bar, which has no end
+                font["va"] = "bottom"
+            end = high if bands and np.isfinite(high) else value
             axes.annotate(text, (end, place), (5, 0), textcoords="offset points", **font)
             label = f"{look['label'].partition(' (')[0]}, tuned" if tuned else look["label"]
             names.append(drawing.folded(label, 28))

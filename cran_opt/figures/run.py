@@ -39,11 +39,12 @@ def plot_run(tables: Mapping[str, pd.DataFrame], title: str, policy: str, curren
 
 
 def _draw_costs(axes: Axes, tables: Mapping[str, pd.DataFrame], policy: str, block: int) -> None:
-    slots = tables["slots"]
+    slots = compared = tables["slots"]
     if "baseline" in tables and (policy != "none" or "batteries" in tables):
-        none = _means(tables["baseline"], "none_cost", block)
+        compared = tables["baseline"]  # both lines are then on the frames that both served
+        none = _means(compared, "none_cost", block)
         axes.plot(none, color="0.55", linestyle="--", label="nothing ahead")
-    cost = _means(slots, "cost", block)
+    cost = _means(compared, "cost", block)
     marker = "." if len(cost) <= 30 or cost.isna().any() else ""  # a lone point draws no line
     axes.plot(cost, color="black", marker=marker, label=plain_text(policy))
     for kind, marker in (("outage", "x"), ("failure", "+")):

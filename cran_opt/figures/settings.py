@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -12,7 +13,15 @@ from cran_opt.figures.looks import (
     Names,
     policy_looks,
 )
-from cran_opt.stats import estimated, is_summary, percent_of, require, roles, summary_of
+from cran_opt.figures.tables import (
+    against_one_battery,
+    is_summary,
+    paired_slots,
+    require,
+    roles,
+    summary_of,
+)
+from cran_opt.stats import estimated, percent_of
 from formulations.errors import InputError
 
 NAMES = {
@@ -37,6 +46,7 @@ def sensitivity(
     """Each policy's saving over `none`, with a panel for each varied key.
 
     `comparisons` maps a scenario key to the table of `compare_policies` for a sweep over it.
+    For a key of `[battery]`, all values have one reference, as in `battery_size`.
     """
     summary = savings(comparisons)
     keys = list(summary["key"].unique())
@@ -46,8 +56,11 @@ def sensitivity(
     for each, key in zip(axes, keys, strict=False):
         own = summary[summary["key"] == key]
         drawing.curves(each, own, "policy", "value", looks, bands)
-        label = in_unit(NAMES.get(key, key), currency * (key == "learning.reward_unit"))
-        drawing.describe(each, "", label, "Saving (%)")
+        label = in_unit(NAMES.get(key, key), currency if key == "learning.reward_unit" else "")
+        least = own["reference_value"].max() if "reference_value" in own else np.nan
+        title = "" if np.isnan(least) else f"Against nothing ahead at {least:g}"
+        drawing.describe(each, title, label, "Saving (%)")
+        drawing.note_left_out(each, own)
         values = sorted(own["value"].unique())
         if values[0] > 0 and values[-1] >= 8 * values[0]:
             each.set_xscale("log")
@@ -71,13 +84,18 @@ def savings(comparisons: Mapping[str, pd.DataFrame] | pd.DataFrame) -> pd.DataFr
     for key, table in comparisons.items():
         source = f"the table of compare_policies, for a sweep over {key} with the policy 'none'"
         require(table, ["cost", "saving"], source, [key, "policy", "seed", "slot"])
-        rows = table[(roles(table) != "none") & table["saving"].notna()]
-        require(rows, [], source)
-        if not pd.api.types.is_numeric_dtype(rows[key]):
+        if not pd.api.types.is_numeric_dtype(table[key]):
             raise InputError(f"The values of {key} must be numbers, to stand on an axis.")
-        rows = rows.assign(value=rows[key].astype(float), none=rows["cost"] + rows["saving"])
-        runs = rows.groupby(["policy", "value", "seed"])[["saving", "none"]].mean().reset_index()
-        parts.append(estimated(runs, ["policy", "value"], percent_of, "saving", "none"))
-    return summary_of(
-        table, pd.concat(parts, keys=list(comparisons), names=["key"]).reset_index("key")
-    )
+        rows, left_out = paired_slots(table, key)
+        if key.startswith("battery."):
+            rows = against_one_battery(rows, key)
+        rows = rows[roles(table).to_numpy() != "none"].dropna(subset="saving")
+        require(rows, [], source)
+        rows = rows.assign(value=rows[key].astype(float)).sort_values(["policy", "value"])
+        found = estimated(rows, ["policy", "value"], percent_of, "saving", "none")
+        if "reference_value" in rows:
+            found["reference_value"] = rows["reference_value"].max()
+        parts.append(summary_of(table, found, left_out))
+    summary = pd.concat(parts, keys=list(comparisons), names=["key"]).reset_index("key")
+    summary.attrs = parts[-1].attrs
+    return summary

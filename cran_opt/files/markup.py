@@ -13,6 +13,14 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
+def share(value: float) -> str:
+    """A share as a percentage, which rounding never turns into none or all."""
+    for decimals in range(1, 10):
+        if value in (0, 1) or 0 < round(100 * value, decimals) < 100:
+            break
+    return f"{value:.{decimals}%}"
+
+
 def markdown_table(rows: Iterable[Iterable[object]], aligned: bool = False) -> str:
     """The first row is the header. `aligned` pads the columns, for a terminal."""
     cells = [list(map(str, row)) for row in rows]
@@ -41,7 +49,9 @@ def latex_table(rows: Iterable[Iterable[object]], texts: int) -> str:
         text = " ".join(str(value).split())
         if is_text:
             return text.translate(str.maketrans(_LATEX))
-        return re.sub(r"^-(?=\d)", "$-$", text.replace("±", _LATEX["±"]).replace("%", _LATEX["%"]))
+        text = text.replace("±", _LATEX["±"]).replace("%", _LATEX["%"])
+        text = re.sub(r"(?<!e)-(?=\d)", "$-$", text)
+        return re.sub(r"(-?)inf", r"$\1\\infty$", text)
 
     cells = [[cell(v, not r or k < texts) for k, v in enumerate(row)] for r, row in enumerate(rows)]
     header, *body = (" & ".join(row) + r" \\" for row in cells)

@@ -1,9 +1,7 @@
 """The sections on the paper's learner: its two algorithms, and its settings."""
 
-import pandas as pd
-
 from cran_opt.figures import algorithms, settings
-from cran_opt.report.captions import PageSection, conditions, money, number
+from cran_opt.report.captions import PageSection, compared_on, conditions, money, number
 from cran_opt.report.runs import Runs
 
 
@@ -37,10 +35,7 @@ def index(runs: Runs) -> PageSection:
 
 
 def sensitivity(runs: Runs) -> PageSection:
-    tables = {
-        key: pd.concat([table for table in runs.comparisons if key in table])
-        for key in settings.NAMES
-    }
+    tables = {key: runs.comparison.dropna(subset=key) for key in settings.NAMES}
     data, own = settings.savings(tables), runs.scenario.learning
     return PageSection(
         figure=settings.sensitivity(data, currency=runs.scenario.currency, style=runs.style),
@@ -48,6 +43,6 @@ def sensitivity(runs: Runs) -> PageSection:
         caption="What Online CMAB saves of the cost of buying nothing ahead, as one setting moves "
         f"from K = {own.trials}, F = {own.frames}, ΔE = {number(own.package_w)} W and a reward "
         f"unit of {number(own.reward_unit)}. J moves with ΔE, so that the top package keeps its "
-        "watts. All points share their seeds, so differences are surer than the bands suggest.",
-        setting=conditions(runs),
+        "watts. All points share their seeds.",
+        setting=compared_on(runs, data),
     )

@@ -1,8 +1,9 @@
 """The sections on batteries."""
 
 from cran_opt.figures import batteries
-from cran_opt.figures.batteries import CAPACITY_WH, WEEK
-from cran_opt.report.captions import PageSection, conditions, percent
+from cran_opt.figures.batteries import WEEK
+from cran_opt.figures.tables import CAPACITY_WH
+from cran_opt.report.captions import PageSection, compared_on, conditions, percent
 from cran_opt.report.runs import Runs
 
 _SETTING = (
@@ -18,10 +19,11 @@ def size(runs: Runs) -> PageSection:
         figure=batteries.battery_size(data, style=runs.style),
         data=data,
         caption="Forecast buys for the self-use and threshold controllers, and the other two buy "
-        "for themselves. With the largest batteries, Planner pays "
-        f"{percent(largest.loc['planner'])} of the bill with no battery and nothing ahead, and the "
-        f"price threshold {percent(largest.loc['threshold'])}.",
-        setting=f"{conditions(runs)} {_SETTING}",
+        "for themselves. A net cost is the bill, less the worth of the energy that the batteries "
+        "gained. With the largest batteries, that of Planner is "
+        f"{percent(largest.loc['planner'])} of the bill with no battery and nothing ahead, and "
+        f"that of the price threshold {percent(largest.loc['threshold'])}.",
+        setting=f"{compared_on(runs, data)} {_SETTING}",
     )
 
 
@@ -35,7 +37,7 @@ def week(runs: Runs) -> PageSection:
     return PageSection(
         figure=batteries.battery_week(data, currency=currency, style=runs.style),
         data=data,
-        caption=f"The sunniest RRH under Planner, with {middle.values[CAPACITY_WH]:g} Wh. It buys "
+        caption=f"RRH 1 under Planner, with {middle.values[CAPACITY_WH]:g} Wh. It buys "
         f"{data['ahead_w'].mean():.2f} W ahead on average, "
         f"for a need of {data['need_w'].mean():.2f} W.",
         setting=f"{conditions(runs, result.seed)} {_SETTING}",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from cran_opt.files.markup import share
 from cran_opt.report.runs import Runs
 from cran_opt.stats import ESTIMATE
 
@@ -22,6 +23,19 @@ class PageSection:
     table: str = ""
 
 
+def compared_on(runs: Runs, data: pd.DataFrame) -> str:
+    """`conditions`, and the share of the frames that a figure's `data` leaves out."""
+    left_out = data["left_out"].max()
+    if left_out > 0:
+        frames = f"{share(left_out)} of the frames are left out, since some run did not serve them."
+    else:
+        frames = "No frame is left out."
+    text = f"{conditions(runs)} {frames}"
+    if runs.scenario.channel.file is not None:
+        text += " The channels are recorded, so the seeds give no interval."
+    return text
+
+
 def conditions(runs: Runs, seed: int | None = None) -> str:
     """The scenario, slots, seeds and link mode. `seed` is for a figure of one run."""
     learning, seeds = runs.scenario.learning, runs.seeds if seed is None else [seed]
@@ -30,7 +44,7 @@ def conditions(runs: Runs, seed: int | None = None) -> str:
         f"{counted(learning.frames, 'frame')}, "
         f"{f'seed {seeds[0]}' if len(seeds) == 1 else counted(len(seeds), 'seed')}, "
         f"links {' and '.join(map(code, runs.links.split(' and ')))}"
-        f"{' (no fronthaul limit)' * (runs.links == 'all')}."
+        f"{' (no fronthaul limit)' if runs.links == 'all' else ''}."
     )
     if runs.lost_seeds:
         text += f" Seeds left out because a run failed: {', '.join(map(str, runs.lost_seeds))}."
@@ -68,10 +82,13 @@ def number(value: float) -> str:
 def percent(row: pd.Series, sign: int = 1) -> str:
     """An estimate, with its interval if it has one."""
     mean, *ends = sign * row[ESTIMATE].to_numpy(float, na_value=np.nan)
+    if np.isnan(mean):
+        return ""
+    if np.isnan(ends).any():
+        return f"{tenths(mean)}%"
     low, high = map(tenths, sorted(ends))
-    text = f"{tenths(mean)}%" + f" ({low} to {high})" * bool(np.isfinite(ends).all())
-    return text if np.isfinite(mean) else ""
+    return f"{tenths(mean)}% ({low} to {high})"
 
 
 def tenths(value: float) -> str:
-    return f"{round(value, 1) + 0.0:.1f}".replace("-", "−")
+    return f"{round(value, 1) + 0.0:.1f}".replace("-", "−").replace("inf", "∞")

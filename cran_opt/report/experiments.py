@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cran_opt.figures.batteries import CAPACITY_WH
 from cran_opt.figures.energy import LEAD
 from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
+from cran_opt.figures.tables import CAPACITY_WH
 from cran_opt.policies.catalogue import BUILT_IN, NamedPolicy, find_policies
 from cran_opt.report import tuning
 from cran_opt.report.sizes import Experiment, NotApplicableError, Size, Variant

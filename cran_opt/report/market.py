@@ -4,8 +4,9 @@ import pandas as pd
 
 from cran_opt.figures import energy, policies
 from cran_opt.figures.energy import LEAD
+from cran_opt.figures.tables import paired_slots
 from cran_opt.files.markup import markdown_table
-from cran_opt.report.captions import PageSection, code, conditions, money, percent
+from cran_opt.report.captions import PageSection, code, compared_on, money, percent
 from cran_opt.report.experiments import LAST_NEED, STORING
 from cran_opt.report.runs import Runs
 from cran_opt.stats import estimated, percent_of
@@ -30,9 +31,9 @@ _SAMPLES = (
 
 
 def denmark(runs: Runs) -> PageSection:
-    rows = runs.comparison
-    rows = rows.assign(extra=-rows["saving"], none=rows["cost"] + rows["saving"])
-    data = _by_period(runs, rows, ["policy"], "extra", "none").assign(reference="none")
+    rows, left_out = paired_slots(runs.comparison)
+    data = _by_period(runs, rows.assign(extra=-rows["saving"]), ["policy"], "extra", "none")
+    data = data.assign(reference="none", left_out=left_out)
     shown = data[data["period"] != FIRST]
     saved = {(row["policy"], row["period"]): percent(row, -1) for _, row in data.iterrows()}
     return PageSection(
@@ -43,8 +44,8 @@ def denmark(runs: Runs) -> PageSection:
         f"{saved['cmab', WHOLE]} and Forecast {saved['forecast', WHOLE]}. With 400 Wh at each "
         f"site, Planner saves {saved['planner', WHOLE]}, and {saved['planner', SECOND]} in the "
         "second half. The others' batteries follow a price threshold. Neither wear nor the "
-        "batteries' own cost is counted.",
-        setting=f"{conditions(runs)} {_SAMPLES}",
+        "batteries' own cost is counted. Savings are net of the change in stored energy.",
+        setting=f"{compared_on(runs, data)} {_SAMPLES}",
     )
 
 
@@ -66,17 +67,17 @@ def dk1(runs: Runs) -> PageSection:
         f"hour ahead, the bill is {money(bill[1, 'none'], runs)} with nothing ahead, "
         f"{money(bill[1, 'cmab'], runs)} under Online CMAB, and {money(bill[1, 'forecast'], runs)} "
         "under Forecast. The week is that in the middle of the run.",
-        setting=f"{conditions(runs)} {_CREDIT}",
+        setting=f"{compared_on(runs, data)} {_CREDIT}",
     )
 
 
 def dk1_scores(runs: Runs) -> PageSection:
-    rows, keys = runs.comparison, [LEAD, "policy"]
+    (rows, left_out), keys = paired_slots(runs.comparison, LEAD), [LEAD, "policy"]
     ideal = rows[rows["policy"] == "clairvoyant"].set_index([LEAD, "seed", "slot"])["saving"]
     rows = rows.join(ideal.rename("ideal"), on=ideal.index.names)
     effort = rows.groupby([*keys, "seed"])[["solves", "outages"]].sum().groupby(keys).mean()
     data = _by_period(runs, rows[rows["policy"] != "none"], keys, "saving", "ideal")
-    data = data.join(effort, on=keys)
+    data = data.join(effort, on=keys).assign(left_out=left_out)
     shown = data.assign(share=data.apply(percent, axis=1), policy=data["policy"].map(code))
     table = shown.pivot_table("share", keys, "period", "first", sort=False).reset_index()
     header = ["Hours ahead", "Policy", *map(str.capitalize, table.columns[2:])]
@@ -86,7 +87,7 @@ def dk1_scores(runs: Runs) -> PageSection:
         table=markdown_table([header, *table.to_numpy()]),
         caption="Each policy's share of the clairvoyant's saving, in that market. "
         f"`{LAST_NEED}` is `recent` with a window of one frame.",
-        setting=f"{conditions(runs)} {_SAMPLES}",
+        setting=f"{compared_on(runs, data)} {_SAMPLES}",
     )
 
 
@@ -99,5 +100,4 @@ def _by_period(runs: Runs, rows: pd.DataFrame, keys: list[str], *ratio: str) -> 
         for name, part in parts.items()
     )
     groups = [*keys[:-1], "period", keys[-1]]
-    weeks = rows.groupby([*groups, "week"], sort=False)[list(ratio)].sum().reset_index()
-    return estimated(weeks, groups, percent_of, *ratio)
+    return estimated(rows, groups, percent_of, *ratio, summed=True, sample="week")

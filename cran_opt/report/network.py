@@ -4,7 +4,7 @@ import pandas as pd
 
 from cran_opt.figures import network
 from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
-from cran_opt.report.captions import PageSection, conditions, number, percent
+from cran_opt.report.captions import PageSection, compared_on, number, percent
 from cran_opt.report.experiments import LEAST_POWER, SLEEP_MODES
 from cran_opt.report.runs import Runs
 from cran_opt.report.sizes import NotApplicableError
@@ -13,42 +13,39 @@ from formulations.solve import solve
 
 
 def sinr(runs: Runs) -> PageSection:
-    every = runs.trials(["cmab"])
-    trials, share = _always_served(every)
-    data = network.paired(trials, SINR, DESIGN)
-    outages = network.paired(every, SINR, DESIGN).query("measure == 'unserved'")
-    data = pd.concat([data.query("measure != 'unserved'"), outages], ignore_index=True)
-    extra = _measure(data, "extra", DESIGN, LEAST_POWER, SINR)
+    data = network.paired(runs.trials(["cmab"]), SINR, DESIGN)
+    low, high = _ends(data, DESIGN, LEAST_POWER, SINR, "dB")
     return PageSection(
         figure=network.sinr_target(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
         caption="Online CMAB with beams that minimise the bill, and with beams that minimise the "
-        f"power and trade afterwards. The second costs {percent(extra.iloc[0])} more at the lowest "
-        f"target, and {percent(extra.iloc[-1])} at the highest. Costs are on the {share:.0%} of "
-        "frames that are served at every target.",
-        setting=conditions(runs),
+        f"power and trade afterwards. The extra cost of the second is {low}, and {high}. All costs "
+        "are on the same frames.",
+        setting=compared_on(runs, data),
     )
 
 
 def fronthaul(runs: Runs) -> PageSection:
     data = network.paired(runs.trials(["none"]), CAPACITY, LINKS)
-    extra = _measure(data, "extra", LINKS, "reweighted", CAPACITY)
+    low, _ = _ends(data, LINKS, "reweighted", CAPACITY, "bit/s/Hz")
     seed, capacity, example = _example(runs)
     kept = pd.concat([data, example.rounds.assign(measure="link power")], ignore_index=True)
     return PageSection(
         figure=network.fronthaul(kept, currency=runs.scenario.currency, style=runs.style),
         data=kept.astype(dict.fromkeys(["round", "rrh", "terminal"], "Int64")),
-        caption="The cost with nothing bought ahead, on the frames that both methods served. Each "
-        "capacity has room for a whole number of terminals. At the smallest, reweighting costs "
-        f"{percent(extra.iloc[0])} more than the optimum. The last panel follows one terminal's "
-        f"links through its rounds, for seed {seed} at {number(capacity)} bit/s/Hz.",
-        setting=conditions(runs),
+        caption="The cost with nothing bought ahead, on the same frames for both methods and all "
+        "capacities. Each capacity has room for a whole number of terminals. The extra cost of "
+        f"reweighting over the optimum is {low}. The last panel follows one terminal's links "
+        f"through its rounds, for seed {seed} at {number(capacity)} bit/s/Hz.",
+        setting=compared_on(runs, data),
     )
 
 
 def errors(runs: Runs) -> PageSection:
     data = network.under_errors(runs.trials(["none"], "transmit_w"), runs.slots())
     at = data[data[ERROR] == -20].set_index(["measure", ROBUSTNESS])["mean"]
+    if at.isna().any():
+        raise NotApplicableError("no frame was served at every error and robustness")
     missed, power = at["missed"], at["power"]
     return PageSection(
         figure=network.channel_error(data, style=runs.style),
@@ -56,42 +53,32 @@ def errors(runs: Runs) -> PageSection:
         caption="Beams are designed on an estimate and scored on the true channel, with every RRH "
         f"awake. At −20 dB, trusting the estimate misses {missed[0]:.0f}% of the targets. Meeting "
         f"them on average, a robustness of 1, misses {missed[1]:.0f}%. A robustness of 4 misses "
-        f"{missed[4]:.0f}%, for {power[4] / power[0] - 1:.0%} more power.",
-        setting=conditions(runs),
+        f"{missed[4]:.0f}%, with {power[4] / power[0]:.2f} times the power. All powers are on the "
+        "same frames. Misses are a share of the terminals that each design served.",
+        setting=compared_on(runs, data),
     )
 
 
 def sleep(runs: Runs) -> PageSection:
-    trials, share = _always_served(runs.trials(["none"]))
-    data = network.paired(trials, SINR, SLEEP)
-    usual, awake = (_measure(data, "extra", SLEEP, name, SINR) for name in list(SLEEP_MODES)[1:])
+    data = network.paired(runs.trials(["none"]), SINR, SLEEP)
+    usual, awake = (_ends(data, SLEEP, name, SINR, "dB") for name in list(SLEEP_MODES)[1:])
     return PageSection(
         figure=network.sleep_savings(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        caption=f"With all RRHs on, the bill is {percent(awake.iloc[0])} above the optimum at the "
-        f"lowest target, and {percent(awake.iloc[-1])} at the highest. Group sparsity, the usual "
-        f"heuristic, is {percent(usual.iloc[0])} and {percent(usual.iloc[-1])} above it. "
-        f"Nothing is bought ahead, and costs are on the {share:.0%} of frames that are served at "
-        "every target.",
-        setting=conditions(runs),
+        caption=f"With all RRHs on, the extra cost over the optimum is {awake[0]}, and {awake[1]}. "
+        f"With group sparsity, the usual heuristic, it is {usual[0]}, and {usual[1]}. Nothing is "
+        "bought ahead, and all costs are on the same frames.",
+        setting=compared_on(runs, data),
     )
 
 
-def _always_served(trials: pd.DataFrame) -> tuple[pd.DataFrame, float]:
-    """Or else the cost would fall as the hardest frames drop out."""
-    paid = trials[trials["trial"] == 1]
-    frames = [paid[key] for key in ("seed", "slot", "frame")]
-    served = paid["total_cost"].notna().groupby(frames).transform("all")
-    if not served.any():
-        raise NotApplicableError("no frame was served at every target")
-    return paid[served], served.mean()
-
-
-def _measure(data: pd.DataFrame, measure: str, series: str, name: str, x: str) -> pd.DataFrame:
-    rows = data[(data["measure"] == measure) & (data[series] == name)].dropna(subset="mean")
+def _ends(data: pd.DataFrame, series: str, name: str, x: str, unit: str) -> list[str]:
+    """A series' extra cost in words, at the least and the greatest `x` at which it has one."""
+    rows = data[(data["measure"] == "extra") & (data[series] == name)].dropna(subset="mean")
     if rows.empty:
-        raise NotApplicableError("no frame was served")
-    return rows.set_index(x).sort_index()
+        raise NotApplicableError("no frame was served by all the runs")
+    ends = rows.sort_values(x).iloc[[0, -1]]
+    return [f"{percent(row)} at {number(row[x])} {unit}" for _, row in ends.iterrows()]
 
 
 def _example(runs: Runs) -> tuple[int, float, Solution]:

@@ -7,7 +7,7 @@ from cran_opt.figures import energy, policies
 from cran_opt.figures.policies import LAST, WHOLE
 from cran_opt.files.markup import markdown_table
 from cran_opt.policies.catalogue import BUILT_IN
-from cran_opt.report.captions import PageSection, code, conditions, money, number, percent, prose
+from cran_opt.report.captions import PageSection, code, compared_on, money, number, percent, prose
 from cran_opt.report.runs import Runs
 from cran_opt.report.tuning import SETTINGS, TUNED
 from cran_opt.stats import ESTIMATE
@@ -27,7 +27,7 @@ def cost(runs: Runs) -> PageSection:
         f"earlier ones. Over the run, it saves {saved['cmab']} of the cost of buying nothing "
         f"ahead. The ascending search saves {saved['ascending']}, the descending one "
         f"{saved['descending']}, and the best fixed purchase in hindsight {saved['best-fixed']}.",
-        setting=conditions(runs),
+        setting=compared_on(runs, data),
     )
 
 
@@ -36,10 +36,10 @@ def field(runs: Runs) -> PageSection:
     return PageSection(
         figure=policies.ranking(data, style=runs.style),
         data=data,
-        caption="Every policy with its default options and, hollow, with tuned ones. Much of a "
-        "learner's regret is its start, so the last quarter stands beside the whole run. The next "
-        "table has the intervals and the options.",
-        setting=conditions(runs),
+        caption="Every policy with its default options and, hollow, with tuned ones. The whole run "
+        "includes a learner's start, so the last quarter stands beside it. The next table has the "
+        "intervals and the options.",
+        setting=compared_on(runs, data),
     )
 
 
@@ -75,6 +75,8 @@ def scores(runs: Runs) -> PageSection:
     best = [job for job in runs.variants[0].jobs if job.policy.name == "best-fixed"]
     packages = np.array([runs.result(job).info["hindsight"]["note"]["packages"] for job in best])
     at_top = packages == runs.scenario.learning.packages
+    more = " More packages could lower its cost there." if at_top.any() else ""
+    data["left_out"] = ranks["left_out"].max()
     return PageSection(
         figure=None,
         data=data.reset_index(),
@@ -83,8 +85,8 @@ def scores(runs: Runs) -> PageSection:
         f"options was tuned alike: {SETTINGS} settings, on other seeds, with every link. "
         "`forecast` also had about 50 variants tried in its design. `best-fixed` sits at "
         f"the top package for {at_top.sum()} of {at_top.size} RRHs, in {at_top.any(axis=1).sum()} "
-        "of the seeds. More packages could lower its cost there, and that of the learners.",
-        setting=conditions(runs),
+        f"of the seeds.{more}",
+        setting=compared_on(runs, data),
     )
 
 
@@ -98,9 +100,10 @@ def regret(runs: Runs) -> PageSection:
         ),
         data=data,
         caption="Each policy's cost less that of the best fixed purchase, summed over the slots so "
-        f"far. Note the two scales. Online CMAB ends at {money(final['cmab'], runs)}, Forecast at "
-        f"{money(final['forecast'], runs)}, and Recent needs at {money(final['recent'], runs)}.",
-        setting=conditions(runs),
+        f"far. Each panel has its own scale. Online CMAB ends at {money(final['cmab'], runs)}, "
+        f"Forecast at {money(final['forecast'], runs)}, and Recent needs at "
+        f"{money(final['recent'], runs)}.",
+        setting=compared_on(runs, data),
     )
 
 
@@ -114,7 +117,7 @@ def daily(runs: Runs) -> PageSection:
         caption="Sun, prices and traffic follow a made-up daily cycle. With the days of learning "
         f"included, Online CMAB saves {saved['cmab']}, Forecast {saved['forecast']}, and Recent "
         f"needs {saved['recent']}. The CSV has every policy.",
-        setting=conditions(runs),
+        setting=compared_on(runs, data),
     )
 
 
@@ -128,7 +131,7 @@ def mix(runs: Runs) -> PageSection:
         caption=f"Each RRH's mean powers over the run. Together they buy {spot_w['none']} W in "
         f"real time with nothing ahead, {spot_w['cmab']} W under Online CMAB, and "
         f"{spot_w['forecast']} W under Forecast.",
-        setting=conditions(runs),
+        setting=compared_on(runs, data),
     )
 
 

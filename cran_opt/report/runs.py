@@ -5,12 +5,14 @@ from functools import cached_property
 
 import pandas as pd
 
-from cran_opt.comparisons.policies import compare_policies
+from cran_opt.comparisons.policies import compare_runs, own_totals
+from cran_opt.pairing import COLUMNS, GAIN, Pairing, gain_column
 from cran_opt.report.cache import RunCache
 from cran_opt.report.sizes import Experiment, NotApplicableError, Variant
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
-from cran_opt.stats import COLUMNS
+from cran_opt.scenarios.scenario import world_of
+from cran_opt.stats import RECORDED
 from formulations.links.reweighted import GAVE_UP
 
 
@@ -43,22 +45,29 @@ class Runs:
         ]
 
     @cached_property
-    def comparisons(self) -> list[pd.DataFrame]:
-        """The table of `compare_policies` for each variant, with its values as columns."""
-        tables = [self._compared(variant).assign(**variant.values) for variant in self.variants]
-        if any(table["cost"].isna().all() for table in tables):
-            raise NotApplicableError("no frame was served by all the policies")
-        return tables
-
-    @property
     def comparison(self) -> pd.DataFrame:
-        return pd.concat(self.comparisons, ignore_index=True)
+        """The table of `compare_policies`, with each variant's values as columns."""
+        variants = self.variants
+        jobs = [(k, job) for k, variant in enumerate(variants) for job in variant.jobs]
+        runs = pd.DataFrame(
+            {"variant": k, "policy": job.policy.name, "seed": job.seed, "run": job}
+            | own_totals(self._cache.table(job, "slots"))
+            for k, job in jobs
+        )
+        pairing = Pairing(
+            runs, ["variant", "policy"], lambda job: self._cache.table(job, "trials", COLUMNS)
+        )
+        table = compare_runs(runs, ["variant"], pairing, self.result)
+        if not table.groupby(["variant", "policy"])["frames"].sum().all():
+            raise NotApplicableError("no frame was served by all the policies")
+        values = pd.DataFrame([variant.values for variant in variants], range(len(variants)))
+        return table.join(values, on="variant").drop(columns="variant")
 
     def trials(self, policies: Collection[str], *columns: str) -> pd.DataFrame:
         """These policies' trials, with each variant's values, as a sweep gives them."""
         wanted = ["policy", "seed", *COLUMNS, *columns]
         tables = [
-            self._cache.table(job, "trials", wanted).assign(**variant.values)
+            self._trials(job, wanted).assign(**variant.values)
             for variant in self.variants
             for policy in policies
             for job in variant.jobs
@@ -88,10 +97,14 @@ class Runs:
     def _counts(self, job: Job) -> bool:
         return job.seed in self.seeds and job not in self.failed
 
-    def _compared(self, variant: Variant) -> pd.DataFrame:
-        """A seed at a time, so that few runs are in memory at once."""
-        by_seed = ([j for j in variant.jobs if j.seed == s] for s in self.seeds)
-        return pd.concat([compare_policies(map(self.result, jobs)) for jobs in by_seed])
+    def _trials(self, job: Job, columns: list[str]) -> pd.DataFrame:
+        trials = self._cache.table(job, "trials", columns)
+        if job.scenario.channel.file is not None:
+            trials[RECORDED] = True
+        if battery := world_of(job.scenario, 0).battery:
+            result = self.result(job)
+            trials[GAIN] = gain_column(result.trials, battery, result.batteries)
+        return trials
 
 
 def _gave_up(job: Job, reason: str) -> bool:

@@ -21,8 +21,8 @@ def solvers(runs: Runs) -> PageSection:
         data=data,
         table=markdown_table(rows),
         caption="Each point is one solve, with its audit. The three heuristics fix the beams' "
-        "directions, and prove nothing. The times are those of the machine that drew the page, in "
-        "a process that was idle, so the fastest are slower here than in a loop.",
+        "directions, and prove nothing. The times are those of the machine that drew the page, and "
+        "each is of a single solve in a process that was idle.",
         setting=f"Scenario {code(runs.scenario.name)}, {counted(asked['frames'], 'frame')} of seed "
         "0, no fronthaul limit.",
     )

@@ -1,7 +1,7 @@
-"""What a run gives back, and its summary."""
+"""What a run gives back."""
 
 import html
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +9,9 @@ import pandas as pd
 
 from bandit.policy import Policy
 from cran_opt.files.folder import as_folder
-from cran_opt.files.markup import number
 from cran_opt.files.text import PathLike
 from cran_opt.results.folder import save
+from cran_opt.results.summary import Summary
 from cran_opt.results.tables import TABLES
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.simulation.batteries import with_batteries
@@ -107,8 +107,9 @@ class Result:
         """A few lines: the purchases, the cost, the outages and the worst gap."""
         if self.slots.empty:
             return headline(self)
-        table = purchases(self).to_string(index=False, float_format="{:.4g}".format, na_rep="-")
-        lines = [f"{label + ':':<17}{text}" for label, text in facts(self)]
+        told = Summary(tables_of(self), self.scenario, self.info)
+        table = told.purchases().to_string(index=False, float_format="{:.4g}".format, na_rep="-")
+        lines = [f"{label + ':':<17}{text}" for label, text in told.facts()]
         return "\n".join([headline(self), "", table, "", *lines])
 
     def plot(self) -> "Figure":
@@ -124,12 +125,13 @@ class Result:
         return f"<Result: {headline(self)}>"
 
     def _repr_html_(self) -> str:
+        told = Summary(tables_of(self), self.scenario, self.info)
         rows = "".join(
             f'<tr><th>{html.escape(label)}</th><td style="text-align: left">'
             f"{html.escape(text)}</td></tr>"
-            for label, text in facts(self)
+            for label, text in told.facts()
         )
-        table = purchases(self).to_html(index=False, float_format="{:.4g}".format)
+        table = told.purchases().to_html(index=False, float_format="{:.4g}".format)
         title = html.escape(headline(self))
         # The classes keep a notebook from reading a "$" in a name or a currency as mathematics.
         return (
@@ -157,107 +159,9 @@ def tables_of(result: Result) -> dict[str, pd.DataFrame]:
 def headline(result: Result) -> str:
     info = result.info
     first, last = info.get("period", (1, result.scenario.learning.slots))
-    planned, since = last - first + 1, f" from slot {first}" * (first > 1)
+    planned, since = last - first + 1, f" from slot {first}" if first > 1 else ""
     slots = f"{planned}" if result.complete else f"{info['finished_slots']} of {planned}"
     return (
         f"{result.policy} on {result.scenario.name}, seed {result.seed}, {slots} slots{since}, "
         f"solver {info['solver']}, links {info['method']['links']}"
     )
-
-
-def purchases(result: Result) -> pd.DataFrame:
-    """For each RRH: what it bought in the last slot, beside its mean purchase and need."""
-    paid = result.trials[result.trials["paid"]]
-    whole, last = paid.groupby("rrh"), paid[paid["slot"] == paid["slot"].max()].groupby("rrh")
-    columns = {
-        "last package": last["package"].first(),
-        "last ahead (W)": last["ahead_w"].mean(),
-        "mean ahead (W)": whole["ahead_w"].mean(),
-        "mean need (W)": whole["need_w"].mean(),
-    }
-    if columns["last package"].isna().all():
-        del columns["last package"]
-    return pd.DataFrame(columns).rename_axis("RRH").reset_index()
-
-
-def facts(result: Result) -> Iterator[tuple[str, str]]:
-    """Each line of the summary, as a label and a text."""
-    slots, trials = result.slots, result.trials[result.trials["rrh"] == 1]
-    if slots.empty:
-        return
-    yield "Cost", _cost(result)
-    if result.baseline is not None and (result.policy != "none" or result.batteries is not None):
-        yield "Against none", _comparison(result, result.baseline)
-    if battery := world_of(result.scenario, 0).battery:
-        first, last, most = (
-            battery.initial_wh.sum(),
-            stored_wh(result).iloc[-1],
-            battery.capacity_wh.sum(),
-        )
-        yield "Batteries", f"began with {first:.4g} Wh and ended with {last:.4g} Wh, of {most:.4g}"
-    if "emissions_g" in trials:
-        frames = result.trials.query("paid").groupby(["slot", "frame"])["emissions_g"]
-        yield (
-            "Emissions",
-            f"{number(frames.sum(min_count=1).groupby('slot').mean().sum())} g in all",
-        )
-    if "awake" in trials and len(served := result.trials.query("paid").dropna(subset="cost")):
-        rrhs = result.scenario.network.rrhs
-        yield "Awake", f"{served['awake'].mean() * rrhs:.1f} of {rrhs} RRHs, on average"
-    if "missed" in slots and slots["missed"].notna().any():
-        yield "Missed targets", f"{slots['missed'].mean():.1%} of terminals, on the true channels"
-    yield "Outages", f"{slots['outages'].sum():,} of {trials['paid'].sum():,} frames"
-    if "failures" in slots:
-        failures = slots["failures"].sum()
-        left_out = "; the cost leaves them out, so compare runs with compare_policies"
-        yield "Failures", f"{failures:,} more were not served, unproven" + left_out * bool(failures)
-    counts = ", ".join(f"{n:,} {status}" for status, n in trials["status"].value_counts().items())
-    gaps = trials["gap"].dropna()
-    yield "Trials", counts + (f"; worst gap {gaps.max():.1e}" if len(gaps) else "")
-    yield "Solves", _solves(result)
-    if text := (result.info["hindsight"] or {}).get("note", {}).get("text"):
-        yield "Hindsight", str(text)
-    if floored := slots["price_floored"].sum():
-        yield "Price floor", f"raised the dispatch prices in {floored:,} slots, but no bill"
-    if filled := [f"{count:,} in {name}" for name, count in result.filled.items() if count]:
-        yield "Filled values", ", ".join(filled)
-
-
-def _cost(result: Result) -> str:
-    cost = result.slots["cost"].dropna()
-    if cost.empty:
-        return "none: no frame was served"
-    return (
-        f"{_money(result, cost.mean())} a slot, {_money(result, cost.sum())} "
-        f"over the {len(cost):,} slots served"
-    )
-
-
-def _comparison(result: Result, baseline: pd.DataFrame) -> str:
-    frames, failures = baseline["frames"].sum(), baseline["failures"].sum()
-    failed = f"; its solve failed on {failures:,} more" if failures else ""
-    if not frames:
-        return f"no frame was served by both{failed}"
-    theirs = baseline["none_cost"].mean()
-    saved = theirs - baseline["cost"].mean()
-    share = f" ({abs(saved) / theirs:.1%})" if theirs > 0 else ""
-    amount = f"{_money(result, abs(saved))} a slot{share}"
-    idle = "" if result.batteries is None else ", with idle batteries,"
-    verdict = "ties" if saved == 0 else f"saves {amount}" if saved > 0 else f"LOSES {amount}"
-    return (
-        f"{result.policy} {verdict}: buying nothing ahead{idle} costs {_money(result, theirs)} "
-        f"a slot on the {frames:,} frames that both served{failed}"
-    )
-
-
-def _solves(result: Result) -> str:
-    parts = [f"{result.slots['solves'].sum():,} for the trials"]
-    if result.info["hindsight"]:
-        parts.append(f"{result.info['hindsight']['solves']:,} with hindsight")
-    if result.baseline is not None and (extra := result.baseline["solves"].sum()):
-        parts.append(f"{extra:,} for the comparison")
-    return ", ".join(parts)
-
-
-def _money(result: Result, amount: float) -> str:
-    return f"{number(amount)} {result.scenario.currency or ''}".rstrip()

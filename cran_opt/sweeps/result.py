@@ -2,36 +2,46 @@
 
 import html
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cran_opt.files.atomic import WriteError
 from cran_opt.files.folder import as_folder
 from cran_opt.files.markup import latex_table
 from cran_opt.files.text import PathLike
+from cran_opt.pairing import GAIN, gain_column
 from cran_opt.policies.catalogue import built_in_name
 from cran_opt.results import tables
 from cran_opt.results.result import Result
 from cran_opt.scenarios.layers import spelt_key
 from cran_opt.scenarios.loading import load_scenario
 from cran_opt.scenarios.scenario import Scenario
-from cran_opt.stats import COLUMNS
-from cran_opt.sweeps.labels import Label, Labels, cast, in_words, label_of
+from cran_opt.stats import RECORDED
+from cran_opt.sweeps.labels import Label, cast, in_words, label_of
 from cran_opt.sweeps.manifest import Manifest, read_manifest
 from cran_opt.sweeps.store import Store
-from cran_opt.sweeps.summary import matching, readable, rivals, summarise
+from cran_opt.sweeps.summary import PairedRuns, Point, matching, points_of, readable, summarise
 from cran_opt.sweeps.tasks import RECORD
 from formulations.errors import InputError, suggest
 
 _ROWS_SHOWN = 60
-_HEADINGS = {"stored_wh": "Left (Wh)"} | {
-    name: name.capitalize()
-    for name in ("policy", "failed", "outages", "failures", "cost", "saving", "share")
+_HEADINGS = {
+    "policy": "Policy",
+    "failed": "Failed",
+    "left_out": "Frames left out",
+    "outages": "Outages",
+    "failures": "Failures",
+    "stored_wh": "Left (Wh)",
+    "cost": "Cost",
+    "net_cost": "Net cost",
+    "saving": "Saving",
+    "share": "Share",
 }
 
 
@@ -75,8 +85,26 @@ class Sweep:
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """A row for each run, slot, frame, trial and RRH."""
-        return self._table("trials", tables.trials_table([], 1))
+        """A row for each run, slot, frame, trial and RRH.
+
+        A figure sees only this table, so it gets what else a comparison needs to know:
+        `recorded_channels` if any run has those, and `battery_gain` if any has batteries.
+        """
+        trials = self._table("trials", tables.trials_table([], 1))
+        points = [self._points[run] for run in self._runs["run"] if run in self._points]
+        if not any(point.recorded_channels or point.battery for point in points):
+            return trials
+        # Both tables have the runs in one order.
+        runs = trials.groupby(self._labels, sort=False)
+        if any(point.recorded_channels for point in points):
+            trials[RECORDED] = np.repeat([point.recorded_channels for point in points], runs.size())
+        if self.batteries is not None:
+            stored, gains = self.batteries.groupby(self._labels), []
+            for point, (labels, rows) in zip(points, runs, strict=True):
+                batteries = stored.get_group(labels) if point.battery else None
+                gains.append(gain_column(rows, point.battery, batteries))
+            trials[GAIN] = pd.concat(gains)
+        return trials
 
     @cached_property
     def arms(self) -> pd.DataFrame:
@@ -107,10 +135,11 @@ class Sweep:
     ) -> pd.DataFrame:
         """A row for each combination of values and policy: cost and saving, with 95% intervals.
 
-        Policies are compared on the seeds that all of them finished, and the frames that all of
-        them served. `saving` is paired by seed with `reference`: by default `none` if the sweep
-        has it, and otherwise its first policy. `values` pins the reference to one value of some
-        varied keys, so that their other values are paired with that one.
+        All rows are on the same frames: those that every policy served at every value, of the
+        seeds that all of them finished. `saving` is net of the change in stored energy, and is
+        paired by seed with `reference`: by default `none` if the sweep has it, and otherwise its
+        first policy. `values` pins the reference to one value of some varied keys, so that their
+        other values are paired with that one.
         """
         present = [name for name in self._policies if (self._runs["policy"] == name).any()]
         if reference is None:
@@ -123,15 +152,16 @@ class Sweep:
         labels = self._labels_of(values)
         if labels and matching(self._runs, labels).empty:
             raise InputError(f"The sweep has no run with {in_words(labels)}. See its `runs`.")
-        return summarise(self._store, self._runs, present, reference, labels)
+        return summarise(self._paired, self._runs, self._points, present, reference, labels)
 
     def to_latex(
         self, reference: str | None = None, values: Mapping[str, Any] | None = None
     ) -> str:
-        """The `summary` as a table for the LaTeX package booktabs, with 95% intervals as ±."""
-        table = readable(self.summary(reference, values))
-        counts = table.filter(["outages", "failures"])
-        table = table.drop(columns=["seeds", "frames", "solves", *counts.loc[:, ~counts.any()]])
+        """The `summary` as a table for the LaTeX package booktabs, with its 95% intervals."""
+        summary = self.summary(reference, values)
+        counts = summary.filter(["left_out", "outages", "failures"])
+        zeros = [name for name in counts if not counts[name].any()]
+        table = readable(summary).drop(columns=["seeds", "frames", "solves", *zeros])
         header = [_HEADINGS.get(name, name) for name in table]
         return latex_table([header, *table.astype(object).to_numpy()], len(self.varied) + 1)
 
@@ -199,6 +229,14 @@ class Sweep:
             del runs["stored_wh"]
         return runs.sort_values(self._labels, ignore_index=True)
 
+    @cached_property
+    def _paired(self) -> PairedRuns:
+        return PairedRuns(self._store, self._runs, self.varied)
+
+    @cached_property
+    def _points(self) -> dict[str, Point]:
+        return points_of(self._store, self._runs, self.varied)
+
     def _labels_of(self, values: Mapping[str, Any] | None) -> dict[str, Label]:
         """A user's values, as the columns of the varied keys hold them."""
         kinds, labels = self._manifest["varied"], {}
@@ -235,23 +273,34 @@ class Sweep:
         if summary.empty:
             return summary, ""
         table = readable(summary)
-        legend = "cost: a slot, on the frames that every policy served. ±: 95% interval over seeds."
+        return table, "\n".join(self._legend(summary, table))
+
+    def _legend(self, summary: pd.DataFrame, table: pd.DataFrame) -> Iterator[str]:
+        everywhere = " at every value" if self.varied else ""
+        yield f"cost: the bill of a slot, on the frames that every policy served{everywhere}."
+        if len({point.slot_minutes for point in self._points.values()}) > 1:
+            yield "      The slots differ in length, and their bills with them."
+        yield "left_out: the share of the row's frames that are not among those."
+        if not summary["frames"].any() and self._runs["cost"].notna().any():
+            yield "      That is all. Repeat the sweep in its folder with fewer values or policies."
         if "failures" in table:
-            legend += "\nfailures: frames skipped. They are left out for every solver and links."
+            yield "failures: frames skipped. They are left out as outages are."
         if "stored_wh" in table:
-            legend += "\nstored_wh: what the batteries hold at the end, which no cost counts."
+            yield "stored_wh: what the batteries hold at the end."
+            yield "net_cost: the bill, less the worth of the energy that the batteries gained."
         if "saving" in table:
-            legend += f"\nsaving: against {summary['reference'][0]}, paired by seed."
-        return table, legend
+            values = " at the same values" if self.varied else ""
+            cost, reference = "net cost" if "net_cost" in table else "cost", summary["reference"][0]
+            yield f"saving: against the {cost} of {reference}{values}, paired by seed."
+        if summary.filter(["cost_high", "saving_high"]).notna().any(axis=None):
+            yield "± and brackets: 95% intervals over seeds."
+        if any(point.recorded_channels for point in self._points.values()):
+            yield "Recorded channels give no interval, since every seed meets the same ones."
 
 
-def rival_trials(sweep: Sweep, point: Labels) -> list[pd.DataFrame]:
-    """The trials of the runs whose skipped frames are left out at this point and seed."""
-    found = rivals(sweep._runs, {key: point[key] for key in sweep.varied})
-    return [
-        sweep._store.read("trials", [run], COLUMNS)
-        for run in found["run"][found["seed"] == point["seed"]]
-    ]
+def paired_runs(sweep: Sweep) -> PairedRuns:
+    """The sweep's finished runs, and the frames on which they are compared."""
+    return sweep._paired
 
 
 def load_sweep(folder: Path) -> Sweep:

@@ -1,42 +1,112 @@
-"""Compare a sweep's policies at each point: seed by seed, on the frames that all served."""
+"""A sweep's summary: each policy at each combination of values, by the rules of `pairing`."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cran_opt import stats
-from cran_opt.files.markup import number
-from cran_opt.sweeps.grid import METHOD_KEYS
-from cran_opt.sweeps.labels import Labels
+from bandit.battery import Battery
+from cran_opt import pairing, stats
+from cran_opt.files.markup import number, share
+from cran_opt.scenarios.scenario import world_of
+from cran_opt.sweeps.labels import Labels, in_words
 from cran_opt.sweeps.store import Store
+from formulations.errors import InputError
 
 COLUMNS = [
-    *("policy", "seeds", "failed", "frames", "outages", "failures", "stored_wh", "solves"),
-    *("cost", "cost_low", "cost_high"),
+    *("policy", "seeds", "failed", "frames", "left_out", "outages", "failures", "stored_wh"),
+    *("solves", "cost", "cost_low", "cost_high", "net_cost"),
     *("reference", "saving", "saving_low", "saving_high"),
     *("saving_share", "saving_share_low", "saving_share_high"),
 ]
-_THEIRS = "\0"  # the reference's column, by a name that no policy has
+
+
+class Point(NamedTuple):
+    """What a comparison needs of the scenario at one combination of values."""
+
+    slots: int
+    frames: int
+    slot_minutes: int
+    battery: Battery | None
+    recorded_channels: bool
+
+
+class PairedRuns:
+    """A sweep's finished runs, on the frames that are compared. It reads one run at a time."""
+
+    def __init__(self, store: Store, runs: pd.DataFrame, varied: Sequence[str]) -> None:
+        self._store, self.varied = store, list(varied)
+        self.runs = runs[runs["status"] == "finished"]
+        self.pairing = pairing.Pairing(
+            self.runs, [*varied, "policy"], lambda run: store.read("trials", [run], pairing.COLUMNS)
+        )
+        self._means: dict[tuple[str, int, int], tuple[int, float, float]] = {}
+
+    def means(
+        self, runs: pd.DataFrame, battery: Battery | None, slots: int, frames: int
+    ) -> pd.DataFrame:
+        """By seed: `frames`, `cost` and `net_cost`, within the first `slots` and `frames`."""
+        rows = [self._mean(run, battery, slots, frames) for run in runs["run"]]
+        return pd.DataFrame(rows, runs["seed"], ["frames", "cost", "net_cost"], dtype=float)
+
+    def _mean(
+        self, run: str, battery: Battery | None, slots: int, frames: int
+    ) -> tuple[int, float, float]:
+        key = run, slots, frames
+        if key not in self._means:
+            columns, batteries = pairing.COLUMNS, None
+            if battery:
+                columns = columns + pairing.BATTERY_COLUMNS
+                batteries = self._store.read("batteries", [run], ["slot", "rrh", "stored_wh"])
+            paid = self.pairing.compared(run, self._store.read("trials", [run], columns))
+            paid = paid[(paid["slot"] <= slots) & (paid["frame"] <= frames)]
+            costs = pairing.slot_costs(paid, battery, batteries)
+            self._means[key] = costs["frames"].sum(), costs["cost"].mean(), costs["net_cost"].mean()
+        return self._means[key]
+
+
+def points_of(store: Store, runs: pd.DataFrame, varied: Sequence[str]) -> dict[str, Point]:
+    """Each finished run's `Point`, by the run's name."""
+    points: dict[str, Point] = {}
+    for _, here in _by_values(runs[runs["status"] == "finished"], varied):
+        scenario = store.result(here["run"].iloc[0]).scenario
+        point = Point(
+            slots=scenario.learning.slots,
+            frames=scenario.learning.frames,
+            slot_minutes=scenario.clock.slot_minutes,
+            battery=world_of(scenario, 0).battery,
+            recorded_channels=scenario.channel.file is not None,
+        )
+        points |= dict.fromkeys(here["run"], point)
+    return points
 
 
 def summarise(
-    store: Store, runs: pd.DataFrame, policies: Sequence[str], reference: str, values: Labels
+    paired: PairedRuns,
+    runs: pd.DataFrame,
+    points: dict[str, Point],
+    policies: Sequence[str],
+    reference: str,
+    values: Labels,
 ) -> pd.DataFrame:
-    """A row for each point and policy. Only one seed's trials are in memory at a time.
+    """A row for each combination of values and policy.
 
-    Each is paired with the policy `reference` at the same point, but for the keys in `values`.
+    Its saving is against the policy `reference` at the same values, but for the keys in `values`.
     """
-    varied, rows = _varied(runs), []
-    references = runs[runs["policy"] == reference]
-    for key, here in runs.groupby(varied) if varied else [((), runs)]:
-        point = dict(zip(varied, key, strict=True))
-        theirs = matching(references, {**point, **values})
-        compared = _compared(store, here, theirs, rivals(runs, point), policies)
-        rows += [{**point, **row, "reference": reference} for row in compared]
-    columns = [name for name in COLUMNS if name in runs or name not in ("failures", "stored_wh")]
-    return pd.DataFrame(rows, columns=[*varied, *columns])
+    rows, references = [], paired.runs[paired.runs["policy"] == reference]
+    for labels, here in _by_values(runs, paired.varied):
+        theirs = matching(references, {**labels, **values})
+        for policy in policies:
+            own = here[here["policy"] == policy]
+            if len(own):
+                row = _row(paired, own, theirs, points)
+                rows.append({**labels, "policy": policy, **row, "reference": reference})
+    absent = {"failures", "stored_wh"} - set(runs)
+    if "stored_wh" in absent:
+        absent.add("net_cost")
+    columns = [name for name in COLUMNS if name not in absent]
+    return pd.DataFrame(rows, columns=[*paired.varied, *columns])
 
 
 def matching(runs: pd.DataFrame, labels: Labels) -> pd.DataFrame:
@@ -46,101 +116,94 @@ def matching(runs: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     return runs
 
 
-def rivals(runs: pd.DataFrame, point: Labels) -> pd.DataFrame:
-    """The runs that skipped frames at this point, with any solver or links.
-
-    No run is judged on those frames, or a heuristic that fails on the dear ones would look cheap.
-    One that served no frame with any seed has no cost to show, and is left out.
-    """
-    if "failures" not in runs:
-        return runs[:0]
-    runs = matching(runs, {key: label for key, label in point.items() if key not in METHOD_KEYS})
-    has_cost = runs.groupby([*_varied(runs), "policy"])["cost"].transform("count") > 0
-    return runs[has_cost & (runs["failures"].fillna(0) > 0)]
+def _by_values(runs: pd.DataFrame, varied: Sequence[str]) -> list[tuple[Labels, pd.DataFrame]]:
+    if not varied:
+        return [({}, runs)] if len(runs) else []
+    groups = runs.groupby(list(varied))
+    return [(dict(zip(varied, key, strict=True)), here) for key, here in groups]
 
 
-def _varied(runs: pd.DataFrame) -> list[str]:
-    return list(runs.columns[: list(runs.columns).index("policy")])
+def _row(
+    paired: PairedRuns, own: pd.DataFrame, theirs: pd.DataFrame, points: dict[str, Point]
+) -> dict[str, Any]:
+    """One policy's runs at one combination of values, beside the reference's finished runs."""
+    finished = own[own["status"] == "finished"]
+    counted = finished[finished["seed"].isin(paired.pairing.seeds)]
+    if counted.empty:  # its outages are then the reason, and must be seen
+        counted = finished
+    row = {
+        "seeds": 0,
+        "failed": len(own) - len(finished),
+        "frames": 0,
+        "left_out": 1.0,
+        **{name: int(counted[name].sum()) for name in counted.filter(["outages", "failures"])},
+        **counted.filter(["stored_wh"]).mean(),
+        "solves": float(counted["solves"].astype(float).mean()),
+    }
+    if finished.empty:
+        return row
 
-
-def _compared(
-    store: Store,
-    runs: pd.DataFrame,
-    reference: pd.DataFrame,
-    rivals: pd.DataFrame,
-    policies: Sequence[str],
-) -> Iterator[dict[str, Any]]:
-    """The rows of one point. A policy with no finished run there takes no part in the pairing."""
-    finished = runs[runs["status"] == "finished"]
-    both = pd.concat(
-        [finished, reference[reference["status"] == "finished"].assign(policy=_THEIRS)]
-    )
-    names = both.pivot(index="seed", columns="policy", values="run").dropna()
-    costs, frames = _paired_costs(store, names, rivals)
-    paired = finished[finished["seed"].isin(names.index)]
-    for policy in (name for name in policies if (runs["policy"] == name).any()):
-        own, ours = paired[paired["policy"] == policy], runs[runs["policy"] == policy]
-        cost = costs[policy].to_numpy() if policy in costs else np.zeros(0)
-        theirs = costs[_THEIRS].to_numpy() if len(cost) and _THEIRS in costs else np.zeros(0)
-        saving = theirs - cost[: len(theirs)]
-        yield {
-            "policy": policy,
-            "seeds": len(cost),
-            "failed": int((ours["status"] == "failed").sum()),
-            "frames": frames if len(cost) else 0,
-            **{name: int(own[name].sum()) for name in ("outages", "failures") if name in own},
-            **own.filter(["stored_wh"]).mean(),
-            "solves": float(own["solves"].astype(float).mean()),
-            **_interval("cost", cost),
-            **_interval("saving", saving),
-            **_share(saving, theirs),
-        }
-
-
-def _paired_costs(
-    store: Store, names: pd.DataFrame, rivals: pd.DataFrame
-) -> tuple[pd.DataFrame, int]:
-    """Each column's mean cost a slot for each seed with a common frame, and all those frames."""
-    rows, frames = [], 0
-    for seed, runs in zip(names.index, names.to_numpy(), strict=True):
-        every = list(dict.fromkeys([*runs, *rivals["run"][rivals["seed"] == seed]]))
-        costs, counts = stats.common_costs(
-            [store.read("trials", [run], stats.COLUMNS) for run in every]
+    point = points[finished["run"].iloc[0]]
+    other = points[theirs["run"].iloc[0]] if len(theirs) else point
+    if other.slot_minutes != point.slot_minutes:
+        raise InputError(
+            f"The reference has slots of {other.slot_minutes} minutes, and the runs with "
+            f"{in_words(own[paired.varied].to_dict('records')[0])} have {point.slot_minutes}, so "
+            "their costs of a slot cannot be paired. Leave that key out of `values`."
         )
-        rows.append(costs.mean().to_numpy()[list(map(every.index, runs))])
-        frames += int(counts.sum())
-    return pd.DataFrame(rows, columns=names.columns, dtype=float).dropna(), frames
+    # A reference that is pinned to other values may be shorter, or longer.
+    size = min(point.slots, other.slots), min(point.frames, other.frames)
+    ours = paired.means(finished, point.battery, *size).dropna()
+    reference = paired.means(theirs, other.battery, *size)["net_cost"].reindex(ours.index)
 
-
-def _interval(name: str, samples: Any) -> dict[str, float]:
-    mean, low, high = map(float, stats.mean_interval(samples))
-    return {name: mean, f"{name}_low": low, f"{name}_high": high}
-
-
-def _share(saving: Any, theirs: Any) -> dict[str, float]:
-    """Of a cost that is not above 0, a share means nothing."""
-    percent = stats.percent_of(pd.Series(saving), pd.Series(theirs))
-    shares = np.divide(percent, 100 if theirs.sum() > 0 else np.nan).tolist()
-    return dict(zip(COLUMNS[-3:], shares, strict=True))
+    independent = not (point.recorded_channels or other.recorded_channels)
+    estimates = {
+        "cost": stats.mean_of(ours["cost"]),
+        "saving": stats.difference_of(reference, ours["net_cost"]),
+    }
+    if reference.sum() > 0:  # a share of any other cost means nothing
+        estimates["saving_share"] = stats.ratio_of(reference - ours["net_cost"], reference)
+    for name, estimate in estimates.items():
+        mean, low, high = stats.if_independent(estimate, independent)
+        row |= {name: mean, f"{name}_low": low, f"{name}_high": high}
+    frames = int(ours["frames"].sum())
+    return row | {
+        "seeds": len(ours),
+        "frames": frames,
+        "left_out": 1 - frames / (len(own) * point.slots * point.frames),
+        "net_cost": ours["net_cost"].mean(),
+    }
 
 
 def readable(summary: pd.DataFrame) -> pd.DataFrame:
-    """The summary as people read it, with each interval as ± beside its mean."""
+    """The summary as people read it, with each interval beside its mean."""
+    shares = (summary[f"saving_share{end}"] for end in ("", "_low", "_high"))
     shown = summary.loc[:, :"solves"].assign(
-        solves=[number(solves) for solves in summary["solves"]],
+        left_out=list(map(share, summary["left_out"])),
+        solves=list(map(number, summary["solves"])),
         cost=list(map(_with_interval, summary["cost"], summary["cost_high"])),
+        **{name: list(map(number, summary[name])) for name in summary.filter(["net_cost"])},
         saving=list(map(_with_interval, summary["saving"], summary["saving_high"])),
-        share=list(map(_percent, summary["saving_share"], summary["saving_share_high"])),
+        share=list(map(_percent, *shares)),
     )
-    shown.loc[summary["policy"] == summary["reference"], ["saving", "share"]] = "-"
-    unused = [] if summary["failed"].any() else ["failed"]
-    return shown.drop(columns=unused + ["saving", "share"] * (summary["policy"].nunique() < 2))
+    if "stored_wh" in shown:
+        shown["stored_wh"] = list(map(number, shown["stored_wh"]))
+    # Where the reference is pinned, its policy has a saving at the other values.
+    is_reference = (summary["policy"] == summary["reference"]) & ~(summary["saving"].abs() > 0)
+    shown.loc[is_reference, ["saving", "share"]] = "-"
+    if is_reference.all():
+        shown = shown.drop(columns=["saving", "share"])
+    return shown if summary["failed"].any() else shown.drop(columns="failed")
 
 
 def _with_interval(mean: float, high: float) -> str:
     return number(mean) if np.isnan(high) else f"{number(mean)} ± {number(high - mean, 2)}"
 
 
-def _percent(share: float, high: float) -> str:
-    interval = "" if np.isnan(high) else f" ± {100 * (high - share):.1f}"
-    return "-" if np.isnan(share) else f"{100 * share:.1f}{interval}%"
+def _percent(mean: float, low: float, high: float) -> str:
+    """Fieller's interval is not symmetric, so both its ends are given."""
+    if np.isnan(mean):
+        return "-"
+    if np.isnan(high):
+        return f"{mean:.1%}"
+    return f"{mean:.1%} ({100 * low:.1f} to {100 * high:.1f})"

@@ -94,7 +94,7 @@ def test_the_comparison_leaves_out_frames_that_the_policy_did_not_serve():
     row = result.baseline.iloc[0]
     assert row["frames"] == 1
     assert row["none_cost"] == pytest.approx(0.15 * 0.3)
-    assert "fixed ties" not in result.summary()
+    assert "fixed ties" in result.summary()  # whichever way the two sums are rounded
     assert row["cost"] == pytest.approx(0.07 * 0.5 - 0.05 * 0.4 + 0.15 * 0.2)
 
 

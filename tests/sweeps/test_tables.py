@@ -184,8 +184,9 @@ def test_a_share_has_an_interval_and_the_summary_becomes_a_latex_table():
     row = study.summary().iloc[1]
     cost = study.runs.pivot(index="seed", columns="policy", values="cost")
     saving = cost["none"] - cost[row["policy"]]
-    error = (saving - row["saving_share"] * cost["none"]).sem() / cost["none"].mean()
-    assert row["saving_share_high"] - row["saving_share"] == pytest.approx(3.18245 * error, 1e-4)
+    share, low, high = row[["saving_share", "saving_share_low", "saving_share_high"]]
+    for end in (low, high):
+        assert stats.ttest_1samp(saving - end * cost["none"], 0).pvalue == pytest.approx(0.05)
     lines = study.to_latex().splitlines()
     assert lines[:3] == [
         r"\begin{tabular}{lrrr}",
@@ -193,4 +194,5 @@ def test_a_share_has_an_interval_and_the_summary_becomes_a_latex_table():
         r"Policy & Cost & Saving & Share \\",
     ]
     assert lines[5].startswith(r"{[}50\%] a\_b \& \textbackslash{}x & ")
-    assert lines[5].endswith(rf"{100 * row['saving_share']:.1f} $\pm$ {318.245 * error:.1f}\% \\")
+    cell = rf"{100 * share:.1f}\% ({100 * low:.1f} to {100 * high:.1f}) \\"
+    assert lines[5].endswith(cell.replace("-", "$-$"))
