@@ -1,7 +1,7 @@
 """A Gymnasium environment. Importing this registers it as `CranOpt-v0`."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -23,7 +23,7 @@ from cran_opt.policies.agent import (
 from cran_opt.policies.catalogue import NamedPolicy, PolicyLike, find_policies
 from cran_opt.policies.hindsight import Yardstick
 from cran_opt.results.result import Result
-from cran_opt.runs.simulation import Simulation
+from cran_opt.runs.simulation import OneAtATime, Simulation
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.simulation.gate import Lead
@@ -48,15 +48,19 @@ class _Episode(Simulation):
         super().__init__(*arguments, **options)
         if not buyer:
             self._engine.gate = Lead(1)
+        # Learners bootstrap from the observation that ends an episode, so it is the next slot's.
+        self._engine.last_bought = min(self._engine.period.stop, self.setting.slots)
 
     def _buyer(self, scenario: Scenario) -> NamedPolicy:
         return replace(self._given, name="agent") if self._given else super()._buyer(scenario)
 
     def next_known(self) -> Known | None:
-        """What the agent is to act on, once any buyer has bought."""
+        """What the agent is to act on, once any buyer has bought. None at the scenario's end."""
+        if self.slot > self.setting.slots:
+            return None
         if self._given:
             self._play.buy()
-        return None if self.done else self.known()
+        return self.known()
 
     @property
     def stored_wh(self) -> Floats:
@@ -108,6 +112,7 @@ class Env(_Base):
         self._buys = policy is None
         self._episode = _Episode(self._policy, self._scenario, **self._options)
         self._known: Known | None = None
+        self._one_at_a_time = OneAtATime("Env")
         self._observer = Observer(setting := self._episode.setting, self._buys)
         self.action_space = gymnasium.spaces.Box(-1, 1, (action_size(setting, self._buys),))
         self.observation_space = gymnasium.spaces.Box(-LIMIT, LIMIT, (len(self._observer.names),))
@@ -121,27 +126,38 @@ class Env(_Base):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Start an episode with the draws of `run(seed=seed)`, or without a seed with new ones."""
+        if not isinstance(options, Mapping | None):
+            raise InputError(
+                f"reset's options must be a dictionary, such as {{'start_slot': 5}}, "
+                f"not {options!r:.60}."
+            )
         if unknown := set(options or ()) - {"start_slot", "slots"}:
             raise InputError(
                 f"reset takes the options start_slot and slots, not {unknown.pop()!r}."
             )
         if seed is not None and not is_whole(seed, 0):
             raise InputError(f"The seed is {seed!r:.40}, but must be a whole number, 0 or more.")
-        super().reset(seed=None if seed is None else int(seed))
-        seed = int(self.np_random.integers(2**62) if seed is None else seed)
-        self._episode = _Episode(
-            self._policy, self._scenario, seed, **self._options | (options or {})
-        )
+        with self._one_at_a_time:
+            super().reset(seed=None if seed is None else int(seed))
+            seed = int(self.np_random.integers(2**62) if seed is None else seed)
+            return self._begin(seed, {**self._options, **(options or {})}), {"seed": seed}
+
+    def _begin(self, seed: int, options: dict[str, Any]) -> Observation:
+        self._episode = _Episode(self._policy, self._scenario, seed, **options)
         self._observer = Observer(self._episode.setting, self._buys)
         self._unheard: deque[Outcome] = deque()
         self._known = self._episode.next_known()
         assert self._known is not None
-        return self._observer.observation(self._known), {"seed": seed}
+        return self._observer.observation(self._known)
 
     def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """An episode is never terminated. It is truncated after its last slot."""
+        with self._one_at_a_time:
+            return self._step(action)
+
+    def _step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         episode, setting, known = self._episode, self._episode.setting, self._known
-        if known is None:
+        if known is None or episode.done:
             raise InputError("The episode has ended, or has not begun. Call reset().")
         plan, charge = decisions(action, setting, self._buys)
         if self._buys:

@@ -112,6 +112,32 @@ def test_an_episode_starts_at_any_slot():
         assert env.result().slots["slot"].tolist() == slots
 
 
+@pytest.mark.parametrize(
+    ("changes", "policy"),
+    [
+        ({}, None),
+        ({"learning.lead_slots": 3}, None),
+        ({"battery": {"capacity_wh": 4, "charge_w": 1}, "market.gate_closure": "02:00"}, "planner"),
+    ],
+)
+def test_a_truncated_episode_ends_on_the_next_slots_observation(changes, policy):
+    day = {"clock.start": "2025-06-02T20:00:00Z", "learning": {"slots": 40, "frames": 1}}
+    env = co.Env(co.scenario("daily", {**day, **changes}), policy=policy, links="all")
+    longer, _ = episode(env, seed=0, options={"slots": 8})
+    for slots in (4, 6):  # at midnight, and at the gate
+        short, _ = episode(env, seed=0, options={"slots": slots})
+        np.testing.assert_array_equal(short, longer[: slots + 1])
+        assert env.result().complete
+        with pytest.raises(co.InputError, match="has ended"):
+            env.step(ACTIONS[0])
+
+
+@pytest.mark.parametrize("options", [5, "slots", [("slots", 2)]])
+def test_options_that_are_no_dictionary_are_told_so(options):
+    with pytest.raises(co.InputError, match="must be a dictionary"):
+        co.Env(small()).reset(options=options)
+
+
 def test_a_frame_that_is_not_served_never_looks_cheap():
     scenario = with_needs([[[0.9], [0.1]]], network__grid_cap_w=0.5, network__max_transmit_w=2)
     for outage_cost, paid in ((None, 2.9 * 0.15), (7, 7)):

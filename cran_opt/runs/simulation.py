@@ -1,5 +1,6 @@
 """A run whose loop is the caller's own."""
 
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -27,6 +28,26 @@ class _Caller(Policy):
 
     def decide(self, known: Known) -> Plan:
         raise NotImplementedError
+
+
+class OneAtATime:
+    """Refuses a call that begins before another has ended. A copy of it is free."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._lock = name, threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OneAtATime, (self._name,)
+
+    def __enter__(self) -> None:
+        if not self._lock.acquire(blocking=False):
+            raise InputError(
+                f"This {self._name} is still in another call, and its slots are played in order. "
+                "Give each thread its own."
+            )
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
 
 
 class Simulation:
@@ -69,6 +90,7 @@ class Simulation:
         )
         self._play = Play(job)
         self._engine = self._play.engine
+        self._one_at_a_time = OneAtATime("Simulation")
 
     def _buyer(self, scenario: Scenario) -> NamedPolicy:
         return NamedPolicy("agent", {}, "", _Caller())
@@ -89,31 +111,36 @@ class Simulation:
 
     def due(self) -> list[Known]:
         """What is known of each slot that must be bought before the next step, in order."""
-        return self._engine.due()
+        with self._one_at_a_time:
+            return self._engine.due()
 
     def commit(self, plan: Plan) -> None:
         """Book a purchase for the first slot that is due."""
-        self._engine.commit(plan)
+        with self._one_at_a_time:
+            self._engine.commit(plan)
 
     def known(self) -> Known:
         """What is known as the next slot starts, such as the batteries' charge."""
-        return self._engine.known()
+        with self._one_at_a_time:
+            return self._engine.known()
 
     def step(self, charge: Charge | None = None) -> Outcome:
         """Play the next slot. After a `SolveError` it is still the next one.
 
         Without a `charge`, the scenario's controller runs any batteries.
         """
-        self._engine.require_purchases()
         try:
-            return self._play.observe(self._engine.step(self._play.order(charge)))
+            with self._one_at_a_time:
+                self._engine.require_purchases()
+                return self._play.observe(self._engine.step(self._play.order(charge)))
         except FailedSolveError as failed:
             message = failed.described(self._play.job.method)
             raise SolveError._of(failed, message, self.result()) from None
 
     def result(self) -> Result:
         """The slots played so far, as `run` gives them."""
-        return replace(self._play.result(), learner=None)
+        with self._one_at_a_time:
+            return replace(self._play.result(), learner=None)
 
 
 def _period(start: Any, count: Any, total: int) -> range | None:

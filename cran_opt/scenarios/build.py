@@ -22,7 +22,7 @@ class Built(NamedTuple):
     """A world's model, and what was learned from the data on the way to it."""
 
     model: WorldModel
-    defaults: dict[str, Any]  # by dotted key, those taken from data
+    defaults: dict[str, Any]  # by dotted key, those that follow from data or from other keys
     filled: dict[str, int]
 
 
@@ -53,7 +53,7 @@ def build(settings: Settings, inputs: Inputs) -> Built:
             settings.supply.renewable_w,
             settings.network.rrhs,
             "RRH",
-            convert=Trace.to_watts,
+            convert=lambda name, trace: trace.to_watts() if trace else 1.0,
             least=0,
             plants=True,
         ),
@@ -70,6 +70,8 @@ def build(settings: Settings, inputs: Inputs) -> Built:
     defaults = dict(timeline.defaults)
     if settings.market.dispatch_floor is None:
         defaults["market.dispatch_floor"] = market.floor
+    if settings.market.real_time_known is None and not market.real_time_known:
+        defaults["market.real_time_known"] = False
     if not settings.learning.reward_unit:
         defaults["learning.reward_unit"] = reward_unit
     return Built(model, defaults, timeline.filled)
@@ -87,9 +89,13 @@ def _target(settings: Settings, sources: Sources) -> Quantity:
 def _carbon(settings: Settings, sources: Sources) -> Quantity | None:
     if (written := settings.market.carbon_g_kwh) is None:
         return None
-    rrhs = settings.network.rrhs
+    rrhs, units = settings.network.rrhs, settings.market.series_units or {}
+
+    def convert(name: str, trace: Trace | None) -> float:
+        return trace.to_g_kwh(unstated=units.get(name)) if trace else 1.0
+
     return sources.quantity(
-        "market.carbon_g_kwh", written, rrhs, "RRH", convert=Trace.to_g_kwh, least=0, together=True
+        "market.carbon_g_kwh", written, rrhs, "RRH", convert=convert, least=0, together=True
     )
 
 

@@ -12,6 +12,11 @@ from cran_opt.scenarios.schema import RIVALS, Settings
 from formulations.errors import InputError
 from formulations.problem.case import MAX_ANTENNAS, MAX_CONSTRAINTS, MAX_TERMINALS
 
+_PRICES_SET_ASIDE = (
+    "A base's prices are set aside if market.unit changes to another currency, or between a price "
+    "for energy and one for a watt and slot."
+)
+
 
 def checked(document: Document) -> Settings:
     """The settings of a document. Nothing is read or allocated yet."""
@@ -53,6 +58,8 @@ def _message(error: ValidationError) -> str:
     if message.endswith(" is missing. Add it.") and len(error.errors()[0]["loc"]) <= 2:
         if message.split()[0].endswith("_w"):
             message = message.replace(" is missing", " (or _dbm) is missing")
+        if message.startswith("market.ahead"):
+            return f"{message} {_PRICES_SET_ASIDE}"
         if not message.startswith(("battery", "sharing")):  # which paper lacks too
             message = message[:-1] + ', or start from based_on = "paper".'
     return message
@@ -138,7 +145,7 @@ def _check_market_keys(settings: Settings) -> None:
             raise InputError(f"{rule}, not market.{key}. Remove it, or change the settlement.")
     for key in needed:
         if key not in given:
-            raise InputError(f"{rule}, but market.{key} is missing. Add it.")
+            raise InputError(f"{rule}, but market.{key} is missing. Add it. {_PRICES_SET_ASIDE}")
 
 
 def _check_radio_keys(settings: Settings) -> None:

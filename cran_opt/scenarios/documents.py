@@ -11,6 +11,8 @@ from cran_opt.scenarios.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_RESOLVED_
 from formulations.errors import InputError, suggest
 
 Document = dict[str, Any]
+Change = tuple[tuple[str, ...], Any]
+"""A key by its parts, and its value. None takes the key away."""
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))}
 RESOLVED = "# Written by cran-opt, with bases merged and defaults filled in."
@@ -23,6 +25,13 @@ _TOML_ADVICE = (
     "In TOML, text goes in straight quotes, a number has a decimal point and no unit, true and "
     "false are in lower case, a comment starts with #, a path uses /, and a key is given once."
 )
+
+
+def value_at(document: Any, parts: tuple[str, ...]) -> Any:
+    """The value of a key, given by its parts, or None."""
+    for part in parts:
+        document = document.get(part) if isinstance(document, dict) else None
+    return document
 
 
 def locate(source: PathLike, folder: Path = Path()) -> Path:

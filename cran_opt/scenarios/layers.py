@@ -11,17 +11,16 @@ import numpy as np
 
 from cran_opt.files.fields import T, respelt, single, spelt, text
 from cran_opt.scenarios.data import Inputs, is_reference
-from cran_opt.scenarios.documents import Document, anchored, locate, read_document
+from cran_opt.scenarios.documents import Change, Document, anchored, locate, read_document, value_at
 from cran_opt.scenarios.fields import twin
+from cran_opt.scenarios.inherited_prices import in_new_unit
 from cran_opt.scenarios.limits import MAX_KEYS, MAX_NESTING, MAX_VALUES
-from cran_opt.scenarios.schema import FORMAT, RIVALS, SECTIONS
+from cran_opt.scenarios.schema import RIVALS, SECTIONS, start_time
+from cran_opt.scenarios.upgrades import FORMAT
 from cran_opt.scenarios.varying import SERIES_KEYS, SERIES_KINDS
 from formulations.arrays import numbers
 from formulations.errors import InputError
 from formulations.problem.case import Constraint
-
-# A key by its parts, and its value. None takes the key away.
-Change = tuple[tuple[str, ...], Any]
 
 _MERGING = {*((name,) for name in SECTIONS), ("series",), ("policy",), ("market", "dispatch")}
 
@@ -59,10 +58,15 @@ def merge(base: Document, layer: Mapping[str, Any], folder: Path) -> Document:
     changes = list(islice(every, MAX_KEYS + 1))
     if len(changes) > MAX_KEYS:
         raise InputError(f"There are too many keys. The limit is {MAX_KEYS:,}.")
-    merged = base
-    for parts, value in [*_set_aside(base, dict(changes)), *changes]:
-        merged = _changed(merged, parts, value)
-    return merged
+    kept = _with_changes(base, _set_aside(base, dict(changes)))
+    converted = _with_changes(kept, in_new_unit(kept, dict(changes)))
+    return _with_changes(converted, changes)
+
+
+def _with_changes(document: Document, changes: list[Change]) -> Document:
+    for parts, value in changes:
+        document = _changed(document, parts, value)
+    return document
 
 
 def key_parts(key: Any) -> tuple[str, ...]:
@@ -113,8 +117,9 @@ def _set_aside(base: Document, changes: dict[tuple[str, ...], Any]) -> list[Chan
     void: list[tuple[str, ...]] = []
     # Defaults that came from the base's data are worked out again from the new data.
     for key, default in base.get("record", {}).get("defaults", {}).items():
-        if _find(base, key_parts(key)) == default:
+        if value_at(base, key_parts(key)) == default:
             void.append(key_parts(key))
+    is_in_utc = spelt(single(value_at(base, ("clock", "timezone")))) == "utc"
     for parts, value in changes.items():
         if twin(parts[-1]) != parts[-1] and len(parts) == 2 and parts[0] != "policy":
             void.append((parts[0], twin(parts[1])))
@@ -125,24 +130,27 @@ def _set_aside(base: Document, changes: dict[tuple[str, ...], Any]) -> list[Chan
         if parts == ("market", "settlement"):
             given = value is None or spelt(single(value)) == "given"
             void += [("market", key) for key in (["real_time"] if given else ["spot", "sell"])]
+        if parts == ("clock", "start") and is_in_utc and _has_an_offset(value):
+            void.append(("clock", "timezone"))  # the offset says that the place is not in UTC
         if len(parts) == 3 and parts[0] == "series" and parts[2] in SERIES_KINDS:
-            old = _find(base, parts)
+            old = value_at(base, parts)
             if old is None or (parts[2] == "distribution" and spelt(old) != spelt(value)):
                 void.append(parts[:2])
     return [(parts, None) for parts in [*void, ("record",)]]
 
 
-def _find(document: Any, parts: tuple[str, ...]) -> Any:
-    for part in parts:
-        document = document.get(part) if isinstance(document, dict) else None
-    return document
+def _has_an_offset(start: Any) -> bool:
+    try:
+        return bool(start_time(start).utcoffset())
+    except ValueError:
+        return False  # it is refused later, with all that is known of the key
 
 
 def _changed(table: Any, parts: tuple[str, ...], value: Any) -> Any:
     """A copy with one key changed. The base may belong to another scenario."""
     if not parts:
         return value
-    if value is None and _find(table, parts) is None:
+    if value is None and value_at(table, parts) is None:
         return table
     table = table if isinstance(table, dict) else {}
     changed = {**table, parts[0]: _changed(table.get(parts[0]), parts[1:], value)}
@@ -166,7 +174,13 @@ def as_layer(overrides: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:
         name = ".".join(key)
         if len(key) > MAX_NESTING:
             raise InputError(f"{name:.60} is nested more than {MAX_NESTING} deep.")
-        if _is_pandas_series(value):
+        if _is_pandas(value, "DataFrame"):
+            value = _only_column(name, value)
+        if key[0] == "series" and isinstance(value, Mapping) and _has_times(value.get("values")):
+            value = {"file" if part == "values" else part: entry for part, entry in value.items()}
+        if _is_pandas(value, "Series") and key[-1] == "values":
+            value = value.to_numpy()
+        if _is_pandas(value, "Series"):
             entry = {"file": inputs.refer(value, *_pandas_contents(value))}
             if key[0] == "series":
                 return entry["file"] if key[-1] == "file" else entry
@@ -191,11 +205,34 @@ def as_layer(overrides: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:
             return [convert(entry, (*key, str(place))) for place, entry in enumerate(value, 1)]
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
-    return {**{key: convert(value, key_parts(key)) for key, value in overrides.items()}, **series}
+    layer = {}
+    for key, value in overrides.items():
+        parts = key_parts(key)
+        if parts[0] == "series" and parts[-1] == "values" and _has_times(value):
+            parts = (*parts[:-1], "file")
+            key = ".".join(parts)
+        layer[key] = convert(value, parts)
+    return {**layer, **series}
 
 
-def _is_pandas_series(value: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].Series)
+def _is_pandas(value: Any, kind: str) -> bool:
+    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
+
+
+def _has_times(values: Any) -> bool:
+    """Given as `values`, which start with slot 1, a pandas Series would lose its times."""
+    is_table = _is_pandas(values, "Series") or _is_pandas(values, "DataFrame")
+    return is_table and not sys.modules["pandas"].api.types.is_numeric_dtype(values.index)
+
+
+def _only_column(name: str, table: Any) -> Any:
+    if table.shape[1] != 1:
+        columns = ", ".join(map(repr, table.columns))
+        raise InputError(
+            f"{name} is a DataFrame with {table.shape[1]} columns ({columns:.200}). Give one of "
+            "them, with the times as its index, as in table.set_index('time')['price']."
+        )
+    return table.iloc[:, 0]
 
 
 def _pandas_contents(series: Any) -> list[Any]:

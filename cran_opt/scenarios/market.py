@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from cran_opt.scenarios.inherited_prices import conversion
 from cran_opt.scenarios.quantities import Sources
 from cran_opt.scenarios.schema import Settings
-from cran_opt.scenarios.timeline import CALIBRATION_SLOTS, Timeline
+from cran_opt.scenarios.timeline import Timeline, Trace
 from cran_opt.series.units import per_watt_slot
 from cran_opt.world.auction import Auction
-from cran_opt.world.market import Market, Prices, sell_above_spot
-from cran_opt.world.quantities import LostFunctionError, Quantity
+from cran_opt.world.market import Market, sell_above_spot
+from cran_opt.world.quantities import Quantity
 from formulations.arrays import Floats
 from formulations.errors import InputError
 
@@ -24,13 +25,24 @@ def build_market(settings: Settings, sources: Sources) -> Market:
     """The market, with no floor yet."""
     table, slot_minutes = settings.market, settings.clock.slot_minutes
 
+    def to_price(name: str, trace: Trace | None) -> float:
+        has_a_unit = trace is not None and "/" in (trace.unit or "")
+        unit = table.unit if has_a_unit else (table.series_units or {}).get(name, table.unit)
+        factor = conversion(unit, table.unit)
+        if factor is None:
+            raise InputError(
+                f"It was written for prices in {unit}, which are not converted to {table.unit}. "
+                "Use another series, or give this one anew."
+            )
+        return factor * trace.to_price(unit, slot_minutes) if trace else factor
+
     def price(key: str, written: Any, least: float = -np.inf) -> Quantity:
         return sources.quantity(
             f"market.{key}",
             written,
             settings.network.rrhs,
             "RRH",
-            convert=lambda trace: trace.to_price(table.unit, slot_minutes),
+            convert=to_price,
             least=least,
             together=True,
         )
@@ -42,10 +54,6 @@ def build_market(settings: Settings, sources: Sources) -> Market:
     ahead, dispatch = price("ahead", table.ahead), None
     if ahead.each_frame:
         raise InputError("market.ahead is known before the slot, so it cannot vary each frame.")
-    if table.dispatch and table.real_time_known is False:
-        raise InputError(
-            "market.dispatch and real_time_known = false both set the beams' prices. Keep one."
-        )
     if table.dispatch:
         dispatch = (
             price("dispatch.spot", table.dispatch.spot, least=0),
@@ -53,6 +61,9 @@ def build_market(settings: Settings, sources: Sources) -> Market:
         )
     renewable = price("renewable", table.renewable)
     per_watt = per_watt_slot(table.unit, slot_minutes)
+    real_time_known = table.real_time_known
+    if real_time_known is None:  # an imbalance price is published only after its slot
+        real_time_known = table.settlement == "given"
     return Market(
         table.settlement,
         per_watt,
@@ -61,7 +72,7 @@ def build_market(settings: Settings, sources: Sources) -> Market:
         spot,
         sell,
         dispatch,
-        table.real_time_known is not False,
+        real_time_known,
     )
 
 
@@ -78,13 +89,16 @@ def auction(settings: Settings, timeline: Timeline) -> Auction | None:
         raise InputError(
             "market.gate_closure and learning.lead_slots both say when to buy. Keep one."
         )
-    from cran_opt.series.zones import time_zone  # imports pyarrow, which is slow
-
+    if timeline.zone is None:
+        raise InputError(
+            "market.gate_closure is a local time, so it needs the market's time zone. Add it "
+            'under [clock], as in:\ntimezone = "Europe/Copenhagen"'
+        )
     gate = time.fromisoformat(table.gate_closure)
-    published = gate.replace(hour=gate.hour + 1) if gate.hour < 23 else time(23, 59)
+    published = gate.replace(hour=gate.hour + 1) if gate.hour < 23 else time.max
     if table.publication is not None:
         published = time.fromisoformat(table.publication)
-    return Auction(timeline.calendar, time_zone(settings.clock.timezone or "UTC"), gate, published)
+    return Auction(timeline.calendar, timeline.zone, gate, published)
 
 
 def check_spreads(market: Market, timeline: Timeline) -> None:
@@ -97,39 +111,47 @@ def check_spreads(market: Market, timeline: Timeline) -> None:
 
 
 def calibrated(market: Market, settings: Settings, timeline: Timeline) -> tuple[Market, float]:
-    """The market with its dispatch floor, and the unit of reward."""
+    """The market with its dispatch floor, and the unit of reward.
+
+    Their defaults come from slot 1 alone, so that no slot depends on a later one's prices:
+
+        floor       = |ahead| / 100
+        reward_unit = ΔE · (spot − sell) / 10, or ΔE · |ahead| / 70
+
+    The second form is for prices with no spread, and for a settlement rule, under which one slot's
+    spread is a matter of chance and is not known beforehand.
+    """
     floor, reward_unit = settings.market.dispatch_floor, settings.learning.reward_unit
     if floor is None or not reward_unit:
-        window = _window(market, timeline)
-        ahead = np.abs(window.ahead).mean()
+        first = market.billed(timeline.moment(1, CALIBRATION_SEED))
+        ahead, spread = np.abs(first.ahead).mean(), (first.spot - first.sell).mean()
         if floor is None:
             floor = _tidy(ahead / market.per_watt / 100)
         if not reward_unit:
-            spread = (window.spot - window.sell).mean()
-            reward_unit = _tidy(settings.learning.package_w * (spread / 10 or ahead / 70))
+            scale = spread / 10 if market.settlement == "given" and spread else ahead / 70
+            reward_unit = _tidy(settings.learning.package_w * scale)
         if not reward_unit:
-            raise InputError("The first slots' prices give no scale. Set learning.reward_unit.")
+            raise _no_scale(market, settings, timeline)
     market = replace(market, floor=floor)
-    _check_dispatch_spot(market, timeline)
+    _check_dispatch_spot(market, settings, timeline)
     return market, reward_unit
 
 
-def _window(market: Market, timeline: Timeline) -> Prices:
-    """The billed prices of the first slots, however long the run, in each one's first frame."""
-    prices = (market.renewable, market.ahead, market.spot, market.sell)
-    slots = min(price.lasts(CALIBRATION_SLOTS) for price in prices)
-    try:
-        billed = [
-            market.billed(timeline.moment(slot, CALIBRATION_SEED)) for slot in range(1, slots + 1)
-        ]
-    except LostFunctionError:
-        raise
-    except InputError as error:
-        raise InputError(
-            f"{error} (The prices of the first {slots} slots give the defaults of "
-            "learning.reward_unit and market.dispatch_floor, unless you set both.)"
-        ) from error
-    return Prices(*np.concatenate(billed, axis=1))
+def _no_scale(market: Market, settings: Settings, timeline: Timeline) -> InputError:
+    usual = _usual_price(market, timeline)
+    reward_unit = settings.learning.package_w * usual * market.per_watt / 70
+    return InputError(
+        "The ahead price is 0 in slot 1, so it gives no scale for the rewards and the dispatch "
+        f"floor. For prices of about {usual:.3g} {settings.market.unit}, add these lines:\n"
+        f"reward_unit = {reward_unit:.3g}   # under [learning]\n"
+        f"dispatch_floor = {usual / 100:.3g}   # under [market]"
+    )
+
+
+def _usual_price(market: Market, timeline: Timeline) -> float:
+    """The size of the first day's or so ahead prices, only ever to suggest a value to the user."""
+    moments = [timeline.moment(slot) for slot in range(1, min(timeline.slots, 24) + 1)]
+    return float(np.abs([market.ahead.values(moment) for moment in moments]).mean()) or 1.0
 
 
 def _tidy(value: float) -> float:
@@ -137,14 +159,21 @@ def _tidy(value: float) -> float:
     return float(f"{value:.13g}")
 
 
-def _check_dispatch_spot(market: Market, timeline: Timeline) -> None:
+def _check_dispatch_spot(market: Market, settings: Settings, timeline: Timeline) -> None:
     """A case needs a spot price above 0, or radiating would cost nothing."""
     for least in _least_dispatch_spot(market, timeline.slots):
-        for index in np.flatnonzero(least <= 0)[:1]:
-            key = "market.dispatch.spot" if market.dispatch else "market.dispatch_floor"
+        if (least <= 0).any():
+            index = np.flatnonzero(least <= 0)[0]
+            remedy = "Raise market.dispatch.spot."
+            if not market.dispatch:
+                floor = _usual_price(market, timeline) / 100
+                remedy = (
+                    f"Raise market.dispatch_floor, which is in {settings.market.unit}, as in:\n"
+                    f"dispatch_floor = {floor:.3g}"
+                )
             raise InputError(
-                f"The spot price that chooses the beams is {least[index]:g} in "
-                f"{timeline.moment(index + 1)}, but must be above 0. Raise {key}."
+                f"The spot price that chooses the beams can be {least[index]:g} in "
+                f"{timeline.moment(index + 1)}, but must be above 0. {remedy}"
             )
 
 

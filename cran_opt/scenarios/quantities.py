@@ -13,8 +13,9 @@ from cran_opt.world.quantities import Draw, Function, LostFunction, Quantity, So
 from formulations.arrays import Floats
 from formulations.errors import InputError, suggest
 
-# The factor that turns a series into the unit of the key that uses it.
-Conversion = Callable[[Trace], float]
+Conversion = Callable[[str, Trace | None], float]
+"""The factor that turns a series into the unit of the key that uses it, from the series' name and
+its values. A draw or a function has no values, and no unit of its own."""
 
 
 class Sources:
@@ -31,7 +32,7 @@ class Sources:
         owners: int,
         owner: str,
         *,
-        convert: Conversion = lambda trace: 1.0,
+        convert: Conversion = lambda name, trace: 1.0,
         least: float = -np.inf,
         most: float = np.inf,
         plants: bool = False,
@@ -78,9 +79,7 @@ class Sources:
         if rated:
             return self._named[name], weight / self._rating(name)
         try:
-            return self._named[name], weight * (
-                convert(self._timeline.traces[name]) if is_trace else 1
-            )
+            return self._named[name], weight * convert(name, self._timeline.traces.get(name))
         except InputError as error:
             raise InputError(f"{key} uses the series {name!r}. {error}") from None
 

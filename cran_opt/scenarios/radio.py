@@ -6,7 +6,7 @@ import numpy as np
 
 from cran_opt.files.channels import read_channels
 from cran_opt.scenarios.checks import antenna_counts, antenna_limits, one_for_each
-from cran_opt.scenarios.data import Inputs, is_reference
+from cran_opt.scenarios.data import Arrays, Inputs, is_reference
 from cran_opt.scenarios.schema import Settings, UserConstraint
 from cran_opt.world.channels import RecordedChannels, SyntheticChannels
 from cran_opt.world.sites import LAYOUTS, Site
@@ -94,6 +94,7 @@ def _synthetic(settings: Settings) -> SyntheticChannels:
         site = LAYOUTS[network.layout or "circle"](network.rrhs, *distances_m)
     else:
         rrhs = _places("network.positions_m", network.positions_m, network.rrhs, "RRH")
+        _refuse_degrees(rrhs, channel.min_distance_m)
         site = Site.around(rrhs, *distances_m)
     terminals = (*_terminals(settings, "information", site), *_terminals(settings, "energy", site))
     if any(place is None for _, place in terminals) and site.free_share() < 0.01:
@@ -108,9 +109,22 @@ def _synthetic(settings: Settings) -> SyntheticChannels:
         path_loss_db=channel.path_loss_db,
         antenna_gain_dbi=channel.antenna_gain_dbi,
         shadowing_db=channel.shadowing_db,
+        shadowing_is_scaled=channel.shadowing_mean == "linear",
         angular_spread_deg=None if channel.fading == "rayleigh" else channel.angular_spread_deg,
         move_every_slots=channel.move_every_slots,
     )
+
+
+def _refuse_degrees(rrhs: Complexes, min_distance_m: float) -> None:
+    """As metres, a town's latitudes and longitudes would put all its RRHs on one mast."""
+    spread = np.abs(rrhs - rrhs[0]).max()
+    could_be_degrees = 1 < np.abs(rrhs.view(float)).max() <= 180
+    if could_be_degrees and 0 < spread < min(1, min_distance_m):
+        raise InputError(
+            f"network.positions_m puts all the RRHs within {spread:.2g} m of the first. Are these "
+            "degrees of latitude and longitude? Give x and y in metres: a degree of latitude is "
+            "about 111,000 m, and one of longitude is that times the cosine of the latitude."
+        )
 
 
 def _terminals(settings: Settings, kind: str, site: Site) -> list[tuple[str, complex | None]]:
@@ -144,8 +158,13 @@ def _recorded(source: str, settings: Settings, inputs: Inputs) -> RecordedChanne
         "variable": channel.variable,
         "conjugate": bool(channel.conjugate),
     }
+    needed = learning.slots * learning.frames
+
+    def read(given: Any) -> Arrays:
+        return {"h": read_channels(given, **options)}
+
     try:
-        arrays = inputs.read(source, options, lambda given: {"h": read_channels(given, **options)})
+        arrays = inputs.read(source, options, read, span=(0, needed))
     except InputError as error:
         raise InputError(f"channel.file: {error}") from None
     frames, *shape = arrays["h"].shape
@@ -157,10 +176,12 @@ def _recorded(source: str, settings: Settings, inputs: Inputs) -> RecordedChanne
             f"{terminals} terminals (information, then energy) and {antennas} antennas in all. "
             "Check channel.axes, or change the scenario to fit."
         )
-    if frames < learning.slots * learning.frames and not channel.repeat:
+    if frames < needed and not channel.repeat:
         raise InputError(
             f"channel.file has {frames:,} frames, but the run needs {learning.slots:,} × "
             f"{learning.frames:,}. Shorten the run, or set channel.repeat = true."
         )
+    if needed < frames:
+        inputs.mark_used(source, options, span=(0, needed), rows=(0, needed))
     gains_db = one_for_each("channel.gain_db", channel.gain_db or 0.0, terminals, "terminal")
     return RecordedChannels(arrays["h"], 10 ** (np.array(gains_db) / 20))

@@ -14,6 +14,7 @@ import tomli_w
 from cran_opt.scenarios import schema
 from cran_opt.scenarios.data import Arrays
 from cran_opt.scenarios.documents import RESOLVED, Document
+from cran_opt.scenarios.upgrades import FORMAT, in_words_of_version_1
 from cran_opt.usercode.fingerprint import fingerprint
 from cran_opt.world.world import World, WorldModel
 from formulations.errors import InputError
@@ -54,7 +55,8 @@ class Scenario:
 
     def fingerprint(self) -> str:
         """A digest of all that decides a run: input data, but no name or file location."""
-        content = self._with_files(lambda file: self.input_hashes.get(file, file))
+        by_hash = self._with_files(lambda file: self.input_hashes.get(file, file))
+        content = in_words_of_version_1(by_hash)
         return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()
 
     def to_toml(self) -> str:
@@ -71,9 +73,7 @@ class Scenario:
     def _toml(self, record: Document, path_of: Callable[[str], str]) -> str:
         tables = {**self._with_files(path_of), "record": {**record, "defaults": self._defaults}}
         filled = {key: table for key, table in tables.items() if table}
-        return f"{RESOLVED}\n" + tomli_w.dumps(
-            {"format": str(schema.FORMAT), "name": self.name, **filled}
-        )
+        return f"{RESOLVED}\n" + tomli_w.dumps({"format": str(FORMAT), "name": self.name, **filled})
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scenario) and self.fingerprint() == other.fingerprint()

@@ -5,7 +5,7 @@ import re
 from datetime import UTC, date, datetime, time
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator
+from pydantic import BeforeValidator, Field, PlainValidator
 
 from cran_opt.files.channels import axis_names
 from cran_opt.files.fields import (
@@ -17,20 +17,19 @@ from cran_opt.files.fields import (
     Pair,
     Text,
     Whole,
+    respelt,
     single,
     text,
 )
-from cran_opt.files.folder import Format
 from cran_opt.scenarios import limits
 from cran_opt.scenarios.fields import Capacity, Efficiency, NotNegative, Number, Positive, Table
 from cran_opt.scenarios.varying import Minutes, Varying, series_table
 from cran_opt.series.units import price_unit
 from formulations.problem.case import MAX_ANTENNAS, MAX_RRHS, MAX_TERMINALS
 
-FORMAT = Format("scenario")
 
-
-def _start(value: Any) -> datetime:
+def start_time(value: Any) -> datetime:
+    """Reads `clock.start`, with the offset that it was given."""
     value = single(value)
     try:
         found = datetime.fromisoformat(value.strip()) if isinstance(value, str) else value
@@ -38,7 +37,11 @@ def _start(value: Any) -> datetime:
         found = None
     if not isinstance(found, date) or not 1700 <= found.year <= 2200:
         raise ValueError(f"is {str(value)!r:.60}, but must be a time such as 2024-03-31T22:00:00Z.")
-    start = found if isinstance(found, datetime) else datetime.combine(found, time())
+    return found if isinstance(found, datetime) else datetime.combine(found, time())
+
+
+def _start(value: Any) -> datetime:
+    start = start_time(value)
     return start.astimezone(UTC) if start.tzinfo else start
 
 
@@ -55,6 +58,10 @@ def _price_unit(value: Any) -> str:
         raise ValueError('is too long for a unit such as "EUR/MWh".')
     price_unit(unit)
     return unit
+
+
+def _by_name(table: Any) -> Any:
+    return respelt(table) if isinstance(table, dict) else table
 
 
 Places = Listed[Pair[Number]]
@@ -113,6 +120,7 @@ class Channel(Section):
     path_loss_db: Pair[Decibels] = (125.2, 36.3)
     antenna_gain_dbi: Decibels = 15.0
     shadowing_db: Annotated[Finite, Field(ge=0, le=50)] = 8.0
+    shadowing_mean: Choice[Literal["db", "linear"]] = "db"
     angular_spread_deg: Annotated[Finite, Field(ge=0, le=360)] = 2.0
     fading: Choice[Literal["correlated", "rayleigh"]] | None = None
     error_db: Decibels | None = None
@@ -154,6 +162,7 @@ class Market(Section):
     """The prices, in `unit`."""
 
     unit: Annotated[str, PlainValidator(_price_unit)]
+    series_units: Annotated[dict[str, Text], BeforeValidator(_by_name)] | None = None
     settlement: Choice[Literal["given", "two-price", "single-price"]] = "given"
     renewable: Each[Varying] = 0.0
     ahead: Each[Varying]

@@ -43,6 +43,7 @@ class TypedSeries(Table):
     values: Each[Number]
     step_minutes: Minutes | None = None
     repeat: Flag = False
+    timezone: Text | None = None
     unit: Text | None = None
     rated: Positive | None = None
 

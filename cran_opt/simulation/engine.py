@@ -7,10 +7,11 @@ played on any workers. And it follows from the records alone, so resuming needs 
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from bandit.battery import stored_after
+from bandit.battery import Battery, stored_after
 from bandit.policy import Explorer, Known, Plan, Setting
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.simulation.batteries import Instruction, with_batteries
@@ -42,12 +43,20 @@ class Engine:
         if auction:
             self.gate = DayAhead(auction, auction.start(period.start))
         self.stored_wh = rules.battery.initial_wh if rules.battery else numbers("", np.zeros(rrhs))
-        self._bought_w = np.zeros((period.stop, rrhs))  # by the slot's number
+        self.last_bought = period[-1]
+        """The last slot that is ever due."""
+        self._bought_w = np.zeros((period.stop + 1, rrhs))  # by the slot's number
         self.records: list[SlotRecord] = []
         self.frame_checksums: list[str] = []
         self._rules = rules
         self._booked: deque[tuple[list[Purchase], Explorer | None]] = deque()
         self._drawn: dict[int, tuple[SlotInputs, str]] = {}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy of an array can be written to, and these are shown to policies."""
+        vars(self).update(state)
+        self.stored_wh.setflags(write=False)
+        _freeze(self.setting.battery)
 
     @property
     def slot(self) -> int:
@@ -69,7 +78,7 @@ class Engine:
 
     def known(self) -> Known:
         """What is known as the next slot starts, for running the batteries."""
-        self._require_a_slot()
+        self._require_a_slot(self.last_bought)
         known = self._known(self.slot, self.gate.published(self.slot), self.slot)
         if self.setting.real_time_known:
             return known
@@ -92,7 +101,7 @@ class Engine:
 
     def commit(self, plan: Plan, hindsight: bool = False) -> None:
         """Check a plan, and book it for the first slot that is due."""
-        self._require_a_slot()
+        self._require_a_slot(self.last_bought)
         if not self._due_slots():
             raise InputError("No purchase is due. Call step() first.")
         purchases = planned(plan, self.setting, hindsight)
@@ -101,7 +110,7 @@ class Engine:
 
     def require_purchases(self) -> None:
         """Refuse unless the next slot can be played."""
-        self._require_a_slot()
+        self._require_a_slot(self.period[-1])
         if due := self._due_slots():
             raise InputError(f"The purchase for slot {due[0]} is due. Call commit() first.")
 
@@ -127,12 +136,12 @@ class Engine:
         self.records.append(record)
         return record
 
-    def _require_a_slot(self) -> None:
-        if self.done:
+    def _require_a_slot(self, last: int) -> None:
+        if self.slot > last:
             raise InputError(f"All {len(self.period):,} slots have been played. Start anew.")
 
     def _due_slots(self) -> range:
-        closed = min(self.gate.closed(self.slot), self.period[-1])
+        closed = min(self.gate.closed(self.slot), self.last_bought)
         return range(self.slot + len(self._booked), closed + 1)
 
     def _draw(self, slot: int) -> tuple[SlotInputs, str]:
@@ -232,9 +241,17 @@ def _checked(
     return stored
 
 
+def _freeze(battery: Battery | None) -> None:
+    if battery is not None:
+        for value in vars(battery).values():
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+
+
 def setting_of(scenario: Scenario, rng: np.random.Generator) -> Setting:
     """The constants that a policy is told."""
-    learning = scenario.learning
+    learning, battery = scenario.learning, world_of(scenario, 0).battery
+    _freeze(battery)  # the scenario may be a copy
     return Setting(
         rrhs=scenario.network.rrhs,
         packages=learning.packages,
@@ -247,6 +264,6 @@ def setting_of(scenario: Scenario, rng: np.random.Generator) -> Setting:
         slot_minutes=scenario.clock.slot_minutes if scenario.clock.start else None,
         grid_cap_w=scenario.network.grid_cap_w,
         rng=rng,
-        battery=world_of(scenario, 0).battery,
+        battery=battery,
         real_time_known=scenario.market.real_time_known is not False,
     )

@@ -39,5 +39,8 @@ class DayAhead:
         return self.auction.published_by(self.auction.start(now))
 
     def when_buying(self, slot: int) -> tuple[int, int]:
-        published = self.auction.published_by(max(self.auction.gate_of(slot), self.start))
+        if self.auction.gate_of(slot) < self.start:
+            published = self.auction.published_by(self.start)
+        else:
+            published = self.auction.published_at_gate(slot)
         return published, self.auction.stand_in(slot, published)

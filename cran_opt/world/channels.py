@@ -23,6 +23,7 @@ class SyntheticChannels:
     path_loss_db: tuple[float, ...]
     antenna_gain_dbi: float
     shadowing_db: float
+    shadowing_is_scaled: bool  # to a linear mean of 1, in place of a mean of 0 dB
     angular_spread_deg: float | None  # None for no correlation: C = I
     move_every_slots: int | None
 
@@ -54,11 +55,17 @@ class SyntheticChannels:
         ]
 
     def gains(self, distances_m: Floats, shadows: Floats) -> Floats:
-        """`antenna_gain − (a + b·log10(km)) + shadowing_db·N(0,1)` dB, with shadowing of mean 1."""
+        """`antenna_gain − (a + b·log10(km)) + shadowing_db·N(0,1)` dB.
+
+        Scaled shadowing is divided by its linear mean, `exp((shadowing_db · ln 10 / 10)² / 2)`.
+        """
         a, b = self.path_loss_db
         loss_db = a + b * np.log10(distances_m / 1000)
         gain_db = self.antenna_gain_dbi - loss_db + self.shadowing_db * shadows
-        return 10 ** (gain_db / 10) * np.exp(-((self.shadowing_db * np.log(10) / 10) ** 2) / 2)
+        gains = 10 ** (gain_db / 10)
+        if self.shadowing_is_scaled:
+            gains *= np.exp(-((self.shadowing_db * np.log(10) / 10) ** 2) / 2)
+        return gains
 
     def draw(self, moment: Moment, frames: range, layout: Layout) -> Complexes:
         """The channels of these frames of a slot, from 0, with fresh fading `z` in each."""

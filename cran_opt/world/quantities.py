@@ -81,11 +81,6 @@ class Quantity:
     def each_frame(self) -> bool:
         return any(source.each_frame for source in self.weights)
 
-    def lasts(self, slots: int) -> int:
-        """How many of the first slots its series all cover."""
-        steps = [s.profile if isinstance(s, Draw) else s for s in self.weights]
-        return min([slots, *(len(s.by_slot) for s in steps if isinstance(s, Steps))])
-
     def values(self, moment: Moment) -> Floats:
         """The slot's values, frames × owners."""
         total = np.empty((moment.frames, len(self.constant)))

@@ -152,9 +152,20 @@ class World:
         """When a slot starts, if there is a clock."""
         return self._model.calendar.time(slot)
 
+    def billed(self, slot: int) -> Prices:
+        """A slot's prices. They are frames × RRHs, as are the next two."""
+        return self._model.market.billed(self._moment(slot))
+
+    def renewable_w(self, slot: int) -> Floats:
+        return self._model.renewable_w.values(self._moment(slot))
+
+    def carbon_g_kwh(self, slot: int) -> Floats:
+        assert self._model.carbon_g_kwh is not None
+        return self._model.carbon_g_kwh.values(self._moment(slot))
+
     def _spread(self, slot: int) -> Floats:
         """A slot's mean `spot − ahead` and `sell − ahead`."""
-        billed = self._model.market.billed(self._moment(slot))
+        billed = self.billed(slot)
         return np.mean([billed.spot - billed.ahead, billed.sell - billed.ahead], axis=1)
 
     def _expected(self, slot: int, billed: Prices) -> Prices:

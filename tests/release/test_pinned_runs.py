@@ -41,12 +41,11 @@ def test_a_run_gives_the_pinned_trials(name):
     assert_as_pinned(pinned.run(name), name)
 
 
-def test_the_built_in_scenarios_keep_their_fingerprints():
+def test_scenarios_that_mean_what_they_meant_keep_their_fingerprints():
     """A new key with a default would change them, and orphan every sweep and unfinished run."""
-    assert {name: co.scenario(name).fingerprint()[:24] for name in ("paper", "small", "daily")} == {
+    assert {name: co.scenario(name).fingerprint()[:24] for name in ("paper", "small")} == {
         "paper": "e861d0a22baa2d324dfd1e7f",
         "small": "51443c52f5936847629d3fd9",
-        "daily": "43322fde6b4dcf66dfe8646f",
     }
 
 

@@ -20,9 +20,10 @@ def with_files(folder, last=1.0):
     folder.mkdir()
     times = pd.date_range("2024-01-01", periods=30, freq="h", tz="UTC", name="time")
     pd.Series([*np.linspace(0, 3, 29), last], times, name="sun").to_csv(folder / "sun.csv")
-    np.save(folder / "h.npy", np.random.default_rng(0).normal(size=(16, 5, 9)) * (1 + 1j))
+    np.save(folder / "h.npy", np.random.default_rng(0).normal(size=(40, 5, 9)) * (1 + 1j))
     (folder / "mine.toml").write_text(
-        'based_on = "small"\nseries.sun.file = "sun.csv"\nsupply.renewable_w = { sun = 2 }\n'
+        'based_on = "small"\nseries.sun = { file = "sun.csv", rated = 3 }\n'
+        "supply.renewable_w = { sun = 2 }\n"
         'channel = { file = "h.npy", axes = "frame, terminal, antenna" }\n'
     )
     return scenario(folder / "mine.toml")
@@ -40,6 +41,52 @@ def test_it_opens_after_a_move_without_its_input_files(tmp_path):
     assert changed.learning.reward_unit == 2 * original.learning.reward_unit
     with pytest.raises(InputError, match="does not exist"):  # stored data never answers for others
         scenario(loaded, {"series.sun.column": "wind"})
+
+
+def saved_arrays(folder, name):
+    with np.load(folder / DATA_FILE) as archive:
+        return [array for key, array in archive.items() if key.endswith(f".{name}")]
+
+
+@pytest.mark.parametrize(("minutes", "hours"), [(60, 2), (45, 2), (180, 6)])
+def test_only_the_part_that_the_run_used_is_saved(tmp_path, minutes, hours):
+    clock = {"start": "2024-01-01T05:00:00Z", "slot_minutes": minutes}
+    short = scenario(with_files(tmp_path / "in"), {"learning.slots": 2, "clock": clock})
+    save_scenario(short, tmp_path / "out")
+    [sun], [channels] = (
+        saved_arrays(tmp_path / "out", "values"),
+        saved_arrays(tmp_path / "out", "h"),
+    )
+    assert sun == pytest.approx(np.linspace(0, 3, 29)[5 : 5 + hours])
+    assert len(channels) == 2 * short.learning.frames
+    shutil.rmtree(tmp_path / "in")
+    loaded = load_scenario(tmp_path / "out")
+    assert loaded == short
+    for slot in (1, 2):
+        one, other = (world_of(each, 0).slot(slot).frames[1].case for each in (loaded, short))
+        assert one == other
+
+
+@pytest.mark.parametrize(
+    "more", [{"learning.slots": 8}, {"learning.frames": 3}, {"clock.start": "2024-01-01T00:20:00Z"}]
+)
+def test_a_saved_part_never_stands_in_for_the_rest(tmp_path, more):
+    folder = tmp_path / "study" / "of" / "mine"
+    folder.mkdir(parents=True)
+    short = scenario(with_files(folder / "in"), {"learning.slots": 2, "channel.repeat": True})
+    save_scenario(short, folder / "out")
+    longer, expected = scenario(load_scenario(folder / "out"), more), scenario(short, more)
+    last = expected.learning.slots
+    one, other = (world_of(each, 0).slot(last).frames[-1].case for each in (longer, expected))
+    assert one == other
+
+    (folder / "in" / "sun.csv").write_text("time,sun\n2024-01-01T00:00Z,1\n2024-01-01T01:00Z,1\n")
+    np.save(folder / "in" / "h.npy", np.full((40, 5, 9), 1j))
+    with pytest.raises(InputError, match=r"only the part that its run used.*has changed since"):
+        scenario(load_scenario(folder / "out"), more)
+    shutil.rmtree(folder / "in")
+    with pytest.raises(InputError, match=r"only the part that its run used.*does not exist"):
+        scenario(load_scenario(folder / "out"), more)
 
 
 def test_it_opens_when_it_is_larger_than_a_typed_file_may_be(tmp_path):

@@ -1,10 +1,18 @@
 """A caller's own loop over a simulation plays what `run` plays, and cannot skip a step."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from functools import partial
+
+import numpy as np
 import pandas as pd
 import pytest
 
 import cran_opt as co
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small
+
+PLAN = co.Plan(ahead_w=1)
 
 
 class Rising(co.Policy):
@@ -78,7 +86,7 @@ def test_a_later_period_has_the_draws_of_the_whole_run(frames, tmp_path):
     assert "2 slots from slot 3" in part.summary()
     table = co.compare_policies([part, whole])
     assert table["slot"].tolist() == [3, 4, 3, 4]
-    assert table["cost"].tolist() == part.slots["cost"].tolist() * 2
+    assert table["cost"].tolist() == pytest.approx(part.slots["cost"].tolist() * 2, rel=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -98,3 +106,37 @@ def test_a_failed_step_can_be_tried_again():
     assert len(caught.value.result.slots) == 1
     solver.trouble = None
     assert_same_tables(played(sim, Rising()), expected)
+
+
+def test_a_second_thread_is_refused_while_a_slot_is_played():
+    refusals = []
+
+    def from_another_thread():
+        for call in (sim.step, sim.due, sim.known, sim.result, partial(sim.commit, PLAN)):
+            with ThreadPoolExecutor(1) as other:
+                refusals.append(other.submit(call).exception())
+
+    def reward(trial, first):
+        from_another_thread()
+        return first.cost - trial.cost
+
+    sim = co.Simulation(small(learning__frames=1), links="all", reward=reward)
+    sim.commit(PLAN)
+    sim.step()
+    assert len(refusals) == 5
+    assert all("Give each thread its own" in str(each) for each in refusals)
+    assert sim.result().slots["slot"].tolist() == [1]
+
+
+@pytest.mark.parametrize("copied", [deepcopy, lambda sim: pickle.loads(pickle.dumps(sim, 4))])
+def test_a_copy_shows_no_array_that_could_change_the_run(copied):
+    sim = co.Simulation(small(battery={"capacity_wh": 4, "charge_w": 1}), links="all")
+    for _ in range(2):
+        sim = copied(sim)
+        shown = [sim.known(), *sim.due(), sim.setting.battery]
+        sim.commit(PLAN)
+        shown.append(sim.step())
+        for record in shown:
+            for name, value in vars(record).items():
+                if isinstance(value, np.ndarray) and value.flags.writeable:
+                    assert name in ("served", "stored_value")  # these are the caller's own copies

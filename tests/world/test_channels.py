@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from cran_opt import InputError, scenario
+from cran_opt import InputError, layout, scenario
 from cran_opt.scenarios.scenario import world_of
 from cran_opt.world.channels import Site, correlation_roots
 from cran_opt.world.world import channel_checksum
@@ -45,7 +45,23 @@ def test_fading_has_the_path_gain_and_the_correlation():
     np.testing.assert_allclose(h.T @ h / len(h), 0, atol=0.08)
 
 
-def test_shadowing_has_its_spread_and_a_mean_of_one():
+def test_by_default_shadowing_leaves_the_mean_in_db_to_the_path_loss():
+    source = scenario("paper", {**ONE_LINK, "channel.shadowing_mean": None})._model.channels
+    gains_db = [10 * np.log10(source.survey(0, n)[1][0, 0] / MEAN_GAIN) for n in range(1500)]
+    assert np.mean(gains_db) == pytest.approx(0, abs=3 * 8 / np.sqrt(1500))
+
+
+def test_dense_has_the_gains_of_the_formula_that_it_cites():
+    excess_db = []
+    for slot in range(1, 13):
+        table = layout("dense", slot=slot).assign(place=lambda t: t["x_m"] + 1j * t["y_m"])
+        rrhs, terminals = table[:10], table[10:]
+        km = np.abs(np.subtract.outer(terminals["place"].values, rrhs["place"].values)) / 1000
+        excess_db.append(terminals.filter(like="gain_db") - (5 - 140.7 - 36.7 * np.log10(km)))
+    assert np.mean(excess_db) == pytest.approx(0, abs=3 * 10 / np.sqrt(np.size(excess_db)))
+
+
+def test_papers_shadowing_has_its_spread_and_a_mean_of_one():
     source = scenario("paper", {**ONE_LINK, "channel.shadowing_db": 4})._model.channels
     gains = np.array([np.linalg.norm(source.layout(0, n)[0]) ** 2 / 4 for n in range(1500)])
     assert np.std(10 * np.log10(gains)) == pytest.approx(4, rel=0.06)

@@ -1,0 +1,88 @@
+"""The versions of the scenario format.
+
+Version 2 has other defaults than version 1. A scenario that cran-opt saved gets its old defaults
+written out, so that it draws what it drew. One that a user wrote gets today's defaults.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from cran_opt.files.folder import Format
+from cran_opt.scenarios.cycles import clock_changes
+from cran_opt.scenarios.documents import Document
+from cran_opt.scenarios.inherited_prices import series_in
+from formulations.errors import InputError
+
+_CARBON_UNIT = "g/kWh"  # of a file that states none
+_PAPERS_GAINS = {"path_loss_db": [125.2, 36.3], "antenna_gain_dbi": 15, "shadowing_db": 8}
+
+
+def _to_version_2(document: Document) -> Document:
+    if "record" in document:  # only what cran-opt saved has this table
+        try:
+            _write_out_old_defaults(document)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"It has a [record] table, but is not as it was saved ({error!r}). "
+                "Restore it, or remove that table."
+            ) from None
+    elif _is_a_copy_of_paper(document.get("channel")):
+        document["channel"].setdefault("shadowing_mean", "linear")
+    return document
+
+
+def _is_a_copy_of_paper(channel: Any) -> bool:
+    """The files from `cran-opt init` are. They keep its channels, as if based on it."""
+    return isinstance(channel, dict) and _PAPERS_GAINS.items() <= channel.items()
+
+
+def _write_out_old_defaults(document: Document) -> None:
+    clock, market = document["clock"], document["market"]
+    document["channel"].setdefault("shadowing_mean", "linear")
+    if market["settlement"] != "given":
+        market.setdefault("real_time_known", True)
+    if _has_a_clock_change(clock, document["learning"]["slots"]):
+        for series in document.get("series", {}).values():
+            if series.get("repeat"):
+                series.setdefault("timezone", "UTC")
+    if "gate_closure" in market:
+        clock.setdefault("timezone", "UTC")
+    for name in series_in(market.get("carbon_g_kwh")):
+        if "file" in document["series"].get(name, {}):
+            market.setdefault("series_units", {})[name] = _CARBON_UNIT
+    # What is listed here is worked out again after an override, and a rating no longer can be.
+    defaults = document["record"].get("defaults", {})
+    for name, series in document.get("series", {}).items():
+        if not series.get("repeat"):
+            defaults.pop(f"series.{name}.rated", None)
+
+
+def _has_a_clock_change(clock: Document, slots: int) -> bool:
+    if "timezone" not in clock or "start" not in clock:
+        return False
+    from cran_opt.series.zones import time_zone  # imports pyarrow, which is slow
+
+    zone, start = time_zone(clock["timezone"], "clock.timezone"), clock["start"]
+    if not isinstance(start, datetime):
+        start = datetime.fromisoformat(str(start))
+    if start.tzinfo is None:
+        start = start.replace(tzinfo=zone)
+    return bool(clock_changes(zone, start, slots * clock["slot_minutes"]))
+
+
+FORMAT = Format("scenario", upgrades=(_to_version_2,))
+
+
+def in_words_of_version_1(document: Document) -> Document:
+    """A resolved document without the keys that only repeat what version 1 took for granted.
+
+    Fingerprints are of this, so that a scenario which means what it meant keeps the fingerprint
+    that its stored runs have.
+    """
+    channel = dict(document["channel"])
+    if channel["shadowing_mean"] == "linear" or "file" in channel or channel["shadowing_db"] == 0:
+        del channel["shadowing_mean"]
+    market = dict(document["market"])
+    if set(market.get("series_units", {}).values()) == {_CARBON_UNIT}:
+        del market["series_units"]
+    return {**document, "channel": channel, "market": market}
