@@ -76,7 +76,7 @@ def test_prices_that_are_not_converted_are_set_aside():
         co.scenario("paper", {"market.unit": "EUR/MWh"})
     own = {"unit": "GBP/MWh", "ahead": 80, "spot": 120, "sell": 40}
     assert co.scenario("paper", {"market": own}).market.renewable == 0
-    with pytest.raises(co.InputError, match="'tariff'. It was written for prices in EUR/MWh"):
+    with pytest.raises(co.InputError, match=r"'tariff'\. It was written for prices in EUR/MWh"):
         co.scenario("dense", {"market.unit": "DKK/MWh"})
     with pytest.raises(co.InputError, match=r"market\.ahead is missing"):
         co.scenario(co.scenario("dense", {"market.ahead": lambda: 80}), {"market.unit": "EUR/kWh"})
