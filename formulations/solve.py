@@ -48,7 +48,7 @@ def solve(
         tolerance: The accuracy that each solve aims for.
         max_iterations: The limit for each solve.
         solver_options: Passed to a cvxpy solver as they are.
-        max_nodes: The most sets of links or of sleeping RRHs that are searched, 10,000 by default.
+        max_nodes: The most solves and bounded nodes in a search, 10,000 by default.
         link_penalty: What `"reweighted"` adds to its objective for each link.
     """
     if not isinstance(case, Case):
@@ -107,7 +107,9 @@ class Subproblem:
         if links == "nearest":
             return self._with_nearest_links(case, gap)
         relaxed = self._with_every_link(case, gap)
-        return solve_reweighted(relaxed, self._method.solver, gap, self._method.link_penalty)
+        method = self._method
+        most = np.inf if method.links == "reweighted" else nodes  # only searches have a limit
+        return solve_reweighted(relaxed, method.solver, gap, method.link_penalty, most)
 
     def _with_every_link(self, case: Case, gap: float) -> Solution:
         answer, bound = proven_answer(self._method.solver, case, case.allowed_links, gap)

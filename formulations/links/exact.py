@@ -38,7 +38,7 @@ ROUNDS, ROOT_ROUNDS = 6, 30
 
 
 class Search:
-    """One trial's search. Every link set that is offered counts towards `max_nodes`."""
+    """One trial's search. Each solve, and each node that a cut bounds, uses up `max_nodes`."""
 
     def __init__(
         self, case: Case, solver: Any, frontier: Frontier, gap: float, max_nodes: int
@@ -50,11 +50,11 @@ class Search:
 
     def run(self, cutoff: float) -> tuple[Answer, float]:
         """The best link set's answer, and the bound."""
-        frontier, limit, bound = self._frontier, self._max_nodes, -np.inf
+        frontier, bound = self._frontier, -np.inf
         frontier.begin(self._case, self._gap, cutoff)
-        for pause in (*PAUSES, limit):
+        for pause in (*PAUSES, self._max_nodes):
             self._continue_to(pause)
-            if frontier.solves < pause or frontier.solves >= self._max_nodes or frontier.finished:
+            if frontier.solves < pause or self._left <= 0 or frontier.finished:
                 break
             if pause == PAUSES[0]:
                 self._offer_reweighted()
@@ -65,31 +65,38 @@ class Search:
                     bound = self._search_by_cuts()
             if bound > frontier.cutoff:
                 break
+        reason = f"{AT_LIMIT} = {self._max_nodes}" if self._left <= 0 else self._best.reason
         self._counts["solves"] += frontier.solves
-        answer = replace(self._best, counts=self._counts)
-        if frontier.solves >= self._max_nodes:
-            answer = replace(answer, reason=f"{AT_LIMIT} = {limit}")
+        answer = replace(self._best, reason=reason, counts=self._counts)
         return answer, max(bound, frontier.lower_bound)
 
+    @property
+    def _left(self) -> int:
+        """The tree counts its own solves, and `_counts` has all other work."""
+        spent = self._frontier.solves + self._counts["solves"] + self._counts["nodes"]
+        return self._max_nodes - spent
+
     def _search_by_cuts(self) -> float:
-        """After a trial, it goes on only while its bound leads. Its nodes use up `max_nodes`."""
+        """After a trial, it goes on only while its bound leads."""
         case, frontier, dual = self._case, self._frontier, self._best.dual
-        if frontier.finished or frontier.lower_bound == -np.inf:  # a heuristic gives no bounds
+        has_bounds = frontier.lower_bound > -np.inf  # a heuristic gives none
+        if frontier.finished or not has_bounds or self._left <= 0:
             return -np.inf
         relaxation = LinkRelaxation(case, Costs.of(case, dual.energy if dual else case.price_spot))
         root = relaxation.fresh(relaxation.propagated(OPEN * usable_links(case)[None]))
         relaxation.tighten(root, frontier.cutoff, ROOT_ROUNDS)
         tree, batch, bounds = CutTree(root), batch_size(case, len(case.sinr)), dict[bytes, float]()
         while self._counts["nodes"] < TRIAL or tree.nodes["bound"].min() > frontier.lower_bound:
-            left = self._max_nodes - frontier.solves
+            left = self._left
             if left <= 0 or not len(places := tree.lowest(frontier.cutoff, min(batch, left))):
                 break
             nodes = tree.nodes[places]
+            self._counts["nodes"] += len(nodes)
             nodes["state"] = relaxation.propagated(nodes["state"])
             relaxation.tighten(nodes, frontier.cutoff, ROUNDS)
             nodes["settled"] = is_set = (nodes["state"] != OPEN).all(axis=(1, 2))
             for k in sorted({*np.flatnonzero(is_set), nodes["bound"].argmin()}):
-                if nodes["bound"][k] <= frontier.cutoff:
+                if nodes["bound"][k] <= frontier.cutoff and self._left > 0:
                     links = relaxation.rounded(nodes["state"][k], nodes["amplitude"][k])
                     if links.tobytes() not in bounds:
                         bounds[links.tobytes()] = self._bound_and_offer(links)
@@ -97,8 +104,6 @@ class Search:
                         nodes["bound"][k] = max(nodes["bound"][k], bounds[links.tobytes()])
             tree.nodes[places] = nodes
             tree.split(places[~is_set & (nodes["bound"] <= frontier.cutoff)], relaxation)
-            self._counts["nodes"] += len(nodes)
-            self._max_nodes -= len(nodes)
         return float(tree.nodes["bound"].min())
 
     def _bound_and_offer(self, links: Bools) -> float:
@@ -110,7 +115,7 @@ class Search:
 
     def _continue_to(self, solves: int) -> bool:
         """Search on until this many solves are done. True if it found better links."""
-        self._frontier.allow(min(solves, self._max_nodes))
+        self._frontier.allow(min(solves, self._frontier.solves + self._left))
         if self._traits.compiled_search:
             answer = ask(self._solver.search, self._case, self._frontier, self._gap, ours=True)
         else:
@@ -134,16 +139,14 @@ class Search:
             beams = ask(solver.solve_fixed, case, usable_links(case)).beams
             self._counts["solves"] += 1
             if beams is not None:
-                powers, _ = reweighted.reweight(
-                    case, solver, rrh_powers(case, beams), 0, self._counts
-                )
+                first, most = rrh_powers(case, beams), self._counts["solves"] + self._left - 1
+                powers, _ = reweighted.reweight(case, solver, first, 0, self._counts, most)
                 self._offer(reweighted.rounded(case, powers[-1], sparse=False))
 
     def _offer_swaps(self) -> bool:
         """Offer the best links' neighbours until one is better."""
         beams, dual = self._best.beams, self._best.dual
-        spent = self._frontier.solves >= self._max_nodes
-        if beams is None or dual is None or spent or self._frontier.finished:
+        if beams is None or dual is None or self._left <= 0 or self._frontier.finished:
             return False
         links = self._frontier.best_links
         signal = signal_to_noise(self._case, beams)

@@ -30,14 +30,20 @@ EASING = (0.0, 0.5, 0.75, 0.9)
 """A round with no answer is tried again, sparing this share of each RRH's excess load."""
 
 
-def solve_reweighted(relaxed: Solution, solver: Solver, gap: float, penalty: float) -> Solution:
-    """Reweight, round and repair, from the solution with every link. That one gives the bound."""
+def solve_reweighted(
+    relaxed: Solution, solver: Solver, gap: float, penalty: float, max_solves: float
+) -> Solution:
+    """Reweight, round and repair, from the solution with every link. That one gives the bound.
+
+    `max_solves` counts that one too. The first rounded set is solved in any event.
+    """
     case, counts = relaxed.case, Counter(relaxed.counts)
     if relaxed.status in (Status.INFEASIBLE, Status.FAILED):
         return relaxed
     if not can_link_all(case):
         return verdict(case, Answer(), np.inf, gap, fronthaul=True)
-    powers, broke_off = reweight(case, solver, rrh_powers(case, relaxed.beams), penalty, counts)
+    first = rrh_powers(case, relaxed.beams)
+    powers, broke_off = reweight(case, solver, first, penalty, counts, max_solves - 1)
 
     links: Bools | None = rounded(case, powers[-1], sparse=penalty > 0)
     tried: list[bytes] = []
@@ -51,7 +57,7 @@ def solve_reweighted(relaxed: Solution, solver: Solver, gap: float, penalty: flo
             reason = f"{GAVE_UP} that it could serve (the last one: {last})"
         answer = replace(answer, reason=reason, counts=counts)
         solution = verdict(case, answer, relaxed.lower_bound, gap, fronthaul=True)
-        if solution.status != Status.FAILED:
+        if solution.status != Status.FAILED or counts["solves"] >= max_solves:
             break
         nearby = repairs(case, links, powers[-1], answer.dual)
         links = next((each for each in nearby if each.tobytes() not in tried), None)
@@ -59,11 +65,12 @@ def solve_reweighted(relaxed: Solution, solver: Solver, gap: float, penalty: flo
 
 
 def reweight(
-    case: Case, solver: Any, first: Floats, penalty: float, counts: Counter[str]
+    case: Case, solver: Any, first: Floats, penalty: float, counts: Counter[str], max_solves: float
 ) -> tuple[list[Floats], str]:
     """`P_ni` in each round, starting with `first`, and why the rounds broke off, if they did.
 
     Each round limits `Σ_i ξ_ni · rate_i · P_ni`, with `ξ_ni = 1 / (P_ni + ε_i)` from the last.
+    They stop once `counts` has `max_solves` solves.
     """
     epsilon = EPSILON * first.sum(axis=0)
     links = usable_links(case)
@@ -75,6 +82,8 @@ def reweight(
             (load * powers[-1]).sum(axis=1) / case.fronthaul_bps_hz.clip(1e-9) - 1, 0
         )
         for spared in EASING:
+            if counts["solves"] >= max_solves:
+                return powers, f"no solve was left for round {len(powers) + 1}"
             weights = LinkWeights(load=load / (1 + spared * excess[:, None]), penalty=penalty * xi)
             answer = ask(solver.solve_weighted, case, links.copy(), weights)
             counts.update(answer.counts, solves=1)

@@ -22,21 +22,31 @@ SETTLED = 0.01
 """The rounds end when no RRH's soft count `P_n / (P_n + ε)` moves by more than this."""
 EPSILON = 1e-3
 """`ε`, as a share of the largest `P_n` in the first round."""
-_NODES = 250  # for the links of each set, where the solver cannot reweight them
+_NODES = 250  # for the links of each set, within a search
 
 
-def solve_group_sparse(case: Case, solve: Solve, links: str, gap: float) -> Solution:
-    """The cheapest of the sets along that order. The first round gives the bound."""
+def solve_group_sparse(
+    case: Case, solve: Solve, links: str, gap: float, max_solves: float = np.inf
+) -> Solution:
+    """The cheapest of the sets along that order. The first round gives the bound.
+
+    Where `max_solves` is short, the rounds get a third of it, and the sets tried are further apart.
+    """
     state, fronthaul = states.undecided(case), links != "all"
     relaxed = solve(states.decided(case, state), "all", _NODES, np.inf)
     if np.isnan(relaxed.cost):
         return verdict(case, states.refusal_of(case, relaxed), relaxed.lower_bound, gap, fronthaul)
     counts, best, least = Counter(relaxed.counts), None, np.inf
-    order = _order(case, state == OPEN, _reweighted(case, solve, relaxed.transmit_w, counts))
+    rounds = int(min(MAX_ROUNDS, max_solves / 3))
+    transmit_w = _reweighted(case, solve, relaxed.transmit_w, rounds, counts)
+    order, found = _order(case, state == OPEN, transmit_w), relaxed
     state[:] = ON
-    for count in range(len(order) + 1):
+    sets = int(min(len(order) + 1, max_solves - counts["solves"]))
+    for count in np.linspace(0, len(order) + 1, sets, endpoint=False).round().astype(int):
+        if (left := max_solves - counts["solves"] - counts["nodes"]) <= 0:
+            break
         state[order[:count]] = OFF
-        found = solve(states.decided(case, state), links, _NODES, np.inf)
+        found = solve(states.decided(case, state), links, int(min(_NODES, left)), np.inf)
         counts.update(found.counts)
         if found.cost < least:
             best, least = states.answer_of(found, state), found.cost
@@ -48,10 +58,12 @@ def solve_group_sparse(case: Case, solve: Solve, links: str, gap: float) -> Solu
     return verdict(case, answer, relaxed.lower_bound, gap, fronthaul)
 
 
-def _reweighted(case: Case, solve: Solve, transmit_w: Floats, counts: Counter[str]) -> Floats:
+def _reweighted(
+    case: Case, solve: Solve, transmit_w: Floats, rounds: int, counts: Counter[str]
+) -> Floats:
     """Each round charges `(circuit_n − sleep_n) · P_n / (P'_n + ε)`, with `P'` from the last."""
     uncapped, epsilon = case.replace(grid_cap_w=None), EPSILON * transmit_w.max()
-    for _ in range(MAX_ROUNDS if epsilon else 0):
+    for _ in range(rounds if epsilon else 0):
         weighted = states.decided(uncapped, states.undecided(case), transmit_w + epsilon)
         found = solve(weighted, "all", _NODES, np.inf)
         counts.update(found.counts)

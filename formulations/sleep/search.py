@@ -16,6 +16,7 @@ from formulations.cuts.relaxation import Nodes
 from formulations.cuts.tree import CutTree, batch_size
 from formulations.links import AT_LIMIT
 from formulations.problem.case import Case, same_fields
+from formulations.problem.fronthaul import overloaded
 from formulations.problem.interface import Answer
 from formulations.problem.solution import Solution, Status
 from formulations.proof.certificate import infeasibility_threshold
@@ -28,6 +29,8 @@ from formulations.sleep.states import Solve
 ROUNDS, ROOT_ROUNDS, SET_ROUNDS = 4, 8, 6
 FIRST_LINK_NODES = 250
 """For one set's link search. If that is too few, it waits for its turn and gets four times more."""
+HEURISTIC_SOLVES = 1000
+"""Kept back for group sparsity, should the search run out. At most half of `max_nodes` is."""
 
 
 class SleepSearch:
@@ -53,6 +56,7 @@ class SleepSearch:
         self._case, self._solver, self._gap, self._max_nodes = case, solve, gap, max_nodes
         self._best, self._cost, self._cutoff = Answer(), np.inf, infeasibility_threshold(case)
         self._counts: Counter[str] = Counter()
+        self._kept_back = min(HEURISTIC_SOLVES, max_nodes // 2)
         self._sets: dict[bytes, tuple[float, int]] = {}  # each one's bound, and its next link nodes
         try:
             with np.errstate(all="ignore"):
@@ -64,13 +68,13 @@ class SleepSearch:
 
     def _searched(self) -> float:
         case, everything = self._case, states.undecided(self._case)
-        relaxed = self._solve(everything, "all")
+        first = relaxed = self._solve(everything, "all")
         if relaxed.status == Status.INFEASIBLE or (np.isnan(relaxed.cost) and not relaxed.dual):
             self._best = states.refusal_of(case, relaxed)
             return relaxed.lower_bound
         marginal = case.price_spot if relaxed.dual is None else relaxed.dual.energy
         self._relaxation = SleepRelaxation(case, Costs.of(case, marginal, self._fewest))
-        if self._awake is not None:
+        if self._awake is not None and self._left > 0:
             self._solve_set(self._states(self._awake))
         if self._tree is None or self._cost == np.inf:
             root = self._started_greedily(relaxed)
@@ -80,15 +84,18 @@ class SleepSearch:
         tree, cuts = self._tree, self._relaxation.rebound(self._tree.nodes)
         tree.nodes["bound"], tree.nodes["settled"] = np.fmax(cuts, relaxed.lower_bound), False
         while len(places := tree.lowest(self._cutoff, self._batch)):
-            if self._left <= 0:
-                self._finish_at_limit()
+            if self._left > 0:
+                self._visit(tree, places[: self._left])
+            elif self._kept_back:
+                self._try_the_heuristic()
+            else:
+                self._finish_at_limit(first)
                 break
-            self._visit(tree, places[: self._left])
         return float(tree.nodes["bound"].min())
 
     @property
     def _left(self) -> int:
-        return self._max_nodes - self._counts["solves"] - self._counts["nodes"]
+        return self._max_nodes - self._kept_back - self._counts["solves"] - self._counts["nodes"]
 
     def _visit(self, tree: CutTree, places: Ints) -> None:
         """Tighten these nodes, solve those that need it, and split those that stay open."""
@@ -113,7 +120,10 @@ class SleepSearch:
     def _started_greedily(self, relaxed: Solution) -> Nodes:
         """Wake the RRHs in the root's order. Then drop, add or swap one while that gains."""
         rrhs, fresh = self._case.rrhs, self._relaxation.fresh
-        self._tighten(root := fresh(states.undecided(self._case)[None, :, None]), ROOT_ROUNDS)
+        root = fresh(states.undecided(self._case)[None, :, None])
+        if self._left <= 0:
+            return root
+        self._tighten(root, ROOT_ROUNDS)
         by_cuts = root["bound"][0] > relaxed.lower_bound
         strength = root["amplitude"].ravel() if by_cuts else relaxed.transmit_w
         rank = np.argsort(np.argsort(-strength, kind="stable"))
@@ -144,12 +154,20 @@ class SleepSearch:
                 return nodes[k : k + 1]
         return None
 
-    def _finish_at_limit(self) -> None:
-        """The answer is never worse than the heuristic's."""
-        links = "reweighted" if self._links == "exact" else self._links
-        found = solve_group_sparse(self._case, self._solver, links, self._gap)
-        self._counts.update(found.counts)
-        self._keep(found, self._states(found.awake))
+    def _try_the_heuristic(self) -> None:
+        """With the solves that were kept back. The search goes on with what it leaves."""
+        self._kept_back = 0
+        if self._left > 0:
+            links = "reweighted" if self._links == "exact" else self._links
+            found = solve_group_sparse(self._case, self._solver, links, self._gap, self._left)
+            self._counts.update(found.counts)
+            self._keep(found, self._states(found.awake))
+
+    def _finish_at_limit(self, first: Solution) -> None:
+        """If no set has been served, the beams of the `first` solve may still be an answer."""
+        fits = self._links == "all" or not overloaded(self._case, first.links).any()
+        if self._cost == np.inf and fits and not np.isnan(first.cost):
+            self._best = Answer(beams=first.beams, energy_beams=first.energy_beams)
         self._best = replace(self._best, reason=f"{AT_LIMIT} = {self._max_nodes}")
 
     def _tighten(self, nodes: Nodes, rounds: int) -> None:

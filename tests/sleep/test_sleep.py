@@ -108,13 +108,15 @@ def test_later_trials_agree_with_solving_afresh_and_take_fewer_nodes():
     assert np.subtract(*np.sum(nodes, axis=0)) < 0
 
 
-@pytest.mark.parametrize("max_nodes", [1, 30, 100])
-def test_at_the_limit_the_bound_is_true_and_the_answer_no_worse_than_the_heuristics(max_nodes):
+@pytest.mark.parametrize("max_nodes", [1, 2, 10, 30, 100])
+def test_at_the_limit_the_bound_is_true_and_the_heuristic_has_had_its_share(max_nodes):
     case = reference_case("sleep-ten")
     found = co.solve(case, max_nodes=max_nodes)
     assert found.status == "feasible" and "max_nodes" in found.message
     assert found.lower_bound <= WIDER["sleep-ten"]["cost"] <= found.cost + 1e-6
-    assert found.cost <= co.solve(case, links="reweighted").cost
+    assert found.counts["solves"] + found.counts.get("nodes", 0) == max_nodes
+    if max_nodes >= 30:
+        assert found.cost <= co.solve(case, links="reweighted").cost
 
 
 @pytest.mark.parametrize("links", ["exact", "nearest", "all"])
