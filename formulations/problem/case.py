@@ -230,7 +230,11 @@ class Case:
         return np.log2(1 + self.sinr)
 
     def replace(self, **changes: Any) -> "Case":
-        """A checked copy with some arguments changed."""
+        """A checked copy with some arguments changed.
+
+        A value that is the same for all terminals or RRHs, as every default is, also stands for
+        all of them when their number changes.
+        """
         if changes.keys() == {"ahead_w"}:
             # Every trial of the learner comes this way, so the rest is not checked again.
             ahead_w = one_each("ahead_w", changes["ahead_w"], self.rrhs, "RRH")
@@ -240,7 +244,16 @@ class Case:
             return copy
         for name in changes.keys() - {each.name for each in fields(self)}:
             raise InputError(f"A case has no {name!r}. {suggest(name, vars(self))}")
-        return Case(**{**vars(self), **changes})
+        kept = dict(vars(self))
+        for name in kept.keys() - {"antennas", "channel", "energy_channel"}:
+            value = kept[name]
+            if isinstance(value, np.ndarray) and value.size and (value == value.flat[0]).all():
+                kept[name] = value.flat[0]
+        if not len(self.energy_channel):
+            del kept["min_harvest_w"], kept["harvest_efficiency"]
+        if not len(self.channel):
+            del kept["allowed_links"]
+        return Case(**kept | changes)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
