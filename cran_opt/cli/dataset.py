@@ -15,6 +15,12 @@ from cran_opt.cli.options import method_options, quiet_option, set_option, worke
     "--seed", type=int, default=0, show_default=True, metavar="S", help="Fixes the draws."
 )
 @click.option("--new-layouts", is_flag=True, help="Place the terminals anew for each sample.")
+@click.option(
+    "--start-slot",
+    type=int,
+    metavar="T",
+    help="The first slot to take, as for a test set from later in a recording.  [default: 1]",
+)
 @set_option
 @method_options
 @workers_option
@@ -27,6 +33,7 @@ def command(source: str, overrides: dict[str, Any], quiet: bool, **options: Any)
     Examples:
       cran-opt dataset paper --count 10000 --links all --out train.npz
       cran-opt dataset paper --count 1000 --seed 1 --new-layouts --out test.npz
+      cran-opt dataset recorded.toml --count 1000 --start-slot 501 --out test.npz
     """
     from cran_opt.datasets.dataset import dataset
     from cran_opt.scenarios import loading

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import zipfile
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -12,10 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cran_opt.datasets.drawing import frames, lengthened
+from cran_opt.datasets.drawing import IN_PARTS, chosen_frames, frames
 from cran_opt.datasets.solving import solutions
 from cran_opt.files.atomic import replacing
-from cran_opt.files.folder import Format
 from cran_opt.files.text import PathLike
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.version import __version__
@@ -23,18 +23,19 @@ from cran_opt.workers.pool import check_count, default_workers
 from cran_opt.world.world import FrameInputs
 from formulations.arrays import Bools, Complexes, Ints
 from formulations.errors import InputError
+from formulations.memory import require_memory
 from formulations.options import SolveOptions, solver_arguments
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver
 from formulations.problem.solution import Solution, Status
 
-FORMAT = Format("dataset")
+FORMAT = "cran-opt-dataset/2"  # NumPy opens every version, so there is nothing to upgrade
 Arrays = dict[str, NDArray[Any]]
 
 _OF_INFORMATION = ("channel", "noise_w", "sinr")
 _OF_ENERGY = ("energy_channel", "min_harvest_w", "harvest_efficiency")
 _OF_RRHS = ("renewable_w", "price_renewable", "price_ahead", "price_spot", "price_sell")
-_CONSTANTS: tuple[str, ...] = (
+_CONSTANTS = (
     *("antennas", "circuit_w", "max_transmit_w", "amplifier_efficiency"),
     *("fronthaul_bps_hz", "grid_cap_w", "allowed_links"),
 )
@@ -49,6 +50,7 @@ def dataset(
     links: str = "exact",
     *,
     new_layouts: bool = False,
+    start_slot: int | None = None,
     gap: float | None = None,
     tolerance: float | None = None,
     max_iterations: int | None = None,
@@ -66,13 +68,15 @@ def dataset(
     """
     method = SolveOptions.of(**solver_arguments(locals()))
     check_count(workers)
-    scenario, count = lengthened(scenario, count, new_layouts)
-    whole = world_of(scenario, seed).whole_case
-    path = None if out is None else _writable(out)
-    data, drawn = _blank(whole, count, scenario.channel.error_db is not None), deque[FrameInputs]()
+    scenario, count, first = chosen_frames(scenario, count, seed, new_layouts, start_slot)
+    whole, errors = world_of(scenario, seed).whole_case, scenario.channel.error_db is not None
+    size = count * _row_bytes(whole, errors)
+    require_memory(size, f"A dataset of {count:,} samples", IN_PARTS)
+    path = None if out is None else _writable(out, size)
+    data, drawn = _blank(whole, count, errors), deque[FrameInputs]()
 
     def cases() -> Iterator[Case]:
-        for frame in frames(scenario, count, seed):
+        for frame in frames(scenario, count, seed, first):
             drawn.append(frame)
             yield frame.case
 
@@ -82,10 +86,11 @@ def dataset(
             _fill(data, row, drawn.popleft(), solution)
     _as_labels(data)
     if path:
-        made = {"cran-opt": __version__, "seed": int(seed), **method.settings()}
+        made: dict[str, Any] = {"cran-opt": __version__, "seed": int(seed), "start_slot": first}
+        made |= method.settings()
         toml = scenario._toml({}, lambda file: PureWindowsPath(file).name)
         texts: Any = {
-            "format": str(FORMAT),
+            "format": FORMAT,
             "scenario": toml,
             "info": json.dumps(made, default=str),
         }
@@ -94,7 +99,7 @@ def dataset(
     return data
 
 
-def _writable(out: Any) -> Path:
+def _writable(out: Any, size: int) -> Path:
     """Checked before the solves. Only a dataset is ever replaced."""
     if not isinstance(out, str | os.PathLike) or Path(out).suffix.lower() != ".npz":
         raise InputError(f"out is {out!r:.80}, but must be a file whose name ends in .npz.")
@@ -112,7 +117,19 @@ def _writable(out: Any) -> Path:
     folder = next(filter(os.path.exists, path.absolute().parents))
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"Cannot write {path}. Choose a folder that you can write to.")
+    if size > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{path} would take {size / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB free. "
+            "Free some space, choose another disk, or lower count."
+        )
     return path
+
+
+def _row_bytes(whole: Case, errors: bool) -> int:
+    """Of one sample. Each negative eigenvalue of a user's constraint may add an energy beam."""
+    more_beams = sum(int((each._factors[1] < 0).sum()) for each in whole.constraints)
+    row = _blank(whole, 1, errors)
+    return sum(array.nbytes for array in row.values()) + 16 * whole.channel.shape[1] * more_beams
 
 
 def _blank(whole: Case, count: int, errors: bool) -> Arrays:
@@ -128,13 +145,17 @@ def _blank(whole: Case, count: int, errors: bool) -> Arrays:
     like["status"] = max(map(str, Status), key=len)
     if errors:
         like |= {"true_channel": whole.channel, "error_variance": whole.allowed_links.T * 0.0}
-    constants = _CONSTANTS
+    constants = {name: getattr(whole, name) for name in _CONSTANTS}
     if whole.sleep_w is not None:
-        like["awake"], constants = whole.sleep_w > 0, (*constants, "sleep_w")
+        like["awake"], constants["sleep_w"] = whole.sleep_w > 0, whole.sleep_w
+    if whole.flows:  # lines between RRHs, so no end is None
+        like["flow_w"] = np.zeros(len(whole.flows))
+        for name in vars(whole.flows[0]):
+            constants[f"flow_{name}"] = [getattr(flow, name) for flow in whole.flows]
     return {
         name: np.zeros((count, *np.shape(each)), np.asarray(each).dtype)
         for name, each in like.items()
-    } | {name: np.repeat([getattr(whole, name)], count, axis=0) for name in constants}
+    } | {name: np.repeat([value], count, axis=0) for name, value in constants.items()}
 
 
 def _fill(data: Arrays, row: int, frame: FrameInputs, solution: Solution) -> None:
@@ -153,6 +174,8 @@ def _fill(data: Arrays, row: int, frame: FrameInputs, solution: Solution) -> Non
         data["error_variance"][row, information] = case.error_variance
     if case.sleep_w is not None:
         data["awake"][row] = solution.awake
+    if case.flows:
+        data["flow_w"][row] = solution.flow_w
     rows = len(solution.energy_beams)
     if (more := rows - data["energy_beams"].shape[1]) > 0:
         data["energy_beams"] = np.pad(data["energy_beams"], [(0, 0), (0, more), (0, 0)])
@@ -174,6 +197,8 @@ def _as_labels(data: Arrays) -> None:
         )
         _turn(w, (h.conj() * w).sum(axis=2, keepdims=True))
         _, sizes, directions = np.linalg.svd(v, full_matrices=False)
+        # Rounding leaves traces on silent antennas, and any trace would wake an RRH that sleeps.
+        directions = np.where(v.any(axis=1, keepdims=True), directions, 0)
         v[:] = 0
         v[:, : sizes.shape[1]] = sizes[..., None] * directions
         _turn(v, np.take_along_axis(v, np.abs(v).argmax(axis=2, keepdims=True), axis=2))

@@ -1,5 +1,6 @@
 """What a scenario draws, with no policy and no solve."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -10,9 +11,11 @@ from cran_opt.files.text import PathLike
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.limits import MAX_SLOTS
 from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.world.channels import RecordedChannels
 from cran_opt.world.world import FrameInputs
 from formulations.arrays import is_whole
 from formulations.errors import InputError
+from formulations.memory import require_memory
 from formulations.problem.case import Case
 
 if TYPE_CHECKING:
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
 
 MAX_COUNT = 1_000_000
 MAX_ENTRIES = 300_000_000  # of all the channels together: 4.8 GB
+IN_PARTS = "Lower count, and take the rest in further calls, with a later start_slot."
+_BYTES_AROUND_A_CASE = 2500  # Python's objects, as measured on `paper`
 
 
 def cases(
@@ -28,36 +33,78 @@ def cases(
     seed: int = 0,
     *,
     new_layouts: bool = False,
+    start_slot: int | None = None,
 ) -> list[Case]:
-    """The first `count` frames of a run with this seed, in order, with nothing bought ahead.
+    """`count` frames of a run with this seed, in order, with nothing bought ahead.
 
-    By default it is all of them. More go on past `learning.slots`, as a longer run would. With
-    `new_layouts`, each is a slot of its own, with new places and shadowing for the terminals.
+    They begin at `start_slot`, by default the first, and by default go to the run's end. More go on
+    past `learning.slots`, as a longer run would. With `new_layouts`, each is a slot of its own,
+    with new places and shadowing for the terminals.
+
+    Recorded channels are the same for every seed, so there a seed other than 0 needs `start_slot`.
     """
-    return [frame.case for frame in frames(*lengthened(scenario, count, new_layouts), seed)]
+    scenario, count, first = chosen_frames(scenario, count, seed, new_layouts, start_slot)
+    whole = world_of(scenario, seed).whole_case
+    arrays = (each for each in vars(whole).values() if isinstance(each, np.ndarray))
+    each_bytes = _BYTES_AROUND_A_CASE + sum(array.nbytes for array in arrays)
+    if scenario.channel.error_db is not None:
+        each_bytes += 8 * whole.allowed_links.size
+    require_memory(count * each_bytes, f"{count:,} cases", IN_PARTS)
+    return [frame.case for frame in frames(scenario, count, seed, first)]
 
 
-def lengthened(source: Scenario | PathLike, count: Any, new_layouts: bool) -> tuple[Scenario, int]:
-    """The scenario that has `count` frames, and that count once it is checked."""
+def chosen_frames(
+    source: Scenario | PathLike, count: Any, seed: int, new_layouts: bool, start_slot: Any
+) -> tuple[Scenario, int, int]:
+    """The scenario that has the frames asked for, their count and their first slot, all checked."""
     scenario = loading.scenario(source)
     learning, changes = scenario.learning, {}
-    count = learning.slots * learning.frames if count is None else count
-    whole = world_of(scenario, 0).whole_case
+    first = 1 if start_slot is None else start_slot
+    if not is_whole(first, 1, learning.slots if count is None else MAX_SLOTS):
+        raise InputError(
+            f"start_slot is {first!r:.40}, but must be a whole number from 1 to the scenario's "
+            f"{learning.slots:,}, or with a count to {MAX_SLOTS:,}."
+        )
+    count = (learning.slots - first + 1) * learning.frames if count is None else count
+    whole = world_of(scenario, seed).whole_case
     most = min(MAX_COUNT, MAX_ENTRIES // max(whole.channel.size + whole.energy_channel.size, 1))
     if not is_whole(count, 1, most):
         raise InputError(
-            f"count is {count!r:.40}, but must be a whole number from 1 to {most:,}. "
-            "For more, use several seeds."
+            f"count is {count!r:.40}, but must be a whole number from 1 to {most:,}. {IN_PARTS}"
         )
-    if new_layouts:
-        if scenario.channel.file:
+    first, count = int(first), int(count)
+    if isinstance(channels := scenario._model.channels, RecordedChannels):
+        if new_layouts:
             raise InputError("new_layouts is for synthetic channels, but channel.file is set.")
+        _refuse_repeats(scenario, len(channels.recording), count, seed, start_slot)
+    if new_layouts:
         changes = {"learning.frames": 1, "channel.move_every_slots": 1}
-    slots = int(count) if new_layouts else -(-int(count) // learning.frames)
+    slots = first - 1 + (count if new_layouts else math.ceil(count / learning.frames))
     try:
-        return _with_slots(scenario, slots, changes), int(count)
+        return _with_slots(scenario, slots, changes), count, first
     except InputError as error:
-        raise InputError(f"{count:,} cases take {slots:,} slots. {error}") from None
+        raise InputError(
+            f"{count:,} cases from slot {first:,} take {slots:,} slots. {error}"
+        ) from None
+
+
+def _refuse_repeats(
+    scenario: Scenario, recorded: int, count: int, seed: int, start_slot: int | None
+) -> None:
+    """What is meant as a test set must not hold the channels of the training set."""
+    each_slot = scenario.learning.frames
+    if start_slot is None and seed != 0:
+        raise InputError(
+            f"Recorded channels are the same for every seed, so seed {seed} would repeat those of "
+            "seed 0. Choose a part of the recording with start_slot (--start-slot): its "
+            f"{recorded:,} frames make {recorded // each_slot:,} slots of {each_slot:,}."
+        )
+    skipped = 0 if start_slot is None else (start_slot - 1) * each_slot
+    if skipped and skipped + count > recorded:
+        raise InputError(
+            f"The recording has {max(recorded - skipped, 0):,} frames from slot {start_slot:,} on, "
+            f"so {count:,} would repeat its first ones. Lower count or start_slot."
+        )
 
 
 def _with_slots(scenario: Scenario, slots: int, changes: dict[str, int]) -> Scenario:
@@ -67,9 +114,9 @@ def _with_slots(scenario: Scenario, slots: int, changes: dict[str, int]) -> Scen
     return loading.scenario(scenario, changes)
 
 
-def frames(scenario: Scenario, count: int, seed: int) -> Iterator[FrameInputs]:
+def frames(scenario: Scenario, count: int, seed: int, start_slot: int = 1) -> Iterator[FrameInputs]:
     """Each slot is drawn only when its turn comes."""
-    world, slots = world_of(scenario, seed), range(1, scenario.learning.slots + 1)
+    world, slots = world_of(scenario, seed), range(start_slot, scenario.learning.slots + 1)
     return islice((frame for slot in slots for frame in world.slot(slot).frames), count)
 
 

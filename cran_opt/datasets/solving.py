@@ -8,6 +8,7 @@ from typing import Any
 from cran_opt.progress import counting
 from cran_opt.workers.pool import check_count, default_workers, open_pool
 from formulations.errors import InputError
+from formulations.memory import require_memory
 from formulations.options import SolveOptions, solver_arguments
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver
@@ -15,6 +16,7 @@ from formulations.problem.solution import Solution
 from formulations.solve import Subproblem
 
 _MOST_IN_A_TASK = 16
+_BYTES_AROUND_A_SOLUTION = 5000  # Python's objects, as measured on `paper`
 
 
 def solve_many(
@@ -46,8 +48,21 @@ def solve_many(
             )
     if not listed:
         return []
+    require_memory(
+        sum(map(_solution_bytes, listed)),
+        f"The solutions of {len(listed):,} cases",
+        "Solve them in parts.",
+    )
     workers = workers or default_workers(method.traits, listed[0])
     return list(solutions(iter(listed), len(listed), method, workers, progress))
+
+
+def _solution_bytes(case: Case) -> int:
+    """Its beams and links, and the scaled channels and rows that a solve leaves with the case."""
+    channels = case.channel.nbytes + case.energy_channel.nbytes
+    own_rows = sum(each._factors[0].nbytes for each in case.constraints)
+    arrays = 2 * channels + own_rows + 9 * case.allowed_links.size + 24 * len(case.flows)
+    return _BYTES_AROUND_A_SOLUTION + arrays
 
 
 def solutions(

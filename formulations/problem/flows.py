@@ -1,11 +1,12 @@
 """A case's flows as arrays. With `x` their watts, RRH n needs `(draw · x)_n` more from the grid."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from formulations.arrays import Floats, Ints
-from formulations.problem.case import Case
+from formulations.problem.case import Case, Flow
 
 
 class Flows(NamedTuple):
@@ -49,13 +50,20 @@ def flows_of(case: Case) -> Flows:
     They are built once, for the case and for its copies with other purchases.
     """
     if "flows" not in case._memo:
-        outside, flows = case.rrhs + 1, case.flows
-        ends = np.array([(f.source or outside, f.sink or outside) for f in flows], np.int64) - 1
-        values = np.array([(f.efficiency, f.min_w, f.max_w, f.price) for f in flows])
-        ends, (efficiency, *rest) = ends.reshape(-1, 2), values.reshape(-1, 4).T
-        draw, each = np.zeros((outside, len(flows))), np.arange(len(flows))
-        draw[ends[:, 0], each], draw[ends[:, 1], each] = 1, -efficiency
-        case._memo["flows"] = Flows._make(
-            [ends, draw[:-1], efficiency, *rest, np.zeros(len(flows))]
-        )
+        case._memo["flows"] = _as_arrays(case.flows, case.rrhs)
     return case._memo["flows"]
+
+
+@lru_cache(maxsize=2)
+def _as_arrays(flows: tuple[Flow, ...], rrhs: int) -> Flows:
+    """Frames with the same lines share these, since `draw` takes 16 MB at 128 RRHs."""
+    outside = rrhs + 1
+    ends = np.array([(f.source or outside, f.sink or outside) for f in flows], np.int64) - 1
+    values = np.array([(f.efficiency, f.min_w, f.max_w, f.price) for f in flows])
+    ends, (efficiency, min_w, max_w, price) = ends.reshape(-1, 2), values.reshape(-1, 4).T
+    draw, each = np.zeros((outside, len(flows))), np.arange(len(flows))
+    draw[ends[:, 0], each], draw[ends[:, 1], each] = 1, -efficiency
+    arrays = Flows(ends, draw[:-1], efficiency, min_w, max_w, price, np.zeros(len(flows)))
+    for array in arrays:
+        array.setflags(write=False)
+    return arrays

@@ -120,7 +120,7 @@ def test_the_command_writes_a_plain_file_and_replaces_only_a_dataset(tmp_path):
         for name, array in co.dataset(co.scenario("small", {"network.circuit_w": 2}), 5, 2).items():
             np.testing.assert_array_equal(saved[name], array)
         assert (saved["format"], json.loads(str(saved["info"]))["seed"]) == (
-            "cran-opt-dataset/1",
+            "cran-opt-dataset/2",
             2,
         )
         assert tomllib.loads(str(saved["scenario"]))["network"]["circuit_w"] == 2
