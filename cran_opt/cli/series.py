@@ -16,6 +16,7 @@ from cran_opt.series.options import (
     SeriesOptions,
     StampPoint,
 )
+from cran_opt.series.units import is_amount
 
 if TYPE_CHECKING:
     from cran_opt.series.reading import Reading
@@ -49,6 +50,9 @@ def _choice(flag: str, words: Any, text: str) -> Any:
     "--sheet", metavar="NAME", multiple=True, help="A sheet or its position, or a path in JSON."
 )
 @click.option("--encoding", metavar="NAME", help="If the text is not Unicode or Windows-1252.")
+@click.option(
+    "--cumulative/--no-cumulative", default=None, help="Whether the values are a running total."
+)
 def command(file: str, **given: Any) -> None:
     """Show how FILE is understood, and the TOML to paste into a scenario.
 
@@ -70,7 +74,7 @@ def command(file: str, **given: Any) -> None:
 
 
 def _summary(reading: "Reading", options: SeriesOptions) -> str:
-    from cran_opt.series.grid import step_text
+    from cran_opt.series.steps import step_text
 
     series = reading.series
     is_filled = options.gaps != "error"
@@ -87,6 +91,14 @@ def _summary(reading: "Reading", options: SeriesOptions) -> str:
         "gaps": gaps + (f", filled by {options.gaps!r}" if is_filled and len(reading.gaps) else ""),
         "mean": f"{values.mean():.9g} (from {values.min():.9g} to {values.max():.9g})",
     }
+    if reading.longest_step > reading.step:
+        longest = step_text(int(reading.longest_step.total_seconds()))
+        how = (
+            "spread" if options.cumulative or is_amount(reading.unit, str(series.name)) else "held"
+        )
+        lines["step"] = f"{lines['step']} (values for steps of up to {longest} are {how})"
+    if options.cumulative:
+        lines["column"] = f"{series.name} (a running total; its rise in each step)"
     if len(reading.merged):
         times = [f"{time:{_UTC}}" for time in reading.merged[:3]]
         lines["merged"] = f"{_some(times, len(reading.merged))}, by {options.duplicates!r}"

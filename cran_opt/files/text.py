@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from charset_normalizer import from_bytes
 from formulations.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+_POINTER_BYTES = 1024  # a Git LFS pointer is smaller
 
 # Each with its rank. Left to rank them as prose, the library takes "−5" in UTF-8 for "âˆ’5".
 _ENCODINGS = {"utf_8": 0, "cp1252": 1, "latin_1": 2}
@@ -33,7 +36,19 @@ def existing_file(path: PathLike, max_bytes: int, what: str) -> Path:
     if not os.access(file, os.R_OK):
         raise InputError(f"Cannot read the {what} {path}. Check its permissions.")
     require_size(size, max_bytes, path, what)
+    if file.is_file() and size < _POINTER_BYTES:  # reading a pipe here would empty it
+        with suppress(OSError):  # whoever reads the file reports this
+            refuse_lfs_pointer(file.read_bytes(), path)
     return file
+
+
+def refuse_lfs_pointer(data: bytes, path: PathLike) -> None:
+    """Refuse the few lines that a clone holds in place of a file kept in Git LFS."""
+    if data.startswith(b"version https://git-lfs.github.com/spec/"):
+        raise InputError(
+            f"{path} is a Git LFS pointer, not the file itself. Install Git LFS and run "
+            "`git lfs pull` in its repository, or download the file from the repository's page."
+        )
 
 
 def require_size(size: int, max_bytes: int, path: PathLike, what: str) -> None:

@@ -51,8 +51,9 @@ def read_delimited(text: str) -> Table:
     width = len(records[min(header.body + 1, len(records) - 1)][1])
     parts = _split_body(body, separator, first_line, line_count, width, len(header.names))
     titles = notes_of([cells for _, cells in records[: header.titles]])
-    tail = [line.strip() for line in body[-20_000:].split("\n")[-_TAIL_LINES:]]
-    return _table(parts, header, separator, titles + [s for s in tail if s[:1].isalpha()])
+    tail = _records(body[-20_000:].split("\n")[-_TAIL_LINES:], separator, 1)
+    footers = [" ".join(filter(None, cells)) for _, cells in tail if not likeness_to_data(cells)]
+    return _table(parts, header, separator, titles + footers)
 
 
 def _first_lines(text: str, count: int) -> list[str]:

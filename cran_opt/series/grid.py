@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cran_opt.series.options import SeriesOptions
+from cran_opt.series.steps import shortest_step, spans, step_text, utc_text
 from cran_opt.series.table import MAX_ROWS, Table
 from cran_opt.series.timetext import DAY
+from cran_opt.series.totals import is_running_total, rises
 from cran_opt.series.units import is_amount
 from formulations.arrays import Bools, Floats, Ints
 from formulations.errors import InputError
@@ -14,6 +16,19 @@ from formulations.errors import InputError
 
 class GapError(InputError):
     """A series lacks values, and no option says how to fill them."""
+
+
+@dataclass(frozen=True)
+class Points:
+    """A column's values in the rows of a table, with what is known of them."""
+
+    table: Table
+    starts: Ints  # seconds from 1970, if every interval had the commonest length
+    values: Floats  # NaN where a row has none
+    name: str
+    unit: str | None
+    marks: str  # the point of its interval that the written time marks
+    lead: int  # the seconds from each of `starts` to the written time
 
 
 @dataclass(frozen=True)
@@ -25,86 +40,115 @@ class Grid:
     values: Floats
     gaps: Bools
     merged: Bools  # where several rows had one time
+    longest_step: int  # above `step` if a part of the file has a longer one
 
 
-def on_grid(
-    table: Table, starts: Ints, values: Floats, options: SeriesOptions, unit: str | None, marks: str
-) -> Grid:
-    """The series from its first value to its last. `values` is NaN where a row has none.
+@dataclass(frozen=True)
+class _Sorted:
+    """One value for each time that has any, in the order of time."""
+
+    times: Ints
+    values: Floats
+    rows: Ints
+    merged: Bools
+    step: int
+    has_blanks: Bools  # whether rows with no value lie between each time and the next
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.times) // self.step
+
+
+def on_grid(points: Points, options: SeriesOptions) -> Grid:
+    """The series from its first value to its last, at the file's shortest step.
 
     Where part of the file has a longer step, an amount is spread over it, and a rate is held.
     """
+    found = _sorted(points, options)
+    amount = is_amount(points.unit, points.name)
+    may_be_total = options.cumulative is None and amount is not False
+    if may_be_total and is_running_total(points.name, found.times, found.values):
+        raise InputError(
+            f"{points.name!r} climbs from {found.values[0]:.12g} to {found.values.max():.12g} like "
+            "a meter's running total. If it is one, set cumulative = true (--cumulative) to take "
+            "each step's rise. If each value is its own step's, set cumulative = false "
+            "(--no-cumulative)."
+        )
+    if (found.lengths == 1).all():  # the usual case: the file is on its grid already
+        gaps = np.zeros(len(found.times), bool)
+        return Grid(int(found.times[0]), found.step, found.values, gaps, found.merged, found.step)
+    if points.marks == "end":  # each value covers the time before it
+        widths = spans(found.lengths[::-1], found.step, found.has_blanks[::-1])[::-1]
+    else:
+        widths = spans(found.lengths, found.step, found.has_blanks)
+    starts, values = found.times, found.values
+    if widths.max() > 1:
+        _require_known_change(points, found, widths, amount)
+        values = values / widths if amount else values
+    if points.marks == "end":
+        starts = found.times + points.lead - widths * found.step
+    lengths, absent = _lengths(points, found, starts, widths, options)
+    owners = np.repeat(np.arange(len(starts)), lengths)
+    within = np.arange(len(owners)) - (lengths.cumsum() - lengths)[owners]
+    full = _filled(values[owners], within >= widths[owners], options)
+    gaps = within >= (lengths - absent)[owners]
+    merged = found.merged[owners] & ~gaps
+    return Grid(int(starts[0]), found.step, full, gaps, merged, int(widths.max()) * found.step)
+
+
+def totals_on_grid(points: Points, options: SeriesOptions, includes_interval: bool) -> Grid:
+    """The rise of a running total in each step.
+
+    A total is read at the written time, or at the end of the row's interval if it
+    `includes_interval`. The rise between two readings is known however far apart they are, so
+    it is spread evenly.
+    """
+    if is_amount(points.unit, "") is False:
+        raise InputError(
+            f"{points.name!r} is in {points.unit}, which does not add up to a running total. "
+            'Leave cumulative out, or set unit to that of the total, such as "kWh".'
+        )
+    found = _sorted(points, options)
+    if len(found.times) < 3:
+        raise InputError("There are only two readings. A running total needs at least three.")
+    widths = spans(found.lengths, found.step, found.has_blanks)
+    times = found.times + (widths * found.step if includes_interval else points.lead)
+    gains = rises(
+        found.values, lambda at: points.table.place(found.rows[at]), options.gaps != "error"
+    )
+    _, absent = _lengths(points, found, found.times, widths, options)
+    lengths = np.diff(times) // found.step
+    owners = np.repeat(np.arange(len(gains)), lengths)
+    hidden = np.isnan(gains)[owners]
+    full = _filled((gains / lengths)[owners], hidden, options)
+    gaps = hidden | (absent > 0)[owners]
+    merged = (found.merged[:-1] | found.merged[1:])[owners]
+    return Grid(int(times[0]), found.step, full, gaps, merged, int(widths.max()) * found.step)
+
+
+def _sorted(points: Points, options: SeriesOptions) -> _Sorted:
+    starts, values = points.starts, points.values
     steps = np.diff(starts)
     if len(steps) and 0 < steps.min() == steps.max() and not np.isnan(values).any():
-        none = np.zeros(len(values), bool)  # the usual case: the file is on its grid already
-        return Grid(int(starts[0]), int(steps[0]), values, none, none)
+        none = np.zeros(len(values), bool)
+        return _Sorted(starts, values, np.arange(len(values)), none, int(steps[0]), none[1:])
     rows = np.argsort(starts, kind="stable")
     ordered, has_value = starts[rows], ~np.isnan(values[rows])
     valued = rows[has_value]
-    times, kept, repeats = _merged(table, valued, ordered[has_value], values[valued], options)
+    firsts, kept, merged = _merged(points.table, valued, starts[valued], values[valued], options)
+    times = starts[valued[firsts]]
     if len(times) < 2:
         raise InputError("There is only one time with a value. A series needs at least two.")
     inside = slice(ordered.searchsorted(times[0]), ordered.searchsorted(times[-1], "right"))
-    step = _step(table, rows[inside], ordered[inside])
-    places = (times - times[0]) // step
-    count = int(places[-1]) + 1
-    if count > len(times) and (options.gaps == "error" or count > MAX_ROWS):
-        raise _gap_error(table, starts, times, step, options)
-    spans = np.ones_like(places) if options.gaps == "zero" else _spans(places)
-    if spans.max() > 1 and marks != "start":
-        raise InputError(
-            f"The step changes within the file, and its times mark each interval's {marks}. "
-            "Read the parts apart, or resample with pandas and pass the Series."
-        )
-    count += int(spans[-1]) - 1
-    gaps, merged = np.ones(count, bool), np.zeros(count, bool)
-    gaps[places], merged[places] = False, repeats
-    kept = kept / spans if is_amount(unit) else kept
-    latest = np.cumsum(~gaps) - 1
-    full = kept[latest]
-    unknown = np.arange(count) - places[latest] >= spans[latest]
-    if options.gaps == "interpolate":
-        unknown = unknown if is_amount(unit) else gaps
-        full[unknown] = np.interp(np.flatnonzero(unknown), places, kept)
-    elif options.gaps == "zero":
-        full[unknown] = 0
-    return Grid(int(times[0]), step, full, gaps, merged)
-
-
-def _spans(places: Ints) -> Ints:
-    """How many steps each value stands for: more than 1 where the rows keep to a longer step.
-
-    That takes three equal intervals in a row, or two long ones at an end of the file.
-    """
-    lengths = np.diff(places)
-    firsts = np.flatnonzero(np.diff(lengths, prepend=0))
-    runs = np.diff(firsts, append=len(lengths))
-    at_an_end = (firsts == 0) | (firsts + runs == len(lengths))
-    runs_needed = np.where(lengths[firsts] == 1, 1, 3 - (at_an_end & (lengths[firsts] > 2)))
-    steady = np.repeat(runs >= runs_needed, runs)
-    latest = np.maximum.accumulate(np.where(steady, np.arange(len(lengths)), steady.argmax()))
-    spans = np.minimum(lengths, lengths[latest] if steady.any() else 1)
-    return np.append(spans, spans[-1])
-
-
-def utc_text(seconds: int) -> str:
-    return f"{np.datetime64(int(seconds), 's')}Z"
-
-
-def step_text(seconds: int) -> str:
-    """A step in the largest unit that divides it."""
-    unit, size = next(
-        pair
-        for pair in (("day", DAY), ("hour", 3600), ("minute", 60), ("second", 1))
-        if seconds % pair[1] == 0
-    )
-    return f"{seconds // size} {unit}{'' if seconds == size else 's'}"
+    step = shortest_step(points.table, rows[inside], ordered[inside])
+    has_blanks = ordered.searchsorted(times[1:]) > ordered.searchsorted(times[:-1], "right")
+    return _Sorted(times, kept, valued[firsts], merged, step, has_blanks)
 
 
 def _merged(
     table: Table, rows: Ints, times: Ints, values: Floats, options: SeriesOptions
 ) -> tuple[Ints, Floats, Bools]:
-    """One value for each of the sorted times, and which of them had several."""
+    """Where each of the sorted times first comes, one value for it, and whether it had several."""
     firsts = np.flatnonzero(np.diff(times, prepend=times[0] - 1))
     counts = np.diff(firsts, append=len(times))
     repeats = counts > 1
@@ -117,50 +161,85 @@ def _merged(
             "with summer time."
         )
     if options.duplicates == "mean":
-        return times[firsts], np.add.reduceat(values, firsts) / counts, repeats
+        return firsts, np.add.reduceat(values, firsts) / counts, repeats
     chosen = firsts + counts - 1 if options.duplicates == "last" else firsts
-    return times[firsts], values[chosen], repeats
+    return firsts, values[chosen], repeats
 
 
-def _step(table: Table, rows: Ints, times: Ints) -> int:
-    """The commonest step, or a shorter one that a part of the file keeps to."""
-    steps = np.diff(times)
-    lengths, counts = np.unique(steps[steps > 0], return_counts=True)
-    usual = int(lengths[counts.argmax()])
-    if not (lengths % lengths[0]).any() and counts[0] >= min(3, counts.max() / 2):
-        return int(lengths[0])
-    at = int((steps % usual != 0).argmax()) + 1
-    remedy = "Correct it, or resample the data with pandas and pass the Series."
-    if usual > 3600 and abs(steps[at - 1] - usual) == 3600:
-        remedy = 'If the clock changed then, set timezone to a fixed offset such as "UTC+1".'
-    raise InputError(
-        f"The step is {step_text(usual)}, but {utc_text(times[at])} in {table.place(rows[at])} "
-        f"comes {step_text(int(steps[at - 1]))} after the time before it. {remedy}"
+def _require_known_change(
+    points: Points, found: _Sorted, widths: Ints, amount: bool | None
+) -> None:
+    """A longer step can be cut up only if we know where it lies, and what its value means."""
+    at = int((widths != widths[0]).argmax())
+    change = (
+        f"The step changes from {step_text(int(widths[0]) * found.step)} to "
+        f"{step_text(int(widths[at]) * found.step)} in {points.table.place(found.rows[at])}"
+        if at
+        else f"The values are {step_text(int(widths[0]) * found.step)} apart, with rows between"
     )
+    if points.marks == "middle":
+        raise InputError(
+            f"{change}, and the times mark each interval's middle. Read the parts apart, or "
+            "resample with pandas and pass the Series."
+        )
+    if amount is None:
+        raise InputError(
+            f"{change}, and the file does not show whether {points.name!r} is a rate or an amount. "
+            'Set unit. A rate, such as "kW", "EUR/MWh" or "%", is held through a longer step, and '
+            'an amount, such as "kWh" or "count", is spread over it.'
+        )
+
+
+def _lengths(
+    points: Points, found: _Sorted, starts: Ints, widths: Ints, options: SeriesOptions
+) -> tuple[Ints, Ints]:
+    """The steps from each value's start to the next, and how many of those are gaps."""
+    places = (starts - starts[0]) // found.step
+    lengths = np.diff(places, append=places[-1] + widths[-1])
+    # A row with no value is a gap even within a longer step.
+    absent = np.where(np.append(found.has_blanks, False), lengths - 1, lengths - widths)
+    count = int(lengths.sum())
+    if count > MAX_ROWS and not absent.any():
+        raise InputError(
+            f"At its shortest step, {step_text(found.step)}, the series has {count:,} steps, and "
+            f"the limit is {MAX_ROWS:,}. Keep only the period that you need."
+        )
+    if absent.any() and (options.gaps == "error" or count > MAX_ROWS):
+        at = int((absent > 0).argmax())
+        first = int(starts[at] + (lengths[at] - absent[at]) * found.step)
+        raise _gap_error(points.table.place(found.rows[at]), first, absent, count, found, options)
+    return lengths, absent
+
+
+def _filled(values: Floats, gaps: Bools, options: SeriesOptions) -> Floats:
+    known = np.flatnonzero(~gaps)
+    if options.gaps == "zero":
+        values[gaps] = 0
+    elif options.gaps == "interpolate":
+        values[gaps] = np.interp(np.flatnonzero(gaps), known, values[known])
+    else:
+        values[gaps] = values[known[np.maximum(known.searchsorted(np.flatnonzero(gaps)) - 1, 0)]]
+    return values
 
 
 def _gap_error(
-    table: Table, starts: Ints, times: Ints, step: int, options: SeriesOptions
+    place: str, first: int, absent: Ints, count: int, found: _Sorted, options: SeriesOptions
 ) -> InputError:
-    steps = np.diff(times)
-    at = int((steps > step).argmax())
-    first, absent = times[at] + step, int((steps // step - 1).sum())
-    before = int((starts == times[at]).argmax())
-    found = (
-        f"There is a gap at {utc_text(first)}, after {table.place(before)}: {absent:,} of "
-        f"{absent + len(times):,} steps of {step_text(step)} have no value."
+    """`absent` counts the steps with no value after each value, and `first` is the first one."""
+    fault = (
+        f"There is a gap at {utc_text(first)}, after {place}: {absent.sum():,} of {count:,} "
+        f"steps of {step_text(found.step)} have no value."
     )
+    length = absent[absent > 0][0] * found.step
     hint = ""
-    if steps.max() > 300 * DAY and options.year is None:
+    if absent.max() * found.step > 300 * DAY and options.year is None:
         hint = " If this is a typical year made of several, set year."
-    elif steps[at] == DAY + step and "-02-2" in utc_text(first) and options.year:
+    elif length == DAY and "-02-2" in utc_text(first) and options.year:
         hint = " If the file has no 29 February, set year to one that is not a leap year."
-    elif steps[at] == 3600 + step and utc_text(first)[5:7] in ("03", "04", "09", "10", "11"):
+    elif length == 3600 and utc_text(first)[5:7] in ("03", "04", "09", "10", "11"):
         hint = " If the clock changed then, check timezone."
-    elif _spans((times - times[0]) // step)[at] > 1:
-        hint = (
-            ' The step is longer there: "previous" holds a rate through it, and spreads an amount.'
-        )
-    if absent + len(times) > MAX_ROWS:
-        return InputError(f"{found} The limit is {MAX_ROWS:,} steps. Check the dates.{hint}")
-    return GapError(f'{found} To fill them, set gaps to "interpolate", "previous" or "zero".{hint}')
+    if count > MAX_ROWS:
+        return InputError(f"{fault} The limit is {MAX_ROWS:,} steps. Check the dates.{hint}")
+    if options.cumulative:
+        return GapError(f'{fault} To spread the rise over them, set gaps to "interpolate".{hint}')
+    return GapError(f'{fault} To fill them, set gaps to "interpolate", "previous" or "zero".{hint}')

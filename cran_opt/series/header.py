@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from cran_opt.series.table import kind_of
-from cran_opt.series.units import as_unit, unit_in_name
+from cran_opt.series.unittext import as_unit, find_units
 
 HEAD_ROWS = 300  # the data must start within these
 
@@ -153,5 +153,5 @@ def _is_second_line(row: Row, above: Row, kinds: list[str]) -> bool:
         return False
     bare = [cell for cell in row if as_unit(cell) or cell[:1] + cell[-1:] in ("()", "[]")]
     if bare or not row[0]:
-        return bool(bare) or any(map(unit_in_name, row)) or len(kinds) > 2
+        return bool(bare) or any(map(find_units, row)) or len(kinds) > 2
     return any(re.search("yyyy|hh:mm|^(string|float|double)", cell.lower()) for cell in row)

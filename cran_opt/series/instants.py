@@ -30,6 +30,7 @@ class Instants:
     starts: Ints  # seconds from 1970, UTC
     impossible: Bools  # rows whose time the zone's clock never showed
     faults: int  # among rows with a value: impossible times, repeats and uneven steps
+    lead: int  # the seconds from each start to the time that is written
 
 
 def zone_of(table: Table, roles: Roles, stamps: Stamps, given: str | None) -> str | None:
@@ -62,6 +63,7 @@ def interval_starts(
     stamps: Stamps,
     zone_name: str | None,
     has_value: Bools,
+    cumulative: bool,
 ) -> Instants:
     """The reading of the stamps that the file allows."""
     zone = time_zone(zone_name or "UTC")
@@ -78,7 +80,7 @@ def interval_starts(
         f"is a time that the clock in {zone_name or 'its zone'} never showed. If the file keeps "
         'standard time all year, set timezone to a fixed offset such as "UTC+1"',
     )
-    if stamps.marks is None:
+    if stamps.marks is None and not cumulative:  # a total is read at an instant
         _refuse_likely_ends(table, roles, stamps.days[order] * DAY + stamps.clock, reading.starts)
     return reading
 
@@ -96,7 +98,7 @@ def _best_reading(
     def judged(starts: Ints, impossible: Bools) -> Instants:
         steps = np.diff(np.sort(starts[has_value & ~impossible], kind="stable"))
         uneven = np.count_nonzero(steps != _commonest(steps))
-        return Instants(starts, impossible, int((impossible & has_value).sum() + uneven))
+        return Instants(starts, impossible, int((impossible & has_value).sum() + uneven), shift)
 
     def on_clock(times: Ints, back: int) -> Instants:
         lacking = stamps.offset == ABSENT
@@ -176,8 +178,10 @@ def _refuse_likely_ends(table: Table, roles: Roles, wall: Ints, starts: Ints) ->
             clocks.append((other, clock[order] % DAY))
     if any(clock[0] == 0 for _, clock in clocks):
         clocks = clocks[:1]
+    later = wall[wall > wall.min()]
+    first_step = later.min() - wall.min() if len(later) else 0  # the step may change after it
     for shown, clock in clocks:
-        if clock[-1] == 0 < clock[0] == _commonest_step(wall):
+        if clock[-1] == 0 < clock[0] and clock[0] in (first_step, _commonest_step(wall)):
             raise InputError(
                 f"{quote_time(table, shown, int(starts.argmin()))} is one step after midnight, and "
                 "the last time is midnight, so each time may mark the end of its interval. "

@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from cran_opt.files.text import parse_json
+from cran_opt.series.header import HEAD_ROWS
 from cran_opt.series.table import MAX_COLUMNS, Table, column_of, kind_of, require_rows
+from cran_opt.series.timecolumns import has_times
 from formulations.errors import InputError
 
 MAX_DEPTH = 8
+_LISTED = 50  # how many entries of a list are searched
 
 Columns = dict[str, list[Any]]
+Path = tuple[str, ...]  # the keys that lead to a table
 
 
 def read_json(text: str) -> dict[str, Table]:
@@ -25,36 +29,78 @@ def read_json(text: str) -> dict[str, Table]:
     if "\\ud" in text or "\\uD" in text:  # half of a surrogate pair is not text
         text = re.sub(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}", "?", text)
     document = parse_json(text)
-    notes = list(_legend(document, MAX_DEPTH))
-    tables = {path: replace(table, notes=notes) for path, table in _tables(document, (), {})}
+    tables = dict(_tables(document, ()))
     if not tables:
         raise InputError(
             f"No table was found in the first {MAX_DEPTH} levels of this JSON. "
             'Give records such as [{"time": "2024-01-01T00:00Z", "price": 1.5}, ...].'
         )
-    return tables
+    timed = {path for path, table in tables.items() if has_times(table)}
+    holders = {path[:depth] for path in timed for depth in range(len(path) + 1)}
+    notes = {path: _notes(document, path, timed, holders) for path in holders}
+    return {
+        ".".join(path) or "top": replace(table, notes=_around(path, notes, holders))
+        for path, table in tables.items()
+    }
 
 
-def _legend(node: Any, depth: int) -> Iterator[str]:
-    """Each unit that is stated apart from its column, as in `"P": {"units": "W"}`."""
-    for name, child in islice(node.items(), MAX_COLUMNS) if isinstance(node, dict) else ():
-        if depth and isinstance(child, dict):
-            yield from (f"{name}: {child[key]}" for key in ("unit", "units") if key in child)
-            yield from _legend(child, depth - 1)
-
-
-def _tables(node: Any, path: tuple[str, ...], units: dict[str, Any]) -> Iterator[tuple[str, Table]]:
+def _tables(node: Any, path: Path) -> Iterator[tuple[Path, Table]]:
     if len(path) > MAX_DEPTH or not isinstance(node, dict | list) or not node:
         return
     if columns := _columns(node):
-        yield ".".join(path) or "top", _table(columns, units)
+        yield path, _table(columns, node, path)
         if isinstance(node, dict):
             return
-    children = node.items() if isinstance(node, dict) else enumerate(node[:50], 1)
+    children = node.items() if isinstance(node, dict) else enumerate(node[:_LISTED], 1)
     for key, child in children:
-        # A table's units often lie beside it: "hourly_units" for "hourly".
-        beside = node.get(f"{key}_units", node.get("units")) if isinstance(node, dict) else None
-        yield from _tables(child, (*path, str(key)), beside if isinstance(beside, dict) else {})
+        yield from _tables(child, (*path, str(key)))
+
+
+def _notes(document: Any, path: Path, timed: set[Path], holders: set[Path]) -> list[str]:
+    """The text in the object at this path, apart from the tables and the objects around them."""
+    node = document
+    for key in path:
+        node = node[key] if isinstance(node, dict) else node[int(key) - 1]
+    if not isinstance(node, dict) or (path in timed and _is_keyed_by_time(node)):
+        return []
+    return [
+        note
+        for key, child in islice(node.items(), MAX_COLUMNS)
+        if (*path, key) not in holders and not (path in timed and _holds_cells(key, child))
+        for note in islice(metadata_notes(child, key), HEAD_ROWS)
+    ]
+
+
+def _holds_cells(key: str, child: Any) -> bool:
+    if isinstance(child, dict):
+        return _is_keyed_by_row(child)
+    return isinstance(child, list) and "unit" not in key.lower()
+
+
+def _around(path: Path, notes: dict[Path, list[str]], holders: set[Path]) -> list[str]:
+    """The notes on the way to a table. "hourly_units" is for "hourly", and not for "daily"."""
+    found = []
+    for depth in range(len(path) + 1):
+        for note in notes.get(path[:depth], ()):
+            keys = re.split("[._]", note.partition(":")[0])
+            about = {(*path[:depth], key) for key in (*keys, *note.partition(":")[0].split("."))}
+            if path[: depth + 1] in about or not about & holders:
+                found.append(note)
+    return found
+
+
+def metadata_notes(node: Any, label: str, depth: int = 0) -> Iterator[str]:
+    """Each text in nested objects, after the keys that lead to it: "meta.units: kW"."""
+    if isinstance(node, str):
+        yield f"{label}: {node}"
+    elif depth < MAX_DEPTH and isinstance(node, dict):
+        for key, child in islice(node.items(), MAX_COLUMNS):
+            yield from metadata_notes(child, f"{label}.{key}".lstrip("."), depth + 1)
+    elif depth < MAX_DEPTH and isinstance(node, list):
+        for child in node[:_LISTED]:
+            # A list of columns names each: {"name": "price", "unit": "EUR/MWh"}.
+            name = child.get("name", child.get("id")) if isinstance(child, dict) else None
+            yield from metadata_notes(child, name if isinstance(name, str) else label, depth + 1)
 
 
 def _columns(node: dict[str, Any] | list[Any]) -> Columns | None:
@@ -127,11 +173,14 @@ def _flattened(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tupl
             yield prefix + key, value
 
 
-def _table(columns: Columns, units: dict[str, Any]) -> Table:
+def _table(columns: Columns, node: Any, path: Path) -> Table:
     count = len(next(iter(columns.values())))
     require_rows(count, len(columns))
+    units = {}
+    if isinstance(node, dict) and _is_flat(node.get("columns")) and _is_flat(node.get("units")):
+        units = dict(zip(node["columns"], node["units"], strict=False))
     built = [
         column_of(name, cells, (str(units[name]),) if name in units else ())
         for name, cells in columns.items()
     ]
-    return Table(built, np.arange(1, count + 1), "record")
+    return Table(built, np.arange(1, count + 1), "record", name=".".join(path))

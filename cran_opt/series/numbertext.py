@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cran_opt.series.shapes import Shapes
-from cran_opt.series.units import as_unit
+from cran_opt.series.unittext import as_unit
 from formulations.arrays import Floats
 
 _MISSING = re.compile(
@@ -20,7 +20,7 @@ _SPACES = "[ \u00a0\u202f\u2009'’]"
 _NUMBER = re.compile(
     r"'?(?P<open>\()?(?P<sign>[-+−–])?\s?(?P<before>[$€£])?\s?(?P<late_sign>[-−(])?"
     rf"(?P<body>[.,]?0(?:[0.,]|{_SPACES}0)*)(?P<exponent>[eE][-+]?0+)?"
-    r"(?P<last_sign>-)?\s?(?P<after>[^0()]+(?:/m0)?)?(?P<close>\))?"
+    r"(?P<last_sign>-)?\s?(?P<after>[^0()]+(?:/m0|(?<=CO)0[^0()]+)?)?(?P<close>\))?"
 )
 _BODIES = {
     mark: re.compile(rf"(?:0*|0{{1,3}}(?:(?:[{other}]|{_SPACES})000)+)(?:[{mark}]0*)?")
@@ -55,7 +55,7 @@ def spelling(shape: str) -> Spelling | None:
         marks = "".join(mark for mark in marks if mark in match["body"]) or marks
     signs = "".join(match[name] or "" for name in ("open", "sign", "late_sign", "last_sign"))
     written = match["after"] or match["before"]
-    unit = as_unit(written.replace("/m0", "/m2")) if written else None
+    unit = as_unit(written.replace("0", "2")) if written else None
     if not marks or len(signs) > 1 or (signs == "(") != bool(match["close"]):
         return None
     if written and not unit:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationError, WrapValidator
 
-from cran_opt.files.fields import Keys, T, Whole, reason
+from cran_opt.files.fields import Flag, Keys, T, Whole, reason
 from formulations.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -88,6 +88,7 @@ class SeriesOptions(Keys):
     unit: Name | None = None
     sheet: Several[Name] | None = None
     encoding: Annotated[str, PlainValidator(_encoding)] | None = None
+    cumulative: Flag | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "SeriesOptions":

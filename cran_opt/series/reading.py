@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 
 from cran_opt.files.text import PathLike
-from cran_opt.series.grid import on_grid, utc_text
+from cran_opt.series.columnunit import read_unit
+from cran_opt.series.grid import Points, on_grid, totals_on_grid
 from cran_opt.series.instants import interval_starts, zone_of
 from cran_opt.series.options import SeriesOptions
 from cran_opt.series.rows import data_rows, filter_rows, has_hours_across, require_one_series
 from cran_opt.series.sources import open_file, open_pandas
 from cran_opt.series.stamps import read_stamps
+from cran_opt.series.steps import utc_text
 from cran_opt.series.table import Table
-from cran_opt.series.timecolumns import time_columns
+from cran_opt.series.timecolumns import says_start, time_columns
 from cran_opt.series.timetext import ABSENT, DAY
-from cran_opt.series.units import as_unit
-from cran_opt.series.values import read_unit, read_values, value_column
+from cran_opt.series.unittext import as_unit
+from cran_opt.series.values import read_values, value_column
 from formulations.errors import InputError
 
 Source: TypeAlias = PathLike | pd.Series | pd.DataFrame
@@ -32,6 +34,7 @@ class Reading:
     series: pd.Series
     unit: str | None
     step: pd.Timedelta
+    longest_step: pd.Timedelta  # above `step` if a part of the file has a longer one
     gaps: pd.DatetimeIndex  # the times that were filled
     merged: pd.DatetimeIndex  # the times that several rows had
     column: str | int  # as `column` and `time` would name them
@@ -64,6 +67,7 @@ def read_series(
     unit: str | None = None,
     sheet: str | int | Sequence[str | int] | None = None,
     encoding: str | None = None,
+    cumulative: bool | None = None,
 ) -> pd.Series:
     """Read a CSV, xlsx, Parquet or JSON file, or a pandas object, as one even series.
 
@@ -86,6 +90,7 @@ def read_series(
         unit: The values' unit, in place of the file's. Nothing is converted.
         sheet: A sheet's name or position, or a table's dotted path in JSON. A list joins them.
         encoding: The text's encoding, if it is not Unicode or Windows-1252.
+        cumulative: Whether the values are a running total, of which each step's rise is wanted.
     """
     options = {name: value for name, value in locals().items() if name != "path"}
     return load_series(path, SeriesOptions.of(options)).series
@@ -131,13 +136,22 @@ def _read(table: Table, options: SeriesOptions) -> Reading:
     written -= np.where(stamps.offset == ABSENT, 0, stamps.offset)
     require_one_series(table, written, [*roles.values(), value], filtered)
     zone = zone_of(table, roles, stamps, options.timezone)
-    instants = interval_starts(table, roles, stamps, zone, ~np.isnan(values))
+    has_value = ~np.isnan(values)
+    instants = interval_starts(table, roles, stamps, zone, has_value, bool(options.cumulative))
     real = ~instants.impossible
-    unit = read_unit(table, column) if options.unit is None else as_unit(options.unit)
-    unit, marks = unit or options.unit, stamps.marks or "start"
-    grid = on_grid(table.take(real), instants.starts[real], values[real], options, unit, marks)
+    unit = (as_unit(options.unit) or options.unit) if options.unit else read_unit(table, column)
+    marks = stamps.marks or "start"
+    starts = instants.starts[real]
+    points = Points(table.take(real), starts, values[real], column.name, unit, marks, instants.lead)
+    if options.cumulative:
+        names_start = any(says_start(table.columns[index]) for index in roles.values())
+        grid = totals_on_grid(
+            points, options, marks == "start" and (stamps.is_range or names_start)
+        )
+    else:
+        grid = on_grid(points, options)
 
-    step, end = pd.Timedelta(seconds=grid.step), grid.start + grid.step * len(grid.values)
+    step, valued = pd.Timedelta(seconds=grid.step), starts[has_value[real]]
     index = pd.date_range(utc_text(grid.start), periods=len(grid.values), freq=step, name="time")
     series = pd.Series(grid.values, index, name=column.name)
     filled = int((grid.gaps | grid.merged).sum())
@@ -146,13 +160,14 @@ def _read(table: Table, options: SeriesOptions) -> Reading:
         series=series,
         unit=unit,
         step=step,
+        longest_step=pd.Timedelta(seconds=grid.longest_step),
         gaps=index[grid.gaps],
         merged=index[grid.merged],
         column=_name_or_position(table, value),
         time=tuple(_name_or_position(table, place) for place in roles.values()),
         timezone=zone,
         stamps=marks,
-        trimmed=int((real & ((instants.starts < grid.start) | (instants.starts >= end))).sum()),
+        trimmed=int(((starts < valued.min()) | (starts > valued.max())).sum()),
         skipped=skipped,
     )
 

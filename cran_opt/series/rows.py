@@ -1,5 +1,6 @@
 """Keep the rows that hold the series: apply `where`, and pass over footers and totals."""
 
+import json
 import re
 import shlex
 from collections.abc import Mapping
@@ -9,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cran_opt.series.header import HEAD_ROWS
 from cran_opt.series.numbertext import is_missing, spelling
 from cran_opt.series.shapes import shape_of
 from cran_opt.series.table import Column, Table, folded, kind_of, listing
 from cran_opt.series.timecolumns import Roles, is_time_like
 from cran_opt.series.timetext import layout, month_of
-from cran_opt.series.units import as_unit
+from cran_opt.series.unittext import as_unit
 from formulations.arrays import Bools, Ints
 from formulations.errors import InputError
 
@@ -22,7 +24,7 @@ from formulations.errors import InputError
 COUNT = re.compile(r"(?:[^\W\d_]{1,8}[ _]?)?(0{1,4})(?:[.,]0+)?\s?[abxdh*]?", re.IGNORECASE)
 
 _TOTAL = re.compile(r"(sub|grand |daily )?(total|sum|gesamt|mean|average|avg|min|max)", re.I)
-_CLOCK_FLAG = re.compile("dst|repeat|time ?zone|^tz$|offset|daylight|summer")
+_CLOCK_FLAG = re.compile(r"\b(is)?dst|repeat|time ?zone|^tz$|offset|daylight|summer")
 _SERIES_WORDS = {"area", "zone", "region", "node", "pnode", "country", "currency", "unit"}
 
 
@@ -53,7 +55,7 @@ def data_rows(table: Table, roles: Roles, value: int) -> tuple[Table, list[str]]
     table = _with_merged_dates(table, roles)
     timed = {index: _is_readable(table.columns[index], role) for role, index in roles.items()}
     is_data = np.logical_and.reduce(list(timed.values()))
-    skipped = []
+    skipped, notes = [], list(table.notes)
     if not is_data.all():
         others = table.take(~is_data)
         rows = zip(*(column.text.to_pylist() for column in others.columns), strict=True)
@@ -69,7 +71,9 @@ def data_rows(table: Table, roles: Roles, value: int) -> tuple[Table, list[str]]
                     "like 2024-01-31 13:00, delete the row, or choose other columns with time."
                 )
             skipped.append(table.place(row))
-    table = table.take(is_data)
+            if len(skipped) <= HEAD_ROWS and kind_of(cells[value]) != "number":
+                notes.append(" ".join(filter(None, cells)))
+    table = replace(table.take(is_data), notes=notes)
     _require_whole_rows(table)
     return table, skipped
 
@@ -156,7 +160,10 @@ def clock_flag(table: Table) -> Column | None:
 
 
 def require_one_series(table: Table, times: Ints, used: list[int], filtered: list[int]) -> None:
-    """Refuse a long table that still holds several series, and name the column that parts them."""
+    """Refuse a long table that still holds several series, and name the column that parts them.
+
+    `used` has the columns of the time, and then that of the values.
+    """
     others = [
         column
         for index, column in enumerate(table.columns)
@@ -172,14 +179,17 @@ def require_one_series(table: Table, times: Ints, used: list[int], filtered: lis
     ]
     distinct = 1 + int(np.count_nonzero(np.diff(np.sort(times, kind="stable"))))
     if not labels and distinct < 0.7 * len(times):
-        others.sort(key=lambda column: (column.kind != "text", not is_time_like(column)))
+        # A time of day that `time` left out explains the repeats better than any label.
+        others.sort(key=lambda c: (c.kind != "clock", c.kind != "text", not is_time_like(c)))
         labels = [column for column in others if _parts_rows(column, times, distinct)]
     if not labels:
         return
     column = labels[0]
     if is_time_like(column) and column.kind != "date":
+        named = [table.columns[index].name for index in used[:-1]]
         raise InputError(
-            f"The times repeat, and {column.name!r} tells them apart. Add that column to time."
+            f"The times repeat, and {column.name!r} tells them apart. Add that column to time: "
+            f"time = {json.dumps([*named, column.name], ensure_ascii=False)}."
         )
     values = [cell for cell in column.text.unique().to_pylist() if cell]
     raise InputError(

@@ -3,21 +3,25 @@
 import datetime as dt
 import gzip
 import io
+import json
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cran_opt.files.text import PathLike, decode, read_bytes, require_size
+from cran_opt.files.text import PathLike, decode, read_bytes, refuse_lfs_pointer, require_size
 from cran_opt.series.delimited import read_delimited
-from cran_opt.series.header import HEAD_ROWS, find_header, notes_of
-from cran_opt.series.jsontables import read_json
+from cran_opt.series.header import HEAD_ROWS, find_header, likeness_to_data, notes_of
+from cran_opt.series.jsontables import metadata_notes, read_json
 from cran_opt.series.options import SeriesOptions
 from cran_opt.series.table import (
     Column,
@@ -26,14 +30,17 @@ from cran_opt.series.table import (
     column_of,
     folded,
     joined,
+    kind_of,
     listing,
     require_rows,
 )
 from cran_opt.series.timecolumns import has_times
+from cran_opt.series.unittext import as_unit
 from formulations.errors import InputError
 
 MAX_BYTES = 256 * 2**20  # before and after unpacking
 _WHAT = "series file"
+_NOTE_COLUMNS = 50  # how much of another sheet is searched for a unit
 
 
 def open_file(path: PathLike, options: SeriesOptions) -> Table:
@@ -50,6 +57,7 @@ def open_file(path: PathLike, options: SeriesOptions) -> Table:
             if "[Content_Types].xml" in archive.namelist():
                 return _choose(_read_workbook(data, options), options)
             data = archive.read(_only_member(archive))
+    refuse_lfs_pointer(data, path)
     if data.startswith(b"PAR1"):
         return _read_parquet(data)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -131,7 +139,17 @@ def _read_workbook(data: bytes, options: SeriesOptions) -> dict[str, Table]:
                 tables[name] = table
             elif options.sheet:
                 raise InputError(f"The sheet {name!r} has no rows with a time and a number.")
-    return tables
+        notes = [note for sheet in sheets.values() for note in _cover_notes(sheet)]
+    return {name: replace(table, notes=table.notes + notes) for name, table in tables.items()}
+
+
+def _cover_notes(sheet: Any) -> list[str]:
+    """The text of a sheet that describes the others, and holds no series itself."""
+    sheet.reset_dimensions()
+    cells = islice(sheet.iter_rows(max_col=_NOTE_COLUMNS, values_only=True), HEAD_ROWS)
+    rows = [list(map(cell_text, row)) for row in cells]
+    is_data = [likeness_to_data(row) == 1 and "number" in map(kind_of, row) for row in rows]
+    return notes_of(rows) if sum(is_data) < 2 else []
 
 
 def _read_sheet(sheet: Any) -> Table | None:
@@ -151,12 +169,25 @@ def _read_sheet(sheet: Any) -> Table | None:
     if header is None:
         return None
     body = rows[header.body :]
+    shown = _shown_units(sheet, header.body + 1)
     columns = [
-        column_of(name, [cells[index] for cells in body], header.labels[index])
+        column_of(name, [cells[index] for cells in body], header.labels[index] + shown[index])
         for index, name in enumerate(header.names)
     ]
     notes = notes_of(head[: header.titles])
-    return Table(columns, header.body + 1 + np.arange(len(body)), "row", notes)
+    return Table(columns, header.body + 1 + np.arange(len(body)), "row", notes, name=sheet.title)
+
+
+def _shown_units(sheet: Any, row: int) -> defaultdict[int, tuple[str, ...]]:
+    """The unit that each column's number format shows in this row, as `0.0 "kWh"` does."""
+    shown: defaultdict[int, tuple[str, ...]] = defaultdict(tuple)
+    for index, cell in enumerate(next(sheet.iter_rows(min_row=row, max_row=row), ())):
+        positive = (cell.number_format or "").split(";")[0]
+        # Text is in quotes or after a backslash, and a currency may be "[$€-407]".
+        parts = re.findall(r'"([^"]*)"|\\(.)|\[\$([^-\]]*)[^\]]*\]|[_*].|([$€£])', positive)
+        if unit := as_unit("".join(map("".join, parts))):
+            shown[index] = (unit,)
+    return shown
 
 
 def _excel_value(value: Any) -> Any:
@@ -181,7 +212,20 @@ def _read_parquet(data: bytes) -> Table:
             for name, cells in zip(stored.column_names, stored.columns, strict=True)
             if not pa.types.is_nested(cells.type) and not pa.types.is_binary(cells.type)
         ]
-    return Table(columns, np.arange(1, len(stored) + 1))
+        notes = _parquet_notes(stored.schema)
+    return Table(columns, np.arange(1, len(stored) + 1), notes=notes)
+
+
+def _parquet_notes(schema: pa.Schema) -> list[str]:
+    """The metadata of the file and of each column. pandas keeps `attrs` there, as JSON."""
+    notes: list[str] = []
+    for owner, metadata in [("", schema.metadata), *((f.name, f.metadata) for f in schema)]:
+        for key, value in (metadata or {}).items():
+            if key == b"PANDAS_ATTRS":
+                notes += metadata_notes(json.loads(value), "")
+            elif key != b"pandas":
+                notes.append(f"{owner} {(key + b': ' + value).decode(errors='replace')}")
+    return notes
 
 
 def open_pandas(data: pd.Series | pd.DataFrame) -> Table:
@@ -207,7 +251,7 @@ def open_pandas(data: pd.Series | pd.DataFrame) -> Table:
     if isinstance(data, pd.Series) and isinstance(data.attrs.get("unit"), str):
         last = columns.pop()
         columns.append(Column(last.name, last.cells, (data.attrs["unit"],), last.decimal))
-    return Table(columns, np.arange(1, len(frame) + 1))
+    return Table(columns, np.arange(1, len(frame) + 1), notes=list(metadata_notes(data.attrs, "")))
 
 
 def _typed_column(name: str, cells: pa.Array) -> Column:

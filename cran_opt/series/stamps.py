@@ -34,6 +34,7 @@ class Stamps:
     marks: str | None  # "start", "middle" or "end" of the interval, if the file or an option says
     period: int | None = None  # in seconds, where the rows are numbered through the day
     is_dotted: bool = False
+    is_range: bool = False
 
 
 class _Counted(NamedTuple):
@@ -70,7 +71,7 @@ def read_stamps(table: Table, roles: Roles, options: SeriesOptions) -> Stamps:
     days = _days(table, roles, times, options)
     clock = _with_late_midnights(table, roles, next(iter(days.values())), clock, times.is_range)
     marks = "start" if times.is_range else options.stamps or _marks(columns, clock, period)
-    return Stamps(days, clock, times.offset, marks, period, times.is_dotted)
+    return Stamps(days, clock, times.offset, marks, period, times.is_dotted, times.is_range)
 
 
 def require_times(table: Table, roles: Roles, good: Bools, fault: str) -> None:

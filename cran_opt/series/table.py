@@ -93,9 +93,7 @@ class Column:
 
     @cached_property
     def words(self) -> list[str]:
-        """The words of its name, in lower case: "HourUTC" has "hour" and "utc"."""
-        parts = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", self.name)
-        return re.findall(r"[^\W\d_]+", parts.lower())
+        return words_of(self.name)
 
     @property
     def is_text(self) -> bool:
@@ -103,6 +101,12 @@ class Column:
 
     def cell(self, row: int) -> str:
         return str(_as_text(self.cells[row : row + 1])[0].as_py())
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a name, in lower case: "HourUTC" has "hour" and "utc"."""
+    parts = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W\d_]+", parts.lower())
 
 
 def column_of(name: str, cells: list[Any], labels: tuple[str, ...] = ()) -> Column:
@@ -134,9 +138,10 @@ class Table:
     columns: list[Column]
     places: NDArray[Any]  # each row's number in the source
     place_word: str = "row"
-    notes: list[str] = field(default_factory=list)  # the lines around the table
+    notes: list[str] = field(default_factory=list)  # the lines around the table, or its metadata
     separator: str | None = None
     widths: Ints | None = None  # how many cells each line has, where lines differ
+    name: str = ""  # of its sheet, or its key in JSON
 
     def __len__(self) -> int:
         return len(self.places)
@@ -193,11 +198,12 @@ def joined(tables: Mapping[str, Table]) -> Table:
     if not others:
         return first
     heads = {sheet: [(c.name, c.labels) for c in table.columns] for sheet, table in tables.items()}
-    for other in (sheet for sheet in tables if heads[sheet] != heads[name]):
-        raise InputError(
-            f"The sheets {name!r} and {other!r} have different columns, so they cannot be joined. "
-            "Give them the same header, or read one."
-        )
+    for other in tables:
+        if heads[other] != heads[name]:
+            raise InputError(
+                f"The sheets {name!r} and {other!r} have different columns, so they cannot be "
+                "joined. Give them the same header, or read one."
+            )
     require_rows(sum(map(len, tables.values())), len(first.columns))
     columns = [
         replace(
@@ -208,7 +214,8 @@ def joined(tables: Mapping[str, Table]) -> Table:
         for parts in zip(*(table.columns for table in tables.values()), strict=True)
     ]
     places = [f"{row} of {sheet!r}" for sheet, table in tables.items() for row in table.places]
-    return replace(first, columns=columns, places=np.array(places, object))
+    notes = [note for table in tables.values() for note in table.notes]
+    return replace(first, columns=columns, places=np.array(places, object), notes=notes)
 
 
 def folded(text: str) -> str:

@@ -1,5 +1,6 @@
 """Decide which columns hold the time, and which part of it each one holds."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,8 +31,14 @@ _FILLERS = re.compile(
 _TIME_WORDS = re.compile(
     "time|date|datum|epoch|unix|stamp|yyyymm|zeit|fecha|^(ts|dt|t|index|day|tid)$"
 )
-_END_WORDS = {"end", "ending", "ende", "he", "to", "until", "bis", "fin", "til", "slut"}
-_START_WORDS = {"start", "starting", "begin", "beginning", "from", "von", "fra"}
+_END_WORDS = re.compile(
+    "end|ending|ende|he|to|until|bis|fin|fine|till?|slut|tot|eind(e|datum|tijd)?|hasta|"
+    "end(datum|zeit)"
+)
+_START_WORDS = re.compile(
+    "start(ing|datum|zeit|tijd)?|begin(n|ning|datum|tijd)?|from|von|fra|från|van|desde|inicio|"
+    "inizio|d[ée]but"
+)
 _ABOUT_THE_FILE = re.compile("creat|publi|updat|modifi|issue|retriev|download|changed")
 
 
@@ -43,9 +50,13 @@ def time_columns(table: Table, named: tuple[str | int, ...] | None) -> Roles:
         return _assign(table, [table.find(name, "time") for name in named])
     dates = _best_dates(table)
     if len(dates) > 1:
+        first, advice = table.columns[dates[0]], "Choose one with time."
+        clocks = [column.name for column in table.columns if column.kind == "clock"]
+        if clocks and not _has_clock(first):
+            pair = json.dumps([first.name, clocks[0]], ensure_ascii=False)
+            advice = f"Choose one with time, and its time of day too, as in time = {pair}."
         raise InputError(
-            f"Several columns hold times: {listing(table.columns[i].name for i in dates)}. "
-            "Choose one with time."
+            f"Several columns hold times: {listing(table.columns[i].name for i in dates)}. {advice}"
         )
     return _with_parts(table, dates)
 
@@ -92,8 +103,15 @@ def has_times(table: Table) -> bool:
 def says_end(column: Column) -> bool:
     """Whether a name says that the column holds the ends of intervals: "Hour Ending"."""
     joined = "".join(column.words)
-    said = _END_WORDS & set(column.words) or re.search("(interval|hour|period)end|endtime", joined)
-    return bool(said) and not _START_WORDS & set(column.words)
+    is_joined = re.search("(interval|hour|period)end|endtime", joined)
+    return bool(is_joined or any(map(_END_WORDS.fullmatch, column.words))) and not says_start(
+        column
+    )
+
+
+def says_start(column: Column) -> bool:
+    """Whether a name says that the column holds the starts of intervals: "Period from"."""
+    return any(map(_START_WORDS.fullmatch, column.words))
 
 
 def zone_in_name(column: Column) -> str | None:

@@ -1,30 +1,10 @@
-"""Units of price, power and energy: find them in a header, and convert between them."""
+"""Convert between units of price, of power and energy, and of carbon intensity."""
 
 import re
 from typing import NamedTuple
 
-from cran_opt.series.unittext import GRAMS, WATTS, whole_unit
+from cran_opt.series.unittext import CENTS, GRAMS, PRICE_WORDS, WATTS, money_of, whole_unit
 from formulations.errors import InputError
-
-_WATTS = {"mW": 1e-3, "W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9}
-_SYMBOLS = {"€": "EUR", "euro": "EUR", "euros": "EUR", "$": "USD", "us$": "USD", "£": "GBP"}
-_SYMBOLS |= {"a$": "AUD", "c$": "CAD", "nz$": "NZD", "r$": "BRL", "円": "JPY", "zł": "PLN"}
-# Hundredths, and the currencies that each can be a part of.
-_CENTS = {
-    **dict.fromkeys(
-        ["c", "ct", "cent", "cents", "eurocent", "¢"], ("EUR", "USD", "AUD", "CAD", "NZD")
-    ),
-    **dict.fromkeys(["p", "pence"], ("GBP",)),
-    **dict.fromkeys(["øre", "öre", "ore"], ("DKK", "NOK", "SEK")),
-    "rp": ("CHF",),
-    "snt": ("EUR",),
-}
-_CODES = "EUR|USD|GBP|DKK|NOK|SEK|CHF|PLN|CZK|HUF|RON|AUD|CAD|NZD|JPY|CNY|INR|BRL|MYR|SGD|ZAR"
-_MONEY = "|".join([_CODES, *map(re.escape, sorted([*_SYMBOLS, *_CENTS], key=len, reverse=True))])
-_AMOUNT = r"(?P<prefix>[kmg]?)w(?P<hour>[ ·-]?h(?:r|our)?)?"
-_PER = r"\s*(?:/|_|\bper\b|_per_)\s*"
-_PRICE = rf"(?P<money>{_MONEY}|[^\W\d_]{{1,10}}(?=\s*/))\.?{_PER}{_AMOUNT}"
-_OTHER_UNITS = r"k?wh?/m\^?[2²]|m/s|km/h|%|°\s?[cf]|deg\w*"
 
 
 class PriceUnit(NamedTuple):
@@ -37,13 +17,18 @@ class PriceUnit(NamedTuple):
 
 def price_unit(unit: str) -> PriceUnit:
     """Understand a unit such as "EUR/MWh", "ct/kWh" or "GBP/W" (per watt held for a slot)."""
-    match = re.fullmatch(rf"(?P<money>[^/]+?){_PER}{_AMOUNT}", unit.strip(), re.IGNORECASE)
-    if not match:
+    known = whole_unit(unit)
+    spelled = known.name if known and known.kind == "price" else unit.strip()
+    # Any name will do for the money, since it is only compared with others.
+    parts = re.fullmatch(r"([^/]+?)\s*(?:/|\bper\b|_per_|_)\s*(.+)", spelled, re.IGNORECASE)
+    amount = whole_unit(parts[2]) if parts else None
+    if parts is None or amount is None or amount.kind not in ("power", "energy"):
         raise InputError(
             f"{unit!r} is not a unit of price. Write a currency and one of /MWh, /kWh, /Wh or "
             '/W (per watt held for a slot), such as "EUR/MWh".'
         )
-    return PriceUnit(_money(match["money"]), _WATTS[_power(match)], bool(match["hour"]))
+    watts = WATTS[amount.name.removesuffix("h")]
+    return PriceUnit(money_of(parts[1]), watts, amount.kind == "energy")
 
 
 def per_watt_slot(unit: str, slot_minutes: float | None) -> float:
@@ -59,42 +44,56 @@ def per_watt_slot(unit: str, slot_minutes: float | None) -> float:
 def price_factor(unit: str | None, market_unit: str, slot_minutes: float | None) -> float:
     """The factor that turns a series in `unit` into the market's unit.
 
-    A series with no unit, or with only a currency, is per the same amount as the market.
+    A series with no unit, or with only the market's own currency, is in the market's unit.
     """
     if unit is None:
         return 1.0
-    only_money = re.fullmatch(_MONEY, unit, re.IGNORECASE)
-    given = _money(unit) if only_money else price_unit(unit).money
-    wanted = price_unit(market_unit).money
-    if given == wanted:
-        factor = 1.0
-    elif wanted in _CENTS.get(given, ()):
-        factor = 0.01
-    elif given in _CENTS.get(wanted, ()):
-        factor = 100.0
-    else:
+    found, wanted = whole_unit(unit), price_unit(market_unit).money
+    if found and found.kind == "money":
+        if _money_factor(found.name, wanted, unit, market_unit) != 1:
+            raise InputError(
+                f"The series is in {unit} and the market in {market_unit}, so it may not be per "
+                f'the same energy. Set its unit in full, such as "{unit}/kWh" or "{unit}/MWh".'
+            )
+        return 1.0
+    try:
+        given = price_unit(unit).money
+    except InputError:
         raise InputError(
-            f"The series is in {unit} and the market in {market_unit}, and currencies are not "
-            "converted. Choose another column, or correct market.unit or the series' unit."
-        )
-    if only_money:
-        return factor
+            f"The series is in {unit!r}, which is not a unit of price. Choose another column, or "
+            'set its unit to a currency per MWh, kWh or Wh, such as "EUR/MWh".'
+        ) from None
+    factor = _money_factor(given, wanted, unit, market_unit)
     return factor * per_watt_slot(unit, slot_minutes) / per_watt_slot(market_unit, slot_minutes)
+
+
+def _money_factor(given: str, wanted: str, unit: str, market_unit: str) -> float:
+    if given == wanted or {given, wanted} <= {"c", "ct", "cent", "cents", "¢"}:
+        return 1.0
+    if wanted in CENTS.get(given, ()):
+        return 0.01
+    if given in CENTS.get(wanted, ()):
+        return 100.0
+    raise InputError(
+        f"The series is in {unit} and the market in {market_unit}, and currencies are not "
+        "converted. Choose another column, or correct market.unit or the series' unit."
+    )
 
 
 def watts_factor(unit: str | None, step_minutes: float) -> float:
     """The factor that turns power, or the energy of each step, into watts."""
-    match = re.fullmatch(_AMOUNT, (unit or "").strip(), re.IGNORECASE)
-    if not match:
-        found = f"is in {unit!r}, which is not power or energy" if unit else "names no unit"
-        raise InputError(f"The series {found}. Set its unit to W, kW, MW, Wh, kWh or MWh.")
-    return _WATTS[_power(match)] * (60 / step_minutes if match["hour"] else 1)
+    found = whole_unit(unit or "")
+    if found is None or found.kind not in ("power", "energy"):
+        fault = f"is in {unit!r}, which is not power or energy" if unit else "names no unit"
+        raise InputError(f"The series {fault}. Set its unit to W, kW, MW, Wh, kWh or MWh.")
+    watts = WATTS[found.name.removesuffix("h")]
+    return watts * (60 / step_minutes) if found.kind == "energy" else watts
 
 
 def carbon_factor(unit: str | None) -> float:
     """The factor that turns a carbon intensity into g/kWh."""
     found = whole_unit(unit or "")
-    if found is None or found.kind != "carbon" or not found.name.endswith("h"):
+    if found is None or found.kind != "carbon":
         fault = f"is in {unit!r}, which is not a known unit of carbon" if unit else "names no unit"
         raise InputError(
             f'The series {fault}. Set its unit to "g/kWh", "kg/kWh", "kg/MWh", "t/MWh" or "lb/MWh".'
@@ -103,62 +102,16 @@ def carbon_factor(unit: str | None) -> float:
     return GRAMS[mass] * 1e3 / WATTS[energy.removesuffix("h")]
 
 
-def is_amount(unit: str | None) -> bool:
-    """Whether a value grows with the length of its interval, as energy does and power does not."""
-    return bool(re.fullmatch(r"[kmg]?wh(/m\^?[2²])?", unit or "", re.IGNORECASE))
+def is_amount(unit: str | None, name: str) -> bool | None:
+    """Whether a value grows with the length of its interval, as energy does and power does not.
 
-
-def as_unit(text: str) -> str | None:
-    """The usual spelling of `text`, if the whole of it is a unit."""
-    text = text.strip(" ()[]")
-    if match := re.fullmatch(_PRICE, text, re.IGNORECASE):
-        return f"{_money(match['money'])}/{_amount(match)}"
-    if match := re.fullmatch(_AMOUNT, text, re.IGNORECASE):
-        return _amount(match)
-    if re.fullmatch(_CODES, _money(text)):
-        return _money(text)
-    return text if re.fullmatch(_OTHER_UNITS, text, re.IGNORECASE) else None
-
-
-def unit_in_name(name: str) -> str | None:
-    """The unit in a header such as "LBMP ($/MWHr)", "price_eur_mwh" or "SolarMWh"."""
-    for bracketed in re.findall(r"[(\[（]([^()\[\]（）]*)[)\]）]", name):
-        if unit := as_unit(bracketed):
-            return unit
-    if price := re.search(rf"(?<![^\W_])(?:{_PRICE})(?![^\W_])", name, re.IGNORECASE):
-        return as_unit(price[0])
-    if price := re.search(rf"({_CODES}|Eur|Usd|Gbp) ?(?:[Pp]er)?([kKM]W[hH])", name):
-        return as_unit(f"{price[1]}/{price[2]}")
-    words = re.split(r"[\s_,]+", name.strip())
-    if len(words) > 1 and words[-2].lower() == "per":  # a price in no known currency
-        return as_unit(f"{words[-3]}/{words[-1]}") if len(words) > 2 else None
-    joined = re.search(rf"(?<=[a-z0-9])(?:[kMG]Wh?|{_CODES})$", words[-1])
-    return as_unit(words[-1]) or (as_unit(joined[0]) if joined else None)
-
-
-def unit_in_notes(name: str, notes: list[str]) -> str | None:
-    """The unit that a legend gives a column: "electricity in kW", "P: PV system power (W)"."""
-    label = rf"(?<!\w){re.escape(name)}"
-    for note in notes:
-        if (said := re.search(rf"{label} in ([^\s,;]+)", note)) and (unit := as_unit(said[1])):
-            return unit
-        if (said := re.match(rf"[#\s\d.]*{label}[:.\s](.*)", note)) and (
-            unit := unit_in_name(said[1])
-        ):
-            return unit
-    return None
-
-
-def _money(text: str) -> str:
-    word = text.strip().lower()
-    return _SYMBOLS.get(word) or (word if word in _CENTS else word.upper())
-
-
-def _power(match: re.Match[str]) -> str:
-    if match.string.startswith("mW", match.start("prefix")):  # but "mw" and "mwh" mean mega
-        return "mW"
-    return {"": "W", "k": "kW", "m": "MW", "g": "GW"}[match["prefix"].casefold()]
-
-
-def _amount(match: re.Match[str]) -> str:
-    return _power(match) + ("h" if match["hour"] else "")
+    It is None where neither the unit nor the column's name tells.
+    """
+    found = whole_unit(unit or "")
+    if found is None or found.kind == "money":
+        if unit == "count":
+            return True
+        return False if "/" in (unit or "") or PRICE_WORDS.search(name) else None
+    if re.search(r"(?i)(/|per )\d* ?(s|min|h|hour|day)$", found.name):
+        return False
+    return bool(re.match(r"(?i)[kmgt]?(wh|j)", found.name))

@@ -61,29 +61,28 @@ _WATT = (
 _ENERGY = rf"{_WATT}(?:\s?\^?[-−⁻][1¹])?(?!/[^\W_]){_END}"
 _HOURLY = rf"(?=[\w\s-]{{0,9}}w(?:atts?)?{_GAP}(?:h|stund))"  # "p_kw" is a power, not pence
 _FOREIGN_ENERGY = "[кмг]?вт|[千兆]瓦|度|mm?btu|[mg]j|therm"
-_OTHER = r"k?wh?(?:/m\^?[2²]|[ _]m-2)|(?-i:[kMG]J)(?:/m\^?[2²])?|m/s|km/h|%|°\s?[cf]|deg(?:rees?|_?[cf])?"
+_IRRADIANCE = r"k?wh?(?:/m\^?[2²]|[ _]m-2)"
+_JOULES = r"(?-i:[kMG]J)(?:/m\^?[2²])?"
+_OTHER = rf"{_IRRADIANCE}|{_JOULES}|m/s|km/h|%|°\s?[cf]|deg(?:rees?|_?[cf])?"
+_CARBON = (
+    rf"{_START}(?:{_GAS}[ _])?(?![gt]w)(?P<mass>{_MASS})(?:{_GAP}\(?{_GAS}\)?)?\.?"
+    rf"(?:{_PER}|{_GAP}){_HOURLY}{_ENERGY}(?:[ _]{_GAS})?"
+)
 
 Kind = Literal["price", "carbon", "per", "money", "power", "energy", "other", "unknown"]
 # Where several match at one place, the first counts.
-_FORMS: list[tuple[Kind, re.Pattern[str]]] = [
-    (kind, re.compile(pattern, re.IGNORECASE))
-    for kind, pattern in (
-        (
-            "carbon",
-            rf"{_START}(?![gt]w)(?P<mass>{_MASS})(?:{_GAP}\(?{_GAS}\)?)?(?:{_PER}|{_GAP})"
-            rf"{_HOURLY}{_ENERGY}",
-        ),
-        ("unknown", rf"(?:{_LETTER}{{1,12}}{_GAP})?{_GAS}{_PER}[^\W_]+"),
-        ("price", rf"(?P<money>{_MONEY})\.?(?:{_PER}|{_GAP}){_ENERGY}"),
-        ("price", rf"{_START}(?P<money>[cp])(?:{_PER}|[ _]){_HOURLY}{_ENERGY}"),
-        ("other", rf"(?:{_START}|(?=[%°]))(?:{_OTHER}){_END}"),
-        ("price", rf"(?<!{_LETTER})(?P<money>{_LETTER}{{1,10}})\.?\s?/\s?{_ENERGY}"),
-        ("per", rf"(?:/\s?|{_START}{_PER_WORD}){_ENERGY}"),
-        ("power", rf"(?:{_START}|(?-i:(?<![Pp]ea)(?=kW|[MG]Wh))){_WATT}(?!{_PER}[^\W_]){_END}"),
-        ("unknown", rf"(?:{_MONEY}|{_START}(?:[kmg]wh?|wh)){_PER}[^\W_][\w/^²]*"),
-        ("unknown", rf"(?<!{_LETTER}){_LETTER}{{0,10}}\.?{_PER}(?:{_FOREIGN_ENERGY})\w*"),
-        ("money", rf"(?P<money>{_MONEY}|(?<=\()(?-i:p)(?=\)))(?:{_END}|(?<!{_LETTER}))"),
-    )
+_FORMS: list[tuple[Kind, str]] = [
+    ("carbon", _CARBON),
+    ("unknown", rf"(?:{_LETTER}{{1,12}}{_GAP})?{_GAS}{_PER}[^\W_]+"),
+    ("price", rf"(?P<money>{_MONEY})\.?(?:{_PER}|{_GAP}){_ENERGY}"),
+    ("price", rf"{_START}(?P<money>[cp])(?:{_PER}|[ _]){_HOURLY}{_ENERGY}"),
+    ("other", rf"(?:{_START}|(?=[%°]))(?:{_OTHER}){_END}"),
+    ("price", rf"(?<!{_LETTER})(?P<money>{_LETTER}{{1,10}})\.?\s?/\s?{_ENERGY}"),
+    ("per", rf"(?:/\s?|{_START}{_PER_WORD}){_ENERGY}"),
+    ("power", rf"(?:{_START}|(?-i:(?<![Pp]ea)(?=kW|[MG]Wh))){_WATT}(?!{_PER}[^\W_]){_END}"),
+    ("unknown", rf"(?:{_MONEY}|{_START}(?:[kmg]wh?|wh)){_PER}[^\W_][\w/^²]*"),
+    ("unknown", rf"(?<!{_LETTER}){_LETTER}{{0,10}}\.?{_PER}(?:{_FOREIGN_ENERGY})\w*"),
+    ("money", rf"(?P<money>{_MONEY}|(?<=\()(?-i:p)(?=\)))(?:{_END}|(?<!{_LETTER}))"),
 ]
 
 
@@ -99,7 +98,7 @@ class Unit(NamedTuple):
 @lru_cache(maxsize=4096)
 def find_units(text: str) -> tuple[Unit, ...]:
     """Every unit in the text, from left to right."""
-    matches = [(kind, match) for kind, form in _FORMS for match in form.finditer(text)]
+    matches = [(kind, match) for kind, form in _FORMS for match in re.finditer(form, text, re.I)]
     units: list[Unit] = []
     for kind, match in sorted(matches, key=lambda pair: pair[1].start()):
         if not units or match.start() >= units[-1].end:

@@ -1,4 +1,4 @@
-"""Choose the column of values, and read its numbers and its unit."""
+"""Choose the column of values, and read its numbers."""
 
 import re
 
@@ -10,7 +10,6 @@ from cran_opt.series.numbertext import is_missing, marks_shown, spelling, to_flo
 from cran_opt.series.options import SeriesOptions
 from cran_opt.series.table import Column, Table, listing
 from cran_opt.series.timecolumns import is_time_like
-from cran_opt.series.units import as_unit, unit_in_name, unit_in_notes
 from formulations.arrays import Floats
 from formulations.errors import InputError
 
@@ -129,24 +128,3 @@ def _refuse_codes(table: Table, column: Column, values: Floats) -> None:
                 f'no value. If so, set missing = {code}. If it is a real value, set missing = "". '
                 "missing can list several."
             )
-
-
-def read_unit(table: Table, column: Column) -> str | None:
-    """The unit that the file gives in the cells, the header, a column of units or a legend."""
-    written: dict[str, int] = {}
-    for shape, rows in column.shapes.groups() if column.is_text else ():
-        if (found := spelling(shape)) and found.unit:
-            written.setdefault(found.unit, int(rows[0]))
-    if len(written) > 1:
-        cells = (f"{column.cell(row)!r} in {table.place(row)}" for row in written.values())
-        raise InputError(f"{column.name!r} mixes units: {', '.join(cells)}. Convert them to one.")
-    said = [*written, unit_in_name(column.name), *map(unit_in_name, column.labels)]
-    for other in table.columns:
-        if other.kind == "text" and re.search("(units?|uom|currency)$", "".join(other.words)):
-            said.append(as_unit(other.sample[0]))
-    said.append(unit_in_notes(column.name, table.notes))
-    units = [unit for unit in said if unit]
-    # "EUR/MWh" in the header says more than "€" in the cells.
-    return next((unit for unit in units if unit.startswith(f"{units[0]}/")), None) or next(
-        iter(units), None
-    )

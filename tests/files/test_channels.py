@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
+import cran_opt as co
 from cran_opt import InputError
-from cran_opt.files import channels
+from cran_opt.files import arrayfiles
 from cran_opt.files.channels import read_channels
-from tests.helpers import AWKWARD
+from tests.helpers import AWKWARD, DATA
 
 H = np.arange(60).reshape(5, 2, 6) * (1 + 2j)  # frames, terminals, antennas
 STORED, AXES = H.transpose(2, 1, 0), ["antenna", "terminal", "frame"]
@@ -75,7 +76,7 @@ def test_objects_are_not_unpickled_and_size_is_checked_first(tmp_path, monkeypat
     np.save(tmp_path / "objects.npy", np.array([{}], object))
     with pytest.raises(InputError, match="pickled objects are never loaded"):
         read_channels(tmp_path / "objects.npy", AXES)
-    monkeypatch.setattr(channels, "MAX_ENTRIES", 59)
+    monkeypatch.setattr(arrayfiles, "MAX_ENTRIES", 59)
     for name, save in SAVERS.items():
         save(tmp_path / name, {"H": STORED})
         with pytest.raises(InputError, match="limit is 59 entries"):
@@ -99,3 +100,76 @@ def test_half_a_channel_is_not_taken_in_silence():
         read_channels(file, axes)
     with pytest.warns(UserWarning, match="no imaginary part"):
         read_channels(file, axes, "H_real")
+
+
+FAULTS, BY_FRAME = DATA / "faults", ["terminal", "antenna", "frame"]
+
+
+def test_an_array_beside_a_struct_is_not_taken_for_the_channels():
+    file = FAULTS / "struct-beside-array.mat"
+    with pytest.raises(InputError, match=r"channel\.H \(in a struct\).*W\. Choose one with var"):
+        read_channels(file, BY_FRAME)
+    assert np.linalg.norm(read_channels(file, BY_FRAME, "channel.H")) == pytest.approx(0.0115457229)
+    assert np.linalg.norm(read_channels(file, BY_FRAME, "W")) == pytest.approx(11.1388831)
+
+
+@pytest.mark.parametrize("variable", ["drop1/H", "/drop1/H", "drop1.H"])
+def test_an_array_in_a_group(variable):
+    channels = read_channels(FAULTS / "group.h5", BY_FRAME, variable)
+    assert np.linalg.norm(channels) == pytest.approx(0.0115457229)
+
+
+def test_fields_at_any_depth_in_both_matlab_formats(tmp_path):
+    savemat(tmp_path / "old.mat", {"a": {"b": {"H": STORED}, "note": "text"}, "W": -STORED})
+    save_v73(tmp_path / "new.mat", {"a/b/H": STORED, "W": -STORED})
+    for file in tmp_path.iterdir():
+        with pytest.raises(InputError, match="Choose one with variable"):
+            read_channels(file, AXES)
+        for variable in ("a.b.H", "a"):
+            assert np.array_equal(read_channels(file, AXES, variable), H)
+
+
+@pytest.mark.parametrize("variable", [None, "channels", "channels{1}"])
+def test_a_cell_is_named_as_one(variable):
+    with pytest.raises(InputError, match="channels is a cell, which is not read"):
+        read_channels(FAULTS / "cell-beside-places.mat", BY_FRAME, variable)
+
+
+def test_an_array_beside_what_is_not_read_must_be_chosen(tmp_path):
+    drops = np.array([(STORED,), (STORED,)], [("H", object)])
+    savemat(tmp_path / "old.mat", {"drops": drops, "W": STORED})
+    save_v73(tmp_path / "new.mat", {"W": STORED, "#refs#/a": STORED})
+    with h5py.File(tmp_path / "new.mat", "r+") as file:
+        file.create_dataset("drops/H", data=[file["#refs#/a"].ref] * 2, dtype=h5py.ref_dtype)
+    for file in tmp_path.iterdir():
+        with pytest.raises(InputError, match="drops is a struct array, which is not read"):
+            read_channels(file, AXES)
+        assert np.array_equal(read_channels(file, AXES, "W"), H)
+
+
+def test_an_axis_of_paths_is_to_be_summed():
+    file = FAULTS / "paths.npy"
+    with pytest.raises(InputError, match=r"H\.sum\(axis=2\)") as refusal:
+        read_channels(file, ["terminal", "antenna", "path", "frame"])
+    assert "'part'" not in str(refusal.value)
+    summed = read_channels(np.load(file).sum(axis=2), BY_FRAME)
+    assert np.linalg.norm(summed) == pytest.approx(0.0195649602)
+    with pytest.raises(InputError, match=r"choose one first.*H\.take\(0, axis=0\)"):
+        read_channels(file, ["subcarriers", *BY_FRAME])
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("h.mat", lambda path: read_channels(path, AXES)),
+        ("h.npy", lambda path: read_channels(path, AXES)),
+        ("prices.csv", co.read_series),
+        ("case.json", co.read_case),
+        ("scenario.toml", co.scenario),
+    ],
+)
+def test_a_git_lfs_pointer_is_named_as_one(tmp_path, name, read):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'ab' * 32}\nsize 1234\n"
+    (tmp_path / name).write_text(pointer)
+    with pytest.raises(InputError, match=f"{name} is a Git LFS pointer.*git lfs pull"):
+        read(tmp_path / name)

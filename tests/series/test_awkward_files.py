@@ -46,8 +46,6 @@ def test_it_is_read_rightly(file, options, first, rows, mean):
         ("hours_across_columns.txt", {"column": "Price east"}, "a column for each hour.*pandas"),
         ("zone_in_header_block.csv", {}, "Set timezone.*'timezone: GMT-7'"),
         ("shift_jis_names.csv", {}, "with column.*set encoding"),
-        ("kwh_hours_then_quarters.csv", {}, "The step is longer there"),
-        ("kwh_hours_then_quarters.csv", {"gaps": "previous", "stamps": "end"}, "step changes"),
         (
             "end_stamps_spring_extra_row.csv",
             {"timezone": "America/New_York", "stamps": "end"},
@@ -60,7 +58,7 @@ def test_a_refusal_names_the_true_cause(file, options, cause):
         co.read_series(AWKWARD / file, **options)
 
 
-@pytest.mark.parametrize("gaps", ["previous", "interpolate"])
+@pytest.mark.parametrize("gaps", ["error", "previous", "interpolate", "zero"])
 def test_a_steady_kilowatt_is_steady_through_a_change_of_step(gaps):
     meter = {"file": AWKWARD / "kwh_hours_then_quarters.csv", "gaps": gaps}
     changes = {"series.sun": meter, "supply.renewable_w": "sun", "learning.slots": 8}

@@ -178,7 +178,8 @@ def elexon_api(rows):
     return json.dumps({"metadata": {"datasets": ["DISEBSP"]}, "data": records})
 
 
-@portal("2021-03-27", 71, zone="Europe/Oslo", asks="column", column="Tromsø", timezone="CET")
+@portal("2021-03-27", 71, zone="Europe/Oslo", unit="EUR/MWh", asks="column", column="Tromsø",
+        timezone="CET")  # fmt: skip
 def nord_pool_archive(rows):
     body = [
         f"{t:%d-%m-%Y};{t.hour:02}\xa0-\xa0{(t.hour + 1) % 24:02};1,00;{comma(v)}" for t, v in rows
@@ -398,7 +399,7 @@ def unnamed_pandas_series(rows):
     return pd.Series(dict(rows)).to_csv()
 
 
-@portal("2024-01-01", 48, timezone="UTC", time="Date,Time")
+@portal("2024-01-01", 48, unit="kWh", timezone="UTC", time="Date,Time")
 def midnight_closes_the_day(rows):
     return lines("Date,Time,kwh used", (f"{t:%F},{after(t):%H:%M},{v}" for t, v in rows))
 

@@ -3,7 +3,7 @@ import pytest
 
 from cran_opt import InputError
 from cran_opt.series.slots import to_slots
-from cran_opt.series.units import per_watt_slot, price_factor, unit_in_name, watts_factor
+from cran_opt.series.units import per_watt_slot, price_factor, watts_factor
 
 START = pd.Timestamp("2024-01-15T00:00Z")
 HOURLY = pd.Series([0.1, 0.7, 4.0], pd.date_range(START, periods=3, freq="h"))
@@ -45,24 +45,3 @@ def test_conversions():
         price_factor("MWh", "EUR/MWh", 60)
     with pytest.raises(InputError, match="not power or energy"):
         watts_factor("W/m2", 60)
-
-
-@pytest.mark.parametrize(
-    ("name", "unit"),
-    [
-        ("LBMP ($/MWHr)", "USD/MWh"),
-        ("price_eur_mwh", "EUR/MWh"),
-        ("EUR_per_kWh", "EUR/kWh"),
-        ("PriceEurMWh", "EUR/MWh"),
-        ("Pris (øre/kWh)", "øre/kWh"),
-        ("Price in EUR ct/kWh", "ct/kWh"),
-        ("SolarMWh", "MWh"),
-        ("OffshoreWindLt100MW_MWh", "MWh"),
-        ("SpotPriceDKK", "DKK"),
-        ("Irradiance (W/m2)", "W/m2"),
-        ("Flow", None),
-        ("valeur", None),
-    ],
-)
-def test_units_in_headers(name, unit):
-    assert unit_in_name(name) == unit

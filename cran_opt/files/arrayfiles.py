@@ -1,0 +1,252 @@
+"""One numeric array from a NumPy, MATLAB or HDF5 file. Nothing is ever unpickled."""
+
+import math
+import re
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cran_opt.files.text import PathLike, existing_file
+from formulations.errors import InputError, suggest
+
+MAX_BYTES = 4 * 2**30
+MAX_ENTRIES = 2**26  # 1 GiB of complex numbers
+JOIN_PARTS = (
+    "If the real and imaginary parts are stored apart, join them and save that: "
+    "H = H_real + 1j * H_imag."
+)
+
+# What a file holds under each name. Text and objects cannot be channels, and are left out.
+Contents = Mapping[str, str]
+_NUMBERS = "numbers"
+_MATLAB_NUMBERS = r"double|single|u?int\d+"
+# What may hold channels but is not read, and how MATLAB makes one array of it.
+_UNREAD = {
+    "cell": "H = cat(ndims({0}{{1}}) + 1, {0}{{:}})",
+    "struct array": "H = cat(3, {0}.FIELD), with the name of the field",
+    "sparse matrix": "H = full({0})",
+}
+
+
+def read_array(path: PathLike, variable: str | None) -> NDArray[Any]:
+    """The array that `variable` names, such as "H", "channel.H" or "drop1/H", or the only one."""
+    file = existing_file(path, MAX_BYTES, "channel file")
+    with file.open("rb") as stream:
+        start = stream.read(520)
+    try:
+        if start.startswith(b"\x93NUMPY"):
+            if variable is not None:
+                raise InputError("A .npy file holds one array with no name. Leave variable out.")
+            with file.open("rb") as stream:
+                return _read_npy(stream)
+        if start.startswith(b"PK"):
+            return _read_npz(file, variable)
+        if b"\x89HDF" in (start[:4], start[512:516]):
+            return _read_hdf5(file, variable)
+        if start.lstrip().startswith(b"<"):
+            raise InputError("This is a web page, not the file itself. Download the raw file.")
+        if start.startswith(b"# Created by Octave"):
+            raise InputError("This is Octave's text format. Save it again with save -v7.")
+        if start.startswith(b"MATLAB") or file.suffix.lower() == ".mat":
+            return _read_matlab(file, variable)
+    except InputError:
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        raise InputError(
+            f"The file is damaged or cut short ({error!s:.100}). Save it again, with numpy.save "
+            "or with MATLAB's save -v7."
+        ) from None
+    raise InputError("This is not a .npy, .npz, .mat or HDF5 file. Save the array with numpy.save.")
+
+
+def _read_npy(stream: IO[bytes]) -> NDArray[Any]:
+    npy = np.lib.format
+    old = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+    if dtype.kind not in "iufc":
+        raise InputError(
+            f"The array holds {dtype} values, not numbers, and pickled objects are never loaded. "
+            "Save one complex array."
+        )
+    _require_entries(shape)
+    stream.seek(0)
+    return npy.read_array(stream, allow_pickle=False)
+
+
+def _read_npz(file: Path, variable: str | None) -> NDArray[Any]:
+    with zipfile.ZipFile(file) as archive:
+        names = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
+        if not names:
+            raise InputError(
+                "This archive holds no NumPy array. Unpack it, or save the array with numpy.save."
+            )
+        with archive.open(f"{_choose(variable, dict.fromkeys(names, _NUMBERS))}.npy") as stream:
+            return _read_npy(stream)
+
+
+def _read_matlab(file: Path, variable: str | None) -> NDArray[Any]:
+    from scipy.io.matlab import loadmat
+
+    def load(name: str) -> Any:
+        return loadmat(str(file), appendmat=False, variable_names=[name])[name]
+
+    contents: dict[str, str] = {}
+    shapes: dict[str, tuple[int, ...]] = {}
+    fields: dict[str, NDArray[Any]] = {}
+    for name, shape, kind in _matlab_variables(file):
+        if re.fullmatch(_MATLAB_NUMBERS, kind) and math.prod(shape):
+            contents[name], shapes[name] = _NUMBERS, shape
+        elif kind == "struct" and math.prod(shape) == 1:
+            # SciPy lists a struct's fields only by loading it, so leave it if it is not wanted.
+            if variable is not None and not _is_within(variable, name):
+                contents[name] = "struct"
+                continue
+            for field, inner, value in _struct_fields(name, load(name)):
+                contents[field], shapes[field], fields[field] = inner, value.shape, value
+        elif kind in ("struct", "cell", "sparse"):
+            contents[name] = {"struct": "struct array", "sparse": "sparse matrix"}.get(kind, kind)
+    name = _choose(variable, contents)
+    _require_entries(shapes[name])
+    return np.asarray(fields[name] if name in fields else load(name))
+
+
+def _matlab_variables(file: Path) -> Iterator[tuple[str, tuple[int, ...], str]]:
+    """The name, shape and class of each."""
+    from scipy.io.matlab import matfile_version, varmats_from_mat, whosmat
+
+    with file.open("rb") as stream:
+        if matfile_version(stream)[0] == 0:
+            yield from whosmat(stream)
+            return
+        for _, part in varmats_from_mat(stream):
+            try:
+                yield from whosmat(part)
+            except TypeError:  # SciPy cannot list an object, such as a string or a datetime
+                continue
+
+
+def _struct_fields(name: str, value: Any) -> Iterator[tuple[str, str, Any]]:
+    """Each field at any depth, with what it holds."""
+    from scipy.io.matlab import MatlabFunction, MatlabOpaque
+
+    if isinstance(value, MatlabFunction | MatlabOpaque) or value is None or 0 in value.shape:
+        return
+    if not isinstance(value, np.ndarray):
+        yield name, "sparse matrix", value
+    elif value.dtype.names and value.size == 1:
+        for field in value.dtype.names:
+            yield from _struct_fields(f"{name}.{field}", value.flat[0][field])
+    elif value.dtype.kind in "iufc":
+        yield name, _NUMBERS, value
+    elif value.dtype.kind in "VO":
+        yield name, "struct array" if value.dtype.names else "cell", value
+
+
+def _read_hdf5(file: Path, variable: str | None) -> NDArray[Any]:
+    """MATLAB's v7.3 format is HDF5 with the axes in reverse, and a group for each struct."""
+    import h5py
+
+    contents: dict[str, str] = {}
+
+    def note(name: str, item: Any) -> None:
+        kind = item.attrs.get("MATLAB_class", "double")
+        kind = kind.decode() if isinstance(kind, bytes) else kind
+        is_inner = name.startswith("#") or name.rpartition("/")[0] in contents
+        if is_inner or "MATLAB_empty" in item.attrs:
+            return
+        if "MATLAB_sparse" in item.attrs:
+            contents[name] = "sparse matrix"
+        elif isinstance(item, h5py.Dataset):
+            if h5py.check_ref_dtype(item.dtype):
+                # Each field of a struct array is a list of references, with no class of its own.
+                struct = name.rpartition("/")[0]
+                is_field = bool(struct) and kind != "cell"
+                contents[struct if is_field else name] = "struct array" if is_field else "cell"
+            elif item.dtype.kind in "iufcV" and re.fullmatch(_MATLAB_NUMBERS, kind):
+                contents[name] = _NUMBERS
+
+    with h5py.File(file, "r") as store:
+        store.visititems(note)  # which follows no link out of the file
+        dataset = store[_choose(variable, contents)]
+        _require_entries(dataset.shape)
+        is_matlab = store.userblock_size > 0 or "MATLAB_class" in dataset.attrs
+        array = np.asarray(dataset[()])
+    if parts := array.dtype.names:
+        if [part[0].lower() for part in sorted(parts, key=str.lower)] != ["i", "r"]:
+            raise InputError(f"The array has the fields {_listed(parts)}. Save one complex array.")
+        imaginary, real = sorted(parts, key=str.lower)
+        array = array[real] + 1j * array[imaginary]
+    return array.T if is_matlab else array
+
+
+def _choose(variable: str | None, contents: Contents) -> str:
+    """The name of the array to read. With no `variable`, nothing else may hold channels."""
+    if not contents:
+        raise InputError("The file holds no numeric array. Save the channels as one.")
+    names = list(contents) if variable is None else _matches(variable, contents)
+    if len(names) == 1 and contents[names[0]] == _NUMBERS:
+        return names[0]
+    shown = {name: contents[name] for name in names or contents}
+    listing = _listed([_described(name, kind) for name, kind in shown.items()])
+    unread = [name for name, kind in shown.items() if kind in _UNREAD]
+    advice = []
+    if not names:
+        advice.append(f"The file has no numeric array {variable!r}. It holds {listing}.")
+        nearest = suggest(str(variable), contents)
+        advice += [nearest] if nearest.startswith("Did") else []
+    elif len(names) > 1:
+        advice.append(f"The file holds {listing}.")
+    if len(unread) < len(shown):
+        advice.append("Choose one with variable.")
+    for name in unread[:3]:
+        recipe = _UNREAD[shown[name]].format(name.replace("/", "."))
+        advice.append(
+            f"{name} is a {shown[name]}, which is not read. If it holds the channels, save them "
+            f"as one numeric array: {recipe}."
+        )
+    if len(names) > 1 and any(re.search("(?i)im|[iq]$|phase|angle", name) for name in names):
+        advice.append(JOIN_PARTS)
+    raise InputError(" ".join(advice))
+
+
+def _matches(variable: str, contents: Contents) -> list[str]:
+    """The name that is meant, or those within the struct or group that is, or a cell around it."""
+    if variable in contents:
+        return [variable]
+    alike = [name for name in contents if _parts(name) == _parts(variable)]
+    within = [name for name in contents if _is_within(name, variable)]
+    around = [name for name in contents if contents[name] in _UNREAD and _is_within(variable, name)]
+    return alike or within or around
+
+
+def _parts(name: str) -> list[str]:
+    return re.findall(r"[^./(){}]+", name.lower())
+
+
+def _is_within(name: str, outer: str) -> bool:
+    return _parts(name)[: len(_parts(outer))] == _parts(outer)
+
+
+def _described(name: str, kind: str) -> str:
+    if kind != _NUMBERS:
+        return f"{name} (a {kind})"
+    if "/" in name:
+        return f"{name} (in a group)"
+    return f"{name} (in a struct)" if "." in name else name
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 30:,} more" if len(names) > 30 else ""
+    return ", ".join(names[:30]) + more
+
+
+def _require_entries(shape: Sequence[int]) -> None:
+    if math.prod(shape) > MAX_ENTRIES:
+        raise InputError(
+            f"The array has shape {tuple(shape)}, and the limit is {MAX_ENTRIES:,} entries. "
+            "Keep only the frames that you need."
+        )
