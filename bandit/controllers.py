@@ -3,13 +3,13 @@
 import numpy as np
 
 from bandit.analogues import History
-from bandit.battery import Charge, FollowNeed
-from bandit.needs import share
+from bandit.battery import Charge, FollowNeed, value_to_charge_at, value_to_discharge_at
 from bandit.policy import Known, Outcome, Setting
+from formulations.arrays import Floats
 
 MEMORY_HOURS = 48
-WHEN_EMPTY, WHEN_FULL = 0.8, 0.2
-"""The quantiles of the recent prices at which `threshold` values stored energy."""
+HOLDING_HOURS = 12
+"""`threshold` allows for the standing loss of this long."""
 
 
 class SelfUse:
@@ -26,31 +26,52 @@ class SelfUse:
 
 
 class Threshold:
-    """Values stored energy at a quantile of the recent prices, which falls as the battery fills.
+    """Charges under a low threshold and discharges above a high one, both from recent prices.
 
-    A slot's price is half way between the value at which storing a surplus starts to pay, and that
-    at which covering a shortfall stops paying. So with flat prices it does both.
+    Stored energy fetches `peak` in the highest-priced quarter of the slots. In the lowest-priced it
+    costs `bought` from the grid, or `surplus` if it would have been sold. Its value is kept between
+
+        low = bought + (peak − bought) / 4    and    high = peak − (peak − surplus) / 4,
+
+    so the prices at which it trades are apart by at least the round-trip loss and the wear.
     """
 
     def start(self, setting: Setting) -> None:
         assert setting.battery is not None
-        self._battery, self._real_time_known = setting.battery, setting.real_time_known
-        self._recent = History(max(round(MEMORY_HOURS / setting.battery.slot_hours), 1))
+        self._battery = battery = setting.battery
+        self._recent = History(max(round(MEMORY_HOURS / battery.slot_hours), 1))
         self._has_seen = False
 
     def operate(self, known: Known) -> Charge:
-        if not self._has_seen:
-            return Charge(value=known.price_ahead)
-        battery, (ahead, spot, sell) = self._battery, self._recent["prices"].swapaxes(0, 1)
-        if not self._real_time_known:  # then the battery meets the ahead price and a mean spread
-            spot, sell = (ahead + (each - ahead).mean(axis=0) for each in (spot, sell))
-        covering = (spot - battery.wear_price) * battery.discharge_efficiency
-        prices = np.sort(sell / battery.charge_efficiency + covering, axis=0) / 2
-        level = WHEN_EMPTY + (WHEN_FULL - WHEN_EMPTY) * share(known.stored_wh, battery.capacity_wh)
-        places = np.rint(level * (len(prices) - 1)).astype(int)
-        return Charge(value=prices[places, np.arange(len(places))])
+        battery, (spot, sell) = self._battery, self._prices(known)
+        storing, covering = value_to_charge_at(battery, sell), value_to_discharge_at(battery, spot)
+        peak = -_mean_of_lowest(-covering) * (1 - battery.standing_loss) ** HOLDING_HOURS
+        surplus = np.minimum(_mean_of_lowest(storing), peak)
+        bought = _mean_of_lowest(value_to_charge_at(battery, spot))
+        high = peak - (peak - surplus) / 4
+        low = np.minimum(bought + (peak - bought) / 4, high)
+        # Between the thresholds it takes the slot's own value, at which trading does not pay.
+        value = np.clip((storing[-1] + covering[-1]) / 2, low, high)
+        return Charge(value=np.maximum(value, 0), power_w=0)  # or it would sell below 0
 
     def observe(self, outcome: Outcome) -> None:
-        prices = (outcome.price_ahead, outcome.price_spot, outcome.price_sell)
-        self._recent.add(prices=np.mean(prices, axis=1))
+        real_time = np.mean([outcome.price_spot, outcome.price_sell], axis=1)
+        self._recent.add(ahead=outcome.price_ahead[0], real_time=real_time)
         self._has_seen = True
+
+    def _prices(self, known: Known) -> Floats:
+        """The spot and sell prices of the recent slots, and last those expected of the next."""
+        expected = known.expected_real_time
+        if not self._has_seen:
+            return np.array([known.price_ahead] * 2)[:, None]
+        ahead, real_time = self._recent["ahead"][:, None], self._recent["real_time"]
+        if expected is None:
+            expected = known.price_ahead + (real_time - ahead).mean(axis=0)
+        else:  # the batteries never meet a real-time price, but only the ahead price and a spread
+            real_time = ahead + (expected - known.price_ahead)
+        return np.concatenate([real_time, expected[None]]).swapaxes(0, 1)
+
+
+def _mean_of_lowest(values: Floats) -> Floats:
+    """For each RRH, over a quarter of the slots."""
+    return np.sort(values, axis=0)[: max(round(len(values) / 4), 1)].mean(axis=0)

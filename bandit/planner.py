@@ -1,4 +1,4 @@
-"""`planner`: a linear program over the next day or two, on published prices and forecasts.
+"""`planner`: a linear program over the next day or more, on published prices and forecasts.
 
 As a controller it runs the batteries around another policy's purchases. As a policy it plans the
 purchases with them.
@@ -6,15 +6,14 @@ purchases with them.
 
 import numpy as np
 
-from bandit.battery import Battery, Charge
+from bandit.battery import Battery, Charge, limits, value_to_charge_at, value_to_discharge_at
+from bandit.needs import share
 from bandit.options import number
-from bandit.persistence import Persistence
+from bandit.persistence import PROFILE_DAYS, Persistence, ProfileOrLevel
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
-from bandit.schedule import Prospect, Schedule, Scheduler
+from bandit.schedule import Margins, Prospect, Scheduler
 from formulations.arrays import Floats
 
-PROFILE_DAYS = 14
-SPREAD_SLOTS = 1000
 NEEDS = np.array([-0.97, 0, 0.97])
 """The middles of the three thirds of a normal error."""
 CAUTION = 2
@@ -28,21 +27,25 @@ class Planner(Policy):
 
     feedback = "each RRH's need and prices, from one solve a frame"
 
-    def __init__(self, horizon_hours: float = 24, max_w: float | None = None) -> None:
-        self._hours = number("horizon_hours", horizon_hours)
+    def __init__(self, horizon_hours: float | None = None, max_w: float | None = None) -> None:
+        self._hours = None if horizon_hours is None else number("horizon_hours", horizon_hours)
         self._given_max_w = None if max_w is None else number("max_w", max_w)
 
     def start(self, setting: Setting) -> None:
         super().start(setting)
         battery = setting.battery or _no_battery(setting)
         self._schedule, self._battery = Scheduler(battery), battery
-        self._horizon = max(round(self._hours / battery.slot_hours), 2)
-        day = max(round(24 / battery.slot_hours), 1) if setting.slot_minutes else 1
-        memory = PROFILE_DAYS if setting.slot_minutes else SPREAD_SLOTS
+        hours = _horizon_hours(battery) if self._hours is None else self._hours
+        self._horizon = max(round(hours / battery.slot_hours), 2)
+        day = max(round(24 / battery.slot_hours), 1)
         self._need, self._ahead, self._bought = (
-            Persistence(day, memory, setting.rrhs) for _ in "abc"
+            Persistence(day, PROFILE_DAYS, setting.rrhs)
+            if setting.slot_minutes
+            else ProfileOrLevel(day, setting.rrhs)  # with no clock there may be no daily cycle
+            for _ in range(3)
         )
-        self._short, self._over = (Persistence(1, SPREAD_SLOTS, setting.rrhs) for _ in "ab")
+        self._spreads = ProfileOrLevel(day, 2 * setting.rrhs)
+        """`spot − ahead` at each RRH, and then `ahead − sell`."""
         top_w = setting.packages * setting.package_w
         self._max_w = top_w if self._given_max_w is None else self._given_max_w
         self._decided: dict[int, Floats] = {}
@@ -52,60 +55,89 @@ class Planner(Policy):
     def decide(self, known: Known) -> Plan:
         self._buys = True
         if (known.now, known.slot) not in self._planned:  # one plan serves all of a gate's slots
-            ahead_w = self._plan(known, 3 * self._horizon // 2, buying=True).ahead_w
+            prospect = self._prospect(known, 3 * self._horizon // 2, buying=True)
+            ahead_w = self._schedule(prospect, margins=False).ahead_w
             kept = ahead_w[known.slot - known.now :][: 9 * self._horizon // 8]
             self._planned = {(known.now, known.slot + k): row for k, row in enumerate(kept)}
-        row = self._planned[known.now, known.slot] * (not self._backing_off)
+        row = self._planned[known.now, known.slot]
+        if self._backing_off:
+            row = np.zeros_like(row)
         if row.sum() > (most_w := CAP_SHARE * self.setting.grid_cap_w):
             row = row * most_w / row.sum()
         self._decided[known.slot] = row
         return Plan(ahead_w=row)
 
     def operate(self, known: Known) -> Charge:
-        """A value lets each frame follow its need and price. Where neither counts, a power."""
-        plan, setting = self._plan(known, self._horizon, buying=False), self.setting
-        if setting.real_time_known or self._has_spread or setting.grid_cap_w < np.inf:
-            return Charge(value=plan.value)
-        return Charge(power_w=plan.power_w)
+        """The planned power, and a value that lets a frame leave it for its own need or price."""
+        setting = self.setting
+        frames_adapt = setting.real_time_known or self._has_spread or setting.grid_cap_w < np.inf
+        plan = self._schedule(self._prospect(known, self._horizon, buying=False), frames_adapt)
+        if plan.margins is None:
+            return Charge(power_w=plan.power_w)
+        return Charge(value=self._value(plan.power_w, plan.margins, known), power_w=plan.power_w)
+
+    def _value(self, power_w: Floats, plan: Margins, known: Known) -> Floats:
+        """The plan's value, moved so that a frame which goes as forecast keeps to the plan.
+
+        Otherwise it might not, where the frames expect other prices than the planner does, or at a
+        negative price, where the cost is not convex in the power.
+        """
+        battery, price = self._battery, plan.price
+        if known.expected_real_time is not None:
+            spot, sell = known.expected_real_time
+            price = sell + plan.short_share * (spot - sell)
+        charging, discharging = (
+            value_to_charge_at(battery, price),
+            value_to_discharge_at(battery, price),
+        )
+        most_in_w, most_out_w = limits(battery, known.stored_wh)
+        rounding_w = 1e-6 * (most_in_w + most_out_w)
+        least = np.where(power_w > rounding_w, charging, discharging)
+        most = np.where(power_w < -rounding_w, discharging, charging)
+        least[power_w < rounding_w - most_out_w] = -np.inf
+        most[power_w > most_in_w - rounding_w] = np.inf
+        return np.clip(plan.value + (price - plan.price), least, most)
 
     def observe(self, outcome: Outcome) -> None:
         slot, served = outcome.slot, outcome.served
         self._decided.pop(slot, None)
         self._backing_off = not served.any() and self.setting.grid_cap_w < np.inf
-        self._short.add(slot, (outcome.price_spot - outcome.price_ahead).mean(axis=0))
-        self._over.add(slot, (outcome.price_ahead - outcome.price_sell).mean(axis=0))
+        spreads = outcome.price_spot - outcome.price_ahead, outcome.price_ahead - outcome.price_sell
+        self._spreads.add(slot, np.hstack(spreads).mean(axis=0))
         self._has_spread |= bool((outcome.price_spot != outcome.price_sell).any())
-        self._bought.add(slot, outcome.ahead_w[0])
+        if not self._buys:
+            self._bought.add(slot, outcome.ahead_w[0])
         if served.any():
             self._need.add(slot, outcome.need_w[served].mean(axis=0))
 
-    def _plan(self, known: Known, horizon: int, buying: bool) -> Schedule:
+    def _prospect(self, known: Known, horizon: int, buying: bool) -> Prospect:
         last = min(known.slot + horizon - 1, self.setting.slots)
         slots = np.arange(known.now, last + 1)
         ahead = self._ahead_prices(known, slots)
-        short, over = self._short.forecast(slots), self._over.forecast(slots)
+        spreads = self._spreads.forecast(slots)
         booked = self._booked(known, slots)
         least_w, most_w = np.zeros_like(ahead), np.full_like(ahead, self._max_w)
         if not self._buys:  # another policy does, and presumably as it has
             least_w = most_w = self._bought.forecast(slots).clip(0)
         least_w[: len(booked)] = most_w[: len(booked)] = booked
-        errors = NEEDS if self._has_spread else np.zeros(int(buying))  # one price has no kink
-        if self._buys and len(errors):
-            short[len(booked) :] += CAUTION * self._short.doubt()
-            over[len(booked) :] += CAUTION * self._over.doubt()
-        errors_w = errors[:, None, None] * self._need.error(slots)
+        needs_w = self._need.forecast(slots)[None]
+        if self._has_spread:
+            needs_w = needs_w + NEEDS[:, None, None] * self._need.error(slots)
+        elif not buying:  # at one price, the need has no bearing on the batteries
+            needs_w = needs_w[:0]
+        if self._buys and len(needs_w):
+            spreads[len(booked) :] += CAUTION * self._spreads.doubt(slots[len(booked) :])
+        short, over = spreads[:, : self.setting.rrhs], spreads[:, self.setting.rrhs :]
         middle = (ahead + (short - over) / 2)[-self._horizon :]
-        return self._schedule(
-            Prospect(
-                needs_w=self._need.forecast(slots) + errors_w,
-                ahead=ahead,
-                spot=ahead + np.maximum(short, -over),
-                sell=ahead - over,
-                least_w=least_w,
-                most_w=most_w,
-                stored_wh=known.stored_wh,
-                final_value=np.median(middle, axis=0).clip(0) * (last < self.setting.slots),
-            )
+        return Prospect(
+            needs_w=needs_w,
+            ahead=ahead,
+            spot=ahead + np.maximum(short, -over),
+            sell=ahead - over,
+            least_w=least_w,
+            most_w=most_w,
+            stored_wh=known.stored_wh,
+            final_value=np.median(middle, axis=0).clip(0) * (last < self.setting.slots),
         )
 
     def _ahead_prices(self, known: Known, slots: np.ndarray) -> Floats:
@@ -119,6 +151,13 @@ class Planner(Policy):
     def _booked(self, known: Known, slots: np.ndarray) -> Floats:
         later = [self._decided[t] for t in slots[len(known.bought_w) :] if t in self._decided]
         return np.vstack([known.bought_w, *later])[: len(slots)]
+
+
+def _horizon_hours(battery: Battery) -> float:
+    """Whole days, from one to four, in which the slowest battery can fill and empty twice."""
+    filling = share(battery.capacity_wh, battery.charge_w * battery.charge_efficiency)
+    emptying = share(battery.capacity_wh * battery.discharge_efficiency, battery.discharge_w)
+    return 24 * float(np.clip(np.ceil(2 * (filling + emptying).max() / 24), 1, 4))
 
 
 def _no_battery(setting: Setting) -> Battery:

@@ -96,12 +96,13 @@ def _steps(most_w: Pair, break_even: Pair, planned_w: float, margin: float) -> l
     """
     (most_in_w, most_out_w), (charging, discharging) = most_w, break_even
     in_w, out_w = min(max(planned_w, 0), most_in_w), min(max(-planned_w, 0), most_out_w)
-    return [
+    steps = [
         (in_w, charging + margin),
         (most_in_w - in_w, charging - (2 * margin if out_w else margin)),
         (-out_w, discharging - margin),
         (out_w - most_out_w, discharging + (2 * margin if in_w else margin)),
     ]
+    return [(watts, price) for watts, price in steps if watts]
 
 
 def _on_dispatch_scale(price: float, expected: Pair, dispatch: Pair) -> float:

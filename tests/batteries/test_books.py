@@ -137,7 +137,11 @@ def test_self_use_never_trades_even_at_one_price():
 def test_the_planner_nears_the_clairvoyant_on_a_steady_cycle():
     scenario = co.scenario(
         one_price(([1] * 12 + [3] * 12) * 3, {"capacity_wh": 2, "charge_w": 1}, need_w=0.3),
-        {"clock.start": "2025-01-01T00:00:00Z", "market.gate_closure": "12:00"},
+        {
+            "clock.start": "2025-01-01T00:00:00Z",
+            "clock.timezone": "UTC",
+            "market.gate_closure": "12:00",
+        },
     )
     assert co.run(scenario, "planner").slots["cost"].sum() == pytest.approx(
         0.3 * 2 * 72 - 3 * 2 * 2

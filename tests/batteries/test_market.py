@@ -124,10 +124,11 @@ def test_emissions_are_those_of_the_power_drawn(unit, factor):
         ({"market.gate_closure": "noon"}, "time of day"),
         ({"market.gate_closure": 12.3}, "time of day"),
         ({"market.gate_closure": None, "market.publication": "13:00"}, "needs market.gate_closure"),
-        ({"market.real_time_known": False, "market.dispatch": {"spot": 1, "sell": 1}}, "Keep one"),
     ],
 )
 def test_bad_markets(overrides, words):
-    gated = small(clock__start="2025-01-01T00:00:00Z", market__gate_closure="12:00")
+    gated = small(
+        clock__start="2025-01-01T00:00:00Z", clock__timezone="UTC", market__gate_closure="12:00"
+    )
     with pytest.raises(co.InputError, match=words):
         co.scenario(gated, overrides)
