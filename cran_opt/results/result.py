@@ -10,6 +10,7 @@ import pandas as pd
 from bandit.policy import Policy
 from cran_opt.files.folder import as_folder
 from cran_opt.files.text import PathLike
+from cran_opt.results.audit import audit
 from cran_opt.results.folder import save
 from cran_opt.results.summary import Summary
 from cran_opt.results.tables import TABLES
@@ -102,6 +103,13 @@ class Result:
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. It must be new, empty, or an earlier saved result."""
         save(as_folder(folder), tables_of(self), self.scenario, self.info)
+
+    def audit(self) -> pd.DataFrame:
+        """Work the accounts out again, from the tables and the scenario alone.
+
+        It gives a row for each `check`, with its `worst` relative error and whether that is `ok`.
+        """
+        return audit(tables_of(self), self.scenario, self.seed)
 
     def summary(self) -> str:
         """A few lines: the purchases, the cost, the outages and the worst gap."""
