@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator
 from cran_opt.series.numbertext import spelling
 from cran_opt.series.table import Column, Table, kind_of, listing, words_of
 from cran_opt.series.timecolumns import is_time_like
-from cran_opt.series.unittext import CENTS, PRICE_WORDS, Unit, find_units, whole_unit
+from cran_opt.series.unittext import CENTS, LONGEST_TEXT, PRICE_WORDS, Unit, find_units, whole_unit
 from formulations.errors import InputError
+
+MAX_NOTES = 5_000
 
 _UNIT_WORD = re.compile(
     "units?|uom|einheit|eenheid|unité|unidade?|unità|enhe[dt]|yksikkö|jednost?ka|"
@@ -144,9 +146,9 @@ def _is_bracketed(text: str, unit: Unit) -> bool:
 
 
 def _number_before(text: str, unit: Unit) -> str:
-    """The number that a unit follows. The end of a name, as in "DK1 MWh", is none, nor a year."""
+    """The number that a unit follows. The end of a name, as in "DK1 MWh", is none, nor a date."""
     found = re.search(r"(?<![^\W_])\d[\d.,]*(?<=\d)[\s_]?$|\d+$", text[: unit.start])
-    return found[0] if found and not re.fullmatch(r"(19|20)\d\d[\s_]", found[0]) else ""
+    return found[0] if found and not re.fullmatch(r"([\d.]+\.)?(19|20)\d\d[\s_]", found[0]) else ""
 
 
 def _in_field(text: str) -> list[Unit]:
@@ -211,8 +213,8 @@ def _in_notes(table: Table, column: Column) -> tuple[list[Unit], list[Unit]]:
     theirs = _mention([other.name for other in _other_values(table, column)])
     own: list[Unit] = []
     general: list[Unit] = []
-    for note in table.notes:
-        for words, units in _statements(note[:1000], ours, whole):
+    for note in list(dict.fromkeys(table.notes))[:MAX_NOTES]:
+        for words, units in _statements(note[:LONGEST_TEXT], ours, whole):
             here = max((len(name) for name in ours.findall(words)), default=0)
             # "wind speed" holds "wind", but is another column.
             if here and not any(ours.search(n) and len(n) > here for n in theirs.findall(words)):
@@ -251,11 +253,10 @@ def _statements(
         words, after = note[start : unit.start], note[unit.end :]
         start = unit.end
         # "Capacity (kW): 5" and "a 5 kW array" give the unit of another number.
-        if re.fullmatch(r"[)\]]?[\s:=]*(?!(19|20)\d\d\b)-?\d[\d.,]*\s*", after):
-            continue
-        if number := _number_before(note, unit):
-            if unit.kind == "price":  # a fee, or the prices of "zone 1"
-                yield words, [Unit(number + note[unit.start : unit.end], "unknown")]
+        has_value = re.fullmatch(r"[)\]]?[\s:=]*(?!(19|20)\d\d\b)-?\d[\d.,]*\s*", after)
+        if has_value or _number_before(note, unit):
+            if unit.kind == "price":  # a fee, or the prices of "zone 1": the user must say which
+                yield words, [Unit(note[max(unit.start - 30, 0) : unit.end + 10], "unknown")]
         elif _SCALE.search(words):
             yield words, [Unit(note[:60], "unknown")]
         else:

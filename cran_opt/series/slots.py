@@ -10,9 +10,9 @@ from formulations.errors import InputError
 
 
 def to_slots(
-    series: pd.Series, start: datetime, slot_minutes: float, slots: int, name: str, wanted: int = 0
+    series: pd.Series, start: datetime, slot_minutes: float, slots: int, name: str
 ) -> Floats:
-    """The mean of the series over each slot from `start`, and over up to `wanted` if it lasts.
+    """The mean of the series over each slot from `start`.
 
     Each value is held for its step, and keeps its unit. The series may miss up to half a step or
     slot at either end: hourly readings stamped at 11 minutes past cover the day from midnight.
@@ -29,7 +29,6 @@ def to_slots(
             "Change clock.start, lower learning.slots, or use a longer series."
         )
     # Cut time at every edge of a step or a slot. Each piece then has one value and one slot.
-    slots = max(slots, min(wanted, covered))
     slot_edges = lead + slot * np.arange(slots + 1)
     step_edges = step * np.arange(len(series))
     inside = (step_edges > slot_edges[0]) & (step_edges < slot_edges[-1])

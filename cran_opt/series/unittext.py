@@ -15,7 +15,9 @@ CENTS = {
 GRAMS = {"g": 1.0, "kg": 1e3, "t": 1e6, "lb": 453.59237}
 WATTS = {"mW": 1e-3, "W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9, "TW": 1e12}
 PRICE_WORDS = re.compile(r"price|pr[ei]+s\b|prix|precio|preço|prezzo|prijs|tarif|lb?mp", re.I)
+LONGEST_TEXT = 1000  # how much of a name or a note is searched
 
+_CARBON_WORDS = re.compile("co[2₂]|carbon|emission|intensity", re.IGNORECASE)
 _MONEY_NAMES = {
     "EUR": "€ euro euros",
     "USD": "$ us$ dollar dollars",
@@ -29,11 +31,13 @@ _MONEY_NAMES = {
     "CZK": "kč",
     "INR": "₹",
     "KRW": "₩",
-    "eurocent": "c€ ct€ €c €ct €cent €cents eurocents",
+    "eurocent": "c€ ct€ €c €ct €cent €cents eurocents eurct",
+    "p": "gbx",
     "ct": "cts",
 }
 _MONEY_OF = {name: money for money, names in _MONEY_NAMES.items() for name in names.split()}
 _CODES = "EUR|USD|GBP|DKK|NOK|SEK|CHF|PLN|CZK|HUF|RON|AUD|CAD|NZD|JPY|CNY|INR|BRL|MYR|SGD|ZAR"
+_DOLLARS = "USD|AUD|CAD|NZD|SGD|HKD"
 # In small letters, some of these are words.
 _RARER_CODES = "BGN|TRY|KRW|MXN|RUB|UAH|RSD|ISK|HKD|TWD|THB|PHP|IDR|VND|CLP|COP|ARS|ILS|AED|RMB"
 _MONEY_WORDS = sorted({*_MONEY_OF, *CENTS, "kr", "¥"} - {"c", "p"}, key=len, reverse=True)
@@ -41,14 +45,15 @@ _MONEY_WORDS = sorted({*_MONEY_OF, *CENTS, "kr", "¥"} - {"c", "p"}, key=len, re
 # A word also starts or ends where small letters turn to capitals, as in "SolarMWh".
 _LETTER = r"[^\W\d_]"
 _HUMP = r"(?-i:(?<=[a-z])(?=[A-Z]))"
-_START, _END = rf"(?:(?<!{_LETTER})|{_HUMP})", rf"(?:(?!{_LETTER})|{_HUMP})"
+_START, _END = rf"(?:(?<!{_LETTER})|(?<=price)|{_HUMP})", rf"(?:(?!{_LETTER})|{_HUMP})"
 _GAP = r"[\s_.·*-]{0,3}"
-_PER_WORD = rf"(?:per|pro|par|por|pr\.){_GAP}"
+_PER_WORD = rf"(?:per:?|pro|par|por|je|pr\.){_GAP}"
 _PER = rf"(?:\s?/\s?|{_GAP}{_PER_WORD})"
 
 # Letters before a sign change its meaning, as in "HK$" and "k€".
 _MONEY = (
-    rf"(?:{_START}(?:{_CODES}|(?-i:{_RARER_CODES})|{'|'.join(map(re.escape, _MONEY_WORDS))}"
+    rf"(?:\$ ?(?:{_DOLLARS})|{_START}(?:(?:{_DOLLARS}) ?\$|{_CODES}|(?-i:{_RARER_CODES})|"
+    rf"{'|'.join(map(re.escape, _MONEY_WORDS))}"
     r"|[a-z]{1,2}[$€£])|[$€£¢¥₹₩円])"
 )
 _GAS = r"(?:of[\s_])?co[2₂](?:[\s_.-]?(?:equivalents?|equiv|eq|äq|e))?"
@@ -65,7 +70,7 @@ _IRRADIANCE = r"k?wh?(?:/m\^?[2²]|[ _]m-2)"
 _JOULES = r"(?-i:[kMG]J)(?:/m\^?[2²])?"
 _OTHER = rf"{_IRRADIANCE}|{_JOULES}|m/s|km/h|%|°\s?[cf]|deg(?:rees?|_?[cf])?"
 _CARBON = (
-    rf"{_START}(?:{_GAS}[ _])?(?![gt]w)(?P<mass>{_MASS})(?:{_GAP}\(?{_GAS}\)?)?\.?"
+    rf"{_START}(?:{_GAS}[ _])?(?<!short )(?![gt]w)(?P<mass>{_MASS})(?:{_GAP}\(?{_GAS}\)?)?\.?"
     rf"(?:{_PER}|{_GAP}){_HOURLY}{_ENERGY}(?:[ _]{_GAS})?"
 )
 
@@ -73,13 +78,13 @@ Kind = Literal["price", "carbon", "per", "money", "power", "energy", "other", "u
 # Where several match at one place, the first counts.
 _FORMS: list[tuple[Kind, str]] = [
     ("carbon", _CARBON),
-    ("unknown", rf"(?:{_LETTER}{{1,12}}{_GAP})?{_GAS}{_PER}[^\W_]+"),
+    ("unknown", rf"(?:short )?(?:{_LETTER}{{1,12}}{_GAP})?{_GAS}{_PER}[^\W_]+"),
     ("price", rf"(?P<money>{_MONEY})\.?(?:{_PER}|{_GAP}){_ENERGY}"),
     ("price", rf"{_START}(?P<money>[cp])(?:{_PER}|[ _]){_HOURLY}{_ENERGY}"),
     ("other", rf"(?:{_START}|(?=[%°]))(?:{_OTHER}){_END}"),
     ("price", rf"(?<!{_LETTER})(?P<money>{_LETTER}{{1,10}})\.?\s?/\s?{_ENERGY}"),
     ("per", rf"(?:/\s?|{_START}{_PER_WORD}){_ENERGY}"),
-    ("power", rf"(?:{_START}|(?-i:(?<![Pp]ea)(?=kW|[MG]Wh))){_WATT}(?!{_PER}[^\W_]){_END}"),
+    ("power", rf"(?:{_START}|(?<!pea)(?=kwh|(?-i:kW|[MG]Wh|mwh))){_WATT}(?!{_PER}[^\W_]){_END}"),
     ("unknown", rf"(?:{_MONEY}|{_START}(?:[kmg]wh?|wh)){_PER}[^\W_][\w/^²]*"),
     ("unknown", rf"(?<!{_LETTER}){_LETTER}{{0,10}}\.?{_PER}(?:{_FOREIGN_ENERGY})\w*"),
     ("money", rf"(?P<money>{_MONEY}|(?<=\()(?-i:p)(?=\)))(?:{_END}|(?<!{_LETTER}))"),
@@ -98,12 +103,21 @@ class Unit(NamedTuple):
 @lru_cache(maxsize=4096)
 def find_units(text: str) -> tuple[Unit, ...]:
     """Every unit in the text, from left to right."""
+    text = text[:LONGEST_TEXT]
     matches = [(kind, match) for kind, form in _FORMS for match in re.finditer(form, text, re.I)]
     units: list[Unit] = []
     for kind, match in sorted(matches, key=lambda pair: pair[1].start()):
-        if not units or match.start() >= units[-1].end:
+        if (not units or match.start() >= units[-1].end) and not _starts_with_a_label(match):
             units.append(Unit(*_spelled(kind, match), *match.span()))
     return tuple(units)
+
+
+def _starts_with_a_label(match: re.Match[str]) -> bool:
+    """Whether a letter is no part of the unit, as in "Phase C kWh", unlike in "price_c_kwh"."""
+    if match[0] == match.string or not re.match(r"(?i)[cpgt][\s_.-]+[kmg]?w", match[0]):
+        return False
+    subject = PRICE_WORDS if match[0][0] in "cpCP" else _CARBON_WORDS
+    return not subject.search(match.string)
 
 
 def whole_unit(text: str) -> Unit | None:
@@ -121,7 +135,11 @@ def as_unit(text: str) -> str | None:
 
 def money_of(text: str) -> str:
     """The usual spelling of a currency."""
+    if text.strip() == "GBp":  # as traders write pence
+        return "p"
     word = text.strip().lower()
+    if re.fullmatch(_DOLLARS, word.strip("$ "), re.IGNORECASE):
+        return word.strip("$ ").upper()
     return _MONEY_OF.get(word) or (word if word in CENTS else word.upper())
 
 

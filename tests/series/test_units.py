@@ -47,10 +47,10 @@ def test_carbon_is_read_in_its_own_unit(file, g_kwh):
     assert series.iloc[0] * carbon_factor(series.attrs["unit"]) == pytest.approx(g_kwh)
 
 
-@pytest.mark.parametrize("unit", [None, "kg", "kWh", "tons CO2/MWh", "gCO2/MJ", "EUR/MWh"])
-def test_carbon_in_no_unit_or_an_unknown_one_is_refused(unit):
+@pytest.mark.parametrize("name", ["CO2", "kg", "tons CO2/MWh", "short t CO2/MWh", "gCO2/MJ"])
+def test_carbon_in_no_unit_or_an_unknown_one_is_refused(unit_of, name):
     with pytest.raises(co.InputError, match='Set its unit to "g/kWh"'):
-        carbon_factor(unit)
+        carbon_factor(unit_of(table(name)))
 
 
 @pytest.mark.parametrize("file", ["price-unit-beside.json", "unit-as-words.csv"])
@@ -73,12 +73,14 @@ HEADERS = {
         *("euros per megawatt hour", "Price (EUR MWh-1)", "Price [EUR] per MWh", "Zone 1 EUR/MWh"),
         *("Price (EUR/MWh, EUR/tCO2)", "price-eur-mwh-dk1", "Preis in Euro pro MWh", "€·MWh⁻¹"),
         *("Price incl. 19% VAT [€/MWh]", "Prices 2024 EUR/MWh", "Price (EUR) (MWh)"),
+        *("priceeurmwh", "Preis in € je MWh"),
     ],
     "USD/MWh": ["LBMP ($/MWHr)", "dollarsPerMWh"],
+    "AUD/MWh": ["RRP ($AUD/MWh)", "AUD $/MWh"],
     "EUR/kWh": ["EUR_per_kWh", "Price per kWh (EUR)"],
     "ct/kWh": ["Price in EUR ct/kWh", "price_ct_kwh", "Preis (Cts/kWh)"],
     "eurocent/kWh": ["Prix (c€/kWh)"],
-    "p/kWh": ["Unit rate (p/kWh)", "price_p_kwh"],
+    "p/kWh": ["Unit rate (p/kWh)", "price_p_kwh", "GBp/kWh"],
     "øre/kWh": ["Pris (øre/kWh)"],
     "DKK": ["SpotPriceDKK", "DKK price", "price_dkk_dk1"],
     "g/kWh": ["gCO2eq/kWh", "Carbon Intensity gCO₂eq/kWh (direct)", "co2_g_per_kwh", "g CO2-e/kWh"],
@@ -86,8 +88,8 @@ HEADERS = {
     "t/MWh": ["tonnes CO2e / MWh"],
     "Wh": ["Site energy Wh (B)", "energyWh", "watt-hours"],
     "kWh": ["kwh used", "Energy_kWh_total", "Roof W (kWh)", "Inverter 1 kWh (B)", "SolarkWh"],
-    "MWh": ["SolarMWh", "OffshoreWindLt100MW_MWh", "DK1 MWh"],
-    "GWh": ["Wind (GWh)"],
+    "MWh": ["SolarMWh", "OffshoreWindLt100MW_MWh", "DK1 MWh", "solarmwh"],
+    "GWh": ["Phase C GWh", "site_g_gwh", "Wind (GWh)"],
     "W": ["PV 5 kW output (W)", "Power W avg", "PeakW", "pv_w"],
     "kW": ["p_kw", "pv_1_kw", "kW (AC)"],
     "MW": ["aFRRUpMW", "Flow (MWh/h)", "MWac"],
@@ -118,6 +120,7 @@ def test_units_in_headers():
         table("Price (ct)"),
         table("Price;Unit", "64.5;groats a bushel"),
         table("Price", above="Unit: groats"),
+        table("Price", above="Prices (EUR/MWh) 12"),
         table("Price", above="Prices in $/MMBtu"),
         {"unit": "groats", "data": RECORDS},
     ],
