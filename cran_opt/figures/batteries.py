@@ -50,9 +50,9 @@ def battery_size(
     drawn = drawing.shared_out(ax, policy_looks(summary, policies, labels), 3.4)
     axes = [each for each, _ in drawn]
     for each, looks in drawn:
-        drawing.curves(each, summary, "policy", CAPACITY_WH, looks, bands)
         y_label = f"Net cost (% of nothing\nahead with {battery})"
         drawing.describe(each, "", "Capacity at each RRH (Wh)", y_label)
+        drawing.curves(each, summary, "policy", CAPACITY_WH, looks, bands)
         drawing.note_left_out(each, summary)
     drawing.legend_for(axes, ax)
     return drawing.finished(axes)

@@ -188,43 +188,71 @@ def legend_for(axes: Sequence[Axes], ax: AxesLike, **options: Any) -> None:
 
 def curves(axes: Axes, summary: pd.DataFrame, by: str, x: str, looks: Looks, bands: bool) -> None:
     """A summary's mean for each value of `by`, and its 95% band. Markers take turns."""
+    shown = summary[summary[by].isin(list(looks)) & summary[x].notna()].sort_values(x)
     for place, (name, look) in enumerate(looks.items()):
-        rows = summary[(summary[by] == name) & summary[x].notna()].sort_values(x)
+        rows = shown[shown[by] == name]
         step = 1 if len(rows) <= 2 * _MARKS_ON_A_LINE else len(rows) // _MARKS_ON_A_LINE
         across, mean = rows[x].to_numpy(float), rows["mean"].to_numpy(float)
-        if bands:
-            with within_view(axes, rows, "y") as ends:
-                axes.fill_between(across, *ends, color=look["color"], alpha=0.13, linewidth=0)
         line: Look = {"linewidth": 1.2, "markersize": 4, **look}
         axes.plot(across, mean, markevery=(place * step // len(looks), step), **line)
+    if bands and shown["low"].notna().any():
+        _bands(axes, shown, by, x, looks)
+
+
+def _bands(axes: Axes, rows: pd.DataFrame, by: str, x: str, looks: Looks) -> None:
+    """With few seeds, some intervals of a ratio are huge or have no bound, and would hide all else.
+
+    The first run out of the panel. The second are left out, and the panel says so.
+    """
+    mean = rows["mean"].to_numpy(float)
+    ends = rows[["low", "high"]].to_numpy(float).T
+    is_unbounded = np.isinf(ends).any(axis=0)
+    ends = np.where(is_unbounded, np.nan, ends)
+    if is_unbounded.any():
+        _note(axes, "no band where unbounded")
+    if np.isnan(ends).all():
+        return
+    widths = ends[1] - ends[0]
+    usual_width = np.median(widths[widths > 0]) if (widths > 0).any() else 0
+    reach = max(np.nanmax(np.abs(mean)), 2 * usual_width)
+    in_view = ends.clip(np.nanmin(mean) - reach, np.nanmax(mean) + reach)
+    with _scaled_to(axes, in_view[np.isfinite(in_view)], "y"):
+        for name, look in looks.items():
+            own = (rows[by] == name).to_numpy()
+            across, (low, high) = rows[x].to_numpy(float)[own], ends[:, own]
+            axes.fill_between(across, low, high, color=look["color"], alpha=0.13, linewidth=0)
 
 
 def error_bars(axes: Axes, rows: pd.DataFrame, places: ArrayLike, along: str, colour: Any) -> None:
-    """A summary's intervals `along` the x or the y axis, at these places on the other."""
-    with within_view(axes, rows, along) as (low, high):
-        draw = axes.hlines if along == "x" else axes.vlines
+    """A summary's intervals `along` the x or the y axis. One with no bound leaves the panel."""
+    ends = rows[["low", "high"]].to_numpy(float).T
+    finite = ends[np.isfinite(ends)]
+    far = 1000 * np.abs([*finite, *rows["mean"].dropna(), 1]).max()
+    low, high = ends.clip(-far, far)
+    draw = axes.hlines if along == "x" else axes.vlines
+    with _scaled_to(axes, finite, along):
         draw(places, low, high, colors=colour, linewidth=0.9)
 
 
 @contextmanager
-def within_view(axes: Axes, rows: pd.DataFrame, along: str) -> Iterator[np.ndarray]:
-    """A summary's `low` and `high`, to be drawn. An end with no bound runs out of the panel."""
-    ends = rows[["low", "high"]].to_numpy(float).T
-    is_finite, limits = np.isfinite(ends), axes.dataLim.frozen()
-    values = np.abs(np.append(ends[is_finite], rows["mean"].dropna().to_numpy(float)))
-    far = 1000 * max(values.max(initial=0), 1)
-    yield ends.clip(-far, far)
-    if np.isinf(ends).any():  # only the finite ends may set the scale
-        axes.dataLim.set(limits)
-        points = np.column_stack([ends[is_finite]] * 2)
-        axes.update_datalim(points, updatex=along == "x", updatey=along == "y")
+def _scaled_to(axes: Axes, values: np.ndarray, along: str) -> Iterator[None]:
+    """These values count for the panel's scale, in place of what is drawn meanwhile."""
+    limits = axes.dataLim.frozen()
+    yield
+    axes.dataLim.set(limits)
+    axes.update_datalim(np.column_stack([values, values]), along == "x", along == "y")
 
 
 def note_left_out(axes: Axes, summary: pd.DataFrame) -> None:
     """Say under a panel what share of the frames its costs leave out, if any."""
     left_out = summary["left_out"].max() if "left_out" in summary else 0
     if left_out > 0:
-        axes.set_xlabel(f"{axes.get_xlabel()}\n({share(left_out)} of frames left out)")
+        _note(axes, f"{share(left_out)} of frames left out")
+
+
+def _note(axes: Axes, text: str) -> None:
+    """A line under the label of the x axis, so the panel must have been described."""
+    axes.set_xlabel(f"{axes.get_xlabel()}\n({text})")
 
 
 def in_unit(quantity: str, unit: str) -> str:

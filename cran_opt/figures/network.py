@@ -154,7 +154,7 @@ def under_errors(trials: pd.DataFrame, slots: pd.DataFrame | None) -> pd.DataFra
     missed = estimated(slots, keys, percent_of, "misses", "terminals", summed=True)
 
     parts = {
-        "power": power.assign(left_out=left_out),
+        "power": power.assign(low=power["low"].clip(0), left_out=left_out),
         "missed" if is_counted else _MISSED_IN_A_SLOT: _as_shares(missed),
         "unserved": _unserved(frames, keys, "transmit_w"),
     }
@@ -254,8 +254,8 @@ def _draw(
     values = np.unique(summary[x][np.isfinite(summary[x])])
     for each, (measure, (title, y_label)) in zip(axes, measures.items(), strict=False):
         own = summary[summary["measure"] == measure]
-        drawing.curves(each, own, series, x, looks, bands)
         drawing.describe(each, title, x_label, y_label)
+        drawing.curves(each, own, series, x, looks, bands)
         drawing.note_left_out(each, own)
         if len(values) <= 6:
             each.set_xticks(values, [f"{value:.3g}".replace("-", "−") for value in values])

@@ -77,8 +77,8 @@ def cumulative_regret(
     summary = regrets(comparison)
     drawn = drawing.shared_out(ax, policy_looks(summary, policies, labels), 3.8)
     for axes, looks in drawn:
-        drawing.curves(axes, summary, "policy", "slot", looks, bands)
         drawing.describe(axes, "", "Slot", in_unit("Cumulative regret", currency))
+        drawing.curves(axes, summary, "policy", "slot", looks, bands)
         drawing.note_left_out(axes, summary)
         whole_ticks(axes.xaxis)
     drawing.legend_for([axes for axes, _ in drawn], ax)
@@ -186,8 +186,8 @@ def _over_time(
     )
     lines = [each for k, each in enumerate(axes) if not (whole and k == 1)]
     for each, group in zip(lines, groups, strict=False):
-        drawing.curves(each, summary, "policy", x[0], group, bands)
         drawing.describe(each, "", x[1], "Cost vs nothing ahead (%)")
+        drawing.curves(each, summary, "policy", x[0], group, bands)
         drawing.note_left_out(each, summary)
         each.margins(x=0.01)
         whole_ticks(each.xaxis)

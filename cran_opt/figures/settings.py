@@ -55,11 +55,11 @@ def sensitivity(
     looks = policy_looks(summary, policies, labels)
     for each, key in zip(axes, keys, strict=False):
         own = summary[summary["key"] == key]
-        drawing.curves(each, own, "policy", "value", looks, bands)
         label = in_unit(NAMES.get(key, key), currency if key == "learning.reward_unit" else "")
         least = own["reference_value"].max() if "reference_value" in own else np.nan
         title = "" if np.isnan(least) else f"Against nothing ahead at {least:g}"
         drawing.describe(each, title, label, "Saving (%)")
+        drawing.curves(each, own, "policy", "value", looks, bands)
         drawing.note_left_out(each, own)
         values = sorted(own["value"].unique())
         if values[0] > 0 and values[-1] >= 8 * values[0]:

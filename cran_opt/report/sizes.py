@@ -40,7 +40,7 @@ FULL = {
     "tuning": Size(3),
     "solvers": Size(1, frames=3),
     "dk1": Size(3, DK1_HOURS),
-    "batteries": Size(3, frames=2),
+    "batteries": Size(5, frames=2),
     "errors": Size(10, 24, 2),
     "sleep": Size(10, 24, 1),
 }
@@ -53,7 +53,7 @@ QUICK = {
     "tuning": Size(1, 24, 2),
     "solvers": Size(1, frames=1),
     "dk1": Size(1, 336, 1),
-    "batteries": Size(2, 48, 1),
+    "batteries": Size(3, 48, 1),
     "errors": Size(2, 12, 1),
     "sleep": Size(2, 12, 1),
 }

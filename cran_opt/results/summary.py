@@ -50,7 +50,7 @@ class Summary:
             yield "Against none", self._against_none(self._tables["baseline"])
         if battery := self._world.battery:
             first, most = battery.initial_wh.sum(), battery.capacity_wh.sum()
-            last = self._tables["batteries"].groupby("slot")["stored_wh"].sum().iloc[-1]
+            last = self._tables["batteries"].groupby("slot")["stored_wh"].sum().iloc[-1].round(9)
             held = f"began with {first:.4g} Wh and ended with {last:.4g} Wh, of {most:.4g}"
             yield "Batteries", held
         if "emissions_g" in trials:

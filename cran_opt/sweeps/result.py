@@ -282,7 +282,7 @@ class Sweep:
             yield "      The slots differ in length, and their bills with them."
         yield "left_out: the share of the row's frames that are not among those."
         if not summary["frames"].any() and self._runs["cost"].notna().any():
-            yield "      That is all. Repeat the sweep in its folder with fewer values or policies."
+            yield "      No frame is left. Repeat the sweep there with fewer values or policies."
         if "failures" in table:
             yield "failures: frames skipped. They are left out as outages are."
         if "stored_wh" in table:
@@ -292,6 +292,8 @@ class Sweep:
             values = " at the same values" if self.varied else ""
             cost, reference = "net cost" if "net_cost" in table else "cost", summary["reference"][0]
             yield f"saving: against the {cost} of {reference}{values}, paired by seed."
+            if any(key.partition(".")[0] == "battery" for key in self.varied):
+                yield "        So it has the same batteries. summary(values=...) pins it to one."
         if summary.filter(["cost_high", "saving_high"]).notna().any(axis=None):
             yield "± and brackets: 95% intervals over seeds."
         if any(point.recorded_channels for point in self._points.values()):

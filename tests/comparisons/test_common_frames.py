@@ -37,6 +37,18 @@ def test_the_share_left_out_is_shown(capped):
     assert "Frames left out" in capped.to_latex() and r"25.0\%" in capped.to_latex()
 
 
+def test_the_cost_of_dense_rises_with_the_target():
+    """Its links are made weak here, so that most frames cannot be served at 18 dB."""
+    weak = {"network.sleep_w": None, "channel.shadowing_mean": "linear"}
+    scenario = co.scenario("dense", weak | {"learning.slots": 24, "learning.frames": 1})
+    study = co.sweep(scenario, "none", 3, {network.SINR: [4, 10, 14, 18]}, links="all", workers=1)
+    summary = study.summary()
+    np.testing.assert_allclose(summary["cost"], [0.01688, 0.01693, 0.01701, 0.01724], atol=5e-6)
+    np.testing.assert_allclose(summary["left_out"], 51 / 72)
+    curves = drawn(figures.sleep_savings(study.trials.assign(sleep="off")).axes[0])
+    np.testing.assert_allclose(curves["off"], summary["cost"])
+
+
 def test_a_shorter_run_does_not_shorten_the_others():
     vary = {"learning.slots": [1, 2], "learning.frames": [1, 2], CAP: [0.6, 1]}
     study = co.sweep(with_needs(NEED_W), "none", 1, vary, workers=1)

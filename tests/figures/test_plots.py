@@ -90,6 +90,14 @@ def test_the_band_is_students_interval():
     assert (heights.min(), heights.max()) == pytest.approx(expected)
 
 
+def test_a_band_with_no_bound_hides_no_curve():
+    ends = {"low": [-40, -5000, -np.inf, -40], "high": [-20, -20, np.inf, -20]}
+    summary = pd.DataFrame({"policy": "cmab", "slot": [1, 2, 3, 4], "mean": -30, **ends})
+    axes = figures.cost_over_slots(summary, whole_run=False).axes[0]
+    assert -110 < axes.get_ylim()[0] < -40
+    assert axes.get_xlabel() == "Slot\n(no band where unbounded)"
+
+
 def test_the_interval_of_a_percentage_covers_the_truth_about_95_times_in_100():
     rng, covered = np.random.default_rng(0), 0
     for _ in range(400):

@@ -108,6 +108,8 @@ def test_every_figure_has_its_files_and_a_caption(made, inputs):
         assert all((made / file).stat().st_size and f"({file})" in section for file in entry.files)
         setting = section.strip().splitlines()[-1]
         assert all(word in setting for word in ("frame", "seed", "quick"))
+        of_one_run = entry.name in ("frame", "index", "charge", "solvers")
+        assert ("left out" in setting) != of_one_run
         assert ("Energinet" in setting) == (entry.experiment in ("dk1", "denmark"))
         assert "reconstruction" in top and "reconstruction" not in section
     assert not any(str(inputs).encode() in content for content in contents(made).values())
