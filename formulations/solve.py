@@ -9,10 +9,12 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.errors import InputError
+from formulations.links import AT_LIMIT
 from formulations.links.nearest import nearest_links
 from formulations.links.reweighted import solve_reweighted
 from formulations.options import FIXED_GAP, SEARCHED_GAP, SolveOptions, solver_arguments
 from formulations.problem.case import Case
+from formulations.problem.flow_limits import useful_transmit_w
 from formulations.problem.fronthaul import can_link_all, can_overload
 from formulations.problem.interface import Answer, Solver
 from formulations.problem.solution import Solution, Status
@@ -71,11 +73,39 @@ class Subproblem:
     def solve_case(self, case: Case) -> Solution:
         """Solve any case. It gains from the last one's bounds only if they hold for it too."""
         method = self._method
-        if case.sleep_w is not None:
-            return self._with_sleep(case, SEARCHED_GAP if method.gap is None else method.gap)
         fixed = method.links == "all" or not (method.link_penalty or can_overload(case))
-        gap = (FIXED_GAP if fixed else SEARCHED_GAP) if method.gap is None else method.gap
-        return self._awake(gap, case, "all" if fixed else method.links, method.max_nodes)
+        gap = FIXED_GAP if fixed and case.sleep_w is None else SEARCHED_GAP
+        gap, links = gap if method.gap is None else method.gap, "all" if fixed else method.links
+        solution = self._solved(case, links, gap)
+        stalled = solution.status == Status.FEASIBLE and AT_LIMIT not in solution.message
+        if stalled and case.flows and solution.dual is not None:
+            return self._with_lower_power_limits(solution, links, gap)
+        return solution
+
+    def _solved(self, case: Case, links: str, gap: float) -> Solution:
+        if case.sleep_w is not None:
+            return self._with_sleep(case, gap)
+        return self._awake(gap, case, links, self._method.max_nodes)
+
+    def _with_lower_power_limits(self, first: Solution, links: str, gap: float) -> Solution:
+        """Solve again, if huge power limits beside huge flows can be why the gap is open."""
+        case = first.case
+        most_w = useful_transmit_w(case, first.cost, first.scale)
+        if most_w.sum() > case.max_transmit_w.sum() / 1000:
+            return first
+        again = self._solved(case.replace(max_transmit_w=most_w), links, gap)
+        if not again.gap < first.gap:
+            return first
+        answer = Answer(
+            beams=again.beams,
+            energy_beams=again.energy_beams,
+            flows=again.flow_w,
+            dual=again.dual,
+            reason=again.message.partition(": ")[2],
+            counts=Counter(first.counts) + Counter(again.counts),
+        )
+        solution = verdict(case, answer, again.lower_bound, gap, self._method.links != "all")
+        return replace(solution, _round_powers=again._round_powers)
 
     def _with_sleep(self, case: Case, gap: float) -> Solution:
         """Each set of RRHs is a case of its own. Their scales differ, so each gets half the gap."""

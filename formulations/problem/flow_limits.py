@@ -22,7 +22,7 @@ import numpy as np
 
 from formulations.arrays import Bools, Floats
 from formulations.errors import InputError
-from formulations.problem.case import Case
+from formulations.problem.case import Case, least_draw_w
 from formulations.problem.flows import Flows, flows_of
 
 _MARGIN = 16  # a narrowed limit stays far from binding, so its multiplier stays near 0
@@ -44,6 +44,27 @@ def useful_flows(case: Case) -> Flows:
     if key not in case._memo:
         case._memo[key] = _narrowed(case, 2.0**exponent)
     return case._memo[key]
+
+
+def useful_transmit_w(case: Case, cost: float, scale: float) -> Floats:
+    """Power limits under which the optimum is as it was, given beams with this cost and scale.
+
+    Wide flows must be able to feed full power, so huge power limits keep them huge. But at any
+    prices `π_sell ≤ ν ≤ π_spot`, beams cost at least `silent + Σ ν_n P_n / amplifier_efficiency_n`.
+    The prices used are those of the cheapest ways, at which wide flows earn nothing.
+    """
+    flows = useful_flows(case)
+    wide = flows.max_w - flows.min_w > _MARGIN * (_own_size_w(case) + case.ahead_w.sum())
+    wide &= flows.ends[:, 1] < case.rrhs
+    ways = _cheapest_ways(flows, wide, case.price_spot, _ROUNDING * case.price_spot.max())
+    if not wide.any() or ways is None or not scale:
+        return case.max_transmit_w
+    price = ways[0].clip(case.price_sell)
+    silent = case.price_ahead @ case.ahead_w + case.price_renewable @ case.renewable_w
+    silent += price @ (least_draw_w(case) - case.renewable_w - case.ahead_w) - flows.gain(price)
+    with np.errstate(divide="ignore"):
+        most_w = _MARGIN * (cost - silent + scale) * case.amplifier_efficiency / price
+    return np.minimum(most_w, case.max_transmit_w)
 
 
 def _own_size_w(case: Case) -> float:

@@ -9,6 +9,7 @@ import pytest
 from scipy.optimize import linprog
 
 import cran_opt as co
+from benchmarks.random_cases import random_case
 from formulations.options import SolveOptions
 from formulations.problem.flow_limits import useful_flows
 from formulations.solve import Subproblem
@@ -66,6 +67,15 @@ def test_other_limits_too_wide_to_bind_change_nothing(limit):
     wide = co.solve(with_lines(case, INF).replace(**{limit: 1e9}), links="all")
     assert wide.status == "optimal"
     assert wide.cost == pytest.approx(co.solve(case, links="all").cost, abs=1e-6 * wide.scale)
+
+
+@pytest.mark.parametrize("index", [160, 426, 655])
+def test_wide_lines_and_power_limits_together_change_nothing_at_unequal_prices(index):
+    case = random_case(5, index)
+    ample = co.solve(with_lines(case, 2000))
+    wide = co.solve(with_lines(case, 1e9).replace(max_transmit_w=1e9, grid_cap_w=1e9))
+    assert wide.status == "optimal"
+    assert wide.cost == pytest.approx(ample.cost, abs=1e-6 * ample.scale)
 
 
 def least_cost(case, need_w, max_w):
