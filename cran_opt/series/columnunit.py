@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from cran_opt.series.numbertext import spelling
+from cran_opt.series.rows import distinct_cells
 from cran_opt.series.table import Column, Table, kind_of, listing, words_of
 from cran_opt.series.timecolumns import is_time_like
 from cran_opt.series.unittext import CENTS, LONGEST_TEXT, PRICE_WORDS, Unit, find_units, whole_unit
@@ -166,17 +167,16 @@ def _in_other_columns(table: Table, column: Column) -> list[Unit]:
         if other.kind != "text" or other is column:
             continue
         subject = _subject(other.name)
-        is_announced = subject is not None
-        if not is_announced and not all(len(c) > 1 and whole_unit(c) for c in other.sample):
+        if subject is None and not all(len(c) > 1 and whole_unit(c) for c in other.sample):
             continue
         about = {word for word in other.words if not _UNIT_WORD.fullmatch(word)}
         is_ours = bool(about) and about <= set(column.words)
         if about and not is_ours and any(about <= set(one.words) for one in others):
             continue
-        cells = [cell for cell in other.text.unique().to_pylist() if kind_of(cell) != "empty"]
+        cells = [cell for cell in distinct_cells(other) if kind_of(cell) != "empty"]
         # "Generating unit" names a plant.
         read = _in_field if subject == [] or is_ours else _in_name
-        units = [unit for cell in cells[:20] for unit in read(cell)]
+        units = [unit for cell in cells[:100] for unit in read(cell)]
         if len({unit.name for unit in units}) > 1 and len(cells) > 1:
             raise InputError(
                 f"{column.name!r} mixes units: {other.name!r} is {listing(cells)}. "

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -154,6 +155,12 @@ def has_hours_across(table: Table) -> bool:
     return False
 
 
+def distinct_cells(column: Column) -> list[str]:
+    """Its cells that differ in meaning: "KWH" is "kWh", but "mW" is not "MW"."""
+    cells = (unicodedata.normalize("NFKC", cell) for cell in column.text.unique().to_pylist())
+    return list({as_unit(cell) or folded(cell): cell for cell in cells if cell}.values())
+
+
 def clock_flag(table: Table) -> Column | None:
     """A column that tells the two readings of a repeated hour apart, such as "DSTFlag"."""
     return next((c for c in table.columns if _CLOCK_FLAG.search(" ".join(c.words))), None)
@@ -175,7 +182,7 @@ def require_one_series(table: Table, times: Ints, used: list[int], filtered: lis
         if column.kind == "text"
         and (_SERIES_WORDS & set(column.words) or all(map(as_unit, column.sample)))
         and table.columns.index(column) not in filtered
-        and len(set(column.text.unique().to_pylist()) - {""}) > 1
+        and len(distinct_cells(column)) > 1
     ]
     distinct = 1 + int(np.count_nonzero(np.diff(np.sort(times, kind="stable"))))
     if not labels and distinct < 0.7 * len(times):

@@ -202,7 +202,7 @@ def joined(tables: Mapping[str, Table]) -> Table:
         if heads[other] != heads[name]:
             raise InputError(
                 f"The sheets {name!r} and {other!r} have different columns, so they cannot be "
-                "joined. Give them the same header, or read one."
+                "joined. Give them the same header and units, or read one."
             )
     require_rows(sum(map(len, tables.values())), len(first.columns))
     columns = [

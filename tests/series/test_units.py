@@ -200,6 +200,7 @@ def test_rows_in_different_units_are_never_read_as_one(unit_of):
     with pytest.raises(co.InputError, match="mixes units"):
         unit_of(text, where={"unit": ["kW", "MW"]})
     assert unit_of(text, where={"unit": "kW"}) == "kW"
+    assert unit_of(text.replace("MW", "KW").replace("2;kW", "2;ｋＷ")) == "kW"
 
 
 @pytest.mark.parametrize("place", ["format", "sheet name", "cover", "footer"])
