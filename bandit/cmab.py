@@ -9,12 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from bandit.exploration import estimate, explore
+from bandit.exploration import REWARD_TIE, estimate, explore
 from bandit.policy import Arms, Known, Outcome, Plan, Policy, Setting
 from formulations.arrays import Floats, Ints
-
-INDEX_TIE = 1e-9
-"""Running indexes this close are equal, and the lowest package wins."""
 
 
 class Cmab(Policy):
@@ -80,5 +77,8 @@ def adjusted(mean_reward: Floats, plays: Ints, trials: int) -> Floats:
 
 
 def best_packages(index: Floats) -> Ints:
-    """Line 21: `p*_n = argmax_p μ̄[n, p]`."""
-    return np.argmax(index >= index.max(axis=1, keepdims=True) - INDEX_TIE, axis=1)
+    """Line 21: `p*_n = argmax_p μ̄[n, p]`.
+
+    An index is a mean of rewards, so it has their rounding and their tie. The lowest package wins.
+    """
+    return np.argmax(index >= index.max(axis=1, keepdims=True) - REWARD_TIE, axis=1)

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from bandit.cmab import best_packages
 from bandit.policy import Evaluate, Known, Outcome, Plan, Policy, Setting, Trial
 from formulations.arrays import Ints
 
@@ -46,7 +47,8 @@ class Ascending(Policy):
             for trial in tried:
                 if trial.feasible:
                     self._compare(trial, bought)
-        cheapest = np.where(self._plays > 0, self._mean_cost, np.inf).argmin(axis=1)
+        cost = np.where(self._plays > 0, self._mean_cost, np.inf)
+        cheapest = best_packages(-cost / self.setting.reward_unit)
         # After a slot of outages start from zero, as cmab does: the grid cap may be the cause.
         self._super_arm = cheapest if outcome.served.any() else np.zeros_like(cheapest)
 

@@ -7,6 +7,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from bandit.cmab import best_packages
 from bandit.options import number
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
 from formulations.arrays import Floats
@@ -43,7 +44,8 @@ class SemiBandit(Policy):
         mean = (self._served * self._mean + self._outages * self._highest) / plays
         index = mean - self._exploration * self._optimism(plays)
         # An arm with no play yet was bought, and its outcome is on the way.
-        return Plan(packages=np.where(played > 0, index, np.inf).argmin(axis=1))
+        index = np.where(played > 0, index, np.inf)
+        return Plan(packages=best_packages(-index / self.setting.reward_unit))
 
     def observe(self, outcome: Outcome) -> None:
         arms = np.arange(self.setting.rrhs), outcome.trials[0][0].packages

@@ -12,6 +12,9 @@ from formulations.arrays import Floats, Ints
 MOST_ARMS = 250_000
 """Up to this many super arms are all candidates. Beyond, only those near the best so far are."""
 
+TIE = 1e-7
+"""An arm replaces the best only if it saves this share of `scale`, so that rounding picks none."""
+
 FIRST_BATCH = 8
 """Frames solved before an arm is judged again. It doubles each time."""
 
@@ -88,7 +91,7 @@ class CuttingPlanes:
         else:
             self.cuts.append(Cut(arm, found.lower, found.slope * self._menu.package_w))
         self._apply(self.cuts[-1])
-        improved = found is not None and found.cost < self.cost
+        improved = found is not None and found.cost < self.cost - TIE * self.scale
         if found is not None and improved:
             self.best, self.cost, self.scale = arm, found.cost, float(found.scale.sum())
         elif self.cost == np.inf:  # no arm within the grid cap is known yet: step back towards 0

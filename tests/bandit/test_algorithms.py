@@ -144,7 +144,7 @@ def test_plays_are_counted_within_one_frame_and_one_rrh():
 
 
 def test_the_lowest_package_wins_a_tie_and_package_zero_can_win():
-    index = np.array([[0, 1, 1 + 0.5e-9], [0, 1, 1 + 2e-9], [2, 1, 0]])
+    index = np.array([[0, 1, 1 + 0.9e-3], [0, 1, 1 + 1.1e-3], [2, 1, 0]])
     assert best_packages(index).tolist() == [1, 2, 0]
 
 
