@@ -12,8 +12,6 @@ import numpy as np
 from bandit.battery import Battery, retention
 from formulations.arrays import Floats
 
-_STEPS = 8
-"""Of power each way, and of the grid in one slot's charging."""
 _FEWEST_LEVELS, _MOST_LEVELS = 32, 256
 
 
@@ -24,20 +22,22 @@ def best_powers(
     slots: int,
     start_wh: float,
     final_cost: Callable[[Floats], Floats],
+    steps: int,
 ) -> Floats:
     """Nearly the best power of RRH n's battery in each slot. Positive charges.
 
         V_t(s) = min over the power p of  cost(t, p) + wear + V_(t+1)(what p leaves of s)
 
-    `final_cost` is `V` after the last slot, for a charge in watt-hours.
+    `final_cost` is `V` after the last slot, for a charge in watt-hours. The power takes `steps`
+    values each way, and the grid has as many levels in one slot's charging.
     """
     capacity_wh, hours, kept = battery.capacity_wh[n], battery.slot_hours, retention(battery)[n]
     gain, loss = battery.charge_efficiency[n] * hours, hours / battery.discharge_efficiency[n]
-    shares = np.linspace(0, 1, _STEPS + 1)
+    shares = np.linspace(0, 1, steps + 1)
     changes_wh = np.r_[
         shares * battery.charge_w[n] * gain, -shares[1:] * battery.discharge_w[n] * loss
     ]
-    count = np.clip(_STEPS * capacity_wh / changes_wh[_STEPS], _FEWEST_LEVELS, _MOST_LEVELS)
+    count = np.clip(steps * capacity_wh / changes_wh[steps], _FEWEST_LEVELS, _MOST_LEVELS)
     levels_wh = np.linspace(0, capacity_wh, round(count) + 1)
 
     def moves(stored_wh: Floats) -> tuple[Floats, Floats, Floats]:

@@ -189,7 +189,7 @@ class Scheduler:
 
         each_wh = given.final_value[n] / self._battery.slot_hours
         return best_powers(
-            self._battery, n, cost, len(sell), given.stored_wh[n], lambda wh: -each_wh * wh
+            self._battery, n, cost, len(sell), given.stored_wh[n], lambda wh: -each_wh * wh, steps=8
         )
 
     def _rows(self, count: int, slots: int) -> Any:

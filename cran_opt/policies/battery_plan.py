@@ -4,19 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import shortest_path
 
 from bandit.policy import Setting
-from cran_opt.policies.hindsight import Task, drawn, solved
+from cran_opt.policies.hindsight import BATCH_BYTES, Task, drawn, solved
 from cran_opt.policies.ledger import Tariff
-from cran_opt.policies.whole_run import Frames, Optimum, WholeRun
+from cran_opt.policies.whole_run import BYTES_A_VARIABLE, Frames, Optimum, WholeRun
 from cran_opt.simulation.batteries import SELL_SHARE
 from cran_opt.workers.pool import Pool
 from cran_opt.world.market import Prices
 from cran_opt.world.world import World
 from formulations.arrays import Floats, Ints
+from formulations.errors import InputError
+from formulations.memory import require_memory
 from formulations.options import FIXED_GAP, SEARCHED_GAP, SolveOptions
 from formulations.problem.case import least_draw_w
-from formulations.problem.flows import flows_of
+from formulations.problem.flows import Flows, flows_of
 from formulations.solve import Subproblem
 
 SETTLED = 1e-4
@@ -40,72 +44,149 @@ def plan(
     world: World, setting: Setting, method: SolveOptions, pool: Pool, rounds: int
 ) -> BatteryPlan | None:
     """None if no frame can be served."""
-    assert setting.battery is not None
-    tariff, whole = Tariff(world, setting.slots, setting.frames), world.whole_case
-    spot, sell = (tariff.dispatch[f"price_{name}"] for name in ("spot", "sell"))
-    least_w = least_draw_w(whole)
-    idle_w = least_w - tariff.billed["renewable_w"]
-    full_w = whole.max_transmit_w / whole.amplifier_efficiency + (whole.circuit_w - least_w)
+    lines = len(world.whole_case.flows)
+    variables = setting.slots * setting.frames * (6 * setting.rrhs + lines)
+    require_memory(
+        BYTES_A_VARIABLE * variables + BATCH_BYTES,
+        f"clairvoyant plans the whole run at once. Its {variables:,} variables",
+        "Lower learning.slots or learning.frames"
+        + (", or list fewer sharing.pairs." if lines else "."),
+    )
+    planning = _Planning(world, setting, method, pool)
+    while len(planning.places):
+        found = planning.in_rounds(rounds)
+        (over,) = np.nonzero(found.optimum.over_cap_w > 0)
+        if not len(over):
+            return found
+        # A frame above the cap is an outage, in which the batteries are idle. Giving up the worse
+        # half of them may leave the batteries enough for the others.
+        worst_first = over[np.argsort(-planning.over_cap_w()[over], kind="stable")]
+        planning.give_up(worst_first[: (len(over) + 1) // 2])
+    return None
 
-    def least_needs(places: Ints, prices: Floats) -> tuple[Floats, Floats]:
+
+class _Planning:
+    """The frames that are still to be served, and the needs of the beams found for them so far."""
+
+    def __init__(self, world: World, setting: Setting, method: SolveOptions, pool: Pool) -> None:
+        self._world, self._setting, self._method, self._pool = world, setting, method, pool
+        self._tariff = tariff = Tariff(world, setting.slots, setting.frames)
+        spot, sell = tariff.dispatch["price_spot"], tariff.dispatch["price_sell"]
+        self._lowest = np.maximum(sell.min(axis=0), 1e-6 * spot.max())
+        """Beams are never chosen at a price below this."""
+        self.places: Ints = np.arange(len(spot))
+        self._solves = 0
+        first_prices = np.clip(tariff.billed["price_ahead"], sell, spot).clip(self._lowest)
+        self._needs_w = self._least_needs(first_prices)[0][None]
+        """Rounds × frames × N."""
+        self.give_up(np.flatnonzero(np.isnan(self._needs_w[0, :, 0])))
+
+    def give_up(self, rows: Ints) -> None:
+        self.places = np.delete(self.places, rows)
+        self._needs_w = np.delete(self._needs_w, rows, axis=1)
+
+    def over_cap_w(self) -> Floats:
+        """How far each frame is above the grid cap with idle batteries and lines, or 0."""
+        drawn_w = np.maximum(self._needs_w, 0).sum(axis=2).min(axis=0)
+        return np.maximum(drawn_w - self._setting.grid_cap_w, 0)
+
+    def in_rounds(self, rounds: int) -> BatteryPlan:
+        """Plan the run, find the beams that cost least at that plan's prices, and plan again."""
+        setting, method, whole = self._setting, self._method, self._world.whole_case
+        assert setting.battery is not None
+        billed = {name: values[self.places] for name, values in self._tariff.billed.items()}
+        spot, sell = (self._tariff.dispatch[f"price_{k}"][self.places] for k in ("spot", "sell"))
+        prices = Prices(*(billed[f"price_{name}"] for name in Prices._fields))
+        least_w = least_draw_w(whole)
+        idle_w = least_w - billed["renewable_w"]
+        full_w = whole.max_transmit_w / whole.amplifier_efficiency + (whole.circuit_w - least_w)
+        largest_w, top_w = abs(idle_w) + full_w, setting.packages * setting.package_w
+        own_w = largest_w + setting.battery.charge_w + setting.battery.discharge_w + top_w
+        frames = Frames(
+            slot=self.places // setting.frames,
+            prices=prices,
+            largest_need_w=largest_w,
+            line_w=_line_limits(flows_of(whole), own_w, spot, sell, setting.grid_cap_w)[:, None],
+            over_cap_w=self.over_cap_w()[:, None],
+        )
+        program = WholeRun(
+            frames, setting.battery, flows_of(whole), setting.slots, top_w, setting.grid_cap_w
+        )
+        scale = program.weight @ (spot * (self._needs_w[0] - idle_w + least_w)).sum(axis=1)
+        gap = method.gap or (
+            FIXED_GAP if method.links == "all" and whole.sleep_w is None else SEARCHED_GAP
+        )
+        slack = gap * spot @ (full_w + least_w) if setting.grid_cap_w == np.inf else np.inf
+
+        bound = -np.inf
+        while True:
+            planned_w = self._needs_w
+            optimum = program.solve(planned_w)
+            asked = np.maximum(optimum.watt_price, self._lowest)
+            new_w, least = self._least_needs(asked)
+            needs_w = np.concatenate([planned_w, np.where(np.isnan(new_w), planned_w[:1], new_w)])
+            budget = ((needs_w - idle_w) * spot).sum(axis=2).min(axis=0) + slack
+            burnt = _most_burnt(asked - optimum.watt_price, idle_w, full_w, budget, sell)
+            bound = max(bound, optimum.bound_but_needs + float(program.weight @ (least - burnt)))
+            costs = (needs_w * asked).sum(axis=2)
+            saving = program.weight @ (costs[:-1].min(axis=0) - costs[-1]).clip(0)
+            if saving <= SETTLED * scale or len(planned_w) >= rounds:
+                break
+            self._needs_w = needs_w
+        supplied = (prices.renewable * billed["renewable_w"]).sum(axis=1)
+        serves_all = not (optimum.over_cap_w > 0).any()
+        return BatteryPlan(
+            places=self.places,
+            prices=prices,
+            optimum=program.one_way(planned_w, optimum) if serves_all else optimum,
+            lower_bound=float(bound + program.weight @ supplied),
+            scale=float(scale),
+            solves=self._solves,
+        )
+
+    def _least_needs(self, prices: Floats) -> tuple[Floats, Floats]:
         """The needs that cost least at these prices, and a proven bound on that cost."""
+        world, frames, method = self._world, self._setting.frames, self._method
 
         def tasks() -> Iterator[Task]:
-            for (place, frame), each in zip(
-                drawn(world, setting.frames, places), prices, strict=True
-            ):
+            for (place, frame), each in zip(drawn(world, frames, self.places), prices, strict=True):
                 linear = {"price_spot": each, "price_sell": each, "price_renewable": 0}
                 case = frame.case.replace(**linear, flows=(), grid_cap_w=None)
                 yield place, Subproblem(case, method), case.ahead_w
 
-        found = (each for _, _, each in solved(pool, setting.frames, tasks(), method.skips))
-        rows = np.array([[*each.need_w, each.lower_bound] for each in found])
-        return rows[:, :-1], rows[:, -1]
-
-    lowest = np.maximum(sell.min(axis=0), 1e-6 * spot.max())  # beams are never chosen below this
-    first_w, _ = least_needs(
-        np.arange(len(spot)), np.clip(tariff.billed["price_ahead"], sell, spot).clip(lowest)
-    )
-    (places,), solves = np.nonzero(~np.isnan(first_w[:, 0])), len(spot)
-    if not len(places):
-        return None
-    needs_w, idle_w, spot, sell = [first_w[places]], idle_w[places], spot[places], sell[places]
-    prices = Prices(*(tariff.billed[f"price_{name}"][places] for name in Prices._fields))
-    frames = Frames(
-        slot=places // setting.frames, prices=prices, largest_need_w=abs(idle_w) + full_w
-    )
-    top_w, shape = setting.packages * setting.package_w, (setting.slots, setting.frames)
-    program = WholeRun(frames, setting.battery, flows_of(whole), shape, top_w, setting.grid_cap_w)
-    scales = (spot * (needs_w[0] - idle_w + least_w)).sum(axis=1)
-    gap = method.gap or (
-        FIXED_GAP if method.links == "all" and whole.sleep_w is None else SEARCHED_GAP
-    )
-    slack = gap * spot @ (full_w + least_w) if setting.grid_cap_w == np.inf else np.inf
-
-    bound = -np.inf
-    for _ in range(rounds):
-        optimum = program.solve(np.array(needs_w))
-        asked = np.maximum(optimum.watt_price, lowest)
-        new_w, least = least_needs(places, asked)
-        needs_w.append(np.where(np.isnan(new_w), needs_w[0], new_w))
-        solves += len(places)
-        costs = (np.array(needs_w) * asked).sum(axis=2)
-        dearest_useful = ((np.array(needs_w) - idle_w) * spot).sum(axis=2).min(axis=0) + slack
-        burnt = _most_burnt(asked - optimum.watt_price, idle_w, full_w, dearest_useful, sell)
-        bound = max(bound, optimum.bound_but_needs + float(program.weight @ (least - burnt)))
-        if program.weight @ (costs[:-1].min(axis=0) - costs[-1]).clip(0) <= SETTLED * (
-            program.weight @ scales
+        needs_w, bounds = np.zeros(prices.shape), np.zeros(len(prices))
+        for row, (_, _, found) in enumerate(
+            solved(self._pool, self._world, frames, tasks(), method.skips)
         ):
-            break
-    supplied = (prices.renewable * tariff.billed["renewable_w"][places]).sum(axis=1)
-    return BatteryPlan(
-        places=places,
-        prices=prices,
-        optimum=optimum,
-        lower_bound=float(bound + program.weight @ supplied),
-        scale=float(program.weight @ scales),
-        solves=solves,
-    )
+            needs_w[row], bounds[row] = found.need_w, found.lower_bound
+        self._solves += len(prices)
+        return needs_w, bounds
+
+
+def _line_limits(lines: Flows, own_w: Floats, spot: Floats, sell: Floats, cap_w: float) -> Floats:
+    """For each frame, the lines' limit, cut to the most that a line has any use for.
+
+    That is all that the RRHs can need or spare, `own_w`, with the losses on the longest way. It is
+    more only where it pays, at the dispatch prices, to buy at one RRH and sell at another.
+    """
+    if not len(lines.max_w):
+        return np.zeros(len(own_w))
+    rrhs = own_w.shape[1]
+    graph = sparse.coo_array((np.ones(len(lines.ends)), tuple(lines.ends.T)), (rrhs, rrhs))
+    hops = shortest_path(graph.tocsr(), unweighted=True)
+    is_joined = np.isfinite(hops)
+    arriving = lines.efficiency.min() ** hops  # the lines are all alike
+    useful_w = own_w.sum(axis=1) / arriving[is_joined].min()
+    for n in range(rrhs):
+        pays = (arriving[n] * sell > spot[:, n, None])[:, is_joined[n]].any(axis=1)
+        useful_w[pays] = np.maximum(useful_w[pays], own_w[pays].sum(axis=1) + cap_w)
+    limit_w = np.minimum(useful_w, lines.max_w.max())
+    if np.isinf(limit_w).any():
+        raise InputError(
+            "The bill has no minimum: with sharing.max_w = inf, power can be bought at one RRH and "
+            "sold for more at another. Give sharing.max_w a finite value."
+        )
+    return limit_w
 
 
 def _most_burnt(

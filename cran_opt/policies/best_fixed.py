@@ -4,16 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from bandit.cmab import best_packages
 from bandit.options import number
 from bandit.policy import Known, Plan
 from cran_opt.policies.cutting_planes import CuttingPlanes
 from cran_opt.policies.hindsight import Foresight, Yardstick
-from cran_opt.policies.ledger import Ledger, Tariff
+from cran_opt.policies.ledger import Ledger, Tariff, bytes_needed
 from cran_opt.simulation.plans import Menu
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import World
 from formulations.arrays import Ints
 from formulations.errors import InputError
+from formulations.memory import require_memory
 from formulations.options import SolveOptions
 
 
@@ -35,11 +37,19 @@ class BestFixed(Yardstick):
             raise InputError(
                 "best-fixed takes each slot alone, so it cannot run batteries. Use clairvoyant."
             )
+        frames = setting.slots * setting.frames
+        require_memory(
+            bytes_needed(world, frames),
+            f"best-fixed keeps the costs of the whole run. Its {frames:,} frames",
+            "Lower learning.slots or learning.frames.",
+        )
         tariff = Tariff(world, setting.slots, setting.frames)
         every_link = replace(method, links="all", link_penalty=0.0)
         relaxed = Ledger(world, tariff, every_link, pool, setting.grid_cap_w)
         relaxed.open(np.zeros(setting.rrhs))
-        found = bounding = CuttingPlanes(relaxed, menu, self._gap, first_guess(relaxed, menu))
+        found = bounding = CuttingPlanes(
+            relaxed, menu, self._gap, first_guess(relaxed, menu, setting.reward_unit)
+        )
         solves = 0
         if method.links != "all":
             real = Ledger(world, tariff, method, pool, setting.grid_cap_w)
@@ -56,10 +66,11 @@ class BestFixed(Yardstick):
         return Plan(packages=self._super_arm)
 
 
-def first_guess(ledger: Ledger, menu: Menu) -> Ints:
+def first_guess(ledger: Ledger, menu: Menu, reward_unit: float) -> Ints:
     """Each RRH's best package, were the beams the same for every purchase."""
     purchases = np.arange(menu.top + 1) * menu.package_w
-    return np.argmin([ledger.bills_by_rrh(ahead_w) for ahead_w in purchases], axis=0)
+    bills = np.array([ledger.bills_by_rrh(ahead_w) for ahead_w in purchases]).T
+    return best_packages(-bills / max(len(ledger.places), 1) / reward_unit)
 
 
 def _note(found: CuttingPlanes, bounding: CuttingPlanes, relaxed: Ledger) -> dict[str, object]:

@@ -47,7 +47,7 @@ class Clairvoyant(Yardstick):
 
         ahead_w = np.zeros((count, setting.rrhs))
         top_w = setting.packages * setting.package_w
-        for place, _, solution in solved(pool, setting.frames, tasks(), method.skips):
+        for place, _, solution in solved(pool, world, setting.frames, tasks(), method.skips):
             billed = prices.pop(place)
             if solution.status in (Status.OPTIMAL, Status.FEASIBLE):
                 ahead_w[place] = best_purchase(

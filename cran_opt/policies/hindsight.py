@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from bandit.policy import Policy
 from cran_opt.simulation.frame import FailedSolveError
 from cran_opt.workers.pool import Pool
@@ -16,8 +18,9 @@ from formulations.problem.solution import Solution, Status
 from formulations.problem.supply import net_need
 from formulations.solve import Subproblem
 
-BATCH = 256
-"""Frames in the workers' hands at once, so that memory does not grow with the run."""
+BATCH, BATCH_BYTES = 256, 2**26
+"""The most frames in the workers' hands at once, so that memory does not grow with the run."""
+_FEWEST = 8  # however large they are, so that the workers have something to share
 
 Task = tuple[int, Subproblem, Floats]
 """A frame's place in the run, counted from 0, its subproblem, and the purchase to solve for."""
@@ -58,12 +61,20 @@ def drawn(world: World, frames: int, places: Iterable[int]) -> Iterator[tuple[in
         yield int(place), inputs.frames[frame]
 
 
+def frame_bytes(world: World) -> float:
+    """About what a frame's subproblem and solution hold."""
+    case = world.whole_case
+    channels = case.channel.nbytes + case.energy_channel.nbytes
+    return 20_000 + 10 * channels + 100 * len(case.flows)
+
+
 def solved(
-    pool: Pool, frames: int, tasks: Iterable[Task], skips: bool
+    pool: Pool, world: World, frames: int, tasks: Iterable[Task], skips: bool
 ) -> Iterator[tuple[int, Subproblem, Solution]]:
     """Each task's place, subproblem with its new bounds, and solution."""
     waiting = iter(tasks)
-    while batch := list(islice(waiting, BATCH)):
+    count = int(np.clip(BATCH_BYTES / frame_bytes(world), _FEWEST, BATCH))
+    while batch := list(islice(waiting, count)):
         for place, subproblem, solution in pool.map(_solve, batch):
             if solution.status == Status.FAILED and not skips:
                 slot, frame = divmod(place, frames)

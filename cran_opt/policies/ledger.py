@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cran_opt.policies.hindsight import Task, drawn, net_need_of, solved
+from cran_opt.policies.hindsight import Task, drawn, frame_bytes, net_need_of, solved
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import World
 from formulations.arrays import Bools, Floats, Ints
@@ -21,21 +21,26 @@ from formulations.proof.audit import TOLERANCE
 from formulations.proof.certificate import dual_value
 from formulations.solve import Subproblem
 
-MOST_KEPT = 2000
+MOST_KEPT, KEPT_BYTES = 2000, 2**28
 """Frames whose link search is kept between solves. The others are drawn and searched afresh."""
+
+
+def bytes_needed(world: World, frames: int) -> float:
+    """About the peak of a search, with a few solves of each frame."""
+    each = frame_bytes(world)
+    return frames * (500 + 400 * world.whole_case.rrhs) + 2 * min(
+        each * min(frames, MOST_KEPT), KEPT_BYTES
+    )
 
 
 class Tariff:
     """Each frame's supply and prices, frames × N, by the names that `bill` gives them."""
 
     def __init__(self, world: World, slots: int, frames: int) -> None:
-        every = (frame for _, frame in drawn(world, frames, range(slots * frames)))
-        rows = np.array(
-            [
-                (c.renewable_w, p.renewable, p.ahead, p.spot, p.sell, c.price_spot, c.price_sell)
-                for c, p in ((frame.case, frame.prices) for frame in every)
-            ]
-        )
+        rows = np.zeros((slots * frames, 7, world.whole_case.rrhs))
+        for place, frame in drawn(world, frames, range(len(rows))):
+            case = frame.case
+            rows[place] = case.renewable_w, *frame.prices, case.price_spot, case.price_sell
         supply_w, renewable, ahead, spot, sell, dispatch_spot, dispatch_sell = rows.swapaxes(0, 1)
         common = {"renewable_w": supply_w, "price_renewable": renewable, "price_ahead": ahead}
         self.billed = common | {"price_spot": spot, "price_sell": sell}
@@ -69,6 +74,7 @@ class Ledger:
         self._world, self._tariff, self._method, self._pool = world, tariff, method, pool
         self._cap_w = cap_w
         self._subproblems: dict[int, Subproblem] = {}
+        self._most_kept = min(MOST_KEPT, KEPT_BYTES / frame_bytes(world))
         count, rrhs = tariff.billed["price_ahead"].shape
         self.places: Ints = np.arange(count)
         """The frames that count."""
@@ -100,8 +106,8 @@ class Ledger:
         probes, unserved = [], []
         tasks = self._tasks(np.sort(places), ahead_w)
         frames, skips = self._tariff.frames, self._method.skips
-        for place, subproblem, solution in solved(self._pool, frames, tasks, skips):
-            if place < MOST_KEPT:
+        for place, subproblem, solution in solved(self._pool, self._world, frames, tasks, skips):
+            if place < self._most_kept:
                 self._subproblems[place] = subproblem
             self.has_every_dual &= solution.status != Status.FAILED
             if solution.status in (Status.INFEASIBLE, Status.FAILED):

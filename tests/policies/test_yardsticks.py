@@ -15,6 +15,7 @@ NEGATIVE_PRICES = {
     "market__settlement": "two-price",
     "market__ahead": "day_ahead",
     "market__real_time": "imbalance",
+    "market__real_time_known": True,
 }
 LEAST_POWER = {"market__dispatch": {"spot": 1, "sell": 1}}
 
