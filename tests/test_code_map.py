@@ -1,6 +1,7 @@
 """The contributors' page names only code and formats that exist."""
 
 import re
+from importlib import import_module
 
 from tests.helpers import ROOT
 
@@ -16,7 +17,9 @@ def test_each_linked_name_is_defined_in_its_file():
 
 
 def test_every_stored_format_is_listed_with_its_version():
-    sources = "".join(file.read_text("utf-8") for file in (ROOT / "cran_opt").rglob("*.py"))
-    named = re.findall(r'^FORMAT = Format\("(\w+)"\)$', sources, re.MULTILINE)
-    formats = [f"cran-opt-{name}/1" for name in named]
+    formats = [
+        str(import_module(".".join(file.relative_to(ROOT).with_suffix("").parts)).FORMAT)
+        for file in (ROOT / "cran_opt").rglob("*.py")
+        if re.search("^FORMAT = ", file.read_text("utf-8"), re.MULTILINE)
+    ]
     assert sorted(formats) == sorted(re.findall(r"`(cran-opt-\w+/\d+)`", PAGE))

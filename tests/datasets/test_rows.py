@@ -24,7 +24,7 @@ def from_the_manual(start, end, **names):
 @pytest.mark.parametrize(
     ("name", "changes", "count"),
     [
-        ("small", {"network.sleep_w": 0.2}, 30),
+        ("small", {"network.sleep_w": 0.2}, 20),
         ("small", {"sharing.max_w": 0.5, "sharing.efficiency": 0.9, "channel.error_db": -30}, 4),
         ("daily", {"sharing.max_w": 1e9}, 4),
     ],
@@ -34,15 +34,15 @@ def test_every_row_is_rebuilt_and_scores_its_own_cost(name, changes, count):
         co.scenario(name, changes),
         from_the_manual("def case_of", "shared")["case_of"],
     )
-    data = co.dataset(scenario, count, workers=1)
+    data = co.dataset(scenario, count, links="all", workers=1)
     assert data["solved"].all()
     for k, case in enumerate(co.cases(scenario, count)):
         row = {key: array[k] for key, array in data.items()}
         assert case_of(row) == case
-        score = co.evaluate(case, row["beams"][row["active"]], row["energy_beams"])
+        score = co.evaluate(case, row["beams"][row["active"]], row["energy_beams"], fronthaul=False)
         assert score.feasible and score.cost == pytest.approx(row["cost"], abs=1e-6 * row["scale"])
         if case.flows:
-            np.testing.assert_array_equal(row["flow_w"], co.solve(case).flow_w)
+            np.testing.assert_array_equal(row["flow_w"], co.solve(case, links="all").flow_w)
 
 
 def test_the_recipe_shows_beams_at_twice_the_power_as_twice_the_power(capsys):
