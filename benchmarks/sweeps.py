@@ -1,6 +1,6 @@
-"""Sweeps: two workers against one, and the driver's time and memory for each run.
+"""Sweeps: two workers against one, the driver's time and memory for each run, and reopening.
 
-python benchmarks/sweeps.py [--seconds S] [--runs N]
+python benchmarks/sweeps.py [--seconds S] [--runs N] [--reopening]
 """
 
 import argparse
@@ -13,17 +13,20 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import common
 import psutil
 
 import cran_opt as co
+from bandit.cmab import Cmab
 from cran_opt.policies.catalogue import find_policies
 from cran_opt.runs.job import Job
 from cran_opt.sweeps import dispatch
 from cran_opt.workers import pool
 from formulations.options import SolveOptions
+from formulations.registry import get_solver
 
 SWEEP = [sys.executable, "-c", "from cran_opt.cli.main import main; main()", "sweep", "paper", "-q"]
 Row = tuple[str, str, str]
@@ -92,6 +95,41 @@ def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, floa
     return (end - start) / (runs - 1 - runs // 10), early_mb, late_mb
 
 
+class OwnPolicy(co.Policy):
+    def decide(self, known: co.Known) -> co.Plan:
+        return co.Plan(packages=self.setting.rng.integers(5))
+
+
+class OwnCmab(Cmab):
+    """A user's policy that explores."""
+
+
+class OwnSolver:
+    """A user's solver that is as fast as ours."""
+
+    solve_fixed = get_solver("native").solve_fixed
+
+
+def reopening(seeds: int = 3) -> Iterator[Row]:
+    """The processor time of a `paper` sweep on one worker, and of the same call again."""
+    co.sweep("small", workers=1)  # loads the solver
+    sweeps: dict[str, dict[str, Any]] = {
+        "`cmab`": {},
+        "A user's policy that explores": {"policies": OwnCmab},
+        "A user's policy that does not": {"policies": OwnPolicy},
+        "The same, with links `all`": {"policies": OwnPolicy, "links": "all"},
+        "`cmab` with a user's solver, links `all`": {"solver": OwnSolver(), "links": "all"},
+    }
+    for name, arguments in sweeps.items():
+        with tempfile.TemporaryDirectory() as folder:
+            marks = [time.process_time()]
+            for _ in range(2):
+                co.sweep("paper", seeds=seeds, workers=1, out=folder, **arguments)
+                marks.append(time.process_time())
+        running, again = marks[1] - marks[0], marks[2] - marks[1]
+        yield name, f"{running:.2f} s, {again:.2f} s", f"{again / running:.1%}"
+
+
 def rows(budget: float, runs: int) -> Iterator[Row]:
     co.sweep("small", workers=1)  # loads the solver
     job = Job(
@@ -134,5 +172,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=75, help="for the sweep on one worker")
     parser.add_argument("--runs", type=int, default=1000, help="for the driver's cost")
+    parser.add_argument("--reopening", action="store_true", help="time only the reopening")
     arguments = parser.parse_args()
-    common.print_table(("Work", "Measured", "Ratio"), rows(arguments.seconds, arguments.runs))
+    if not arguments.reopening:
+        common.print_table(("Work", "Measured", "Ratio"), rows(arguments.seconds, arguments.runs))
+    common.print_table(("Sweep", "Running, and reopening", "Share"), reopening())

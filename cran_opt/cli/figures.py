@@ -1,7 +1,7 @@
 """`cran-opt figures`: rebuild the figures, their tables and their page."""
 
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -54,7 +54,12 @@ _MOST_SEEDS = 1000
     show_default=True,
     help="Two columns of a page, or one of 3.5 inches with 8-point type.",
 )
-@click.option("--out", default="results", show_default=True, metavar="DIR", help="The folder.")
+@click.option(
+    "--out",
+    metavar="DIR",
+    help="The folder. Without it they go to results, where a figure that was drawn with other "
+    "options is not replaced.",
+)
 @workers_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @quiet_option
@@ -67,7 +72,7 @@ def command(
     seeds: int | None,
     quick: bool,
     style: str,
-    out: str,
+    out: str | None,
     quiet: bool,
     **running: Any,
 ) -> None:
@@ -92,19 +97,42 @@ def command(
     from cran_opt.report.sizes import FULL, QUICK
     from cran_opt.scenarios import loading
 
-    entries, folder = catalogue.chosen(names), as_folder(out)
+    entries, folder = catalogue.chosen(names), as_folder("results" if out is None else out)
     sizes = QUICK if quick else FULL
     if seeds:
         changed = sizes.keys() - {"dk1", "tuning"}
         sizes = sizes | {key: replace(sizes[key], seeds=seeds) for key in changed}
+    has_market = any(entry.experiment in build.MARKET_STUDIES for entry in entries)
     design = experiments.Design(
         scenario=loading.scenario(source, overrides),
         sizes=sizes,
         added=added,
-        dk1_scenario=_dk1(dk1) if {"dk1", "denmark"} & {e.experiment for e in entries} else None,
+        dk1_scenario=_dk1(dk1) if has_market else None,
     )
-    looks: dict[str, Any] = {"quick": quick, "style": style}
-    report = build.build(entries, design, folder, progress=not quiet, **looks, **running)
+    options = {}
+    if design.scenario != loading.scenario("paper"):
+        options["--scenario"] = _described(design.scenario)
+    if dk1 and design.dk1_scenario:
+        options["--dk1"] = _described(design.dk1_scenario)
+    if added:
+        options["--policy"] = ", ".join(sorted(PurePath(each).name for each in added))
+    if seeds:
+        options["--seeds"] = str(seeds)
+    if quick:
+        options["--quick"] = ""
+    if style != "wide":
+        options["--style"] = style
+    report = build.build(
+        entries,
+        design,
+        folder,
+        options=options,
+        replaces_others=out is not None,
+        quick=quick,
+        style=style,
+        progress=not quiet,
+        **running,
+    )
     for entry in report.written:
         click.echo(folder / entry.files[0])
     click.echo(f"See {folder / PAGE}")
@@ -115,6 +143,11 @@ def command(
         for run, reason in list(report.failures.items())[:_REASONS_SHOWN]:
             notify(f"  {run}: {reason}")
         raise click.exceptions.Exit(SOLVER_FAILED)
+
+
+def _described(scenario: "Scenario") -> str:
+    """By its values too, which `--set` or an edit to its file may change under the same name."""
+    return f"{scenario.name} (values {scenario.fingerprint()[:8]})"
 
 
 def _dk1(given: str | None) -> "Scenario | None":

@@ -1,9 +1,7 @@
 """`cran-opt run`: one policy on one scenario."""
 
-import itertools
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +18,7 @@ from cran_opt.cli.options import (
 )
 
 if TYPE_CHECKING:
+    from cran_opt.results.result import Result
     from cran_opt.runs.job import Job
 
 
@@ -103,9 +102,12 @@ def command(
         baseline=baseline,
         terminals=terminals,
     )
-    folder = _default_folder(job) if out is None else as_folder(out)
     try:
-        result = execute(job, workers, folder, progress=not quiet)
+        if out is None:
+            folder, result = _in_a_default_folder(job, workers, progress=not quiet)
+        else:
+            folder = as_folder(out)
+            result = execute(job, workers, folder, progress=not quiet)
     except SolveError as error:
         notify(f"Error: {error}")
         raise click.exceptions.Exit(SOLVER_FAILED) from None
@@ -124,20 +126,29 @@ def command(
     click.echo(f"\nThe tables and {PLOT} are in {folder}")
 
 
-def _default_folder(job: "Job") -> Path:
+def _in_a_default_folder(job: "Job", workers: int | None, progress: bool) -> tuple[Path, "Result"]:
     """The first of `name`, `name-2`, ... that is free, or holds this very run unfinished."""
+    from cran_opt.runs.run import ChangedRunError, execute
+
+    name = re.sub(r"[^\w-]+", "_", f"{job.scenario.name[:80]}-{job.policy.name[:80]}")
+    identity, count = job.identity(), 0
+    while True:
+        count += 1
+        folder = Path("runs", f"{name}-seed{job.seed}{f'-{count}' if count > 1 else ''}")
+        if _may_go_on_in(folder, identity):
+            try:
+                return folder, execute(job, workers, folder, progress)
+            except ChangedRunError:
+                notify(f"The unfinished run in {folder} would now go on otherwise. It is kept.")
+
+
+def _may_go_on_in(folder: Path, identity: dict[str, Any]) -> bool:
     from cran_opt.results import folder as folders
     from cran_opt.runs.run import obstacles
     from formulations.errors import InputError
 
-    name = re.sub(r"[^\w-]+", "_", f"{job.scenario.name[:80]}-{job.policy.name[:80]}")
-    identity = job.identity()
-    for count in itertools.count(1):
-        folder = Path("runs", f"{name}-seed{job.seed}{f'-{count}' if count > 1 else ''}")
-        if not os.path.lexists(folder):
-            break
-        with suppress(InputError):
-            held = folders.held(folder)
-            if not held or not (folders.is_finished(held) or obstacles(held, identity)):
-                break
-    return folder
+    try:
+        held = folders.stored_identity(folder) if os.path.lexists(folder) else None
+    except InputError:  # it is not ours
+        return False
+    return not held or not (folders.is_finished(held) or obstacles(held, identity))

@@ -4,12 +4,12 @@ import copy
 import inspect
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
 from bandit.policy import Policy
-from cran_opt.usercode.fingerprint import deep_fingerprint, fingerprint
+from cran_opt.usercode.fingerprint import fingerprint
 from cran_opt.usercode.importing import from_file
 from formulations.errors import InputError, suggest
 
@@ -28,6 +28,9 @@ BUILT_IN = {
     "clairvoyant": "cran_opt.policies.clairvoyant:Clairvoyant",
 }
 
+OWN = "your own"
+"""The kind of a policy or a reward that is not built in."""
+
 PolicyLike = str | Policy | type[Policy]
 """A built-in name, `file.py:Class`, a class, or an object."""
 
@@ -39,16 +42,16 @@ class NamedPolicy:
     name: str
     options: Mapping[str, Any]
     """What it took from the `[policy]` table."""
-    fingerprint: str
-    """Of a user's policy, its code and attributes. Empty for a built-in name."""
+    own: bool
+    """False for a built-in one, which is known by its class and options alone."""
     _prototype: Policy
-    made: bool = False
-    """A built-in one from `policy()`, whose options are not in the scenario."""
+    is_object: bool = True
+    """Whether it was given as an object, and so took nothing from `[policy]`."""
 
     @property
-    def code(self) -> str:
-        """As `fingerprint`, with its helpers in other files."""
-        return self.fingerprint and deep_fingerprint(self._prototype)
+    def kind(self) -> str:
+        """Which built-in policy it is, under whatever name, or else `OWN`."""
+        return OWN if self.own else str(built_in_name(type(self._prototype).__name__))
 
     @property
     def feedback(self) -> str:
@@ -59,6 +62,14 @@ class NamedPolicy:
     def fresh(self) -> Policy:
         """A copy that no run has touched."""
         return copy.deepcopy(self._prototype)
+
+    def made_again(self, options: Mapping[str, Any] | None = None) -> "NamedPolicy":
+        """From a new call of its class, with these options or its own. An object stays as it is."""
+        if self.is_object:
+            return self
+        options = dict(self.options if options is None else options)
+        prototype = type(self._prototype)(**copy.deepcopy(options))
+        return replace(self, options=options, _prototype=prototype)
 
 
 def policy(name: str, /, **options: Any) -> Policy:
@@ -72,7 +83,7 @@ def policy(name: str, /, **options: Any) -> Policy:
         advice = suggest(key, known) if known else "It takes none."
         raise InputError(f"{key} is not an option of {name!r}. {advice}")
     made = named.fresh()
-    if not named.fingerprint:
+    if not named.own:
         vars(made).update(name=name, _made_with=(name, options))
     return made
 
@@ -86,7 +97,7 @@ def find_policies(given: Sequence[PolicyLike], table: Mapping[str, Any]) -> list
     sources = [_source(each) for each in given]
     found = [_named(name, source, table) for name, source in sources]
     for key in table:
-        if not any(key in each.options and not each.made for each in found):
+        if not any(key in each.options and not each.is_object for each in found):
             _report_unused(key, sources)
     return found
 
@@ -134,8 +145,8 @@ def _named(name: str, source: Policy | type[Policy], table: Mapping[str, Any]) -
             untouched = policy(made_with[0], **made_with[1])
             vars(untouched)["name"] = name
             if fingerprint(untouched) == fingerprint(prototype):  # then it is known by its options
-                return NamedPolicy(name, made_with[1], "", prototype, made=True)
-        return NamedPolicy(name, {}, fingerprint(prototype), prototype)
+                return NamedPolicy(name, made_with[1], False, prototype)
+        return NamedPolicy(name, {}, True, prototype)
     parameters = inspect.signature(source).parameters
     takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     options = {key: value for key, value in table.items() if takes_all or key in parameters}
@@ -145,7 +156,7 @@ def _named(name: str, source: Policy | type[Policy], table: Mapping[str, Any]) -
         raise InputError(f"The policy {name!r}: {error}. Give it in the [policy] table.") from None
     prototype = source(**copy.deepcopy(options))
     ours = name in BUILT_IN and source is _built_in(name)
-    return NamedPolicy(name, options, "" if ours else fingerprint(prototype), prototype)
+    return NamedPolicy(name, options, not ours, prototype, is_object=False)
 
 
 def _report_unused(key: str, sources: Sequence[tuple[str, Policy | type[Policy]]]) -> None:

@@ -12,11 +12,12 @@ from cran_opt.report import page
 from cran_opt.report.cache import RunCache
 from cran_opt.report.catalogue import Entry
 from cran_opt.report.experiments import Design
-from cran_opt.report.page import PAGE, RUNS, Folder
+from cran_opt.report.page import PAGE, RUNS, Folder, Options
 from cran_opt.report.runs import Runs
 from cran_opt.report.sizes import Experiment, NotApplicableError
 from cran_opt.version import __version__
 
+MARKET_STUDIES = {"dk1", "denmark"}
 _STYLE = {"font.size": 9, "hatch.linewidth": 0.5}
 
 
@@ -34,11 +35,16 @@ def build(
     design: Design,
     out: Path,
     *,
+    options: Options,
+    replaces_others: bool,
     quick: bool = False,
     style: str = "wide",
     **running: Any,
 ) -> Report:
-    """Write these entries, and keep the folder's others. `running` is for `RunCache.complete`."""
+    """Write these entries, and keep the folder's others. `running` is for `RunCache.complete`.
+
+    A figure that was drawn with other `options` is refused, unless `replaces_others`.
+    """
     experiments: dict[str, Experiment] = {}
     unavailable: dict[str, str] = {}
     for name in dict.fromkeys(entry.experiment for entry in entries):
@@ -46,10 +52,13 @@ def build(
             experiments[name] = getattr(design, name)()
         except NotApplicableError as reason:
             unavailable[name] = str(reason)
-    planned = [file for entry in entries if entry.experiment in experiments for file in entry.files]
-    Folder(out).check([PAGE, *planned])
+    planned, before = [entry for entry in entries if entry.experiment in experiments], Folder(out)
+    before.check([PAGE, *(file for entry in planned for file in entry.files)])
+    if not replaces_others:
+        for entry in planned:
+            before.check_options(entry, _that_change(entry, options))
 
-    cache = RunCache(out / RUNS / __version__)  # another release may decide otherwise
+    cache = RunCache(out / RUNS / __version__)
     if "field" in experiments:
         trial = design.tuning()
         tried = Runs(trial, cache, cache.complete(trial.jobs, **running), style)
@@ -75,6 +84,7 @@ def build(
                 section = entry.section(stored[entry.experiment])
                 files = page.files(entry, section)
             folder.sections[entry.name] = page.markdown(entry, section, quick)
+            folder.options[entry.name] = _that_change(entry, options)
             report.written.append(entry)
         except NotApplicableError as reason:
             report.skipped[entry.name] = str(reason)
@@ -82,3 +92,9 @@ def build(
                 folder.sections[entry.name] = page.skipped(entry, str(reason))
         folder.write({**files, PAGE: page.readme(folder.sections)})
     return report
+
+
+def _that_change(entry: Entry, options: Options) -> Options:
+    """`--dk1` changes only the studies on that market."""
+    is_market = entry.experiment in MARKET_STUDIES
+    return {option: value for option, value in options.items() if is_market or option != "--dk1"}

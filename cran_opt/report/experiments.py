@@ -61,8 +61,8 @@ class Design:
     @cached_property
     def _policies(self) -> dict[str, NamedPolicy]:
         found = _roster(self.scenario, self.added)
-        if any(policy.fingerprint and policy.name == "recent" for policy in found):
-            found = [each for each in found if each.fingerprint or each.name != "recent"]
+        if any(policy.own and policy.name == "recent" for policy in found):
+            found = [each for each in found if each.own or each.name != "recent"]
         names = [policy.name for policy in found]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(
@@ -73,7 +73,7 @@ class Design:
 
     def _on(self, scenario: Scenario) -> dict[str, NamedPolicy]:
         """The policies for another scenario, from which the built-in ones take their options."""
-        users = {name: policy for name, policy in self._policies.items() if policy.fingerprint}
+        users = {name: policy for name, policy in self._policies.items() if policy.own}
         return {policy.name: policy for policy in _roster(scenario)} | users
 
     def policies(self) -> Experiment:

@@ -1,4 +1,7 @@
-"""The README and its folder. `figures.json` has each section, and a digest of each file."""
+"""The README and its folder.
+
+`figures.json` has each section, the options that it was drawn with, and a digest of each file.
+"""
 
 import hashlib
 import io
@@ -23,10 +26,11 @@ These are our reconstruction of experiments like those of Wan Ariffin et al., Se
 numbers. Online CMAB (`cmab`) is its algorithm. Forecast and Planner are ours, and Recent needs is
 the obvious rival. The best fixed purchase and the clairvoyant use hindsight.
 
-`cran-opt figures` drew this page and computed its numbers. Policies meet the same draws, and are
-compared on the frames that all of them served. Bands, bars and brackets are 95% intervals, over
-seeds unless a note says otherwise; in a CSV they are `mean`, `low` and `high`. A percentage is a
-ratio of means, with the delta method's interval.
+`cran-opt figures` drew this page and computed its numbers. Policies meet the same draws. All the
+costs in a figure are on the same frames, those that all its runs served, and the note under it
+gives the share that this leaves out. Savings are net of the change in stored energy. Bands, bars
+and brackets are 95% intervals, over seeds unless a note says otherwise; in a CSV they are `mean`,
+`low` and `high`. A percentage is a ratio of means, with Fieller's interval.
 In a CSV, a row with no slot or hour is for the whole run."""
 
 # With no dates in them, the same data gives the same bytes.
@@ -71,7 +75,15 @@ def _heading(entry: Entry) -> str:
     return f"## {entry.title}"
 
 
-FORMAT = Format("figures")
+def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 did not say with which options a figure was drawn."""
+    return record | {"options": {}}
+
+
+Options = Mapping[str, str]
+"""Those of the command that change a figure and are not at their defaults, each with its value."""
+
+FORMAT = Format("figures", (_from_version_1,))
 RECORD, PAGE, RUNS = "figures.json", "README.md", "runs"
 _MAX_BYTES = 2**28
 
@@ -83,7 +95,7 @@ class Folder:
         self.path = path
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file. Choose a folder for the figures.")
-        self.sections, self._digests = _read(path / RECORD)
+        self.sections, self.options, self._digests = _read(path / RECORD)
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse if one of these files is there, and is not ours."""
@@ -95,6 +107,19 @@ class Folder:
                     f"{path} {how} `cran-opt figures` wrote{' it' * (name in self._digests)}, so "
                     "it is not replaced. Move or delete it, or choose another folder with --out."
                 )
+
+    def check_options(self, entry: Entry, options: Options) -> None:
+        """Refuse if the folder has this figure, drawn with other options."""
+        held = self.options.get(entry.name)
+        if held == options or not any((self.path / file).exists() for file in entry.files):
+            return
+        how = "by an earlier release, which did not note its options"
+        if held is not None:
+            how = f"with {_in_words(held)}, not with {_in_words(options)}"
+        raise InputError(
+            f"{self.path / entry.files[0]} was drawn {how}, so it is not replaced. "
+            f"Choose another folder with --out, or give --out {self.path} to replace it."
+        )
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """Until all are written, the record owns both versions, so a crash blocks nothing."""
@@ -113,8 +138,13 @@ class Folder:
 
     def _record(self, digests: Mapping[str, list[str]]) -> None:
         self._digests.update(digests)
-        record = {"sections": self.sections, "files": self._digests}
+        record = {"sections": self.sections, "options": self.options, "files": self._digests}
         FORMAT.write(self.path / RECORD, record, sort_keys=True, ensure_ascii=False)
+
+
+def _in_words(options: Options) -> str:
+    typed = [f"{option} {value}".strip() for option, value in options.items()]
+    return " ".join(typed) or "the default options"
 
 
 def _digest(content: bytes) -> str:
@@ -122,12 +152,13 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
-def _read(path: Path) -> tuple[dict[str, str], dict[str, list[str]]]:
+def _read(path: Path) -> tuple[dict[str, str], dict[str, Options], dict[str, list[str]]]:
     if not os.path.lexists(path):
-        return {}, {}
+        return {}, {}, {}
     record = FORMAT.read(path)
     try:
         sections = {name: str(section) for name, section in record["sections"].items()}
-        return sections, {name: list(digests) for name, digests in record["files"].items()}
-    except (KeyError, TypeError, AttributeError):
+        options: dict[str, Options] = {name: dict(each) for name, each in record["options"].items()}
+        return sections, options, {name: list(digests) for name, digests in record["files"].items()}
+    except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(f"{path} is damaged. Restore it, or choose another folder.") from None

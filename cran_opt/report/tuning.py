@@ -31,7 +31,7 @@ def settings(scenario: Scenario, policies: Mapping[str, NamedPolicy]) -> dict[st
     if isinstance(own := policies["fixed"].options.get("packages"), int):
         sizes = (min(round(own * k), learning.packages) for k in (1, 0.5, 0.75, 1.25, 1.5, 1.75))
         grid["fixed"] = [{"packages": each} for each in sizes]
-    return {name: each for name, each in grid.items() if not policies[name].fingerprint}
+    return {name: each for name, each in grid.items() if not policies[name].own}
 
 
 def applied(

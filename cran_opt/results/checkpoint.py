@@ -9,6 +9,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -45,19 +46,23 @@ def append(path: Path, record: SlotRecord) -> None:
         ) from None
 
 
-def recover(path: Path, only_proven: bool = False) -> Iterator[SlotRecord]:
-    """The slots that were stored whole, from slot 1. Whatever follows them is cut off."""
+def read(path: Path) -> Iterator[SlotRecord]:
+    """The slots that were stored whole, from slot 1."""
     if not path.exists():
         return
-    with path.open("rb+") as file:
-        whole = 0
+    with path.open("rb") as file:
         for slot, line in enumerate(file, 1):
             record = _parsed(line)
-            if record is None or record.slot != slot or (only_proven and not record.proven):
-                break
-            whole += len(line)
+            if record is None or record.slot != slot:
+                return
             yield record
-        file.truncate(whole)
+
+
+def cut(path: Path, slots: int) -> None:
+    """Keep only the first slots, so that the next can be appended."""
+    if path.exists():
+        with path.open("rb+") as file:
+            file.truncate(sum(map(len, islice(file, slots))))
 
 
 def _parsed(line: bytes) -> SlotRecord | None:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,16 @@ import pandas as pd
 from cran_opt.files.atomic import WriteError, replacing
 from cran_opt.files.folder import Format, claim, is_ours
 from cran_opt.files.text import existing_file
-from cran_opt.results.identity import differences
+from cran_opt.results.identity import differences, from_version_1, scenario_identity
 from cran_opt.results.tables import TABLES, TIME_TYPE
 from cran_opt.scenarios.loading import DATA_FILE, SCENARIO_FILE, load_scenario, save_scenario
 from cran_opt.scenarios.scenario import Scenario
 from formulations.errors import InputError
 
-FORMAT = Format("run")
+FORMAT = Format("run", (from_version_1,))
 INFO, CHECKPOINT, PLOT, FAILED_CASE = "run.json", "checkpoint.log", "plot.png", "failed-case.json"
 PLOT_MARK = "cran-opt run"
+_IDENTITY = {"scenario_fingerprint", "method", "policy_kind", "versions", "code_digests"}
 _NEEDED = {
     *("policy", "seed", "solver", "method", "finished_slots", "complete"),
     *("hindsight", "versions", "filled", "channel_checksums"),
@@ -34,7 +35,26 @@ def held(folder: Path) -> dict[str, Any] | None:
 
     It has the key "tables" once the tables are whole.
     """
-    return FORMAT.read(folder / INFO) if is_ours(folder, INFO) else None
+    if not is_ours(folder, INFO):
+        return None
+    info = FORMAT.read(folder / INFO)
+    if not info.keys() >= _IDENTITY or not isinstance(info["method"], dict):
+        raise InputError(f"{folder / INFO} is damaged. Restore it, or choose another folder.")
+    return info
+
+
+def stored_identity(folder: Path) -> dict[str, Any] | None:
+    """As `held`, with the scenario's values for a run of release 0.1, if it saved its scenario."""
+    info = held(folder)
+    if info and "tables" in info and "scenario_values" not in info:
+        info["scenario_values"] = scenario_identity(load_scenario(folder))["scenario_values"]
+    return info
+
+
+def note_code(folder: Path, digests: Sequence[str]) -> None:
+    """Record which code is known to give a finished run's tables, so that it is tested once."""
+    known = {"code_digests": list(dict.fromkeys(digests))}
+    FORMAT.write(folder / INFO, FORMAT.read(folder / INFO) | known)
 
 
 def is_finished(info: Mapping[str, Any]) -> bool:
@@ -66,7 +86,8 @@ def begin(folder: Path, info: Mapping[str, Any], scenario: Scenario) -> None:
     check_free(folder, info, scenario)
     if earlier := held(folder):
         stale = _written(folder) - _files(info, bool(scenario._data))
-        if differences(earlier, info):  # these showed the other run
+        is_other = earlier["scenario_fingerprint"] != info["scenario_fingerprint"]
+        if is_other or differences(earlier, info):  # these showed the other run
             stale |= {PLOT} if is_our_plot(folder) else set()
             stale |= set() if earlier.get("complete") else {FAILED_CASE}
         FORMAT.write(folder / INFO, {k: v for k, v in earlier.items() if k != "tables"})

@@ -1,51 +1,174 @@
-"""Whether stored work is that of the run which is now asked for."""
+"""What a run was asked to be, as plain values, and in what two runs differ.
 
-import warnings
-from collections.abc import Mapping
+Run folders, sweeps and the figures' cache all compare these values. They cannot tell what code
+does: `cran_opt.runs.replay` tests that, by playing a stored run again.
+"""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from cran_opt.policies.catalogue import OWN
+from cran_opt.scenarios.scenario import Scenario, named_hashes
+from cran_opt.scenarios.upgrades import in_words_of_version_1
+from cran_opt.version import __version__
+
 Identity = Mapping[str, Any]
+"""The first keys of `run.json`. `Job.identity` makes one."""
 
-_UNSET = {"on_failure": "stop", "options": None}  # what a key means where it is left out
+FUNCTION = "a function"
+"""It stands for any function of the user's."""
+BUILT_IN_REWARD = "equation (17)"
+
+_RUN_KEYS = ("seed", "policy", "policy_kind", "reward", "baseline", "terminals", "period")
 _LIMITS = ("max_nodes", "max_iterations")
+_MOST_SHOWN = 3
+_LONGEST_TEXT = 80
 
 
-def differences(info: Identity, identity: Identity) -> list[str]:
-    """In what a stored run is not this one, in words."""
-    words, info = [], {**_UNSET, **info}
-    for key, value in {**_UNSET, **identity}.items():
-        if key == "code" or info.get(key) == value:
+def differences(stored: Identity, wanted: Identity) -> list[str]:
+    """In what a stored run is not the wanted one, in words."""
+    words = scenario_differences(stored, wanted)
+    theirs, ours = ({key: each.get(key) for key in _RUN_KEYS} for each in (stored, wanted))
+    words += _changes(theirs, ours)
+    # A run that release 0.1 left without tables has its options only in its fingerprint.
+    if "policy_options" in stored and stored["policy_kind"] == wanted["policy_kind"]:
+        words += _changes(stored["policy_options"], wanted.get("policy_options", {}), "policy.")
+    theirs, ours = ({"on_failure": "stop", **each["method"]} for each in (stored, wanted))
+    return words + _changes(theirs, ours)
+
+
+def scenario_differences(stored: Identity, wanted: Identity) -> list[str]:
+    """The first few keys and input files in which two scenarios differ.
+
+    Two things are left to a replay, since they need not change a table: a default that another
+    release set otherwise, and the scenario of a run that release 0.1 left without tables.
+    """
+    theirs, ours = stored.get("scenario_values"), wanted.get("scenario_values", {})
+    if theirs is None or stored["scenario_fingerprint"] == wanted["scenario_fingerprint"]:
+        return []
+    ours = ours | _earlier_defaults(stored, wanted)
+    words, file_names = [], {digest: name for name, digest in wanted["input_hashes"].items()}
+    for key in {**theirs, **ours}:
+        if _is_same(theirs.get(key), ours.get(key)):
             continue
-        if key.endswith("_fingerprint"):
-            words.append(f"another {key.removesuffix('_fingerprint')}")
-        elif isinstance(value, dict) and isinstance(info.get(key), dict):
-            words += differences(info[key], value)
+        if key in theirs and ours.get(key) in file_names:
+            words.append(f"other data than is now in the input file {file_names[ours[key]]}")
         else:
-            words.append(f"{key} {info.get(key)!r}, not {value!r}")
-    parts = [part for part in edited(info, identity) if part != "solver"]
-    return list(dict.fromkeys(words)) or [other_code(part) for part in parts]
+            words.append(f"another scenario, with {_change(key, theirs.get(key), ours.get(key))}")
+    return list(dict.fromkeys(words))[:_MOST_SHOWN]
 
 
-def edited(info: Identity, identity: Identity) -> list[str]:
-    """The parts of the user's code whose deep fingerprint is stored, and is now another."""
-    held = info.get("code", {})
-    return [part for part, code in identity.get("code", {}).items() if held.get(part, code) != code]
+def scenario_identity(scenario: Scenario) -> dict[str, Any]:
+    """A scenario's values by their dotted keys. An input file counts by its contents."""
+    by_hash = scenario._with_files(lambda file: scenario.input_hashes.get(file, file))
+    document = in_words_of_version_1(by_hash)
+    document.pop("policy", None)  # each policy takes only its own options from it
+    return {
+        "scenario_fingerprint": scenario.fingerprint(),
+        "scenario_values": dict(_dotted(_without_code(document))),
+        "scenario_defaults": sorted(scenario._defaults),
+        "input_hashes": named_hashes(scenario),
+    }
 
 
-def other_code(part: str) -> str:
-    return f"other code or values in its {part}, or in a file that it imports"
+def with_raised_limits(stored: Identity, wanted: Identity) -> dict[str, Any]:
+    """A stored identity, with each solver limit that is now higher. None is a solver's default."""
+    method = dict(stored["method"])
+    for key in _LIMITS:
+        before, now = method.get(key), wanted["method"][key]
+        if before is None or now is None or now > before:
+            method[key] = now
+    return {**stored, "method": method}
 
 
-def warn_of_solver(folder: object) -> None:
-    """Mending a solver and going on is usual, so this is no refusal."""
-    warnings.warn(
-        f"Your solver's code or attributes have changed since the results in {folder} were "
-        "stored, and those are kept. To solve them again, choose another folder.",
-        stacklevel=1,
-    )
+def by_another_release(stored: Identity, wanted: Identity) -> str:
+    """Sentences to add to a refusal, or nothing if this release stored the run."""
+    if (release := stored["versions"]["cran-opt"]) == __version__:
+        return ""
+    text = f" It was stored by cran-opt {release}, and the changelog lists what has changed since."
+    if defaults := _earlier_defaults(stored, wanted):
+        keys = " and ".join(f"{key} = {json.dumps(value)}" for key, value in defaults.items())
+        text += f" It had {keys}, which you can set in place of today's default."
+    return text
 
 
-def with_raised_limits(held: Identity, wanted: Identity) -> dict[str, Any]:
-    """Stored solver settings, with each limit that is now higher. None is a solver's default."""
-    raised = (key for key in _LIMITS if not 0 < (wanted[key] or 0) < (held.get(key) or 0))
-    return {**held, **{key: wanted[key] for key in raised}}
+def _earlier_defaults(stored: Identity, wanted: Identity) -> dict[str, Any]:
+    """The values that another release's run had for keys which are now left to other defaults."""
+    if stored["versions"]["cran-opt"] == __version__:
+        return {}
+    theirs, ours = stored.get("scenario_values", {}), wanted.get("scenario_values", {})
+    return {
+        key: theirs[key]
+        for key in wanted.get("scenario_defaults", [])
+        if key in theirs and not _is_same(theirs[key], ours.get(key))
+    }
+
+
+def from_version_1(info: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 knew users' code by fingerprints, which now tell only that there was some."""
+    added: dict[str, Any] = {
+        "policy_kind": OWN if info.get("policy_fingerprint") else info.get("policy"),
+        "reward": OWN if info.get("reward_fingerprint") else BUILT_IN_REWARD,
+        "versions": {"cran-opt": "0.1.0"},
+        "code_digests": [],
+    }
+    if "options" in info:
+        added["policy_options"] = json.loads(info["options"])
+    return added | info
+
+
+def is_function_note(value: Any) -> bool:
+    """Whether this is what a saved scenario has in place of a function."""
+    return isinstance(value, Mapping) and value.keys() == {"function", "digest"}
+
+
+def digest_of(plain: Any) -> str:
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _changes(theirs: Mapping[str, Any], ours: Mapping[str, Any], prefix: str = "") -> list[str]:
+    return [
+        _change(prefix + key, theirs.get(key), ours.get(key))
+        for key in {**theirs, **ours}
+        if not _is_same(theirs.get(key), ours.get(key))
+    ]
+
+
+def _change(key: str, theirs: Any, ours: Any) -> str:
+    before, now = ("unset" if each is None else f"{each!r:.100}" for each in (theirs, ours))
+    return f"{key.replace('policy_kind', 'a policy that is')} {before}, not {now}"
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """A default that is computed from data may round differently on another processor."""
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-12) or (math.isnan(one) and math.isnan(other))
+    return one == other
+
+
+def _without_code(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_code(entry) for entry in value]
+    if is_function_note(value):
+        return FUNCTION
+    if not isinstance(value, Mapping):
+        return value
+    return {key: _without_code(entry) for key, entry in value.items()}
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A long list, which may be private data, stands as its digest."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _dotted(value, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            text = json.dumps(value, sort_keys=True, default=str)
+            if len(text) > _LONGEST_TEXT:
+                holds = f" with {FUNCTION}" if FUNCTION in text else ""
+                text = f"a list of {len(value):,}{holds} ({digest_of(text)})"
+            yield prefix + key, text
+        else:
+            yield prefix + key, value if isinstance(value, int | float) else str(value)

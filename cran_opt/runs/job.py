@@ -1,19 +1,23 @@
 """All that decides a run's tables."""
 
 import json
+import platform
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from importlib import metadata
 from typing import Any
 
 from bandit.exploration import Reward, saving
-from cran_opt.policies.catalogue import NamedPolicy
+from cran_opt.policies.catalogue import OWN, NamedPolicy
+from cran_opt.results.identity import BUILT_IN_REWARD, FUNCTION, digest_of, scenario_identity
 from cran_opt.scenarios.limits import MAX_TABLE_ROWS
 from cran_opt.scenarios.scenario import Scenario, functions_of, world_of
 from cran_opt.simulation.engine import Engine
 from cran_opt.simulation.frame import Rules
 from cran_opt.simulation.plans import Menu
-from cran_opt.usercode.fingerprint import deep_fingerprint, fingerprint
-from cran_opt.usercode.origin import is_users_module
+from cran_opt.usercode.fingerprint import fingerprint, source_digest
+from cran_opt.usercode.origin import OURS
+from cran_opt.version import __version__
 from formulations.errors import InputError
 from formulations.options import SolveOptions
 
@@ -48,40 +52,47 @@ class Job:
                 "Use fewer slots, frames or trials, or do without it."
             )
 
+    @property
+    def has_own_solver(self) -> bool:
+        return type(self.method.solver).__module__.partition(".")[0] not in OURS
+
+    @property
+    def has_functions(self) -> bool:
+        """Whether the scenario calls functions of the user's."""
+        return bool(functions_of(self.scenario))
+
     def identity(self) -> dict[str, Any]:
-        """What two runs must share to be the same run, as JSON gives it back."""
+        """What the run is asked to be, as JSON gives it back. `differences` compares two."""
         identity = {
-            "scenario_fingerprint": self.scenario.fingerprint(),
+            **scenario_identity(self.scenario),
             "seed": int(self.seed),
             "policy": self.policy.name,
-            "policy_fingerprint": self.policy.fingerprint,
-            "reward_fingerprint": "" if self.reward is None else fingerprint(self.reward),
+            "policy_kind": self.policy.kind,
+            "policy_options": dict(self.policy.options),
+            "reward": BUILT_IN_REWARD if self.reward is None else OWN,
             "solver": self.method.solver_name,
             "method": self.method.settings(),
             "baseline": bool(self.baseline),
             "terminals": bool(self.terminals),
+            "versions": {**_versions(), "solver": self.method.solver_version},
         }
         if self.scenario.battery:
             identity["batteries"] = True
-        if self.policy.made:
-            identity["options"] = json.dumps(self.policy.options, sort_keys=True, default=plain)
         if self.period:
             identity["period"] = [self.period[0], self.period[-1]]
-        if code := self.code():
-            identity["code"] = code
-        return json.loads(json.dumps(identity, default=repr))
+        return json.loads(json.dumps(identity, default=plain))
 
-    def code(self) -> dict[str, str]:
-        """A deep fingerprint of each part that is the user's own."""
-        parts = {
-            "reward": self.reward,
-            "scenario": functions_of(self.scenario) or None,
-            "solver": self.method.solver
-            if is_users_module(type(self.method.solver).__module__)
-            else None,
-        }
-        code = {name: deep_fingerprint(part) for name, part in parts.items() if part is not None}
-        return code | ({"policy": self.policy.code} if self.policy.code else {})
+    def code_digest(self) -> str:
+        """Of the code that only solves can test: ours, the solver, and the scenario's.
+
+        A stored run is solved again in full, once, if it has not been seen with this digest.
+        """
+        solver = self.method.solver if self.has_own_solver else type(self.method.solver).__name__
+        scenario = functions_of(self.scenario), self.scenario._defaults
+        return f"{our_digest()}-{fingerprint([solver, str(self.method.solver_version), scenario])}"
+
+    def reward_function(self) -> Reward:
+        return self.reward or partial(saving, unit=self.scenario.learning.reward_unit)
 
     def engine(self) -> Engine:
         """The run before its first slot."""
@@ -89,7 +100,7 @@ class Job:
         rules = Rules(
             method=self.method,
             menu=Menu(self.scenario.network.rrhs, learning.packages, learning.package_w),
-            reward=self.reward or partial(saving, unit=learning.reward_unit),
+            reward=self.reward_function(),
             baseline=self.baseline,
             terminals=self.terminals,
             battery=world_of(self.scenario, 0).battery,
@@ -109,4 +120,21 @@ def flow_columns(scenario: Scenario) -> tuple[str, ...]:
 
 def plain(value: Any) -> Any:
     """What JSON takes in place of a value that it cannot hold."""
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return FUNCTION if callable(value) else repr(value)
+
+
+def our_digest() -> str:
+    """The start of a `code_digest`: of this release, its source and the libraries under it."""
+    return digest_of([source_digest(), _versions()])
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = ("numpy", "scipy", "pandas", "numba", "cvxpy")
+    return {
+        "cran-opt": __version__,
+        "python": platform.python_version(),
+        **{name: metadata.version(name) for name in packages},
+    }

@@ -1,28 +1,26 @@
 """A policy played over the engine, and the result of that. Runs and sweeps both come here."""
 
 import json
-import platform
 import warnings
-from collections.abc import Callable, Iterable
-from functools import cache
-from importlib import metadata
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bandit.battery import Charge
 from bandit.controllers import SelfUse, Threshold
 from bandit.planner import Planner
-from bandit.policy import Arms, Known, Outcome
+from bandit.policy import Arms, Known, Outcome, Plan
 from cran_opt.policies.hindsight import Foresight, Yardstick
 from cran_opt.results import tables
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job, flow_columns, plain
-from cran_opt.scenarios.scenario import named_hashes
 from cran_opt.simulation.batteries import Instruction, instruction
+from cran_opt.simulation.plans import Purchase, planned
 from cran_opt.simulation.records import SlotRecord, outcome
-from cran_opt.version import __version__
-from cran_opt.workers.pool import open_pool
+from cran_opt.workers.pool import Pool, open_pool
 from formulations.errors import InputError
 
 CONTROLLERS = {"self-use": SelfUse, "threshold": Threshold, "planner": Planner}
@@ -33,7 +31,8 @@ class Play:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.identity = job.identity()  # now, before a user's code can change what it reads
+        self.identity = job.identity()
+        self.code_digests = [job.code_digest()]  # now, before a user's code changes what it reads
         self.engine = job.engine()
         self._arms: dict[int, Arms] = {}
         self._foresight: Foresight | None = None
@@ -45,31 +44,53 @@ class Play:
             self._controller = CONTROLLERS[table.controller]()
             self._controller.start(self.engine.setting)
 
+    @property
+    def has_hindsight(self) -> bool:
+        return isinstance(self._policy, Yardstick)
+
+    @contextmanager
+    def working(self, workers: int) -> Iterator[Pool]:
+        """Start the workers, and let a benchmark with hindsight study the run."""
+        options = self.job.method
+        with open_pool(workers, threads=options.traits.threads) as pool:
+            if isinstance(self._policy, Yardstick):  # no other policy gets the world
+                self._foresight = self._policy.foresee(self.engine.world, options, pool)
+            yield pool
+
     def to_the_end(
         self,
-        workers: int,
-        stored: Iterable[SlotRecord] = (),
+        pool: Pool,
         before: Callable[[int, bool], None] = lambda slot, explores: None,
         after: Callable[[SlotRecord], None] = lambda record: None,
     ) -> None:
-        """Replay the `stored` slots and play the rest, calling `before` and `after` around each."""
-        engine, options, stored = self.engine, self.job.method, iter(stored)
-        with open_pool(workers, threads=options.traits.threads) as pool:
-            if isinstance(self._policy, Yardstick):  # no other policy gets the world
-                self._foresight = self._policy.foresee(engine.world, options, pool)
-            while not engine.done:
-                self.buy()
-                if (record := next(stored, None)) is not None:
-                    self.observe(engine.step(self.order(), stored=record))
-                    continue
-                before(engine.slot, engine.explores)
-                self.observe(record := engine.step(self.order(), pool))
-                after(record)
+        """Play the slots that are left, calling `before` and `after` around each."""
+        engine = self.engine
+        while not engine.done:
+            self.buy()
+            before(engine.slot, engine.explores)
+            self.observe(record := engine.step(self.order(), pool))
+            after(record)
 
     def buy(self) -> None:
         """Let the policy make the purchases that are due."""
         for known in self.engine.due():
-            self._decide(known)
+            self.commit(known, self.decide(known))
+
+    def decide(self, known: Known) -> Plan:
+        return self._policy.decide(known)
+
+    def commit(self, known: Known, plan: Plan) -> None:
+        try:
+            self.engine.commit(plan, self.has_hindsight)
+        except InputError as error:
+            raise self._blamed(known, error) from None
+
+    def purchases(self, known: Known, plan: Plan) -> list[Purchase]:
+        """What a plan would buy in each frame."""
+        try:
+            return planned(plan, self.engine.setting, self.has_hindsight)
+        except InputError as error:
+            raise self._blamed(known, error) from None
 
     def order(self, charge: Charge | None = None) -> Instruction | None:
         """What the batteries are to do next: `charge`, or else what their operator says."""
@@ -82,9 +103,7 @@ class Play:
             charge = (self._controller or self._policy).operate(self.engine.known())  # type: ignore[union-attr]
             who = f"The policy {self.job.policy.name!r}, in slot {self.engine.slot}: "
         try:
-            return instruction(
-                charge, setting.rrhs, setting.frames, isinstance(self._policy, Yardstick)
-            )
+            return instruction(charge, setting.rrhs, setting.frames, self.has_hindsight)
         except InputError as error:
             raise InputError(f"{who}{error}") from None
 
@@ -99,29 +118,40 @@ class Play:
 
     def result(self) -> Result:
         """The slots that are finished."""
-        job, records, setting = self.job, self.engine.records, self.engine.setting
-        rrhs, has_clock = setting.rrhs, setting.slot_minutes is not None
-        sleeps = job.scenario.network.sleep_w is not None
-        errors = job.scenario.channel.error_db is not None
         return Result(
-            trials=tables.trials_table(records, rrhs, flow_columns(job.scenario), sleeps),
-            arms=tables.arms_table(self._arms, rrhs, setting.packages),
-            slots=tables.slots_table(records, has_clock, job.method.skips, errors),
-            terminals=tables.terminals_table(records, rrhs, errors) if job.terminals else None,
-            baseline=tables.baseline_table(records, setting.frames) if job.baseline else None,
-            batteries=tables.batteries_table(records, rrhs) if setting.battery else None,
+            **self.tables(self.engine.records, tables.TABLES),
+            arms=self.arms(),
             learner=self._policy,
-            scenario=job.scenario,
+            scenario=self.job.scenario,
             info=self._info(),
         )
 
-    def _decide(self, known: Known) -> None:
-        plan = self._policy.decide(known)
-        try:
-            self.engine.commit(plan, hindsight=isinstance(self._policy, Yardstick))
-        except InputError as error:
-            who = f"The policy {self.job.policy.name!r}, in slot {known.slot}"
-            raise InputError(f"{who}: {error}") from None
+    def arms(self) -> pd.DataFrame:
+        setting = self.engine.setting
+        return tables.arms_table(self._arms, setting.rrhs, setting.packages)
+
+    def tables(
+        self, records: Sequence[SlotRecord], names: Collection[str]
+    ) -> dict[str, pd.DataFrame]:
+        """Those of the named tables that this run has and that come from records."""
+        job, setting, made = self.job, self.engine.setting, {}
+        rrhs, has_clock = setting.rrhs, setting.slot_minutes is not None
+        sleeps = job.scenario.network.sleep_w is not None
+        errors = job.scenario.channel.error_db is not None
+        if "trials" in names:
+            made["trials"] = tables.trials_table(records, rrhs, flow_columns(job.scenario), sleeps)
+        if "slots" in names:
+            made["slots"] = tables.slots_table(records, has_clock, job.method.skips, errors)
+        if "terminals" in names and job.terminals:
+            made["terminals"] = tables.terminals_table(records, rrhs, errors)
+        if "baseline" in names and job.baseline:
+            made["baseline"] = tables.baseline_table(records, setting.frames)
+        if "batteries" in names and setting.battery:
+            made["batteries"] = tables.batteries_table(records, rrhs)
+        return made
+
+    def _blamed(self, known: Known, error: InputError) -> InputError:
+        return InputError(f"The policy {self.job.policy.name!r}, in slot {known.slot}: {error}")
 
     def _keep(self, slot: int, arms: Arms) -> None:
         """A copy of the policy's index, since it may go on to change its arrays."""
@@ -153,26 +183,14 @@ class Play:
         info = {
             **self.identity,
             "scenario": job.scenario.name,
-            "policy_options": dict(job.policy.options),
+            "code_digests": self.code_digests,
             "feedback": job.policy.feedback,
             "finished_slots": len(records),
             "complete": self.engine.done,
             "hindsight": foresight and {"solves": foresight.solves, "note": dict(foresight.note)},
-            "versions": {**_versions(), "solver": job.method.solver_version},
-            "input_hashes": named_hashes(job.scenario),
             "filled": dict(job.scenario.filled),
             "channel_checksums": unplayed + [record.checksum for record in records],
         }
         if self.engine.frame_checksums:
             info["frame_checksums"] = unplayed + self.engine.frame_checksums
         return json.loads(json.dumps(info, default=plain))
-
-
-@cache
-def _versions() -> dict[str, str]:
-    packages = ("numpy", "scipy", "pandas", "numba", "cvxpy")
-    return {
-        "cran-opt": __version__,
-        "python": platform.python_version(),
-        **{name: metadata.version(name) for name in packages},
-    }

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,18 @@ from cran_opt.policies.catalogue import PolicyLike, find_policies
 from cran_opt.progress import counting, notify
 from cran_opt.results import checkpoint
 from cran_opt.results import folder as folders
-from cran_opt.results.identity import differences, edited, warn_of_solver, with_raised_limits
+from cran_opt.results.identity import Identity, by_another_release, differences, with_raised_limits
 from cran_opt.results.result import Result, tables_of
+from cran_opt.runs import replay
 from cran_opt.runs.duration import DurationWatch
 from cran_opt.runs.job import Job
 from cran_opt.runs.play import Play
+from cran_opt.runs.stored import StoredRun
 from cran_opt.scenarios import loading
-from cran_opt.scenarios.scenario import Scenario
-from cran_opt.simulation.engine import NotThisRunError
+from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.simulation.frame import FailedSolveError
 from cran_opt.simulation.records import SlotRecord
-from cran_opt.workers.pool import check_count, default_workers
+from cran_opt.workers.pool import Pool, check_count, default_workers
 from formulations.errors import InputError
 from formulations.links import AT_LIMIT
 from formulations.options import SolveOptions, solver_arguments
@@ -32,6 +34,14 @@ from formulations.problem.case import Case
 from formulations.problem.interface import Solver
 
 _RESUMES = " The same command resumes the run."
+_SOLVING_AGAIN = (
+    "The run in {} was stored with other code or libraries. "
+    "Its slots are solved again, once, to see that they still hold."
+)
+
+
+class ChangedRunError(InputError):
+    """A folder holds the run that was asked for, but today's code gives it other tables."""
 
 
 class SolveError(RuntimeError):
@@ -109,122 +119,165 @@ def execute(
 ) -> Result:
     """Do a job, or what `folder` lacks of it."""
     check_count(workers)
-    play = Play(job)
     if folder is None:
-        return _run_to_the_end(play, workers, None, progress)
+        return _Run(job, workers, None, progress).to_the_end()
     with claim(folder, folders.INFO, "run"):
-        held = folders.held(folder)
+        held = folders.stored_identity(folder)
         had_stopped = held is not None and not folders.is_finished(held)
         if held and not held.get("finished_slots") and not (folder / folders.CHECKPOINT).exists():
             held = None  # it stopped in its first slot, so there is nothing to lose
-        if held and (found := obstacles(held, play.identity)):
+        note = by_another_release(held, job.identity()) if held else ""
+        if held and (found := obstacles(held, job.identity())):
             raise InputError(
-                f"{folder} holds a different run ({'; '.join(found)}). "
+                f"{folder} holds a different run ({'; '.join(found)}).{note} "
                 "Choose another folder, or delete that one."
             )
-        if held and edited(held, play.identity):
-            warn_of_solver(folder)
-        if held and folders.is_finished(held):
-            notify(f"{folder} already holds this run, finished. Delete it to solve again.")
-            result = Result(**folders.read(folder))
-        else:
-            folders.check_free(folder, play.identity, job.scenario)
-            if held and held["method"] != play.identity["method"]:
-                _go_on_otherwise(play, folder, held["method"])
-            result = _run_to_the_end(play, workers, folder, progress)
-        for name in (folders.CHECKPOINT, *[folders.FAILED_CASE] * had_stopped):
-            (folder / name).unlink(missing_ok=True)
+        try:
+            if held and folders.is_finished(held):
+                result = _checked_tables(job, workers, folder)
+                notify(f"{folder} already holds this run, finished. Delete it to solve again.")
+            else:
+                result = _Run(job, workers, folder, progress).to_the_end(held)
+        except replay.OtherTablesError as reason:
+            raise ChangedRunError(
+                f"{folder} holds a run that would now give other tables: {reason}."
+                f"{note} It is kept as it was. "
+                "Choose another folder, or delete that one."
+            ) from None
+        (folder / folders.CHECKPOINT).unlink(missing_ok=True)
+        if had_stopped:
+            (folder / folders.FAILED_CASE).unlink(missing_ok=True)
         return result
 
 
-def obstacles(held: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
+def obstacles(held: Identity, identity: Identity) -> list[str]:
     """Why a stored run is not this one. An unfinished one may raise its limits, or skip."""
-    if not folders.is_finished(held) and isinstance(held.get("method"), dict):
-        method = with_raised_limits(held["method"], wanted := identity["method"])
-        held = {**held, "method": {"on_failure": wanted.get("on_failure", "stop"), **method}}
+    if not folders.is_finished(held):
+        held = with_raised_limits(held, identity)
+        held["method"].setdefault("on_failure", identity["method"].get("on_failure", "stop"))
     return differences(held, identity)
 
 
-def _go_on_otherwise(play: Play, folder: Path, before: Mapping[str, Any]) -> None:
-    """Go back to before the first slot in which a lower limit may have cut a solve short."""
-    raised = with_raised_limits(before, play.identity["method"]) != before
-    for _ in checkpoint.recover(folder / folders.CHECKPOINT, only_proven=raised):
-        pass
-    folders.begin(folder, play.identity, play.job.scenario)
-
-
-def _run_to_the_end(play: Play, workers: int | None, folder: Path | None, progress: bool) -> Result:
-    try:
-        _play(play, workers, folder, progress)
-    except FailedSolveError as failed:
-        raise _solve_error(play, failed, folder) from None
-    except NotThisRunError as error:
-        raise InputError(
-            f"Cannot resume the run in {folder}: {error}. The policy, the software or the machine "
-            "has changed, or the policy draws from something other than setting.rng. "
-            "Choose another folder."
-        ) from None
-    except KeyboardInterrupt as interrupt:
-        interrupt.result, kept = _keep(play, folder)  # type: ignore[attr-defined]
-        interrupt.args = (kept,)
-        raise
-    except Exception as error:  # such as a bug in a user's policy
-        if folder and play.engine.records:
-            with suppress(Exception):  # the checkpoint has them, and the first error matters more
-                error.add_note(_keep(play, folder)[1])
-        raise
-    result = play.result()
-    if folder:
-        folders.write(folder, tables_of(result), result.scenario, result.info)
+def _checked_tables(job: Job, workers: int | None, folder: Path) -> Result:
+    """The result in a folder, once today's code has been seen to give it."""
+    result, digest = Result(**folders.read(folder)), job.code_digest()
+    is_same_code = digest in result.info["code_digests"]
+    if not is_same_code:
+        notify(_SOLVING_AGAIN.format(folder))
+    if depth := replay.Depth.of(job, is_same_code):
+        stored = StoredRun.of(tables_of(result), result.info)
+        replay.check(job, stored, depth, _worker_count(job, workers) if not is_same_code else 1)
+    if not is_same_code or job.code_digest() not in result.info["code_digests"]:
+        before = result.info["code_digests"][0] if is_same_code else digest
+        folders.note_code(folder, [before, job.code_digest()])
     return result
 
 
-def _play(play: Play, workers: int | None, folder: Path | None, progress: bool) -> None:
-    job, learning = play.job, play.job.scenario.learning
-    case = play.engine.world.slot(1).frames[0].case
-    workers = min(int(workers or default_workers(job.method.traits, case)), learning.frames)
-    job.method.traits.load()
-    watch = DurationWatch(job, case, workers)
-    stored = list(checkpoint.recover(folder / folders.CHECKPOINT)) if folder else []
-    if stored:
-        notify(f"Resuming the run in {folder} after slot {len(stored)}.")
-    with counting("slot", learning.slots, len(stored), progress) as advance:
-
-        def keep(record: SlotRecord) -> None:
-            if folder:
-                if record.slot == 1:  # until now there was nothing to keep
-                    folders.begin(folder, play.identity, job.scenario)
-                checkpoint.append(folder / folders.CHECKPOINT, record)
-            advance()
-
-        play.to_the_end(workers, stored, before=watch.slot_starts, after=keep)
+def _worker_count(job: Job, workers: int | None) -> int:
+    workers = workers or default_workers(job.method.traits, _first_case(job))
+    return min(int(workers), job.scenario.learning.frames)
 
 
-def _stored_slots(folder: Path) -> int:
-    in_tables = (folders.held(folder) or {}).get("finished_slots", 0)
-    return max(in_tables, sum(1 for _ in checkpoint.recover(folder / folders.CHECKPOINT)))
+def _first_case(job: Job) -> Case:
+    return world_of(job.scenario, job.seed).slot(1).frames[0].case
 
 
-def _keep(play: Play, folder: Path | None) -> tuple[Result, str]:
-    """The finished slots of a run that has stopped, and a sentence on where they are."""
-    result = play.result()
-    finished = f"{len(result.slots)} of {play.job.scenario.learning.slots} slots are finished"
-    if folder is None:
-        return result, f"{finished}, and are in this exception's `result`."
-    if len(result.slots) < _stored_slots(folder):  # it stopped while resuming
-        return result, f"{folder} is as it was.{_RESUMES}"
-    folders.write(folder, tables_of(result), result.scenario, result.info)
-    return result, f"{finished}, and are saved in {folder}.{_RESUMES}"
+class _Run:
+    """A run that keeps its finished slots, however it stops."""
 
+    def __init__(self, job: Job, workers: int | None, folder: Path | None, progress: bool) -> None:
+        self._job, self._folder, self._progress = job, folder, progress
+        self._workers = _worker_count(job, workers)
+        self._play = Play(job)
+        self._is_resuming = False
 
-def _solve_error(play: Play, failed: FailedSolveError, folder: Path | None) -> SolveError:
-    result, kept = _keep(play, folder)
-    if AT_LIMIT in failed.reason:  # the same limit would stop it again
-        kept = kept.removesuffix(_RESUMES)
-    path = (folder or Path(tempfile.mkdtemp(prefix="cran-opt-"))) / folders.FAILED_CASE
-    try:
-        write_case(failed.case, path)
-        written = f"Its case is in {path}."
-    except InputError as error:
-        written = f"Its case could not be written: {error}"
-    return SolveError._of(failed, f"{failed.described(play.job.method)} {written} {kept}", result)
+    def to_the_end(self, held: Identity | None = None) -> Result:
+        """Go on from the unfinished run `held`, or from the start."""
+        try:
+            self._play_all(held)
+        except replay.OtherTablesError:
+            raise
+        except FailedSolveError as failed:
+            raise self._solve_error(failed) from None
+        except KeyboardInterrupt as interrupt:
+            interrupt.result, kept = self._keep()  # type: ignore[attr-defined]
+            interrupt.args = (kept,)
+            raise
+        except Exception as error:  # such as a bug in a user's policy
+            if self._folder and self._play.engine.records:
+                with suppress(Exception):  # the checkpoint has them, and the error matters more
+                    error.add_note(self._keep()[1])
+            raise
+        return self._keep()[0]
+
+    def _play_all(self, held: Identity | None) -> None:
+        job, play, folder = self._job, self._play, self._folder
+        self._is_resuming = held is not None
+        if folder:
+            folders.check_free(folder, play.identity, job.scenario)
+        job.method.traits.load()
+        watch = DurationWatch(job, _first_case(job), self._workers)
+        with play.working(self._workers) as pool:
+            if folder and held:
+                self._resume(folder, held, pool)
+            done, slots = len(play.engine.records), job.scenario.learning.slots
+            with counting("slot", slots, done, self._progress) as advance:
+
+                def keep(record: SlotRecord) -> None:
+                    if folder:
+                        if record.slot == 1:  # until now there was nothing to keep
+                            self._begin(folder)
+                        checkpoint.append(folder / folders.CHECKPOINT, record)
+                    advance()
+
+                play.to_the_end(pool, before=watch.slot_starts, after=keep)
+
+    def _resume(self, folder: Path, held: Identity, pool: Pool) -> None:
+        """Replay the stored slots. Nothing is written until all of them have passed."""
+        play, log = self._play, folder / folders.CHECKPOINT
+        stored = list(checkpoint.read(log))
+        if not stored and held.get("finished_slots"):  # `Result.save` writes no checkpoint
+            _checked_tables(self._job, self._workers, folder)
+        if with_raised_limits(held, play.identity)["method"] != held["method"]:
+            stored = list(takewhile(lambda record: record.proven, stored))  # no limit cut these
+        is_same_code = play.code_digests[0] in held["code_digests"]
+        if stored:
+            if not is_same_code:
+                notify(_SOLVING_AGAIN.format(folder))
+            replay.resume(play, stored, is_same_code, pool)
+            notify(f"Resuming the run in {folder} after slot {len(stored)}.")
+        checkpoint.cut(log, len(stored))
+        if not is_same_code or differences(held, play.identity):
+            self._begin(folder)
+        self._is_resuming = False
+
+    def _begin(self, folder: Path) -> None:
+        info = {**self._play.identity, "code_digests": self._play.code_digests}
+        folders.begin(folder, info, self._job.scenario)
+
+    def _keep(self) -> tuple[Result, str]:
+        """The finished slots, and for a run that has stopped, a sentence on where they are."""
+        # A solver that counts or caches as it works is still the same solver.
+        if (digest := self._job.code_digest()) not in self._play.code_digests:
+            self._play.code_digests.append(digest)
+        result, folder = self._play.result(), self._folder
+        finished = f"{len(result.slots)} of {self._job.scenario.learning.slots} slots are finished"
+        if folder is None:
+            return result, f"{finished}, and are in this exception's `result`."
+        if self._is_resuming:
+            return result, f"{folder} is as it was.{_RESUMES}"
+        folders.write(folder, tables_of(result), result.scenario, result.info)
+        return result, f"{finished}, and are saved in {folder}.{_RESUMES}"
+
+    def _solve_error(self, failed: FailedSolveError) -> SolveError:
+        result, kept = self._keep()
+        if AT_LIMIT in failed.reason:  # the same limit would stop it again
+            kept = kept.removesuffix(_RESUMES)
+        path = (self._folder or Path(tempfile.mkdtemp(prefix="cran-opt-"))) / folders.FAILED_CASE
+        try:
+            write_case(failed.case, path)
+            written = f"Its case is in {path}."
+        except InputError as error:
+            written = f"Its case could not be written: {error}"
+        message = f"{failed.described(self._job.method)} {written} {kept}"
+        return SolveError._of(failed, message, result)

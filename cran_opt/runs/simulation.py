@@ -93,7 +93,7 @@ class Simulation:
         self._one_at_a_time = OneAtATime("Simulation")
 
     def _buyer(self, scenario: Scenario) -> NamedPolicy:
-        return NamedPolicy("agent", {}, "", _Caller())
+        return NamedPolicy("agent", {}, True, _Caller())
 
     @property
     def setting(self) -> Setting:

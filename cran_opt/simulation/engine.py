@@ -28,10 +28,6 @@ _ENTRIES_AHEAD = 30_000  # of channels
 _FEW_FRAMES = 16  # in a longer slot each has a checksum, so that it can be drawn again alone
 
 
-class NotThisRunError(InputError):
-    """A stored slot is not what this run would have played."""
-
-
 class Engine:
     """Owns time and state: `commit` a plan for each slot that is `due`, then `step`."""
 
@@ -114,25 +110,36 @@ class Engine:
         if due := self._due_slots():
             raise InputError(f"The purchase for slot {due[0]} is due. Call commit() first.")
 
-    def step(
-        self, order: Instruction | None, pool: Pool = THIS_THREAD, stored: SlotRecord | None = None
-    ) -> SlotRecord:
-        """Play the next slot. Given its `stored` record, check that one and take it instead."""
+    def step(self, order: Instruction | None, pool: Pool = THIS_THREAD) -> SlotRecord:
+        """Play the next slot."""
+        return self.take(self.solve(order, pool))
+
+    def draws(self) -> tuple[SlotInputs, str]:
+        """What the next slot meets, and its checksum."""
+        if self.slot not in self._drawn:
+            self._drawn[self.slot] = self._draw(self.slot)
+        return self._drawn[self.slot]
+
+    def solve(self, order: Instruction | None, pool: Pool = THIS_THREAD) -> SlotRecord:
+        """The next slot's record. It stays the next slot until a record of it is taken."""
         self.require_purchases()
-        drawn = self._drawn.pop(self.slot, None)
-        inputs, checksum = drawn or self._draw(self.slot)
-        if stored is None:
-            record = self._played(inputs, checksum, order, pool)
-        else:
-            record = _checked(stored, checksum, self._booked[0][0], order)
-        if record.missed is not None:
-            terminals = np.array([len(frame.information_ids) for frame in inputs.frames])
-            record = replace(record, served_terminals=int(terminals[record.served].sum()))
+        return self._played(*self.draws(), order, pool)
+
+    def take(self, record: SlotRecord) -> SlotRecord:
+        """End the next slot with this record, which was solved just now or was stored.
+
+        What only the draws tell is added to it, if the slot has been drawn.
+        """
+        if drawn := self._drawn.pop(self.slot, None):
+            inputs = drawn[0]
+            if record.missed is not None:
+                terminals = np.array([len(frame.information_ids) for frame in inputs.frames])
+                record = replace(record, served_terminals=int(terminals[record.served].sum()))
+            if self.setting.frames > _FEW_FRAMES:
+                self.frame_checksums.append(frame_checksums(record.checksum, inputs))
         self._booked.popleft()
         if record.batteries.size:
             self.stored_wh = numbers("stored_wh", record.batteries["stored_wh"])
-        if self.setting.frames > _FEW_FRAMES:
-            self.frame_checksums.append(frame_checksums(record.checksum, inputs))
         self.records.append(record)
         return record
 
@@ -170,7 +177,7 @@ class Engine:
             pending.append(
                 pool.submit(play_frame, place, frame, rules, case, value, purchases[f], explore)
             )
-        if not self._drawn:
+        if self.slot + 1 not in self._drawn:
             self._draw_ahead()  # while the workers solve
         trials, terminals, flows, baseline, misses, solves = [], [], [], [], [], 0
         for wait in pending:
@@ -217,28 +224,6 @@ class Engine:
         )
         rows["value"], rows["power_w"] = order.value, np.atleast_2d(order.power_w).mean(axis=0)
         return rows
-
-
-def _checked(
-    stored: SlotRecord, checksum: str, purchases: list[Purchase], order: Instruction | None
-) -> SlotRecord:
-    """A stored slot must have the same draws and, to within rounding, the same purchase.
-
-    A purchase for each frame apart is a solver's answer to those draws, whose last digits may
-    change from release to release.
-    """
-    bought_w = stored.trials["ahead_w"][stored.trials["trial"][:, 0] == 1]
-    same = purchases[0].foreseen or np.allclose(bought_w, purchases[0].ahead_w, 1e-9, 0)
-    for name in ("value", "power_w") if order and not purchases[0].foreseen else ():
-        told = getattr(order, name)
-        same &= np.allclose(
-            stored.batteries[name], told, 1e-6, 1e-9 * np.nan_to_num(told).std(), True
-        )
-    if not same or stored.checksum != checksum:
-        raise NotThisRunError(
-            f"slot {stored.slot} now has another purchase or charge, or other channels"
-        )
-    return stored
 
 
 def _freeze(battery: Battery | None) -> None:

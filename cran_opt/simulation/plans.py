@@ -16,8 +16,6 @@ class Purchase:
 
     packages: Ints | None
     ahead_w: Floats
-    foreseen: bool = False
-    """Chosen for this one frame, with hindsight."""
 
 
 @dataclass(frozen=True)
@@ -58,5 +56,5 @@ def planned(plan: Plan, setting: Setting, hindsight: bool) -> list[Purchase]:
     ahead_w = numbers("ahead_w", plan.ahead_w)
     require("ahead_w", ahead_w, ahead_w >= 0, "0 or more")
     if hindsight and ahead_w.shape == (setting.frames, setting.rrhs):
-        return [Purchase(None, row, foreseen=True) for row in ahead_w]
+        return [Purchase(None, row) for row in ahead_w]
     return [Purchase(None, one_each("ahead_w", ahead_w, setting.rrhs, "RRH"))] * setting.frames

@@ -1,14 +1,25 @@
 """Hand runs to workers, and store each as it comes back. No run's tables are kept in memory."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
 from cran_opt.progress import counting, notify
+from cran_opt.runs.replay import Depth
 from cran_opt.sweeps.labels import in_words
 from cran_opt.sweeps.store import Store
-from cran_opt.sweeps.tasks import Reply, Task, calls, failure, perform, perform_call, success
+from cran_opt.sweeps.tasks import (
+    Reply,
+    Task,
+    Work,
+    calls,
+    check,
+    failure,
+    perform,
+    perform_call,
+    success,
+)
 from cran_opt.workers.cluster import connected, on_cluster
 from cran_opt.workers.pool import check_count, cores, on_processes
 from cran_opt.workers.process import LostWorkerError
@@ -32,26 +43,60 @@ def complete(
     stored, reasons = sum(task.name in finished for task in tasks), {}
     if stored and progress:
         notify(f"{stored:,} of {len(tasks):,} runs are already stored.")
-    try:
-        with (
-            counting("run", len(tasks), stored, progress) as advance,
-            closing(_once_each(store, tasks, finished, workers, scheduler)) as replies,
-        ):
-            for task, reply in replies:
-                store.put(task, reply)
-                advance()
-                if not reply.reason:
-                    stored += 1
-                    continue
+    with (
+        counting("run", len(tasks), stored, progress) as advance,
+        closing(_once_each(store, tasks, finished, workers, scheduler)) as replies,
+    ):
+        for task, reply in replies:
+            store.put(task, reply)
+            advance()
+            if reply.reason:
                 reasons[task.name] = reply.reason
                 if progress and len(reasons) <= _FAILURES_SHOWN:
                     notify(f"Failed: {in_words(task.labels)}: {reply.reason}")
-    except (KeyboardInterrupt, InputError) as stop:
-        if stored:
-            kept = f"{stored:,} of {len(tasks):,} runs are stored in {store.folder}"
-            stop.args = (f"{stop} {kept}. The same command does the rest.".lstrip(),)
-        raise
     return reasons
+
+
+@contextmanager
+def saying_what_is_kept(
+    store: Store, tasks: Sequence[Task], remedy: str = "The same command does the rest."
+) -> Iterator[None]:
+    """Whatever stops these runs says how many of them are stored, and how to go on."""
+    try:
+        yield
+    except BaseException as stop:
+        if stored := len(store.finished() & {task.name for task in tasks}):
+            kept = f"{stored:,} of {len(tasks):,} runs are stored in {store.folder}. {remedy}"
+            if isinstance(stop, KeyboardInterrupt | InputError):
+                stop.args = (f"{stop} {kept}".lstrip(),)
+            else:
+                stop.add_note(kept)
+        raise
+
+
+def replayed(
+    store: Store,
+    runs: Sequence[tuple[Task, Depth]],
+    workers: int | None,
+    scheduler: Any,
+    progress: bool,
+) -> Generator[tuple[Task, str], None, None]:
+    """Each stored run, and why today's code would give it other tables, if it would.
+
+    They are played where new runs are, so that users' code meets the same files.
+    """
+    if not runs:
+        return
+    work = ((task, check, (store.stored_run(task.name), depth)) for task, depth in runs)
+    with (
+        counting("check", len(runs), 0, progress) as advance,
+        closing(_replies(work, len(runs), workers, scheduler)) as replies,
+    ):
+        for task, reply in replies:
+            advance()
+            if isinstance(reply, LostWorkerError):
+                reply = f"it could not be played again. {str(reply).rstrip('.')}"
+            yield task, reply
 
 
 def _once_each(
@@ -76,7 +121,8 @@ def _once_each(
     for first in (each for each in firsts if each.name in finished):
         yield from copies(first)
     if missing := [each for each in firsts if each.name not in finished]:
-        with closing(_replies(missing, workers, scheduler)) as replies:
+        work = ((task, perform, task.labels) for task in missing)
+        with closing(_replies(work, len(missing), workers, scheduler)) as replies:
             for task, reply in replies:
                 if isinstance(reply, LostWorkerError):
                     reply = failure(task.labels, f"{reply} Is memory short?")
@@ -85,16 +131,17 @@ def _once_each(
 
 
 def _replies(
-    tasks: Sequence[Task], workers: int | None, scheduler: Any
-) -> Generator[tuple[Task, Reply | LostWorkerError], None, None]:
+    work: Iterable[Work], runs: int, workers: int | None, scheduler: Any
+) -> Generator[tuple[Task, Any], None, None]:
+    """What the function gives for each task, or a `LostWorkerError`."""
     if scheduler is not None:
         with connected(scheduler) as client:
-            yield from on_cluster(perform_call, calls(tasks, [1] * len(tasks)), client)
+            yield from on_cluster(perform_call, calls(work, [1] * runs), client)
     elif workers == 1:
-        yield from ((task, perform(task.labels, task.job)) for task in tasks)
+        yield from ((task, function(argument, task.job, 1)) for task, function, argument in work)
     else:
-        runs, workers = len(tasks), workers or cores()
-        pickled = calls(tasks, _threads(runs, workers))
+        workers = workers or cores()
+        pickled = calls(work, _threads(runs, workers))
         yield from on_processes(perform_call, pickled, min(runs, workers))
 
 

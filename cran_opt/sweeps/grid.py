@@ -51,6 +51,8 @@ class Grid:
     """The type of each varied key's column."""
     points: list[Point]
     seeds: list[int]
+    method: Mapping[str, Any]
+    """The arguments of `SolveOptions.of`, before any is varied."""
 
     def tasks(self, kinds: Mapping[str, str]) -> Iterator[Task]:
         """Every run. A seed's policies come together, so that a stopped sweep has whole pairs."""
@@ -104,7 +106,7 @@ def build_grid(
         key: kind_of((label for label, _ in axis), _counts(points[0].jobs[0].scenario, key))
         for key, axis in axes.items()
     }
-    return Grid(scenario, kinds, points, seeds)
+    return Grid(scenario, kinds, points, seeds, method)
 
 
 def _policies(given: Policies) -> tuple[Sequence[str | None], list[PolicyLike]]:
@@ -138,7 +140,7 @@ def _tried(job: Job) -> Job:
     A user's policy runs only in its worker, where a crash costs no more than its own run.
     """
     policy = job.policy.fresh()
-    if job.policy.options and not job.policy.fingerprint and not isinstance(policy, Yardstick):
+    if job.policy.options and not job.policy.own and not isinstance(policy, Yardstick):
         engine = job.engine()
         try:
             policy.start(engine.setting)

@@ -16,7 +16,7 @@ from cran_opt.files.folder import as_folder
 from cran_opt.files.markup import latex_table
 from cran_opt.files.text import PathLike
 from cran_opt.pairing import GAIN, gain_column
-from cran_opt.policies.catalogue import built_in_name
+from cran_opt.policies.catalogue import OWN
 from cran_opt.results import tables
 from cran_opt.results.result import Result
 from cran_opt.scenarios.layers import spelt_key
@@ -249,8 +249,8 @@ class Sweep:
 
     def _role(self, label: str) -> str:
         """The built-in policy that runs under this label, or else the label."""
-        entry = self._manifest["policies"][label]
-        return (not entry["fingerprint"] and built_in_name(entry["class"])) or label
+        kind = self._manifest["policies"][label]
+        return label if kind == OWN else kind
 
     def _table(self, name: str, empty: pd.DataFrame) -> pd.DataFrame:
         finished = self._runs[self._runs["status"] == "finished"]

@@ -16,10 +16,13 @@ import pyarrow.parquet as pq
 
 from cran_opt.files.atomic import WriteError, replacing
 from cran_opt.files.cases import write_case
+from cran_opt.results.identity import from_version_1
 from cran_opt.results.result import Result
 from cran_opt.results.tables import TABLES
+from cran_opt.runs.stored import StoredRun
 from cran_opt.scenarios.loading import SCENARIO_FILE, load_scenario, save_scenario
 from cran_opt.scenarios.scenario import Scenario
+from cran_opt.sweeps.labels import Labels
 from cran_opt.sweeps.tasks import INFO_KEY, RECORD, RUN_NAME, Reply, Task
 from formulations.errors import InputError
 
@@ -50,7 +53,7 @@ class Store:
             if reply.failed_case is not None:
                 write_case(reply.failed_case, self.failed_case(task.name))
             for table, content in {**reply.tables, "runs": reply.record}.items():
-                with replacing(self._path(table, task.name)) as temporary:
+                with replacing(self._path(table, task.name), claimed=True) as temporary:
                     temporary.write_bytes(content)
         except BaseException:
             with suppress(WriteError):
@@ -89,20 +92,33 @@ class Store:
         for name in names:
             yield {**self._read("runs", name).to_pylist()[0], "run": name}
 
+    def labels_and_info(self, name: str) -> tuple[Labels, dict[str, Any]]:
+        """A finished run's columns in front, and its `Result.info`."""
+        record = self._read("runs", name)
+        [row] = record.to_pylist()
+        if row["status"] == "failed":
+            raise InputError(f"The run {name} failed: {row['reason']}")
+        labels = {column: value for column, value in row.items() if column not in RECORD.names}
+        info = json.loads(record.schema.metadata[INFO_KEY])
+        return labels, info if "policy_kind" in info else from_version_1(info)
+
     def result(self, name: str, scenario: Scenario | None = None) -> Result:
         """A finished run as `run` gave it. `scenario` saves loading the stored one."""
-        record = self._read("runs", name)
-        if record["status"][0].as_py() == "failed":
-            raise InputError(f"The run {name} failed: {record['reason'][0].as_py()}")
-        info = json.loads(record.schema.metadata[INFO_KEY])
-        labels = [column for column in record.column_names if column not in RECORD.names]
+        tables, info = self._tables_and_info(name)
+        scenario = scenario or load_scenario(self.scenario_folder(info["scenario_fingerprint"]))
+        return Result(scenario=scenario, info=info, **tables)
+
+    def stored_run(self, name: str) -> StoredRun:
+        return StoredRun.of(*self._tables_and_info(name))
+
+    def _tables_and_info(self, name: str) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+        labels, info = self.labels_and_info(name)
         tables = {
-            table: self.read(table, [name]).drop(columns=labels)
+            table: self._read(table, name).drop_columns(list(labels)).to_pandas(use_threads=False)
             for table in TABLES
             if table in _ALWAYS or info.get(table)
         }
-        scenario = scenario or load_scenario(self.scenario_folder(info["scenario_fingerprint"]))
-        return Result(scenario=scenario, info=info, **tables)
+        return tables, info
 
     def scenario_folder(self, fingerprint: str) -> Path:
         return self.folder / "scenarios" / fingerprint[:16]

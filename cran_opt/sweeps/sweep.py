@@ -14,7 +14,8 @@ from cran_opt.files.text import PathLike
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.sweeps import dispatch, manifest
-from cran_opt.sweeps.grid import Policies, Vary, build_grid
+from cran_opt.sweeps.admission import admitted
+from cran_opt.sweeps.grid import Grid, Policies, Vary, build_grid
 from cran_opt.sweeps.result import Sweep
 from cran_opt.sweeps.store import Store
 from formulations.options import solver_arguments
@@ -64,8 +65,9 @@ def sweep(
         workers: How many processes do the runs: by default one for each core. With 1, they are
             done in this process.
         scheduler: A Dask scheduler's address or a `distributed.Client`, in place of `workers`.
-        out: The folder that each run is stored in as it ends. Runs that it holds are not done
-            again. By default a temporary one, which lasts as long as the `Sweep`.
+        out: The folder that each run is stored in as it ends. Runs that it holds are checked,
+            and not done again. By default a temporary one, which lasts as long as the `Sweep`, and
+            is kept if the sweep stops early.
         progress: Show progress on standard error.
 
     Returns:
@@ -75,22 +77,37 @@ def sweep(
     method = solver_arguments(locals())
     base = loading.scenario(scenario)
     grid = build_grid(base, policies, seeds, vary, method, reward=reward, terminals=terminals)
-    store = _temporary_store() if out is None else Store(as_folder(out))
-    with claim(store.folder, manifest.FILE, "sweep"):
-        admitted = manifest.admit(store, grid)
-        tasks = list(grid.tasks(admitted["varied"]))
-        reasons = dispatch.complete(store, tasks, workers, scheduler, progress)
-    if reasons:
-        first = next(reasons[task.name] for task in tasks if task.name in reasons)
-        message = (
-            f"{len(reasons):,} of {len(tasks):,} runs failed: see `failed`. The first: {first}"
-        )
-        warnings.warn(message, FailedRunsWarning, stacklevel=2)
-    names = [job.policy.name for job in grid.points[0].jobs]
-    return Sweep(store, admitted, (task.name for task in tasks), names)
-
-
-def _temporary_store() -> Store:
+    if out is not None:
+        remedy = "The same command does the rest."
+        return _complete(Store(as_folder(out)), grid, workers, scheduler, progress, remedy)
     store = Store(Path(tempfile.mkdtemp(prefix="cran-opt-sweep-")))
+    remedy = (
+        f"To do the rest, repeat the call with out={str(store.folder)!r}. "
+        "That folder is temporary, so move it if you want to keep it."
+    )
+    try:
+        done = _complete(store, grid, workers, scheduler, progress, remedy)
+    except BaseException:
+        if not store.finished():
+            shutil.rmtree(store.folder, ignore_errors=True)
+        raise
     weakref.finalize(store, shutil.rmtree, store.folder, ignore_errors=True)
-    return store
+    return done
+
+
+def _complete(
+    store: Store, grid: Grid, workers: int | None, scheduler: Any, progress: bool, remedy: str
+) -> Sweep:
+    """Do the runs that the store lacks. `remedy` says how to go on after a stop."""
+    with (
+        claim(store.folder, manifest.FILE, "sweep"),
+        admitted(store, grid, workers, scheduler, progress) as joined,
+    ):
+        tasks = list(grid.tasks(joined["varied"]))
+        with dispatch.saying_what_is_kept(store, tasks, remedy):
+            if reasons := dispatch.complete(store, tasks, workers, scheduler, progress):
+                first = next(reasons[task.name] for task in tasks if task.name in reasons)
+                failed = f"{len(reasons):,} of {len(tasks):,} runs failed"
+                warnings.warn(f"{failed}: see `failed`. The first: {first}", FailedRunsWarning, 3)
+    names = [job.policy.name for job in grid.points[0].jobs]
+    return Sweep(store, joined, (task.name for task in tasks), names)

@@ -1,11 +1,10 @@
 """One run of a sweep: on its way to a worker, and made into Parquet there."""
 
-import hashlib
 import json
 import pickle
 import re
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cran_opt.results.identity import digest_of
 from cran_opt.results.result import Result, stored_wh, tables_of
+from cran_opt.runs import replay
 from cran_opt.runs.job import Job
 from cran_opt.runs.play import Play
+from cran_opt.runs.stored import StoredRun
 from cran_opt.simulation.frame import FailedSolveError
 from cran_opt.sweeps.labels import Labels
+from cran_opt.usercode.fingerprint import source_digest
 from cran_opt.usercode.pickling import by_value, users_modules
 from cran_opt.version import __version__
 from cran_opt.workers.pool import Call
@@ -71,33 +74,53 @@ def run_name(labels: Labels, identity: Mapping[str, Any]) -> str:
     return f"{policy}-seed{labels['seed']}-{digest_of(identity)}"
 
 
-def digest_of(plain: Any) -> str:
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+Work = tuple[Task, Callable[[Any, Job, int], Any], Any]
+"""A task, the function that a worker is to call for it, and the argument before the task's job."""
 
 
-def calls(tasks: Iterable[Task], threads: Iterable[int]) -> Iterator[Call]:
+def calls(work: Iterable[Work], threads: Iterable[int]) -> Iterator[Call]:
     """Pickle each task when its turn comes, and a scenario once for the tasks in a row with it."""
     modules, scenario, pickled = users_modules(), None, b""
-    for task, count in zip(tasks, threads, strict=True):
+    for (task, function, argument), count in zip(work, threads, strict=True):
         fields = dict(vars(task.job))
         if fields.pop("scenario") is not scenario:
             scenario, pickled = task.job.scenario, by_value(task.job.scenario, modules)
-        yield task, (pickled, by_value((__version__, task.labels, fields), modules), count)
+        rest = __version__, source_digest(), function, argument, fields
+        yield task, (pickled, by_value(rest, modules), count)
 
 
-def perform_call(scenario: bytes, rest: bytes, threads: int) -> Reply:
-    """Do the run in a call's pickles. An exception here means that the worker is unfit."""
-    version, labels, fields = pickle.loads(rest)
+def perform_call(scenario: bytes, rest: bytes, threads: int) -> Any:
+    """Do the work in a call's pickles. An exception here means that the worker is unfit."""
+    version, source, function, argument, fields = pickle.loads(rest)
     if version != __version__:
         raise InputError(f"it has cran-opt {__version__}, and the sweep was started with {version}")
-    return perform(labels, Job(scenario=pickle.loads(scenario), **fields), threads)
+    if source != source_digest():
+        raise InputError(
+            "its cran-opt has other source files than the sweep was started with. "
+            "After editing them, start Python again"
+        )
+    return function(argument, Job(scenario=pickle.loads(scenario), **fields), threads)
+
+
+def check(how: tuple[StoredRun, replay.Depth], job: Job, threads: int = 1) -> str:
+    """Why a stored run is not what the job gives today, or nothing if it is."""
+    try:
+        replay.check(job, *how, workers=threads if job.method.traits.threads else 1)
+    except replay.OtherTablesError as reason:
+        return str(reason)
+    except FailedSolveError as stop:
+        return f"a solve of slot {stop.slot} now fails: {stop.reason.rstrip('.')}"
+    except (Exception, SystemExit) as error:
+        return f"playing it again fails with {_described(error).rstrip('.')}"
+    return ""
 
 
 def perform(labels: Labels, job: Job, threads: int = 1) -> Reply:
     """Do a run. Its failure is a reply too."""
     try:
         play = Play(job)
-        play.to_the_end(threads if job.method.traits.threads else 1)
+        with play.working(threads if job.method.traits.threads else 1) as pool:
+            play.to_the_end(pool)
         result = play.result()
     except FailedSolveError as stop:
         return failure(labels, stop.described(job.method), stop.case)

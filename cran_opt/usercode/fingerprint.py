@@ -1,8 +1,7 @@
-"""Tell whether a user's object or function is the one that an earlier process was given.
+"""Digests of code. One that changes shows that code may act otherwise, and never that it does.
 
-A pickle's bytes differ from process to process, so this reads the values and the code instead.
-Stored runs and scenarios are known by `fingerprint`, so what it reads must never change.
-`deep_fingerprint` is stored beside it, and compared only where there is one.
+So no stored run is accepted or refused by a digest. It only sets how much of a run is solved
+again to find out, and tells one scenario's functions from another's.
 """
 
 import dis
@@ -11,11 +10,12 @@ import logging
 import re
 import types
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,19 +23,32 @@ import numpy as np
 from cran_opt.usercode.origin import is_users_file, is_users_module
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic)
+_BEHIND_A_RUN = (
+    "formulations/**/*.py",
+    "bandit/*.py",
+    *(f"cran_opt/{unit}/*.py" for unit in ("policies", "scenarios", "series", "simulation")),
+    *(f"cran_opt/{unit}/*.py" for unit in ("runs", "world")),
+    "cran_opt/files/channels.py",
+    "cran_opt/results/tables.py",
+)
+
+
+@cache
+def source_digest() -> str:
+    """Of our own files that decide a run's tables. People edit them in their clones."""
+    root, digest = Path(__file__).parents[2], hashlib.sha256()
+    for pattern in _BEHIND_A_RUN:
+        for file in sorted(root.glob(pattern), key=Path.as_posix):
+            digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()[:16]
 
 
 def fingerprint(value: object) -> str:
-    """A hash of an object's attributes and its class's methods, or of a function's code."""
-    return _digest(value, _children)
+    """Of an object's values and code, with all that it reaches in the user's files.
 
-
-def deep_fingerprint(value: object) -> str:
-    """The same, with all that it reaches in the user's other files. Libraries count by name."""
-    return _digest(value, _deep_children)
-
-
-def _digest(value: Any, children_of: Callable[[Any], list[Any]]) -> str:
+    Libraries count by name. Comments and docstrings do not count. A pickle's bytes would not do,
+    since they differ from process to process.
+    """
     parts, stack = [], [value]
     seen: dict[int, Any] = {}  # it keeps each object alive, so that no id is used twice
     while stack:
@@ -46,7 +59,7 @@ def _digest(value: Any, children_of: Callable[[Any], list[Any]]) -> str:
             parts.append(f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}")
         elif isinstance(value, tuple | frozenset) or id(value) not in seen:
             seen[id(value)] = value
-            children = children_of(value)
+            children = _children(value)
             parts.append(f"{type(value).__name__} of {len(children)}")
             stack += children
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
@@ -59,16 +72,23 @@ def _children(value: Any) -> list[Any]:
         return sorted(map(repr, value))
     if isinstance(value, list | tuple | deque):
         return list(value)
+    if isinstance(value, types.FunctionType | type) and not is_users_module(value.__module__):
+        return [value.__qualname__, getattr(value, "__wrapped__", None)]
     if isinstance(value, types.CodeType):
-        return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
+        return _instructions(value)
     if isinstance(value, types.FunctionType):
-        return _function_parts(value, _neighbours(value))
+        defaults = [value.__defaults__, value.__kwdefaults__]
+        return [value.__code__, defaults, _closure(value), list(_reached(value))]
     if isinstance(value, types.MethodType):
         return [value.__func__, value.__self__]
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, type):
-        return [value.__name__, *map(_own_attributes, value.__mro__[:-1])]
+        return [value.__name__, value.__bases__, _own_attributes(value)]
+    if isinstance(value, property):
+        return [value.fget, value.fset]
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
     if isinstance(value, types.ModuleType):
         return [value.__name__]
     if isinstance(value, logging.Logger):  # it leads to every other logger in the process
@@ -79,28 +99,23 @@ def _children(value: Any) -> list[Any]:
         array = np.asarray(value.detach().cpu() if hasattr(type(value), "detach") else value)
         return [*map(repr, array.ravel())] if array.dtype.hasobject else [array]
     if type(value).__module__.partition(".")[0] in ("cran_opt", "formulations"):
-        # A scenario or a case is its values, whatever release made it and whatever it has cached.
-        fields = {key: each for key, each in vars(value).items() if not key.startswith("_")}
+        # A scenario or a case is its values, whatever it has cached.
+        fields = getattr(value, "__dict__", {})
+        fields = {key: each for key, each in fields.items() if not key.startswith("_")}
         return [value.fingerprint() if hasattr(value, "fingerprint") else fields]
+    if is_users_module(type(value).__module__) and hasattr(type(value), "__slots__"):
+        return [type(value), object.__getstate__(value)]
     if hasattr(value, "__dict__"):
-        return [type(value), vars(value)]
+        return [type(value), {key: each for key, each in vars(value).items() if key != "__doc__"}]
     return [re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))]
 
 
-def _deep_children(value: Any) -> list[Any]:
-    if isinstance(value, types.FunctionType | type) and not is_users_module(value.__module__):
-        return [value.__qualname__, getattr(value, "__wrapped__", None)]
-    if isinstance(value, types.FunctionType):
-        return _function_parts(value, list(_reached(value)))
-    if isinstance(value, type):
-        return [value.__name__, value.__bases__, _own_attributes(value)]
-    if isinstance(value, property):
-        return [value.fget, value.fset]
-    if isinstance(value, staticmethod | classmethod):
-        return [value.__func__]
-    if is_users_module(type(value).__module__) and hasattr(type(value), "__slots__"):
-        return [_children(value), type(value), object.__getstate__(value)]
-    return _children(value)
+def _instructions(code: types.CodeType) -> list[Any]:
+    """Each with its constant or its name. No instruction loads a function's docstring."""
+    return [
+        (step.opname, code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval)
+        for step in dis.get_instructions(code)
+    ]
 
 
 def _own_attributes(cls: type) -> dict[str, Any]:
@@ -113,28 +128,18 @@ def _own_attributes(cls: type) -> dict[str, Any]:
     }
 
 
-def _function_parts(function: types.FunctionType, read: list[Any]) -> list[Any]:
-    closure = []
+def _closure(function: types.FunctionType) -> list[Any]:
+    values = []
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # a variable that is not yet assigned
-            closure.append(cell.cell_contents)
-    return [function.__code__, function.__defaults__, function.__kwdefaults__, closure, read]
-
-
-def _neighbours(function: types.FunctionType) -> list[Any]:
-    """The global values that a function reads, and the helpers in its own file."""
-    scope = function.__globals__
-    return [
-        value
-        for value in (scope[name] for name in _names(function.__code__) if name in scope)
-        if not callable(value) or getattr(value, "__module__", None) == function.__module__
-    ]
+            values.append(cell.cell_contents)
+    return values
 
 
 def _reached(function: types.FunctionType) -> Iterator[Any]:
     """Every global that a function reads, and what it may take from the user's modules."""
     names = _names(function.__code__)
-    modules = [*_imported(function), *_function_parts(function, [])[3]]
+    modules = [*_imported(function), *_closure(function)]
     scopes = [vars(each) for each in modules if _is_users(each)] + [function.__globals__]
     for scope in scopes:  # it grows, for package.module.name
         for value in (scope[name] for name in names if name in scope and name[:2] != "__"):

@@ -5,7 +5,6 @@ Another machine need not solve to the same bits, so costs are held to the solver
 
 import json
 import shutil
-import sys
 
 import pandas as pd
 import pytest
@@ -57,9 +56,7 @@ def test_a_killed_run_resumes(name, tmp_path, capsys):
     assert_as_pinned(result, name)
 
 
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="its digest is of 3.11's bytecode")
 def test_a_killed_run_of_a_users_policy_resumes(tmp_path, capsys):
-    """The digest takes in `Policy` itself, so a new method there would orphan it."""
     folder = shutil.copytree(RELEASE / "unfinished" / "own", tmp_path / "run")
     (tmp_path / "mine.py").write_text(pinned.OWN_POLICY)
     assert pinned.run("thompson", policy=f"{tmp_path / 'mine.py'}:Mine", out=folder).complete
@@ -70,9 +67,12 @@ def test_the_sweep_extends(tmp_path):
     folder = shutil.copytree(RELEASE / "sweep", tmp_path / "sweep")
     before, held = snapshot(folder), co.load(folder)
     vary = {"terminals.sinr_db": sorted(set(held.runs["terminals.sinr_db"]))}
-    study = co.sweep(
-        held.scenario, ["none", "cmab"], [7, 8], vary, terminals=True, workers=1, out=folder
-    )
+    options = {"terminals": True, "workers": 1, "out": folder}
+    with pytest.raises(co.InputError, match=r"other rewards.*learning.reward_unit = 4\.05625e-07"):
+        co.sweep(held.scenario, ["none", "cmab"], [7, 8], vary, **options)
+    old_defaults = {"learning.reward_unit": 4.05625e-07, "market.dispatch_floor": 0.405625}
+    as_it_was = co.scenario(held.scenario, old_defaults)
+    study = co.sweep(as_it_was, ["none", "cmab"], [7, 8], vary, **options)
     assert study.runs["status"].tolist() == ["finished"] * 8
     assert before.items() < snapshot(folder).items()
 
@@ -86,7 +86,7 @@ def test_the_comparison_is_known_as_ours(tmp_path):
     assert len(pd.read_csv(folder / "comparison.csv")) == 1
 
 
-def test_the_figures_gain_one_from_the_stored_runs(tmp_path):
+def test_the_figures_gain_one_and_keep_the_rest(tmp_path):
     folder = shutil.copytree(RELEASE / "figures", tmp_path / "figures")
     before = snapshot(folder)
     scores = json.loads((folder / "figures.json").read_text("utf-8"))["sections"]["scores"]
@@ -97,6 +97,6 @@ def test_the_figures_gain_one_from_the_stored_runs(tmp_path):
     assert done.exit_code == 0, done.output
     after = snapshot(folder)
     assert before.items() <= after.items()
-    assert all(path.name.startswith("recent-") for path in after.keys() - before)  # a new policy
+    assert any(path.name.startswith("cmab-") for path in after.keys() - before)  # done again
     assert scores in (folder / "README.md").read_text("utf-8")
     assert (folder / "mix.png").exists()

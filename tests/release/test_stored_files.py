@@ -54,7 +54,16 @@ def test_the_case_opens(saved):
 
 
 def test_the_scenario_means_what_it_meant(saved):
-    scenario = co.scenario(saved / "scenario.toml")
+    """A user typed it, so it gets today's defaults unless it states the old ones."""
+    with pytest.raises(co.InputError, match="rated"):
+        co.scenario(saved / "scenario.toml")
+    old_defaults = {
+        "series.wind.rated": 1.1,
+        "market.real_time_known": True,
+        "market.dispatch_floor": 0.405625,
+        "learning.reward_unit": 4.05625e-07,
+    }
+    scenario = co.scenario(saved / "scenario.toml", old_defaults)
     assert scenario.network.circuit_w == pytest.approx(10**-0.3)
     assert (scenario.currency, scenario.filled) == ("EUR", {"wind": 1})
     assert scenario == co.load(saved / "result").scenario == co.load(saved / "sweep").scenario
@@ -142,11 +151,3 @@ def test_a_later_sweep_has_every_stored_value(later, name):
             stored = pq.read_table(folder / table / f"{run.run}.parquet").to_pandas()
             stored = stored.drop(columns=["policy", "seed"])
             pd.testing.assert_frame_equal(getattr(result, table), stored, check_exact=True)
-
-
-def test_the_datasets_cases_are_drawn_again(later):
-    with np.load(later / "dataset.npz", allow_pickle=False) as stored:
-        again = co.dataset("small", 2, workers=1)
-        assert str(stored["format"]) == "cran-opt-dataset/1"
-        np.testing.assert_allclose(again["channel"], stored["channel"], rtol=1e-9)
-        np.testing.assert_allclose(again["cost"], stored["cost"], rtol=2e-4)

@@ -281,7 +281,7 @@ def test_a_stop_between_two_files_blocks_nothing(tmp_path, monkeypatch):
 
 
 def test_a_newer_folder_is_refused(tmp_path):
-    (tmp_path / "figures.json").write_text(json.dumps({"format": "cran-opt-figures/2"}))
+    (tmp_path / "figures.json").write_text(json.dumps({"format": "cran-opt-figures/3"}))
     assert "Upgrade cran-opt" in command(tmp_path).stderr
 
 

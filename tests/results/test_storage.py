@@ -19,12 +19,12 @@ from cran_opt.scenarios.scenario import world_of
 from cran_opt.world import channels
 from cran_opt.world.streams import stream
 from formulations.links.reweighted import GAVE_UP
+from formulations.solve import Subproblem
 from tests.helpers import AWKWARD
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
 
 ALL = ("trials", "arms", "slots", "baseline", "terminals")
 OPTIONS = {"links": "all", "baseline": True, "terminals": True}
-pytestmark = pytest.mark.filterwarnings("ignore:Your solver's code")
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +127,7 @@ def test_a_full_disk_spoils_nothing(whole, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("run.json", lambda text: text.replace("run/1", "run/2"), "Upgrade"),
+        ("run.json", lambda text: text.replace("run/2", "run/3"), "Upgrade"),
         ("run.json", lambda text: text[:50], "damaged"),
         ("run.json", lambda text: text.replace('"seed"', '"sed"'), "damaged"),
         ("trials.csv", lambda text: "".join(text.splitlines(True)[:-1]), "has changed"),
@@ -149,16 +149,34 @@ def test_ctrl_c_keeps_the_finished_slots(whole, stopped):
         pd.testing.assert_frame_equal(getattr(kept, name), getattr(whole, name).query("slot <= 2"))
 
 
-@pytest.mark.parametrize(("cut", "slots_kept"), [(0, 2), (1, 1), (500, 1)])
-def test_a_resumed_run_solves_only_what_is_missing(scenario, whole, stopped, cut, slots_kept):
-    log = stopped / folder.CHECKPOINT
+@pytest.mark.parametrize(("cut", "slots_kept"), [(0, 3), (1, 2), (500, 2)])
+def test_a_resumed_run_solves_what_is_missing_and_a_sample(cut, slots_kept, tmp_path):
+    solved, stops = [], {4}
+
+    class Stopping(co.Policy):
+        def decide(self, known):
+            if known.slot in stops:
+                raise KeyboardInterrupt
+            return co.Plan(packages=known.slot)
+
+    arguments = {"policy": Stopping, "solver": Wrapped(solved.append), "links": "all"}
+    with pytest.raises(KeyboardInterrupt):
+        co.run(small(), out=tmp_path, **arguments)
+    log = tmp_path / folder.CHECKPOINT
     log.write_bytes(log.read_bytes()[: -cut or None])
-    solved = []
-    resumed = co.run(scenario, solver=Wrapped(solved.append), out=stopped, **OPTIONS)
+    stops.clear()
+    solved.clear()
+    resumed = co.run(small(), out=tmp_path, **arguments)
+    assert len(solved) == 2 * (4 - slots_kept + 2)  # the first stored slot and the last again
+    assert_same_tables(co.run(small(), **arguments), resumed)
+    assert_same_tables(co.load(tmp_path), resumed)
+    assert not log.exists()
+
+
+def test_a_run_goes_on_with_a_repaired_solver(scenario, whole, stopped):
+    resumed = co.run(scenario, solver=Wrapped(), out=stopped, **OPTIONS)
     assert_same_tables(whole, resumed, ALL)
     assert_same_tables(whole, co.load(stopped), ALL)
-    assert len(solved) == (whole.slots["solves"] + whole.baseline["solves"])[slots_kept:].sum()
-    assert not log.exists()
 
 
 def test_a_slot_whose_stored_numbers_changed_is_solved_again(scenario, whole, stopped):
@@ -171,17 +189,14 @@ def test_a_slot_whose_stored_numbers_changed_is_solved_again(scenario, whole, st
 
 def test_a_run_does_not_resume_on_other_channels(scenario, stopped, monkeypatch):
     monkeypatch.setattr(channels, "stream", lambda seed, *key: stream(seed + 1, *key))
-    with pytest.raises(co.InputError, match=r"slot 1 now has .* other channels"):
+    with pytest.raises(co.InputError, match=r"slot 1 now has other channels"):
         co.run(scenario, solver=Wrapped(), out=stopped, **OPTIONS)
 
 
-def test_a_finished_run_is_loaded_and_not_solved_again(scenario, whole, tmp_path):
-    whole.save(tmp_path)
-    solved = []
-    assert_same_tables(
-        whole, co.run(scenario, solver=Wrapped(solved.append), out=tmp_path, **OPTIONS)
-    )
-    assert not solved
+def test_a_finished_run_is_loaded_and_not_solved_again(tmp_path, monkeypatch):
+    (first := co.run(small(), **OPTIONS)).save(tmp_path)
+    monkeypatch.setattr(Subproblem, "solve", None)
+    assert_same_tables(first, co.run(small(), out=tmp_path, **OPTIONS), ALL)
 
 
 @pytest.mark.parametrize(
@@ -191,7 +206,7 @@ def test_a_finished_run_is_loaded_and_not_solved_again(scenario, whole, tmp_path
         ({"policy": "none"}, "policy 'cmab', not 'none'"),
         ({"scenario": small()}, "another scenario"),
         ({"gap": 1e-3}, "gap"),
-        ({"reward": lambda trial, first: trial.cost}, "another reward"),
+        ({"reward": lambda trial, first: trial.cost}, "reward .*, not 'your own'"),
     ],
 )
 def test_another_runs_folder_is_refused(scenario, stopped, change, message):
@@ -221,7 +236,7 @@ def test_a_policy_that_does_not_repeat_itself_cannot_resume(tmp_path):
     with pytest.raises(RuntimeError, match="a bug"):
         co.run(small(), Unseeded, out=tmp_path)
     assert len(co.load(tmp_path).slots) == 2
-    with pytest.raises(co.InputError, match="slot 1 now has another purchase"):
+    with pytest.raises(co.InputError, match=r"does not repeat itself.*setting\.rng"):
         co.run(small(), Unseeded, out=tmp_path)
 
 

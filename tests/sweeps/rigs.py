@@ -15,7 +15,7 @@ TINY = ["small", *(f"--set={key}={value}" for key, value in SETTINGS.items())]
 PROGRAM = [sys.executable, "-c", "from cran_opt.cli.main import main; main()"]
 SINR = "terminals.sinr_db"
 
-# What it does is set by files and not by its code, so that its runs keep their identity.
+# Files tell it to misbehave.
 MOODY = """
 import os, signal, time
 from pathlib import Path

@@ -50,14 +50,14 @@ def test_seeds_policies_and_values_extend_a_sweep():
     ("change", "message"),
     [
         ({"scenario": {"learning.slots": 4}}, "learning.slots 3, not 4"),
-        ({"scenario": {"policy.packages": 3}}, "'fixed' had the options"),
+        ({"scenario": {"policy.packages": 3}}, "policy.packages 2, not 3"),
         ({"vary": {}}, f"varies {SINR}, not nothing"),
         ({"vary": {SINR: [[5, 6, 7]]}}, "cannot hold"),
-        ({"vary": {SINR: {10: 12}}}, "stood for another value"),
+        ({"vary": {SINR: {10: 12}}}, "sinr_db 10.0, not 12.0"),
         ({"links": "all"}, "links 'exact', not 'all'"),
         ({"terminals": True}, "terminals False"),
-        ({"reward": lambda trial, first: first.cost}, "another reward"),
-        ({"policies": {"fixed": "none"}}, "'fixed' had"),
+        ({"reward": lambda trial, first: first.cost}, "reward .*, not 'your own'"),
+        ({"policies": {"fixed": "none"}}, "a policy that is 'fixed', not 'none'"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:policy.packages")
@@ -94,7 +94,7 @@ def test_a_varied_file_may_not_change_either(tmp_path):
     write_sun(tmp_path / "b", 0.7)
     assert set(sweep(scenario, vary=vary).trials.renewable_w) == {0.7}
     write_sun(tmp_path / "b", 0.8)
-    with pytest.raises(co.InputError, match="other input data"):
+    with pytest.raises(co.InputError, match="other data than is now in the input file"):
         sweep(scenario, seeds=2, vary=vary)
 
 
@@ -115,7 +115,7 @@ def test_a_policy_may_be_mended_until_a_run_of_it_has_finished(tmp_path):
 
     assert attempt("return co.Plan(packages=1)").exit_code == 0
     changed = attempt("return co.Plan(packages=2)")
-    assert changed.exit_code == 2 and "'Own' had other code" in changed.stderr
+    assert changed.exit_code == 2 and "'Own' now makes another purchase" in changed.stderr
 
 
 def test_failed_runs_are_tried_again(tmp_path):
@@ -192,7 +192,7 @@ def test_a_damaged_file_is_named_and_its_run_can_be_done_again():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": "cran-opt-sweep/2"}, "Upgrade cran-opt"),
+        ({"format": "cran-opt-sweep/3"}, "Upgrade cran-opt"),
         ({"format": "other"}, "not written by cran-opt"),
         ({"varied": None}, "damaged"),
     ],

@@ -25,9 +25,9 @@ class Logging(co.Policy):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_the_other_policies_run_once_and_have_rows_for_every_value(workers):
-    for values in ([0, 2], [5, 0, 2]):
+    for values, starts in (([0, 2], 2), ([5, 0, 2], 4)):  # each seed is run, and then replayed
         study = co.sweep(SCENARIO, ["fixed", Logging], 2, {KEY: values}, workers=workers, out="out")
-        assert (Path("starts").read_text(), len(study.runs)) == ("xx", 4 * len(values))
+        assert (len(Path("starts").read_text()), len(study.runs)) == (starts, 4 * len(values))
     with pytest.warns(UserWarning, match="does nothing"):
         expected = co.run(co.scenario(SCENARIO, {KEY: 5}), Logging, seed=1)
     copy = co.load("out").result("Logging", 1, {KEY: 5})

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import cran_opt as co
-from cran_opt.usercode.fingerprint import deep_fingerprint, fingerprint
+from cran_opt.usercode.fingerprint import fingerprint
 from tests.sweeps.rigs import tiny
 
 HELPER = """
@@ -70,7 +70,7 @@ def test_an_edited_helper_is_noticed_and_a_new_comment_is_not(start, imports, in
         edit(1, comment)
         assert set(start(tiny(), "mine.py:Mine", workers=1, out="out").trials["package"]) == {1}
     edit(2)
-    with pytest.raises(co.InputError, match="a file that it imports"):
+    with pytest.raises(co.InputError, match="now makes another purchase"):
         start(tiny(), "mine.py:Mine", workers=1, out="out")
 
 
@@ -81,7 +81,7 @@ def test_objects_with_slots_are_told_apart_by_their_values():
         def __init__(self, level):
             self.level = level
 
-    assert deep_fingerprint(Box(1)) == deep_fingerprint(Box(1)) != deep_fingerprint(Box(2))
+    assert fingerprint(Box(1)) == fingerprint(Box(1)) != fingerprint(Box(2))
 
 
 def test_a_standard_library_behind_a_link_is_not_the_users_code():
@@ -95,6 +95,20 @@ def test_a_standard_library_behind_a_link_is_not_the_users_code():
     found = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert {"True", "between"} <= set(found.split())
     assert "calendar" not in found.split()
+
+
+def test_a_docstring_does_not_change_a_fingerprint():
+    def plain(slot):
+        return None if slot > 3 else slot + 0.5
+
+    def described(slot):
+        """Half a watt more."""
+        return None if slot > 3 else slot + 0.5
+
+    def other(slot):
+        return None if slot > 3 else slot + 0.25
+
+    assert fingerprint(plain) == fingerprint(described) != fingerprint(other)
 
 
 def test_reading_a_classs_annotations_does_not_change_it():
