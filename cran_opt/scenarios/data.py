@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cran_opt.files.atomic import replacing
+from cran_opt.files.text import refuse_lfs_pointer
 from cran_opt.scenarios.documents import anchored
 from formulations.errors import InputError
 
@@ -102,6 +103,9 @@ class Inputs:
 
     def open(self, path: Path) -> None:
         """Take in what `save` wrote."""
+        if path.is_file():
+            with path.open("rb") as file:
+                refuse_lfs_pointer(file.read(100), path)
         try:
             with np.load(path, allow_pickle=False) as archive:
                 for member, array in archive.items():

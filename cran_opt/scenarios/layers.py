@@ -178,6 +178,8 @@ def as_layer(overrides: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:
             value = _only_column(name, value)
         if key[0] == "series" and isinstance(value, Mapping) and _has_times(value.get("values")):
             value = {"file" if part == "values" else part: entry for part, entry in value.items()}
+        if key[0] == "series" and isinstance(value, Mapping) and "unit" not in value:
+            value = {**value, **_stated_unit(value.get("values"))}
         if _is_pandas(value, "Series") and key[-1] == "values":
             value = value.to_numpy()
         if _is_pandas(value, "Series"):
@@ -233,6 +235,18 @@ def _only_column(name: str, table: Any) -> Any:
             "them, with the times as its index, as in table.set_index('time')['price']."
         )
     return table.iloc[:, 0]
+
+
+def _stated_unit(values: Any) -> dict[str, str]:
+    """The `unit` that a pandas object with no times states, in its name or its `attrs`."""
+    if _is_pandas(values, "DataFrame") and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if not _is_pandas(values, "Series"):
+        return {}
+    from cran_opt.series.reading import unit_of  # imports pyarrow, which is slow
+
+    unit = unit_of(values)
+    return {"unit": unit} if unit else {}
 
 
 def _pandas_contents(series: Any) -> list[Any]:

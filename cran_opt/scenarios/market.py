@@ -12,6 +12,7 @@ from cran_opt.scenarios.quantities import Sources
 from cran_opt.scenarios.schema import Settings
 from cran_opt.scenarios.timeline import Timeline, Trace
 from cran_opt.series.units import per_watt_slot
+from cran_opt.series.unittext import CENTS
 from cran_opt.world.auction import Auction
 from cran_opt.world.market import Market, sell_above_spot
 from cran_opt.world.quantities import Quantity
@@ -27,7 +28,10 @@ def build_market(settings: Settings, sources: Sources) -> Market:
 
     def to_price(name: str, trace: Trace | None) -> float:
         has_a_unit = trace is not None and "/" in (trace.unit or "")
-        unit = table.unit if has_a_unit else (table.series_units or {}).get(name, table.unit)
+        given = None if has_a_unit else (table.series_units or {}).get(name)
+        unit = given or table.unit
+        if given == table.unit and trace and trace.unit in CENTS:  # so they are per its energy
+            trace = replace(trace, unit=f"{trace.unit}/{unit.split('/')[-1]}")
         factor = conversion(unit, table.unit)
         if factor is None:
             raise InputError(

@@ -114,6 +114,13 @@ class Terminals(Section):
     harvest_efficiency: Each[Efficiency] = 1.0
 
 
+def _axes(axes: Any) -> tuple[str, ...]:
+    try:
+        return axis_names(single(axes))
+    except ValueError as error:  # the key is put before the message
+        raise ValueError(str(error).removeprefix("axes ")) from None
+
+
 class Channel(Section):
     """Synthetic channels, or recorded ones where `file` is set."""
 
@@ -129,9 +136,7 @@ class Channel(Section):
     move_every_slots: SlotCount | None = None
     file: Text | None = None
     variable: Text | None = None
-    axes: (
-        Annotated[tuple[str, ...], PlainValidator(lambda axes: axis_names(single(axes)))] | None
-    ) = None
+    axes: Annotated[tuple[str, ...], PlainValidator(_axes)] | None = None
     conjugate: Flag | None = None
     gain_db: Each[Decibels] | None = None
     repeat: Flag | None = None

@@ -13,7 +13,7 @@ from cran_opt.scenarios.documents import Document
 from cran_opt.scenarios.inherited_prices import series_in
 from formulations.errors import InputError
 
-_CARBON_UNIT = "g/kWh"  # of a file that states none
+_CARBON_UNIT = "g/kWh"
 _PAPERS_GAINS = {"path_loss_db": [125.2, 36.3], "antenna_gain_dbi": 15, "shadowing_db": 8}
 
 
@@ -47,9 +47,11 @@ def _write_out_old_defaults(document: Document) -> None:
                 series.setdefault("timezone", "UTC")
     if "gate_closure" in market:
         clock.setdefault("timezone", "UTC")
-    for name in series_in(market.get("carbon_g_kwh")):
-        if "file" in document["series"].get(name, {}):
-            market.setdefault("series_units", {})[name] = _CARBON_UNIT
+    for key in ("renewable", "ahead", "spot", "sell", "real_time", "carbon_g_kwh"):
+        for name in series_in(market.get(key)):
+            if "file" in document["series"].get(name, {}):  # it may have stated no unit, or half
+                unit = _CARBON_UNIT if key == "carbon_g_kwh" else market["unit"]
+                market.setdefault("series_units", {})[name] = unit
     # What is listed here is worked out again after an override, and a rating no longer can be.
     defaults = document["record"].get("defaults", {})
     for name, series in document.get("series", {}).items():
@@ -83,6 +85,6 @@ def in_words_of_version_1(document: Document) -> Document:
     if channel["shadowing_mean"] == "linear" or "file" in channel or channel["shadowing_db"] == 0:
         del channel["shadowing_mean"]
     market = dict(document["market"])
-    if set(market.get("series_units", {}).values()) == {_CARBON_UNIT}:
-        del market["series_units"]
+    if set(market.get("series_units", {}).values()) <= {_CARBON_UNIT, market["unit"]}:
+        market.pop("series_units", None)
     return {**document, "channel": channel, "market": market}

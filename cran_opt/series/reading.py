@@ -113,6 +113,12 @@ def load_series(source: Source, options: SeriesOptions) -> Reading:
         raise type(error)(f"{name}: {error}") from None
 
 
+def unit_of(series: pd.Series) -> str | None:
+    """The unit that a Series states in its name or its `attrs`, whether or not it has times."""
+    table = open_pandas(series.iloc[:1])
+    return read_unit(table, table.columns[-1])
+
+
 def _read(table: Table, options: SeriesOptions) -> Reading:
     if not len(table):
         raise InputError("There are no rows.")

@@ -236,3 +236,10 @@ def test_a_unit_in_the_metadata_of_pandas_and_parquet(tmp_path):
 def test_a_corrected_unit_stays_when_the_series_is_passed_on():
     mislabelled = pd.Series(1.5, pd.DatetimeIndex(TIMES), name="Sun (W)")
     assert co.read_series(co.read_series(mislabelled, unit="kW")).attrs["unit"] == "kW"
+
+
+def test_values_with_no_times_keep_their_unit():
+    sun = pd.Series([0.002], name="Sun (kW)")
+    changes = {"series.pv": {"values": sun}, "supply.renewable_w": "pv", "learning.slots": 1}
+    result = co.run(co.scenario("small", changes), "none", links="all", workers=1)
+    assert result.trials["renewable_w"].to_numpy() == pytest.approx(2)
