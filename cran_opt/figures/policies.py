@@ -186,7 +186,7 @@ def _over_time(
     )
     lines = [each for k, each in enumerate(axes) if not (whole and k == 1)]
     for each, group in zip(lines, groups, strict=False):
-        drawing.describe(each, "", x[1], "Cost vs nothing ahead (%)")
+        drawing.describe(each, "", x[1], drawing.folded("Cost vs nothing ahead (%)", 16))
         drawing.curves(each, summary, "policy", x[0], group, bands)
         drawing.note_left_out(each, summary)
         each.margins(x=0.01)

@@ -120,11 +120,20 @@ class Summary:
         return pd.Series(counts)
 
     def _against_none(self, baseline: pd.DataFrame) -> str:
-        frames, failures = baseline["frames"].sum(), baseline["failures"].sum()
-        failed = f"; its solve failed on {failures:,} more" if failures else ""
-        if not frames:
-            return f"no frame was served by both{failed}"
-        compared = self._served[self._served["slot"].isin(baseline["slot"][baseline["frames"] > 0])]
+        failures, baseline = baseline["failures"].sum(), baseline[baseline["frames"] > 0]
+        notes = f"; its solve failed on {failures:,} more" if failures else ""
+        if baseline.empty:
+            return f"no frame was served by both{notes}"
+        if self._world.battery:
+            # Stored energy must be valued on the same frames, and the table does not name them.
+            served = self._served.groupby("slot")["frame"].nunique()
+            lacks_frames = baseline["frames"] < baseline["slot"].map(served)
+            baseline = baseline[~lacks_frames]
+            if baseline.empty:
+                return "it served only a part of each slot, so compare runs with compare_policies"
+            if lacks_frames.any():
+                notes += f"; slots that it served only in part are left out: {lacks_frames.sum():,}"
+        compared = self._served[self._served["slot"].isin(baseline["slot"])]
         gain = battery_gains(compared, self._world.battery, self._tables.get("batteries")).mean()
         theirs, currency = baseline["none_cost"].mean(), self._scenario.currency
         saved = theirs - (baseline["cost"].mean() - gain)
@@ -142,7 +151,7 @@ class Summary:
             reference += ", with no batteries,"
         return (
             f"{self._info['policy']} {verdict}: {reference} costs {_amount(theirs, currency)} "
-            f"a slot on the {frames:,} frames that both served{failed}"
+            f"a slot on the {baseline['frames'].sum():,} frames that both served{notes}"
         )
 
     def _solves(self) -> str:

@@ -67,6 +67,18 @@ def test_energy_that_was_stored_in_a_slot_left_out_is_no_saving():
     np.testing.assert_allclose(summary["net_cost"], 0.5 * 0.1)
 
 
+def test_energy_that_was_spent_in_a_frame_which_none_cannot_serve_is_no_loss():
+    class Hoarder(Steady):
+        def operate(self, known):
+            return co.Charge(value=0.2)  # so it discharges only to keep the cap
+
+    battery, need_w = LOSSY | {"initial_wh": 1}, [[[0.5], [0.9]], [[0.5], [0.5]]]
+    scenario = with_needs(need_w, battery=battery, network__grid_cap_w=0.6, **FLAT)
+    run = co.run(scenario, Hoarder(), baseline=True)
+    assert run.baseline["frames"].tolist() == [1, 2] and not run.slots["outages"].any()
+    assert "Hoarder ties" in run.summary() and "in part are left out: 1" in run.summary()
+
+
 def test_a_sweep_and_its_figures_are_net_too():
     scenario = with_needs(NEED_W, battery=LOSSY | {"initial_wh": 1}, **FLAT)
     policies = {"idle": Steady(0, 0, 0), "spender": Steady(-0.2, -0.2, -0.2)}
