@@ -29,7 +29,7 @@ class Setting:
     frames: int
     trials: int
     reward_unit: float
-    """Unless the scenario sets it, it comes from the first 24 slots' prices, which looks ahead."""
+    """Unless the scenario sets it, it comes from slot 1's prices."""
     lead_slots: int = 1
     """With no gate, slot t is decided when the outcomes up to slot `t − lead_slots` are known."""
     slot_minutes: float | None = None

@@ -13,7 +13,7 @@ import numpy as np
 import cran_opt as co
 
 HOURS = 8102
-TWO_PRICES = {"market.settlement": "two-price", "market.real_time_known": None}
+TWO_PRICES = {"market.settlement": "two-price", "market.real_time_known": True}
 NO_BATTERY = {"battery": None}
 
 
@@ -24,8 +24,10 @@ def year(source: str, policy: str, overrides: dict[str, object]) -> tuple[co.Res
 
 
 def bills(result: co.Result) -> np.ndarray:
-    """Of the whole period, and of its second half."""
-    return np.array([result.slots["cost"].sum(), result.slots["cost"][HOURS // 2 :].sum()])
+    """Of the whole period, and of its second half, net of the change in stored energy."""
+    table = co.compare_policies([result])
+    cost = table["net_cost" if "net_cost" in table else "cost"]
+    return np.array([cost.sum(), cost[HOURS // 2 :].sum()])
 
 
 def row(name: str, cost: np.ndarray, shares: np.ndarray) -> list[str]:
