@@ -27,6 +27,8 @@ _INWARD = 1e-6
 a range of marginal values, and this picks the one for the only way in which it can go."""
 _WASTE = 2e-3
 """Directions are chosen where wasting energy gives more than this share of a battery's earnings."""
+_SAME = 0.01
+"""If the first slot's power is then the same, to this share of its limit, the plan stands."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -110,12 +112,15 @@ class Scheduler:
         watt = np.abs(given.needs_w).max(initial=0) + battery.charge_w.mean() or 1.0
         program = self._program(given, money, watt)
         found = program.solve(margins)
-        wasteful = self._wasteful(given, *found.x.reshape(-1, slots, rrhs)[:3] * watt)
-        for n in wasteful:
+        charge_w, discharge_w, held = found.x.reshape(-1, slots, rrhs)[:3] * watt
+        first_w, is_misled = power_for(battery, charge_w[0], discharge_w[0]), False
+        for n in self._wasteful(given, charge_w, discharge_w, held):
             best_w, is_negative = self._best_powers(given, n), given.sell[:, n] < 0
             program.high[0, is_negative & (best_w < 0), n] = 0
             program.high[1, is_negative & (best_w >= 0), n] = 0
-        if len(wasteful):
+            is_misled |= abs(best_w[0] - first_w[n]) > _SAME * battery.charge_w[n]
+            is_misled |= not margins  # then more of the plan may be used than its first slot
+        if is_misled:
             found = program.solve(margins)
         charge_w, discharge_w, _, ahead_w, *_ = found.x.reshape(-1, slots, rrhs) * watt
         power_w = power_for(battery, charge_w[0], discharge_w[0])
