@@ -110,7 +110,7 @@ def command(
         dk1_scenario=_dk1(dk1) if has_market else None,
     )
     options = {}
-    if design.scenario != loading.scenario("paper"):
+    if _described(design.scenario) != _described(loading.scenario("paper")):
         options["--scenario"] = _described(design.scenario)
     if dk1 and design.dk1_scenario:
         options["--dk1"] = _described(design.dk1_scenario)

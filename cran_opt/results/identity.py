@@ -41,7 +41,7 @@ def differences(stored: Identity, wanted: Identity) -> list[str]:
 
 
 def scenario_differences(stored: Identity, wanted: Identity) -> list[str]:
-    """The first few keys and input files in which two scenarios differ.
+    """An input file, or else the first few keys, in which two scenarios differ.
 
     Two things are left to a replay, since they need not change a table: a default that another
     release set otherwise, and the scenario of a run that release 0.1 left without tables.
@@ -50,15 +50,15 @@ def scenario_differences(stored: Identity, wanted: Identity) -> list[str]:
     if theirs is None or stored["scenario_fingerprint"] == wanted["scenario_fingerprint"]:
         return []
     ours = ours | _earlier_defaults(stored, wanted)
-    words, file_names = [], {digest: name for name, digest in wanted["input_hashes"].items()}
-    for key in {**theirs, **ours}:
-        if _is_same(theirs.get(key), ours.get(key)):
-            continue
+    if stored["versions"]["cran-opt"] == "0.1.0":  # it took UTC for granted
+        theirs = {k: v for k, v in ours.items() if k.endswith(".timezone") and v == "UTC"} | theirs
+    keys = [key for key in {**theirs, **ours} if not _is_same(theirs.get(key), ours.get(key))]
+    file_names = {digest: name for name, digest in wanted.get("input_hashes", {}).items()}
+    for key in keys:
         if key in theirs and ours.get(key) in file_names:
-            words.append(f"other data than is now in the input file {file_names[ours[key]]}")
-        else:
-            words.append(f"another scenario, with {_change(key, theirs.get(key), ours.get(key))}")
-    return list(dict.fromkeys(words))[:_MOST_SHOWN]
+            return [f"other data than is now in the input file {file_names[ours[key]]}"]
+    changes = [_change(key, theirs.get(key), ours.get(key)) for key in keys[:_MOST_SHOWN]]
+    return [f"another scenario, with {', and '.join(changes)}"] if changes else []
 
 
 def scenario_identity(scenario: Scenario) -> dict[str, Any]:

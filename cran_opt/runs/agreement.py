@@ -36,13 +36,22 @@ def close(today: Any, stored: Any, share: float, unit: float = 0.0) -> bool:
 
 
 def other_draws(inputs: SlotInputs, checksum: str, stored: SlotRecord) -> str:
-    paid = stored.trials[stored.trials["trial"][:, 0] == 1]
+    is_paid = stored.trials["trial"][:, 0] == 1
+    paid = stored.trials[is_paid]
     if not close([each.case.renewable_w for each in inputs.frames], paid["renewable_w"], EXACT):
         return "another supply"
     for name in PRICES:
         prices = [getattr(each.prices, name.removeprefix("price_")) for each in inputs.frames]
         if not close(prices, paid[name], EXACT):
             return "other prices"
+    if inputs.frames[0].carbon_g is not None:  # no table has it, so the emissions must tell
+        flows = stored.flows[is_paid]
+        drawn_w = flows["charge_w"] - flows["discharge_w"] + flows["sent_w"] - flows["received_w"]
+        carbon_g = np.array([each.carbon_g for each in inputs.frames])
+        from_grid_w = np.maximum(paid["need_w"] + drawn_w, 0)
+        unit_g = np.abs(carbon_g).max() * np.abs(drawn_w).max()
+        if not close(from_grid_w * carbon_g, flows["emissions_g"], EXACT, unit_g):
+            return "other emissions"
     return "" if checksum == stored.checksum else "other channels, terminals or targets"
 
 

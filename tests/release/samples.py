@@ -49,6 +49,7 @@ def sun(slot):
 FINISHED = {
     "everything": ("small", EVERYTHING, {"baseline": True, "terminals": True}),
     "cmab": ("small", SHORT, {"baseline": True}),
+    "daily": ("daily", SHORT, {"policy": "recent", "links": "all"}),
 }
 UNFINISHED = {
     "cmab": ("paper", SHORT, {}),

@@ -30,11 +30,11 @@ def test_an_unfinished_run_goes_on(name, stored, capsys):
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("emissions", "slot 3 now has other emissions"), ("threshold", "batteries|another scenario")],
+    [("emissions", "slot 3 now has other emissions"), ("threshold", "'none' now runs the batteries otherwise")],
 )
 def test_an_unfinished_run_that_would_now_differ_is_kept(name, reason, stored):
     before = contents(folder := stored(f"unfinished/{name}"))
-    with pytest.raises(co.InputError, match=f"({reason}).*stored by cran-opt 0.1.0"):
+    with pytest.raises(co.InputError, match=f"{reason}.*stored by cran-opt 0.1.0"):
         samples.run(samples.UNFINISHED[name], out=folder)
     assert contents(folder) == before
 

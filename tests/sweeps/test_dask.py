@@ -84,6 +84,27 @@ def test_inputs_and_code_travel_and_the_client_stays_open(address, tmp_path, mon
         co.sweep(scenario, scheduler=client)
 
 
+def test_stored_runs_are_replayed_on_the_workers(address, tmp_path):
+    level = tmp_path / "level"
+
+    class Reading(co.Policy):
+        def decide(self, known):
+            return co.Plan(packages=int(level.read_text()))
+
+    level.write_text("1")
+    local = co.sweep(tiny(), Reading, 2, workers=1, out="out")
+    assert_same_sweeps(co.sweep(tiny(), Reading, 2, scheduler=address, out="out"), local)
+    level.write_text("2")
+    with pytest.raises(co.InputError, match="now makes another purchase"):
+        co.sweep(tiny(), Reading, 3, scheduler=address, out="out")
+
+
+def test_workers_with_other_source_files_are_refused(address, monkeypatch):
+    monkeypatch.setattr(tasks, "source_digest", lambda: "edited")
+    with pytest.raises(co.InputError, match="other source files"):
+        co.sweep(tiny(), scheduler=address)
+
+
 def test_workers_with_another_version_are_refused(address, monkeypatch):
     monkeypatch.setattr(tasks, "__version__", "0.0.1")
     with pytest.raises(co.InputError, match=r"started with 0\.0\.1.*the same Python"):
@@ -160,7 +181,8 @@ def test_a_missing_scheduler_or_dask_is_explained(monkeypatch):
 
 
 def test_batteries_and_a_gate_travel(address):
-    market = {"clock.start": "2025-01-01T11:00:00Z", "market.gate_closure": "12:00"}
+    clock = {"start": "2025-01-01T11:00:00Z", "timezone": "UTC"}
+    market = {"clock": clock, "market.gate_closure": "12:00"}
     arguments = (tiny({"battery": {"capacity_wh": 1, "charge_w": 1}, **market}), "cmab,planner")
     remote, local = co.sweep(*arguments, scheduler=address), co.sweep(*arguments, workers=1)
     assert_same_sweeps(remote, local)

@@ -48,7 +48,10 @@ def reward(trial, first):
 
 def sun(slot):
     """DOCSTRING"""
-    return 50 * (slot == 5) + late("supply", slot == 5) / 1000
+    return [50 * (slot == 5) + late("supply", slot == 5) / 1000, 0, 0]
+
+def carbon(slot):
+    return 200 + late("carbon", slot == 5)
 
 class Solver:
     """DOCSTRING"""
@@ -81,6 +84,7 @@ def with_parts(how, docstring="", margin=1, **more):
     )
     battery = {"capacity_wh": 1, "charge_w": 1}
     scenario = small(**SHORT, supply__renewable_w=from_file("parts.py:sun"), battery=battery)
+    scenario = co.scenario(scenario, {"market.carbon_g_kwh": from_file("parts.py:carbon")})
     parts = {"reward": from_file("parts.py:reward"), "solver": from_file("parts.py:Solver")()}
     return start(how, scenario, "parts.py:Mine", **parts | more)
 
@@ -145,6 +149,7 @@ def test_a_change_in_one_late_slot_is_noticed_and_a_docstring_is_not(how, solves
         "charge": "slot 5, the policy 'Mine' now runs the batteries otherwise",
         "reward": "slot 5 now has other rewards",
         "supply": "slot 5 now has another supply",
+        "carbon": "slot 5 now has other emissions",
     }.items():
         Path("edited").write_text(part)
         with pytest.raises(co.InputError, match=words):
@@ -270,7 +275,7 @@ def test_other_values_are_checked_with_the_scenarios_functions():
 
 FEATURES = {
     "plain": {},
-    "outages": {"network__grid_cap_w": 2.5, "learning__lead_slots": 2},
+    "outages": {"network__grid_cap_w": 2.5, "learning__lead_slots": 2, "market__carbon_g_kwh": 9},
     "flows": {
         "battery": {"capacity_wh": 1, "charge_w": 0.4, "initial_wh": 0.5, "controller": "self-use"},
         "sharing": {"max_w": 0.5, "efficiency": 0.9},
