@@ -170,5 +170,7 @@ def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
                 holds = f" with {FUNCTION}" if FUNCTION in text else ""
                 text = f"a list of {len(value):,}{holds} ({digest_of(text)})"
             yield prefix + key, text
-        else:
-            yield prefix + key, value if isinstance(value, int | float) else str(value)
+        elif isinstance(value, int | float) and math.isfinite(value):
+            yield prefix + key, value
+        else:  # JSON has no dates and no infinity
+            yield prefix + key, str(value)

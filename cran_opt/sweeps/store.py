@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from cran_opt.files.atomic import WriteError, replacing
 from cran_opt.files.cases import write_case
+from cran_opt.files.text import refuse_lfs_pointer
 from cran_opt.results.identity import from_version_1
 from cran_opt.results.result import Result
 from cran_opt.results.tables import TABLES
@@ -135,6 +136,8 @@ class Store:
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
                 return file.read(columns, use_threads=False)
         except (OSError, pa.ArrowException) as error:
+            with suppress(OSError), path.open("rb") as stream:
+                refuse_lfs_pointer(stream.read(100), path)
             raise InputError(
                 f"{path} is missing or damaged: {str(error).strip().rstrip('.')}. Restore it, or "
                 f"delete {self._path('runs', name)} and repeat the sweep to do that run again."

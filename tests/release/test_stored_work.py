@@ -62,7 +62,7 @@ def test_a_finished_run_is_solved_again_once(name, stored, monkeypatch, capsys):
 def test_a_finished_run_with_one_other_number_is_not_returned(table, column, stored):
     """As if an earlier release had computed that column otherwise, in the last slot alone."""
     folder = stored("finished/everything")
-    rows = pd.read_csv(file := folder / f"{table}.csv", float_precision="round_trip")
+    rows = pd.read_csv(file := folder / f"{table}.csv")
     rows.loc[rows.index[-1], column] += 0.01
     rows.to_csv(file, index=False)
     before = contents(folder)

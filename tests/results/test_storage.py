@@ -56,6 +56,12 @@ def test_a_result_loads_bit_for_bit_after_a_move(whole, tmp_path):
     assert loaded.case(2, 1, 3) == whole.case(2, 1, 3)
 
 
+def test_other_programs_can_read_run_json(whole, tmp_path):
+    whole.save(tmp_path)
+    info = json.loads((tmp_path / "run.json").read_text(), parse_constant=pytest.fail)
+    assert info["scenario_values"]["network.max_antenna_w"] == "inf"
+
+
 def test_a_folder_that_went_through_windows_tools_loads_the_same(whole, tmp_path):
     whole.save(tmp_path)
     for path in tmp_path.iterdir():

@@ -189,6 +189,14 @@ def test_a_damaged_file_is_named_and_its_run_can_be_done_again():
     assert sweep().trials.equals(trials)
 
 
+def test_a_git_lfs_pointer_is_named_as_one():
+    sweep()
+    (file,) = (OUT / "trials").iterdir()
+    file.write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")
+    with pytest.raises(co.InputError, match="LFS"):
+        _ = co.load(OUT).trials
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

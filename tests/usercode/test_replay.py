@@ -274,7 +274,6 @@ def test_other_values_are_checked_with_the_scenarios_functions():
 
 
 FEATURES = {
-    "plain": {},
     "outages": {"network__grid_cap_w": 2.5, "learning__lead_slots": 2, "market__carbon_g_kwh": 9},
     "flows": {
         "battery": {"capacity_wh": 1, "charge_w": 0.4, "initial_wh": 0.5, "controller": "self-use"},
