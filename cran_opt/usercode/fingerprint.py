@@ -25,7 +25,7 @@ from cran_opt.usercode.origin import is_users_file, is_users_module
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic)
 _BEHIND_A_RUN = (
     "formulations/**/*.py",
-    "bandit/*.py",
+    "bandit/[!_]*.py",  # the linter of that name may add an __init__.py
     *(f"cran_opt/{unit}/*.py" for unit in ("policies", "scenarios", "series", "simulation")),
     *(f"cran_opt/{unit}/*.py" for unit in ("runs", "world")),
     "cran_opt/files/channels.py",
