@@ -63,17 +63,27 @@ def test_a_killed_run_of_a_users_policy_resumes(tmp_path, capsys):
     assert "after slot 3" in capsys.readouterr().err
 
 
-def test_the_sweep_extends(tmp_path):
+def test_the_sweep_extends_only_without_the_runs_that_would_now_differ(tmp_path):
+    """Its `cmab` had another unit of reward, and let rounding choose between two tied packages."""
     folder = shutil.copytree(RELEASE / "sweep", tmp_path / "sweep")
     before, held = snapshot(folder), co.load(folder)
     vary = {"terminals.sinr_db": sorted(set(held.runs["terminals.sinr_db"]))}
-    options = {"terminals": True, "workers": 1, "out": folder}
-    with pytest.raises(co.InputError, match=r"other rewards.*learning.reward_unit = 4\.05625e-07"):
-        co.sweep(held.scenario, ["none", "cmab"], [7, 8], vary, **options)
     old_defaults = {"learning.reward_unit": 4.05625e-07, "market.dispatch_floor": 0.405625}
     as_it_was = co.scenario(held.scenario, old_defaults)
-    study = co.sweep(as_it_was, ["none", "cmab"], [7, 8], vary, **options)
-    assert study.runs["status"].tolist() == ["finished"] * 8
+
+    def extended(scenario):
+        policies = ["none", "cmab"]
+        return co.sweep(scenario, policies, [7, 8], vary, terminals=True, workers=1, out=folder)
+
+    with pytest.raises(co.InputError, match=r"other rewards.*learning.reward_unit = 4\.05625e-07"):
+        extended(held.scenario)
+    with pytest.raises(co.InputError, match="in slot 2, 'cmab' now makes another purchase"):
+        extended(as_it_was)
+    assert snapshot(folder) == before
+    for file in folder.glob("*/cmab-*.parquet"):
+        file.unlink()
+    before = snapshot(folder)
+    assert extended(as_it_was).runs["status"].tolist() == ["finished"] * 8
     assert before.items() < snapshot(folder).items()
 
 

@@ -30,7 +30,10 @@ def test_an_unfinished_run_goes_on(name, stored, capsys):
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("emissions", "slot 3 now has other emissions"), ("threshold", "'none' now runs the batteries otherwise")],
+    [
+        ("emissions", "slot 3 now has other emissions"),
+        ("threshold", "'none' now runs the batteries otherwise"),
+    ],
 )
 def test_an_unfinished_run_that_would_now_differ_is_kept(name, reason, stored):
     before = contents(folder := stored(f"unfinished/{name}"))

@@ -242,7 +242,7 @@ def test_it_solves_only_what_is_missing_and_keeps_the_other_figures(copied, made
     for path in (copied / "runs").glob("*/runs/cucb-seed1-*.parquet"):
         path.unlink()
     assert command(copied, "3", "Index").exit_code == 0
-    assert [labels for labels, _ in done] == [{"policy": "cucb", "seed": 1}]
+    assert [labels for labels, *_ in done] == [{"policy": "cucb", "seed": 1}]
     assert contents(copied) == contents(made)
 
 
