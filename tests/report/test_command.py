@@ -243,7 +243,8 @@ def test_it_solves_only_what_is_missing_and_keeps_the_other_figures(copied, made
         path.unlink()
     assert command(copied, "3", "Index").exit_code == 0
     assert [labels for labels, *_ in done] == [{"policy": "cucb", "seed": 1}]
-    assert contents(copied) == contents(made)
+    changed = {name for name, _ in contents(copied).items() ^ contents(made).items()}
+    assert changed == {"figures.json"}  # it notes that these two were drawn with no --policy
 
 
 @pytest.mark.parametrize("name", ["README.md", "frame.png", "figures.json"])
