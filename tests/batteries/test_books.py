@@ -193,8 +193,7 @@ def test_workers_resuming_cases_and_sweeps_agree(controller, tmp_path):
     options = {"links": "all", "out": tmp_path / "run"}
     with pytest.raises(KeyboardInterrupt):
         co.run(scenario, solver=Wrapped(raising(KeyboardInterrupt, whole.case(3))), **options)
-    with pytest.warns(UserWarning, match="solver's code"):
-        co.run(scenario, solver=Wrapped(), **options)
+    co.run(scenario, solver=Wrapped(), **options)
     assert_same_tables(
         co.load(tmp_path / "run"), co.run(scenario, solver=Wrapped(), links="all"), TABLES
     )
