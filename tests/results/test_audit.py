@@ -16,7 +16,7 @@ def drawn(low, high, each="slot"):
 
 
 def random_scenario(rng):
-    """Each feature is there about half the time. The transmit limits are low enough for some outages."""
+    """Each feature is there about half the time. Low transmit limits bring outages."""
 
     def sometimes():
         return rng.random() < 0.5
