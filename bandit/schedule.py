@@ -25,6 +25,7 @@ _TIE = 1e-4
 _INWARD = 1e-6
 """The first slot's charge is moved this share of the way to half full. A full or empty battery has
 a range of marginal values, and this picks the one for the only way in which it can go."""
+_REACH_SLOTS = 100
 _WASTE = 2e-3
 """Directions are chosen where wasting energy gives more than this share of a battery's earnings."""
 _SAME = 0.01
@@ -152,7 +153,9 @@ class Scheduler:
         low[3], high[3] = given.least_w, given.most_w
         kept = np.zeros((slots, rrhs))
         kept[0] = given.stored_wh * retention(battery) / battery.slot_hours
-        kept[1:2] = _INWARD * full / 2 * retention(battery)
+        # A share of a capacity that is never reached would be a gift of energy.
+        within_reach = np.minimum(full, kept[0] + _REACH_SLOTS * battery.charge_w)
+        kept[1:2] = _INWARD * within_reach / 2 * retention(battery)
         shortfalls, storage = self._rows(count, slots)
         return _Program(
             cost=(prices / money).round(10),  # or the currency's rounding would pick among ties

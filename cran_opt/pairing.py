@@ -105,12 +105,12 @@ def battery_gains(
 
     Let S be the energy that a battery has gained so far in those frames. Its worth is
 
-        S · mean ahead price / charge_efficiency       if S > 0: what storing it would cost
-        S · mean spot price · discharge_efficiency     if S < 0: what it delivered would cost
+        S · lower price / charge_efficiency        if S > 0: what storing it would cost
+        S · higher price · discharge_efficiency    if S < 0: what it delivered would cost
 
-    The means are over the same frames, so they are the same for all runs compared. At a flat
-    price, emptying a battery then saves nothing, and filling one loses nothing. Where the two
-    prices differ, what was used up is charged at the higher, so that it never passes for a saving.
+    The two prices are the mean ahead price and the mean spot price, so that neither filling nor
+    emptying a battery passes for a saving. The means are over the same frames for all runs
+    compared. At a flat price, emptying a battery saves nothing and filling one loses nothing.
     """
     if battery is None or batteries is None or paid.empty:
         return pd.Series(0.0, pd.Index(paid["slot"].unique(), name="slot"))
@@ -121,10 +121,9 @@ def battery_gains(
     before_wh = start_wh.loc[means.index].to_numpy()
     gained_wh = (stored_after(battery, before_wh, charge_w, discharge_w) - before_wh).cumsum(axis=0)
 
+    lower, higher = np.sort([ahead.mean(axis=0), spot.mean(axis=0)], axis=0)
     price = np.where(
-        gained_wh > 0,
-        ahead.mean(axis=0) / battery.charge_efficiency,
-        spot.mean(axis=0) * battery.discharge_efficiency,
+        gained_wh > 0, lower / battery.charge_efficiency, higher * battery.discharge_efficiency
     )
     worth = (price * gained_wh / battery.slot_hours).sum(axis=1)  # a price is for a watt and slot
     return pd.Series(np.diff(worth, prepend=0), means.index)

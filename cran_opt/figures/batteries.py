@@ -21,6 +21,7 @@ from cran_opt.figures.tables import (
     is_summary,
     paired_slots,
     require,
+    require_numbers,
     roles,
     summary_of,
 )
@@ -63,6 +64,7 @@ def relative_bills(comparison: pd.DataFrame) -> pd.DataFrame:
         return comparison
     source = f"the table of compare_policies, for a sweep over {CAPACITY_WH} with the policy 'none'"
     require(comparison, ["cost", "saving"], source, [CAPACITY_WH, "policy", "seed", "slot"])
+    require_numbers(comparison, CAPACITY_WH)
     rows, left_out = paired_slots(comparison, CAPACITY_WH)
     rows = against_one_battery(rows, CAPACITY_WH)
     rows = rows[roles(comparison).to_numpy() != "none"].dropna(subset="saving")

@@ -18,6 +18,7 @@ from cran_opt.figures.tables import (
     is_summary,
     paired_slots,
     require,
+    require_numbers,
     roles,
     summary_of,
 )
@@ -84,8 +85,7 @@ def savings(comparisons: Mapping[str, pd.DataFrame] | pd.DataFrame) -> pd.DataFr
     for key, table in comparisons.items():
         source = f"the table of compare_policies, for a sweep over {key} with the policy 'none'"
         require(table, ["cost", "saving"], source, [key, "policy", "seed", "slot"])
-        if not pd.api.types.is_numeric_dtype(table[key]):
-            raise InputError(f"The values of {key} must be numbers, to stand on an axis.")
+        require_numbers(table, key)
         rows, left_out = paired_slots(table, key)
         if key.startswith("battery."):
             rows = against_one_battery(rows, key)

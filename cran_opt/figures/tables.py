@@ -27,6 +27,12 @@ def paired_slots(comparison: pd.DataFrame, *varied: str) -> tuple[pd.DataFrame, 
     return on_common_frames(table, [*varied, "policy"], *columns)
 
 
+def require_numbers(table: pd.DataFrame, key: str) -> None:
+    """Refuse a varied key whose values are lists or labels."""
+    if not pd.api.types.is_numeric_dtype(table[key]):
+        raise InputError(f"The values of {key} must be numbers, to stand on an axis.")
+
+
 def against_one_battery(rows: pd.DataFrame, key: str) -> pd.DataFrame:
     """`paired_slots` of a sweep over a battery's `key`, with one `none` for all its values.
 

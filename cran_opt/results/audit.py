@@ -60,6 +60,8 @@ def _checks(tables: Mapping[str, pd.DataFrame], scenario: Scenario, seed: int) -
         with suppress(LostFunctionError):
             yield "emissions", run.emissions(), ROUNDING
     yield "slot means", run.slot_means(), ROUNDING
+    if "baseline" in tables:
+        yield "baseline", run.baseline(), ROUNDING
 
 
 def _has_every_row(tables: Mapping[str, pd.DataFrame], scenario: Scenario) -> bool:
@@ -333,8 +335,22 @@ class _Accounts:
         for name, status in (("outages", "infeasible"), ("failures", "failed")):
             frames = self.slot_count(self.paid & (self.status == status))
             errors.append(_error(slots.get(name, 0), frames, self.scenario.learning.frames))
-        if "baseline" in self.tables:  # where it has all the frames served, it has the same bill
-            baseline = self.tables["baseline"].sort_values("slot")
-            has_all = baseline["frames"].to_numpy() == self.slot_count(self.paid & self.served)
-            errors.append(_error(baseline["cost"][has_all], bill[has_all], size[has_all]))
         return max(errors)
+
+    def baseline(self) -> float:
+        """Where it has all the frames served, it has the slot's bill.
+
+        The solves with nothing bought ahead are not in the tables, unless the policy made them.
+        """
+        baseline, cost = self.tables["baseline"].sort_values("slot"), self.column("cost")
+        billed, frames = self.paid & self.served, baseline["frames"].to_numpy()
+        bill = self.slot_mean(cost.sum(axis=1, keepdims=True), billed, np.nan)[:, 0]
+        size = self.slot_mean(np.abs(cost).sum(axis=1, keepdims=True), billed, np.nan)[:, 0]
+        has_all = frames == self.slot_count(billed)
+        bought = self.slot_count(self.paid & self.column("ahead_w").any(axis=1)) > 0
+        is_none = has_all & ~bought & (self.scenario.battery is None)
+        return max(
+            _outside(frames, 0, self.slot_count(billed), self.scenario.learning.frames),
+            _error(baseline["cost"][has_all], bill[has_all], size[has_all]),
+            _error(baseline["none_cost"][is_none], bill[is_none], size[is_none]),
+        )

@@ -24,9 +24,12 @@ _NEVER_SET_ASIDE = [
     ("market", "dispatch", "sell"),
     ("battery", "wear_price"),
 ]
-_UNIT, _SERIES_UNITS = ("market", "unit"), ("market", "series_units")
+_UNIT = ("market", "unit")
 _REWARD_UNIT = ("learning", "reward_unit")
 _SIZES_OF_A_DRAW = ("low", "high", "mean", "sd", "peak")
+_PARTS_OF_A_FILE = ("column", "where", "sheet")
+
+Layer = Mapping[tuple[str, ...], Any]
 
 
 class _NotConvertedError(Exception):
@@ -47,23 +50,23 @@ def conversion(old: str, new: str) -> float | None:
         return None
 
 
-def in_new_unit(base: Document, changes: Mapping[tuple[str, ...], Any]) -> list[Change]:
-    """What must change in the base, before a layer with these changes is put over it."""
-    units = _units_of_series(base, changes)
+def _change_of_unit(base: Document, changes: Layer) -> tuple[str, str, float | None]:
+    """The old unit, the new one, and the factor between them."""
     old, new = str(single(value_at(base, _UNIT))), str(single(changes.get(_UNIT)))
     try:
-        factor = conversion(old, new)
+        return old, new, conversion(old, new)
     except InputError:  # one of the two is not given, or is no unit
-        factor = 1.0
-    if factor == 1:
-        return [(_SERIES_UNITS, units or None)]
+        return old, new, 1.0
 
+
+def in_new_unit(base: Document, changes: Layer) -> list[Change]:
+    """What must change in the base's prices, before a layer with these changes is put over it."""
+    old, new, factor = _change_of_unit(base, changes)
+    if factor == 1:
+        return []
     converted: list[Change] = []
     for key in [*_PRICES, *_NEVER_SET_ASIDE]:
         price = value_at(base, key)
-        for name in series_in(price):
-            if _may_be_in(old, value_at(base, ("series", name))) and not _is_new(name, changes):
-                units.setdefault(name, old)
         try:
             converted.append((key, _scaled(price, factor)))
         except _NotConvertedError:
@@ -79,20 +82,32 @@ def in_new_unit(base: Document, changes: Mapping[tuple[str, ...], Any]) -> list[
     else:  # it is an amount of money, so only a change between euros and cents matters
         money = factor * per_watt_slot(new, 60) / per_watt_slot(old, 60)
         converted.append((_REWARD_UNIT, _scaled(value_at(base, _REWARD_UNIT), money)))
-    return [*converted, (_SERIES_UNITS, units or None)]
+    return converted
 
 
-def _units_of_series(base: Document, changes: Mapping[tuple[str, ...], Any]) -> Document:
-    """The base's `market.series_units`, less the series that the layer gives anew."""
-    units = value_at(base, _SERIES_UNITS)
-    if not isinstance(units, dict):
-        return {}
-    return {name: unit for name, unit in units.items() if not _is_new(name, changes)}
-
-
-def _is_new(name: str, changes: Mapping[tuple[str, ...], Any]) -> bool:
-    keys = [("series", name), *(("series", name, kind) for kind in SERIES_KINDS)]
-    return any(key in changes for key in keys)
+def units_of_series(base: Document, changes: Layer) -> Document:
+    """`market.series_units` after a layer: the base's series stay in the unit that they had."""
+    held = value_at(base, ("market", "series_units"))
+    units = dict(held) if isinstance(held, dict) else {}
+    old, _, factor = _change_of_unit(base, changes)
+    if factor != 1:
+        prices = [value_at(base, key) for key in [*_PRICES, *_NEVER_SET_ASIDE]]
+        if factor is not None:  # so it is also with one that only the layer takes as a price
+            prices += [changes.get(key) for key in [*_PRICES, *_NEVER_SET_ASIDE]]
+        for name in series_in(prices):
+            is_other_part = any(("series", name, key) in changes for key in _PARTS_OF_A_FILE)
+            if _may_be_in(old, value_at(base, ("series", name))) and not is_other_part:
+                units.setdefault(name, old)
+    for name, unit in list(units.items()):
+        sources = [("series", name), *(("series", name, kind) for kind in SERIES_KINDS)]
+        if any(key in changes for key in sources):
+            del units[name]  # it is given anew
+        elif any(("series", name, key) in changes for key in _SIZES_OF_A_DRAW):
+            raise InputError(
+                f"The inherited series {name} is in {unit}, which is not the market's unit. To "
+                "change its numbers, give all of it again in the market's, with its distribution."
+            )
+    return units
 
 
 def _may_be_in(unit: str, series: Any) -> bool:

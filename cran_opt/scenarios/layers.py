@@ -13,7 +13,7 @@ from cran_opt.files.fields import T, respelt, single, spelt, text
 from cran_opt.scenarios.data import Inputs, is_reference
 from cran_opt.scenarios.documents import Change, Document, anchored, locate, read_document, value_at
 from cran_opt.scenarios.fields import twin
-from cran_opt.scenarios.inherited_prices import in_new_unit
+from cran_opt.scenarios.inherited_prices import in_new_unit, units_of_series
 from cran_opt.scenarios.limits import MAX_KEYS, MAX_NESTING, MAX_VALUES
 from cran_opt.scenarios.schema import RIVALS, SECTIONS, start_time
 from cran_opt.scenarios.upgrades import FORMAT
@@ -59,7 +59,8 @@ def merge(base: Document, layer: Mapping[str, Any], folder: Path) -> Document:
     if len(changes) > MAX_KEYS:
         raise InputError(f"There are too many keys. The limit is {MAX_KEYS:,}.")
     kept = _with_changes(base, _set_aside(base, dict(changes)))
-    converted = _with_changes(kept, in_new_unit(kept, dict(changes)))
+    units = (("market", "series_units"), units_of_series(base, dict(changes)) or None)
+    converted = _with_changes(kept, [units, *in_new_unit(kept, dict(changes))])
     return _with_changes(converted, changes)
 
 

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, time
@@ -14,7 +15,7 @@ import tomli_w
 from cran_opt.scenarios import schema
 from cran_opt.scenarios.data import Arrays
 from cran_opt.scenarios.documents import RESOLVED, Document
-from cran_opt.scenarios.upgrades import FORMAT, in_words_of_version_1
+from cran_opt.scenarios.upgrades import FORMAT, in_words_of_version_1, without_fixed_ratings
 from cran_opt.usercode.fingerprint import fingerprint
 from cran_opt.world.world import World, WorldModel
 from formulations.errors import InputError
@@ -61,17 +62,30 @@ class Scenario:
 
     def to_toml(self) -> str:
         """The scenario with its bases merged and its defaults filled in."""
-        return self._toml(record={}, path_of=str)
+        return self._as_text(self._stored, {"defaults": self._defaults})
 
     def _with_files(self, change: Callable[[str], str]) -> Document:
+        """The document with each file's name changed, and without values that no slot uses."""
         content = copy.deepcopy(self._stored)
+        minutes = self.learning.slots * self.clock.slot_minutes
+        for table in content["series"].values():
+            if isinstance(table.get("values"), list) and not table["repeat"]:
+                steps = math.ceil(minutes / table.get("step_minutes", self.clock.slot_minutes))
+                used = table["values"][:steps]
+                table["values"] = used if len(used) > 1 else used[0]  # as one value is read
         for table in (content["channel"], *content["series"].values()):
             if "file" in table:
                 table["file"] = change(table["file"])
         return content
 
     def _toml(self, record: Document, path_of: Callable[[str], str]) -> str:
-        tables = {**self._with_files(path_of), "record": {**record, "defaults": self._defaults}}
+        """As it is saved with a run or a dataset, which people share."""
+        document = self._with_files(path_of)
+        defaults = without_fixed_ratings(self._defaults, document)
+        return self._as_text(document, {**record, "defaults": defaults})
+
+    def _as_text(self, document: Document, record: Document) -> str:
+        tables = {**document, "record": record}
         filled = {key: table for key, table in tables.items() if table}
         return f"{RESOLVED}\n" + tomli_w.dumps({"format": str(FORMAT), "name": self.name, **filled})
 

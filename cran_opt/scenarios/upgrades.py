@@ -52,11 +52,18 @@ def _write_out_old_defaults(document: Document) -> None:
             if "file" in document["series"].get(name, {}):  # it may have stated no unit, or half
                 unit = _CARBON_UNIT if key == "carbon_g_kwh" else market["unit"]
                 market.setdefault("series_units", {})[name] = unit
-    # What is listed here is worked out again after an override, and a rating no longer can be.
-    defaults = document["record"].get("defaults", {})
-    for name, series in document.get("series", {}).items():
-        if not series.get("repeat"):
-            defaults.pop(f"series.{name}.rated", None)
+    record = document["record"]
+    record["defaults"] = without_fixed_ratings(record.get("defaults", {}), document)
+
+
+def without_fixed_ratings(defaults: Document, document: Document) -> Document:
+    """The defaults of a saved scenario that an override may work out again.
+
+    Only a cycle has a default rating, so any other stays as if the user had given it.
+    """
+    series = document.get("series", {})
+    fixed = [f"series.{name}.rated" for name in series if not series[name].get("repeat")]
+    return {key: value for key, value in defaults.items() if key not in fixed}
 
 
 def _has_a_clock_change(clock: Document, slots: int) -> bool:

@@ -101,6 +101,20 @@ def test_limits_that_cannot_bind_change_nothing(policy, controller):
     assert [played(1e9), played(np.inf)] == pytest.approx([played(50)] * 2, rel=1e-4)
 
 
+def test_a_capacity_that_is_never_reached_changes_nothing():
+    def bill(capacity_wh):
+        overrides = {
+            "battery": {"capacity_wh": capacity_wh, "charge_w": 1},
+            "market.gate_closure": "12:00",
+            "clock.slot_minutes": 180,
+            "learning": {"slots": 16, "frames": 1},
+        }
+        result = co.run(co.scenario("daily", overrides), "planner", links="all", workers=1)
+        return result.slots["cost"].sum()
+
+    assert bill(1e9) == pytest.approx(bill(100), rel=1e-4)
+
+
 def test_policies_are_told_the_limits_that_the_capacity_allows():
     battery = {"capacity_wh": [4, 0, 1], "charge_w": np.inf, "discharge_efficiency": 0.5}
     scenario = small(battery=battery, clock__slot_minutes=30, learning__slots=1)

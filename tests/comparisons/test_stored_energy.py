@@ -52,6 +52,20 @@ def test_a_full_battery_saves_nothing_where_real_time_costs_more_than_ahead():
     np.testing.assert_allclose(table["saving"], 0, atol=1e-12)
 
 
+@pytest.mark.parametrize(("initial_wh", "power_w"), [(0, 0.2), (1, -0.2)])
+def test_neither_saves_where_real_time_costs_less_than_ahead(initial_wh, power_w):
+    cheap = {"market__ahead": 0.07, "market__spot": 0.05, "market__sell": 0.05}
+    _, table = beside_none(Steady(*[power_w] * 3), LOSSY | {"initial_wh": initial_wh}, **cheap)
+    assert table["saving"].max() < 1e-12
+
+
+def test_capacities_that_are_lists_are_refused_as_an_axis():
+    scenario = with_needs(NEED_W, battery=LOSSY)
+    study = co.sweep(scenario, ["none", "recent"], vary={CAPACITY: [[0, 0], [1, 2]]}, workers=1)
+    with pytest.raises(co.InputError, match="must be numbers"):
+        figures.battery_size(co.compare_policies(study))
+
+
 def test_what_a_battery_loses_on_the_way_is_a_loss():
     _, table = beside_none(Steady(0.4, -0.4, 0), LOSSY, **FLAT)
     assert table["saving"].sum() == pytest.approx(-2 * 0.1 * 0.4 * (1 - 0.9 * 0.7))

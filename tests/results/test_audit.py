@@ -132,7 +132,7 @@ def everything():
         ("slots", "cost", "slot means"),
         ("slots", "trial_cost", "slot means"),
         ("slots", "outages", "slot means"),
-        ("baseline", "cost", "slot means"),
+        ("baseline", "cost", "baseline"),
     ],
 )
 def test_any_one_altered_entry_is_seen(everything, table, column, check):
@@ -141,6 +141,14 @@ def test_any_one_altered_entry_is_seen(everything, table, column, check):
         altered = getattr(everything, table).astype({column: float})
         altered.loc[row, column] += change
         assert check in failed(replace(everything, **{table: altered}))
+
+
+@pytest.mark.parametrize("column", ["none_cost", "frames"])
+def test_an_altered_comparison_with_buying_nothing_is_seen(column):
+    result = co.run("small", links="all", baseline=True, workers=1)
+    assert not failed(result)
+    result.baseline[column] *= 2
+    assert failed(result) == ["baseline"]
 
 
 @pytest.mark.parametrize("table", ["trials", "slots", "batteries"])

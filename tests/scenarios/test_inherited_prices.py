@@ -71,6 +71,26 @@ def test_what_is_given_beside_the_new_unit_is_in_that_unit(priced_in_every_way):
     assert world_of(changed, 0).slot(1).frames[0].prices.ahead[2] == pytest.approx(0.5e-3)
 
 
+@pytest.mark.parametrize("spot", ["q", 200])
+def test_a_series_keeps_its_unit_when_another_key_takes_it_over(spot):
+    series = {"p": {"values": 80, "repeat": True}, "q": {"values": 120, "repeat": True}}
+    market = {"unit": "EUR/MWh", "ahead": "p", "spot": spot, "sell": 0}
+    base = co.scenario("small", {"series": series, "market": market})
+    changes = {"unit": "EUR/kWh", "settlement": "single-price", "real_time": "q"}
+    prices = world_of(co.scenario(base, {"market": changes}), 0).billed(1)
+    assert prices.spot == pytest.approx(120e-6)
+
+
+def test_a_draw_is_never_left_half_in_each_unit(priced_in_every_way):
+    changes = {"market.unit": "EUR/kWh", "series.draw.low": 0.01}
+    with pytest.raises(co.InputError, match="series draw is in EUR/MWh"):
+        co.scenario(priced_in_every_way, changes)
+    changes |= {"series.draw.distribution": "uniform", "series.draw.high": 0.02}
+    assert in_money(co.scenario(priced_in_every_way, changes)) == pytest.approx(
+        in_money(priced_in_every_way)
+    )
+
+
 def test_prices_that_are_not_converted_are_set_aside():
     with pytest.raises(co.InputError, match=r"market\.ahead is missing.*set aside"):
         co.scenario("paper", {"market.unit": "EUR/MWh"})

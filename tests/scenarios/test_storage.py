@@ -1,6 +1,7 @@
 """A saved scenario is whole, and a fingerprint follows what decides a run."""
 
 import shutil
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -89,8 +90,24 @@ def test_a_saved_part_never_stands_in_for_the_rest(tmp_path, more):
         scenario(load_scenario(folder / "out"), more)
 
 
+@pytest.mark.parametrize(("step", "saved"), [(60, [0, 0.125]), (45, [0, 0.125, 0.25]), (120, 0)])
+def test_typed_values_are_saved_only_as_far_as_they_are_used(tmp_path, step, saved):
+    sun = {"values": np.arange(9) / 8, "step_minutes": step}
+    given = {"series.sun": sun, "supply.renewable_w": {"sun": 2}, "learning.slots": 2}
+    original = scenario("small", given)
+    save_scenario(original, tmp_path)
+    document = tomllib.loads((tmp_path / "scenario.toml").read_text("utf-8"))
+    assert document["series"]["sun"]["values"] == saved
+    assert load_scenario(tmp_path) == original
+    changed = scenario(load_scenario(tmp_path), {"terminals.sinr_db": 3})
+    assert world_of(changed, 0).renewable_w(2) == pytest.approx(
+        world_of(original, 0).renewable_w(2)
+    )
+    assert len(tomllib.loads(original.to_toml())["series"]["sun"]["values"]) == 9
+
+
 def test_it_opens_when_it_is_larger_than_a_typed_file_may_be(tmp_path):
-    original = scenario("small", {"series.x": np.linspace(0, 1, 15_000)})
+    original = scenario("small", {"series.x": np.linspace(0, 1, 15_000), "learning.slots": 15_000})
     save_scenario(original, tmp_path)
     assert (tmp_path / "scenario.toml").stat().st_size > MAX_FILE_BYTES
     assert load_scenario(tmp_path) == original
