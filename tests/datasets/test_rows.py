@@ -45,15 +45,21 @@ def test_every_row_is_rebuilt_and_scores_its_own_cost(name, changes, count):
             np.testing.assert_array_equal(row["flow_w"], co.solve(case, links="all").flow_w)
 
 
-def test_the_recipe_shows_beams_at_twice_the_power_as_twice_the_power(capsys):
-    cases = co.cases(small(terminals__energy=0, terminals__min_harvest_w=0), 3)
-    best = co.solve_many(cases, links="all", workers=1)
+@pytest.mark.parametrize("name", ["paper", "dense"])
+def test_the_recipe_measures_power_from_the_least_possible(name):
+    scenario = co.scenario(name, {"terminals.energy": 0, "terminals.min_harvest_w": 0})
+    cases = co.cases(scenario, 4, new_layouts=True)
 
-    def doubled(case):
-        return np.sqrt(2) * best[cases.index(case)].beams
+    def extra_power(beams):
+        names = {"cases": cases, "my_beams": lambda case: beams[cases.index(case)]}
+        return from_the_manual("def power_only", "```", **names)["power"]
 
-    from_the_manual("seen = ", "```", cases=cases, best=best, my_beams=doubled)
-    assert "transmit power: 100.0% above" in capsys.readouterr().out
+    flat = [case.replace(price_spot=1, price_sell=1, sleep_w=None) for case in cases]
+    doubled = [np.sqrt(2) * co.solve(case, links="all").beams for case in flat]
+    extra = extra_power(doubled)
+    assert extra and extra == pytest.approx([1] * len(extra), abs=1e-3)
+    extra = extra_power([co.solve(case, links="all").beams for case in cases])
+    assert min(extra) > -1e-5 and max(extra) > 0.01
 
 
 def recorded(**channel):
