@@ -8,11 +8,11 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from cran_opt.policies.catalogue import OWN
 from cran_opt.scenarios.scenario import Scenario, named_hashes
-from cran_opt.scenarios.upgrades import in_words_of_version_1
+from cran_opt.scenarios.upgrades import without_idle_keys
 from cran_opt.version import __version__
 
 Identity = Mapping[str, Any]
@@ -22,6 +22,16 @@ FUNCTION = "a function"
 """It stands for any function of the user's."""
 BUILT_IN_REWARD = "equation (17)"
 
+Part = Literal["values", "draws", "controller", "policy", "solves", "other"]
+"""What differs in a stored run: the values that it was asked for, or else a part of its replay."""
+
+_REWARD_UNIT, _FLOOR = "learning.reward_unit", "market.dispatch_floor"
+_KEYS_WITH_NO_EFFECT_ON: dict[Part, set[str]] = {
+    "draws": {_REWARD_UNIT, _FLOOR, "market.real_time_known"},
+    "controller": {_REWARD_UNIT, _FLOOR},
+    "solves": {_REWARD_UNIT},
+}
+_SHADOWING_MEAN = "channel.shadowing_mean"
 _RUN_KEYS = ("seed", "policy", "policy_kind", "reward", "baseline", "terminals", "period")
 _LIMITS = ("max_nodes", "max_iterations")
 _MOST_SHOWN = 3
@@ -53,6 +63,8 @@ def scenario_differences(stored: Identity, wanted: Identity) -> list[str]:
     if stored["versions"]["cran-opt"] == "0.1.0":  # it took UTC for granted
         theirs = {k: v for k, v in ours.items() if k.endswith(".timezone") and v == "UTC"} | theirs
     keys = [key for key in {**theirs, **ours} if not _is_same(theirs.get(key), ours.get(key))]
+    if _SHADOWING_MEAN in theirs.keys() ^ ours.keys():  # one has no shadowing, as other keys show
+        keys.remove(_SHADOWING_MEAN)
     file_names = {digest: name for name, digest in wanted.get("input_hashes", {}).items()}
     for key in keys:
         if key in theirs and ours.get(key) in file_names:
@@ -64,7 +76,7 @@ def scenario_differences(stored: Identity, wanted: Identity) -> list[str]:
 def scenario_identity(scenario: Scenario) -> dict[str, Any]:
     """A scenario's values by their dotted keys. An input file counts by its contents."""
     by_hash = scenario._with_files(lambda file: scenario.input_hashes.get(file, file))
-    document = in_words_of_version_1(by_hash)
+    document = without_idle_keys(by_hash)
     document.pop("policy", None)  # each policy takes only its own options from it
     return {
         "scenario_fingerprint": scenario.fingerprint(),
@@ -84,15 +96,38 @@ def with_raised_limits(stored: Identity, wanted: Identity) -> dict[str, Any]:
     return {**stored, "method": method}
 
 
-def by_another_release(stored: Identity, wanted: Identity) -> str:
-    """Sentences to add to a refusal, or nothing if this release stored the run."""
+def by_another_release(stored: Identity, wanted: Identity, part: Part = "values") -> str:
+    """Sentences to add to a refusal, or nothing if this release stored the run.
+
+    If an old default can be why that part differs, they list all the old defaults, since the
+    others would be the reason for the next refusal.
+    """
     if (release := stored["versions"]["cran-opt"]) == __version__:
         return ""
     text = f" It was stored by cran-opt {release}, and the changelog lists what has changed since."
-    if defaults := _earlier_defaults(stored, wanted):
+    assumed, computed = _earlier_assumptions(stored, wanted), _earlier_defaults(stored, wanted)
+    if part == "values":  # a computed default is never refused by its value
+        causes = set(assumed)
+    else:
+        causes = computed.keys() - _KEYS_WITH_NO_EFFECT_ON.get(part, set())
+    if causes:
+        defaults = assumed | computed
         keys = " and ".join(f"{key} = {json.dumps(value)}" for key, value in defaults.items())
-        text += f" It had {keys}, which you can set in place of today's default."
+        text += f" It had {keys}, which you can set in place of today's defaults."
     return text
+
+
+def _earlier_assumptions(stored: Identity, wanted: Identity) -> dict[str, Any]:
+    """What release 0.1 took for granted, and the wanted scenario would now have to state."""
+    theirs, ours = stored.get("scenario_values", {}), wanted.get("scenario_values", {})
+    assumed = {
+        key: value
+        for key, value in theirs.items()
+        if key.endswith(".timezone") and value == "UTC" and key not in ours
+    }
+    if (theirs.get(_SHADOWING_MEAN), ours.get(_SHADOWING_MEAN)) == ("linear", "db"):
+        assumed[_SHADOWING_MEAN] = "linear"
+    return assumed
 
 
 def _earlier_defaults(stored: Identity, wanted: Identity) -> dict[str, Any]:

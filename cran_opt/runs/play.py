@@ -48,6 +48,11 @@ class Play:
     def has_hindsight(self) -> bool:
         return isinstance(self._policy, Yardstick)
 
+    @property
+    def has_controller(self) -> bool:
+        """Whether the scenario's controller runs the batteries, in place of the policy."""
+        return self._controller is not None
+
     @contextmanager
     def working(self, workers: int) -> Iterator[Pool]:
         """Start the workers, and let a benchmark with hindsight study the run."""

@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike
 
 from bandit.policy import Explorer, Known, Plan, Trial
 from cran_opt.policies.catalogue import find_policies
+from cran_opt.results.identity import Part
 from cran_opt.runs import agreement
 from cran_opt.runs.agreement import EXACT, ROUNDING, SOLVED, close
 from cran_opt.runs.job import Job
@@ -30,7 +31,8 @@ from cran_opt.simulation.plans import Menu
 from cran_opt.simulation.records import NO_PACKAGE, SlotRecord, outcome
 from cran_opt.workers.pool import THIS_THREAD, Pool
 
-_SLOTS_PER_SAMPLE = 50
+_SAMPLED_SHARE_OF_SOLVES = 0.07
+_FEWEST_SAMPLED_SLOTS = 6
 _REPEATS = 3
 _SOLVED_TABLES = ("slots", "baseline")
 # Optimal beams need not be unique, so neither are these columns, nor the table `terminals`.
@@ -45,6 +47,17 @@ _UNSEEDED = (
 class OtherTablesError(Exception):
     """Today's code would not give the stored tables. The text says where and why."""
 
+    def __init__(self, reason: str, part: Part = "other") -> None:
+        super().__init__(reason)
+        self.part = part
+
+
+class Difference(NamedTuple):
+    """The same news, as a worker sends it back."""
+
+    reason: str
+    part: Part = "other"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Depth:
@@ -53,7 +66,7 @@ class Depth:
     policy: bool
     """Whether the policy is asked for its decisions, in every slot."""
     solves: Literal["none", "sample", "all"]
-    """A sample is the paid trials of the first slot, the last, and one in 50 of the others."""
+    """A sample is the paid trials of the slots that `sampled_slots` gives."""
 
     @classmethod
     def of(cls, job: Job, is_same_code: bool) -> "Depth | None":
@@ -103,6 +116,17 @@ def resume(play: Play, records: Sequence[SlotRecord], is_same_code: bool, pool: 
         replay.compare_solved(play.tables(play.engine.records, _SOLVED_TABLES))
 
 
+def sampled_slots(slots: int, frames: int, solves: int, seed: int) -> set[int]:
+    """One slot at random from each of some equal stretches of a run that took so many solves.
+
+    A fixed step could keep in time with the day. Each seed has other slots, so the runs of a
+    sweep cover more between them, and the same ones each time, so a refusal stays a refusal.
+    """
+    count = max(_FEWEST_SAMPLED_SLOTS, round(_SAMPLED_SHARE_OF_SOLVES * solves / frames))
+    edges = np.linspace(1, slots + 1, min(count, slots) + 1).round().astype(int)
+    return set(np.random.default_rng(seed).integers(edges[:-1], edges[1:]).tolist())
+
+
 class _Decision(NamedTuple):
     """Something that the policy chose today, beside what was stored."""
 
@@ -112,6 +136,8 @@ class _Decision(NamedTuple):
     stored: Any
     unit: float = 0.0
     """A size below which rounding is no longer relative."""
+    by_controller: bool = False
+    """Whether the scenario's controller chose it, since the policy does not run the batteries."""
 
 
 class _EndOfTrials(BaseException):
@@ -139,13 +165,18 @@ class Replay:
         self._solved_alike: list[SlotRecord] = []
         self._slots_to_solve = set(range(1, len(records) + 1)) if depth.solves == "all" else set()
         if depth.solves == "sample":
-            self._slots_to_solve = {*range(1, len(records), _SLOTS_PER_SAMPLE), len(records)}
+            frames, solves = self._engine.setting.frames, sum(each.solves for each in records)
+            self._slots_to_solve = sampled_slots(len(records), frames, solves, self._job.seed)
 
     def run(self, trusts_policy: bool = False) -> None:
         share = SOLVED if self._play.has_hindsight else ROUNDING
-        for slot, what, today, stored, unit in self._decisions():
-            if not trusts_policy and not close(today, stored, share, unit):
-                raise OtherTablesError(self._why_the_policy_differs(slot, what))
+        for slot, what, today, stored, unit, by_controller in self._decisions():
+            if trusts_policy or close(today, stored, share, unit):
+                continue
+            if by_controller and (battery := self._job.scenario.battery):
+                who = f"the scenario's controller {battery.controller!r}"
+                raise OtherTablesError(f"in slot {slot}, {who} now {what}", "controller")
+            raise OtherTablesError(self._why_the_policy_differs(slot, what), "policy")
 
     def compare_solved(self, tables: Mapping[str, pd.DataFrame]) -> None:
         """The counts and the baseline, in the slots whose trials had the stored answers again."""
@@ -158,7 +189,7 @@ class Replay:
         """Play every slot. What is not the policy's doing is checked on the way."""
         for record in self._records:
             if self._draws or record.slot in self._slots_to_solve:
-                self._require(record, agreement.other_draws(*self._engine.draws(), record))
+                self._require(record, agreement.other_draws(*self._engine.draws(), record), "draws")
             for known in self._engine.due():
                 yield from self._buy(known)
             order = self._stored_order(record)
@@ -212,10 +243,9 @@ class Replay:
         what, stored = "runs the batteries otherwise", record.batteries
         power_w = np.atleast_2d(today.power_w).mean(axis=0)
         price = float(np.abs(record.trials["price_spot"]).max())
-        yield _Decision(record.slot, what, today.value, stored["value"], price)
-        yield _Decision(
-            record.slot, what, power_w, stored["power_w"], self._engine.setting.package_w
-        )
+        package_w, by_controller = self._engine.setting.package_w, self._play.has_controller
+        yield _Decision(record.slot, what, today.value, stored["value"], price, by_controller)
+        yield _Decision(record.slot, what, power_w, stored["power_w"], package_w, by_controller)
 
     def _explored(self, record: SlotRecord) -> Iterator[_Decision]:
         """Answered with the stored trials, the explorer must ask for just those."""
@@ -237,28 +267,28 @@ class Replay:
                     today.append(np.ravel(reward(bare, bare if trial is made[0] else made[0])))
                     stored.append(trial.reward)
         if not close(today, stored, ROUNDING, unit=ROUNDING):
-            self._require(record, "other rewards")
+            self._require(record, "other rewards", "other")
 
     def _solve(self, stored: SlotRecord, order: Instruction | None) -> None:
         inputs, _ = self._engine.draws()
         try:
             today = self._engine.solve(order, self._pool)
         except FailedSolveError as failed:
-            reason = failed.reason.rstrip(".")
-            raise OtherTablesError(f"a solve of slot {stored.slot} now fails: {reason}") from None
+            reason = f"a solve of slot {stored.slot} now fails: {failed.reason.rstrip('.')}"
+            raise OtherTablesError(reason, "solves") from None
         is_own = self._job.has_own_solver
         if found := agreement.other_solutions(today, stored, inputs, same_powers=is_own):
             cause = f", so the solver {self._job.method.solver_name!r} may have changed"
-            self._require(stored, found + cause if is_own else found)
+            self._require(stored, found + cause if is_own else found, "solves")
         if battery := self._engine.setting.battery:
             wh_per_w = battery.slot_hours / battery.discharge_efficiency
-            self._require(stored, agreement.other_charge(today, stored, wh_per_w))
+            self._require(stored, agreement.other_charge(today, stored, wh_per_w), "solves")
         if agreement.has_same_solutions(today, stored):
             self._solved_alike.append(today)
 
-    def _require(self, record: SlotRecord, difference: str) -> None:
+    def _require(self, record: SlotRecord, difference: str, part: Part) -> None:
         if difference:
-            raise OtherTablesError(f"slot {record.slot} now has {difference}")
+            raise OtherTablesError(f"slot {record.slot} now has {difference}", part)
 
     def _why_the_policy_differs(self, slot: int, what: str) -> str:
         name = self._job.policy.name

@@ -126,8 +126,8 @@ def execute(
         had_stopped = held is not None and not folders.is_finished(held)
         if held and not held.get("finished_slots") and not (folder / folders.CHECKPOINT).exists():
             held = None  # it stopped in its first slot, so there is nothing to lose
-        note = by_another_release(held, job.identity()) if held else ""
         if held and (found := obstacles(held, job.identity())):
+            note = by_another_release(held, job.identity())
             raise InputError(
                 f"{folder} holds a different run ({'; '.join(found)}).{note} "
                 "Choose another folder, or delete that one."
@@ -139,6 +139,7 @@ def execute(
             else:
                 result = _Run(job, workers, folder, progress).to_the_end(held)
         except replay.OtherTablesError as reason:
+            note = by_another_release(held, job.identity(), reason.part) if held else ""
             raise ChangedRunError(
                 f"{folder} holds a run that would now give other tables: {reason}."
                 f"{note} It is kept as it was. "

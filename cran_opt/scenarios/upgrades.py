@@ -88,8 +88,16 @@ def in_words_of_version_1(document: Document) -> Document:
     Fingerprints are of this, so that a scenario which means what it meant keeps the fingerprint
     that its stored runs have.
     """
+    document = without_idle_keys(document)
+    if document["channel"].get("shadowing_mean") == "linear":
+        del document["channel"]["shadowing_mean"]
+    return document
+
+
+def without_idle_keys(document: Document) -> Document:
+    """A resolved document without those keys of version 2 that have no effect in it."""
     channel = dict(document["channel"])
-    if channel["shadowing_mean"] == "linear" or "file" in channel or channel["shadowing_db"] == 0:
+    if "file" in channel or channel["shadowing_db"] == 0:
         del channel["shadowing_mean"]
     market = dict(document["market"])
     if set(market.get("series_units", {}).values()) <= {_CARBON_UNIT, market["unit"]}:

@@ -36,6 +36,7 @@ from formulations.options import SolveOptions
 from formulations.registry import available_solvers
 
 _ELSEWHERE = "Choose another folder, or delete that one."
+_RENAME = "Give the new policy another name, or choose another folder."
 
 
 @contextmanager
@@ -125,13 +126,14 @@ class _Checker:
         }
         self._todays: dict[tuple[str, str], _Today | None] = {}
         self._scenarios: dict[str, Scenario] = {}
+        self._stated = scenario_identity(grid.scenario)
 
     def check(self, workers: int | None, scheduler: Any, progress: bool) -> dict[str, str]:
         """Refuse if a run differs. Otherwise give the code digest that each point now holds for."""
         finished, varied = self._store.finished(), self._manifest["varied"]
         adds_runs = any(task.name not in finished for task in self._grid.tasks(varied))
         replays: dict[str, tuple[Task, Depth]] = {}
-        digests, notes = {}, {}
+        digests, identities = {}, {}
         for name in sorted(finished):
             labels, info = self._store.labels_and_info(name)
             key = point_key(labels, self._manifest)
@@ -150,7 +152,9 @@ class _Checker:
                 # Runs that were copied from one value of a policy's option to another are one.
                 alike = {**today.identity, "scenario_fingerprint": today.code_digest}
                 replays[digest_of([alike, job.seed])] = Task(name, labels, job), depth
-                notes[name] = by_another_release(info, today.identity)
+                # Not all of `info`, which has a checksum for each slot.
+                held = {each: info[each] for each in ("versions", "scenario_values")}
+                identities[name] = held, today.identity
         if in_full := sum(depth.solves == "all" for _, depth in replays.values()):
             notify(
                 f"{in_full:,} of the runs in {self._store.folder} were stored with other code or "
@@ -158,12 +162,16 @@ class _Checker:
             )
         replayed = dispatch.replayed(self._store, [*replays.values()], workers, scheduler, progress)
         with closing(replayed):
-            for task, reason in replayed:
-                if reason:
+            for task, found in replayed:
+                if found:
+                    note = by_another_release(*identities[task.name], found.part)
+                    remedy = _ELSEWHERE
+                    if found.part == "policy" and task.job.policy.own:
+                        remedy = _RENAME
                     raise InputError(
                         f"{self._store.folder} holds a run that would now give other tables "
-                        f"({in_words(task.labels)}): {reason}.{notes[task.name]} "
-                        f"The folder is kept as it was. {_ELSEWHERE}"
+                        f"({in_words(task.labels)}): {found.reason}.{note} "
+                        f"The folder is kept as it was. {remedy}"
                     )
         return digests
 
@@ -184,7 +192,7 @@ class _Checker:
             where = {key: label for key, label in labels.items() if key != "seed"}
             remedy = _ELSEWHERE
             if any(info[key] != wanted[key] for key in ("policy_kind", "policy_options")):
-                remedy = "Give the new policy another name, or choose another folder."
+                remedy = _RENAME
             found[0] = f"its runs with {in_words(where)} had {found[0]}"
             _refuse(self._store, found, by_another_release(info, wanted), remedy)
 
@@ -250,7 +258,12 @@ class _Checker:
             if _holds(callable, value) and f"{section}.{key}" not in self._grid.kinds
         }
         stored = self._stored_scenario(info)
-        # Any override has the defaults worked out again, as they are for the new runs.
+        # Any override has the defaults worked out again, as they are for the new runs. So the
+        # keys that the sweep sets in place of a default must be set here too.
+        values, defaults = (self._stated[key] for key in ("scenario_values", "scenario_defaults"))
+        for key in stored._defaults:
+            if key in values and key not in defaults and key not in self._grid.kinds:
+                given[key] = values[key]
         scenario = loading.scenario(stored, {"learning.slots": stored.learning.slots, **given})
         return None if _holds(is_function_note, scenario._document) else scenario
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cran_opt.progress import counting, notify
-from cran_opt.runs.replay import Depth
+from cran_opt.runs.replay import Depth, Difference
 from cran_opt.sweeps.labels import in_words
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.tasks import (
@@ -80,7 +80,7 @@ def replayed(
     workers: int | None,
     scheduler: Any,
     progress: bool,
-) -> Generator[tuple[Task, str], None, None]:
+) -> Generator[tuple[Task, Difference | None], None, None]:
     """Each stored run, and why today's code would give it other tables, if it would.
 
     They are played where new runs are, so that users' code meets the same files.
@@ -95,7 +95,7 @@ def replayed(
         for task, reply in replies:
             advance()
             if isinstance(reply, LostWorkerError):
-                reply = f"it could not be played again. {str(reply).rstrip('.')}"
+                reply = Difference(f"it could not be played again. {str(reply).rstrip('.')}")
             yield task, reply
 
 

@@ -102,17 +102,20 @@ def perform_call(scenario: bytes, rest: bytes, threads: int) -> Any:
     return function(argument, Job(scenario=pickle.loads(scenario), **fields), threads)
 
 
-def check(how: tuple[StoredRun, replay.Depth], job: Job, threads: int = 1) -> str:
+def check(
+    how: tuple[StoredRun, replay.Depth], job: Job, threads: int = 1
+) -> replay.Difference | None:
     """Why a stored run is not what the job gives today, or nothing if it is."""
     try:
         replay.check(job, *how, workers=threads if job.method.traits.threads else 1)
     except replay.OtherTablesError as reason:
-        return str(reason)
+        return replay.Difference(str(reason), reason.part)
     except FailedSolveError as stop:
-        return f"a solve of slot {stop.slot} now fails: {stop.reason.rstrip('.')}"
+        why = f"a solve of slot {stop.slot} now fails: {stop.reason.rstrip('.')}"
+        return replay.Difference(why, "solves")
     except (Exception, SystemExit) as error:
-        return f"playing it again fails with {_described(error).rstrip('.')}"
-    return ""
+        return replay.Difference(f"playing it again fails with {_described(error).rstrip('.')}")
+    return None
 
 
 def perform(labels: Labels, job: Job, threads: int = 1) -> Reply:

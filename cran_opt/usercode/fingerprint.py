@@ -4,11 +4,14 @@ So no stored run is accepted or refused by a digest. It only sets how much of a 
 again to find out, and tells one scenario's functions from another's.
 """
 
+import copyreg
 import dis
 import hashlib
 import logging
-import re
+import threading
 import types
+import uuid
+import weakref
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -23,6 +26,7 @@ import numpy as np
 from cran_opt.usercode.origin import is_users_file, is_users_module
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic)
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _BEHIND_A_RUN = (
     "formulations/**/*.py",
     "bandit/[!_]*.py",  # the linter of that name may add an __init__.py
@@ -47,7 +51,8 @@ def fingerprint(value: object) -> str:
     """Of an object's values and code, with all that it reaches in the user's files.
 
     Libraries count by name. Comments and docstrings do not count. A pickle's bytes would not do,
-    since they differ from process to process.
+    since they differ from process to process. An object whose state cannot be seen may have
+    changed, so it gives another digest every time.
     """
     parts, stack = [], [value]
     seen: dict[int, Any] = {}  # it keeps each object alive, so that no id is used twice
@@ -93,6 +98,8 @@ def _children(value: Any) -> list[Any]:
         return [value.__name__]
     if isinstance(value, logging.Logger):  # it leads to every other logger in the process
         return [value.name]
+    if value is np.random.mtrand._rand:  # the global generator, which SciPy's distributions hold
+        return []
     if isinstance(value, np.random.Generator):
         return [value.bit_generator.state]
     if hasattr(type(value), "__array__"):  # such as a pandas table, whose insides hold caches
@@ -103,11 +110,28 @@ def _children(value: Any) -> list[Any]:
         fields = getattr(value, "__dict__", {})
         fields = {key: each for key, each in fields.items() if not key.startswith("_")}
         return [value.fingerprint() if hasattr(value, "fingerprint") else fields]
-    if is_users_module(type(value).__module__) and hasattr(type(value), "__slots__"):
-        return [type(value), object.__getstate__(value)]
-    if hasattr(value, "__dict__"):
-        return [type(value), {key: each for key, each in vars(value).items() if key != "__doc__"}]
-    return [re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))]
+    if isinstance(value, weakref.ref):
+        return [value()]
+    if isinstance(value, _LOCKS):  # they cannot be pickled, but hold no values
+        return []
+    if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
+        return [value.py_func]  # the rest is the compiler
+    attributes = {}
+    if isinstance(getattr(value, "__dict__", None), dict):  # its pickle may leave some out
+        attributes = {key: each for key, each in vars(value).items() if key != "__doc__"}
+    return [type(value), attributes, _pickled_state(value)]
+
+
+def _pickled_state(value: Any) -> Any:
+    """What pickle would store. Nothing else shows the inside of an extension type."""
+    try:
+        reduce = copyreg.dispatch_table.get(type(value))
+        state = reduce(value) if reduce else value.__reduce_ex__(4)
+    except Exception:  # each library refuses with an error of its own
+        return uuid.uuid4().hex
+    if isinstance(state, str):  # the name of a global
+        return state
+    return [list(part) if isinstance(part, Iterator) else part for part in state]
 
 
 def _instructions(code: types.CodeType) -> list[Any]:

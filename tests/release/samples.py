@@ -16,6 +16,11 @@ TARIFF = SHORT | {
     "learning.slots": 40,
     "battery": {"capacity_wh": 1, "charge_w": 0.5, "controller": "threshold"},
 }
+SETTLED = SHORT | {
+    "learning.slots": 3,
+    "clock": {"start": "2025-03-30T00:00:00Z", "timezone": "Europe/Copenhagen"},  # clocks change
+    "market": {"settlement": "two-price", "real_time": {"tariff": 1.2}, "spot": None, "sell": None},
+}
 
 
 class Mine(co.Policy):
@@ -60,8 +65,16 @@ UNFINISHED = {
     "threshold": ("daily", TARIFF, {"policy": "none", "links": "all"}),
 }
 SWEEPS = {
-    "errors": (SHORT | {"channel.error_db": -25, "supply.renewable_w": sun}, ["cmab", Mine]),
-    "emissions": (CARBON, [LateSeller]),
+    "errors": (
+        "small",
+        SHORT | {"channel.error_db": -25, "supply.renewable_w": sun},
+        {"policies": ["cmab", Mine]},
+    ),
+    "emissions": ("small", CARBON, {"policies": [LateSeller]}),
+    "dense": ("dense", SHORT | {"learning.slots": 2}, {"links": "all"}),
+    "varied": ("daily", SHORT, {"links": "all", "vary": {"terminals.sinr_db": [5]}}),
+    "settled": ("dense", SETTLED, {"links": "all"}),
+    "threshold": ("daily", TARIFF, {"policies": [Mine], "links": "all"}),
 }
 
 
@@ -70,7 +83,7 @@ def run(call, **more):
     return co.run(co.scenario(source, overrides), **{"seed": 5, "workers": 1, **arguments, **more})
 
 
-def sweep(name, **more):
-    overrides, policies = SWEEPS[name]
-    arguments = {"policies": policies, "seeds": 1, "workers": 1, **more}
-    return co.sweep(co.scenario("small", overrides), **arguments)
+def sweep(name, changes=None, **more):
+    source, overrides, arguments = SWEEPS[name]
+    scenario = co.scenario(source, overrides | (changes or {}))
+    return co.sweep(scenario, **{"seeds": 1, "workers": 1, **arguments, **more})

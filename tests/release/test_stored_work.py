@@ -1,5 +1,7 @@
 """Work that 0.1 stored goes on where today's code gives its numbers, and is otherwise kept."""
 
+import json
+import re
 import shutil
 
 import pandas as pd
@@ -32,7 +34,7 @@ def test_an_unfinished_run_goes_on(name, stored, capsys):
     ("name", "reason"),
     [
         ("emissions", "slot 3 now has other emissions"),
-        ("threshold", "'none' now runs the batteries otherwise"),
+        ("threshold", "controller 'threshold' now runs the batteries otherwise"),
     ],
 )
 def test_an_unfinished_run_that_would_now_differ_is_kept(name, reason, stored):
@@ -91,3 +93,48 @@ def test_nothing_joins_a_sweep_whose_numbers_have_changed(change, stored):
     with pytest.raises(co.InputError, match=r"slot 3 now has other emissions.*cran-opt 0\.1\.0"):
         samples.sweep("emissions", out=folder, **change)
     assert contents(folder) == before
+
+
+def refusal(name, **more):
+    with pytest.raises(co.InputError, match=r"stored by cran-opt 0\.1\.0") as refused:
+        samples.sweep(name, **more)
+    return str(refused.value)
+
+
+def offered(message):
+    pairs = re.findall(r"(\S+) = ([^ ,]+)", message.partition("It had")[2])
+    return {key: json.loads(value) for key, value in pairs}
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "key"),
+    [
+        ("dense", {}, "channel.shadowing_mean"),
+        ("dense", {"channel.shadowing_mean": "linear"}, "learning.reward_unit"),
+        ("settled", {}, "market.real_time_known"),
+        ("settled", {"channel.shadowing_mean": "linear"}, "series.tariff.timezone"),
+    ],
+)
+def test_a_sweep_goes_on_with_the_old_defaults_that_its_refusal_lists(name, changes, key, stored):
+    folder = stored(f"sweeps/{name}")
+    message = refusal(name, changes=changes, seeds=2, out=folder)
+    assert key in offered(message) and "shadowing_mean unset" not in message
+    study = samples.sweep(name, changes | offered(message), seeds=2, out=folder)
+    assert study.runs["status"].tolist() == ["finished"] * 2
+
+
+def test_the_old_defaults_also_let_a_new_value_join(stored):
+    more = {"vary": {"terminals.sinr_db": [6]}, "out": stored("sweeps/varied")}
+    samples.sweep("varied", offered(refusal("varied", **more)), **more)
+    assert co.load(more["out"]).runs["terminals.sinr_db"].tolist() == [5, 6]
+
+
+def test_a_new_controller_is_blamed_on_neither_the_policy_nor_a_default(stored):
+    message = refusal("threshold", seeds=2, out=stored("sweeps/threshold"))
+    assert "the scenario's controller 'threshold' now runs the batteries otherwise" in message
+    assert "Its code" not in message and not offered(message)
+
+
+def test_no_old_default_is_offered_for_another_solver_setting(stored):
+    message = refusal("threshold", links="nearest", out=stored("sweeps/threshold"))
+    assert "links 'all', not 'nearest'" in message and not offered(message)

@@ -156,7 +156,7 @@ def test_ctrl_c_keeps_the_finished_slots(whole, stopped):
 
 
 @pytest.mark.parametrize(("cut", "slots_kept"), [(0, 3), (1, 2), (500, 2)])
-def test_a_resumed_run_solves_what_is_missing_and_a_sample(cut, slots_kept, tmp_path):
+def test_a_resumed_run_solves_what_is_missing_and_a_sample(cut, slots_kept, tmp_path, capsys):
     solved, stops = [], {4}
 
     class Stopping(co.Policy):
@@ -173,7 +173,8 @@ def test_a_resumed_run_solves_what_is_missing_and_a_sample(cut, slots_kept, tmp_
     stops.clear()
     solved.clear()
     resumed = co.run(small(), out=tmp_path, **arguments)
-    assert len(solved) == 2 * (4 - slots_kept + 2)  # the first stored slot and the last again
+    assert f"after slot {slots_kept}." in capsys.readouterr().err
+    assert len(solved) == 2 * 4  # so few stored slots are all in the sample
     assert_same_tables(co.run(small(), **arguments), resumed)
     assert_same_tables(co.load(tmp_path), resumed)
     assert not log.exists()

@@ -1,12 +1,19 @@
 """Stored results are not passed off as those of code that has since been edited."""
 
 import os
+import random
+import re
 import subprocess
 import sys
 import sysconfig
+import threading
+from array import array
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
+from scipy import stats
 
 import cran_opt as co
 from cran_opt.usercode.fingerprint import fingerprint
@@ -82,6 +89,29 @@ def test_objects_with_slots_are_told_apart_by_their_values():
             self.level = level
 
     assert fingerprint(Box(1)) == fingerprint(Box(1)) != fingerprint(Box(2))
+
+
+def test_an_object_whose_state_cannot_be_seen_counts_as_changed():
+    hidden = (level for level in (1, 2))
+    assert fingerprint([hidden]) != fingerprint([hidden])
+
+
+def test_everyday_library_objects_count_by_their_values():
+    def things(level):
+        return [array("d", [level]), random.Random(level), re.compile(str(level)), Path(str(level))]
+
+    for one, same, other in zip(things(1), things(1), things(2), strict=True):
+        assert fingerprint(one) == fingerprint(same) != fingerprint(other)
+    tools = [threading.Lock(), np.sqrt, np.linalg.pinv, len, np.dtype(float), co.policy("cmab")]
+    assert fingerprint(tools) == fingerprint(tools)
+    before = fingerprint(stats.norm)
+    stats.norm.rvs()
+    assert fingerprint(stats.norm) == before
+
+
+def test_a_compiled_function_counts_by_its_source():
+    one, same, other = map(numba.njit, (lambda x: x + 1, lambda x: x + 1, lambda x: x + 2))
+    assert fingerprint(one) == fingerprint(same) != fingerprint(other)
 
 
 def test_a_standard_library_behind_a_link_is_not_the_users_code():

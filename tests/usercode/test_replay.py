@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree, cKDTree
 
 import cran_opt as co
 from cran_opt.policies.catalogue import BUILT_IN, find_policies
 from cran_opt.report.cache import RunCache
 from cran_opt.runs import job as jobs
+from cran_opt.runs.replay import sampled_slots
 from cran_opt.usercode.importing import from_file
 from formulations.options import SolveOptions
 from formulations.registry import get_solver
@@ -141,7 +142,7 @@ def test_a_change_in_one_late_slot_is_noticed_and_a_docstring_is_not(how, solves
     first = with_parts(how)
     solves.clear()
     assert_same_tables(with_parts(how, "Now described."), first)
-    assert len(solves) == 2  # of the 12
+    assert len(solves) == SLOTS  # the paid trials, of 12
     before = snapshot(OUT)
     for part, words in {
         "purchase": "slot 5, the policy 'Mine' now makes another purchase",
@@ -163,7 +164,7 @@ def test_a_change_in_one_late_slot_is_noticed_and_a_docstring_is_not(how, solves
 
 def test_a_harmless_edit_to_a_solver_is_tested_once(solves):
     first = with_parts(co.sweep)
-    for expected in (12, 2):
+    for expected in (12, SLOTS):
         solves.clear()
         assert_same_tables(with_parts(co.sweep, margin=1.0), first)
         assert len(solves) == expected
@@ -186,11 +187,74 @@ def test_a_solver_that_reads_another_file_is_noticed(again):
         start(co.sweep, small(**SHORT), solver=Loaded(), **again)
 
 
+class Looked:
+    """It looks up a margin for the only slot with sunshine."""
+
+    def __init__(self, tree):
+        self.tree = tree
+
+    def solve_fixed(self, case, links):
+        if case.renewable_w[0] > 0:
+            case = case.replace(sinr=case.sinr * self.tree.data[0, 0])
+        return get_solver("native").solve_fixed(case, links)
+
+
+@pytest.mark.parametrize(("how", "tree"), [(co.run, cKDTree), (co.sweep, KDTree)])
+def test_a_solvers_extension_type_is_noticed_outside_the_sample(how, tree):
+    sunny = min(set(range(1, 13)) - sampled_slots(12, 1, 12, seed=0))
+    scenario = small(
+        **SHORT | {"learning__slots": 12}, supply__renewable_w=lambda slot: float(slot == sunny)
+    )
+    start(how, scenario, "none", solver=Looked(tree([[1.1]])))
+    with pytest.raises(co.InputError, match=f"slot {sunny} now has .* the solver 'Looked'"):
+        start(how, scenario, "none", solver=Looked(tree([[1.5]])))
+
+
+def test_new_weights_that_spare_the_ends_of_a_run_are_noticed():
+    class Midday(Loaded):
+        def solve_fixed(self, case, links):
+            solver = super() if case.renewable_w[0] > 0 else get_solver("native")
+            return solver.solve_fixed(case, links)
+
+    scenario = small(
+        **SHORT | {"learning__slots": 40}, supply__renewable_w=lambda slot: float(13 < slot < 24)
+    )
+    Path("margin").write_text("1.1")
+    start(co.sweep, scenario, "none", solver=Midday())
+    Path("margin").write_text("1.5")
+    with pytest.raises(co.InputError, match="the solver 'Midday' may have changed"):
+        start(co.sweep, scenario, "none", solver=Midday())
+
+
+@pytest.mark.parametrize("slots", [0, 1, 6, 7, 40, 1000])
+def test_the_samples_are_spread_and_cover_every_slot_between_them(slots):
+    samples = [sampled_slots(slots, 2, 2 * slots, seed) for seed in range(300)]
+    assert set().union(*samples) == set(range(1, slots + 1))
+    for sample in samples:
+        assert min(slots, 6) <= len(sample) <= max(6, slots / 10)
+        assert np.diff([0, *sorted(sample), slots + 1]).max() <= slots / 3 + 1
+
+
+def test_a_retrained_model_joins_under_a_new_name_and_never_under_the_old():
+    def sweep(weights, names, seeds):
+        np.save("weights.npy", weights)
+        return start(co.sweep, small(**SHORT), dict.fromkeys(names, Trained), seeds=seeds)
+
+    sweep(0.1, ["old"], 1)
+    sweep(0.9, ["new"], 2)
+    for weights, names in ((0.9, ["old"]), (0.9, ["new", "old"]), (0.1, ["new"])):
+        with pytest.raises(co.InputError, match="Give the new policy another name"):
+            sweep(weights, names, [2])
+    sweep(0.1, ["old"], 2)
+    bought = co.load(OUT).trials.groupby("policy")["ahead_w"].agg(set)
+    assert bought.to_dict() == {"old": {0.1}, "new": {0.9}}
+
+
 def test_a_solver_that_counts_its_calls_is_the_same_solver(solves):
     calls = []
     solver = Wrapped(lambda case: calls.append(1))
     for how, out in ((co.run, "run"), (co.sweep, "sweep")):
-        for expected in (12, 2, 2):
+        for expected in (12, SLOTS, SLOTS):
             solves.clear()
             start(how, small(**SHORT), "cmab", solver=solver, out=out)
             assert len(solves) == expected
