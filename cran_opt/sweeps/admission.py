@@ -205,6 +205,12 @@ class _Checker:
             self._todays[place] = None
             if job:
                 found = self._policy(key, info)
+                if found is None and job.scenario.battery and not self._ran_on_our_code(key):
+                    raise InputError(
+                        f"{self._store.folder} holds runs of your policy {info['policy']!r} with "
+                        "batteries, whose controller may have changed since. To check that, give "
+                        "the policy too, or choose another folder."
+                    )
                 job = replace(job, policy=found or find_policies(["none"], {})[0])
                 self._todays[place] = _Today(job, job.identity(), job.code_digest(), bool(found))
         return self._todays[place]
@@ -235,15 +241,19 @@ class _Checker:
         method = self._method(labels, info)
         if scenario and method:
             return replace(job, scenario=scenario, method=method)
-        digests = self._manifest["code"].get(key, [])
         has_own_code = job.reward or job.has_own_solver or self._given_own(info["policy"])
-        if has_own_code or not any(digest.startswith(our_digest()) for digest in digests):
+        if has_own_code or not self._ran_on_our_code(key):
             raise InputError(
                 f"{self._store.folder} holds a run with {in_words(labels)}, which cannot be "
                 "checked against today's code without that function or solver of yours. "
                 "Give it too among the varied values, or choose another folder."
             )
         return None
+
+    def _ran_on_our_code(self, key: str) -> bool:
+        """Whether the runs at these values are known to hold for today's source and libraries."""
+        digests = self._manifest["code"].get(key, [])
+        return any(digest.startswith(our_digest()) for digest in digests)
 
     def _given_own(self, name: str) -> bool:
         return any(job.policy.own for job in self._grid.points[0].jobs if job.policy.name == name)

@@ -135,6 +135,11 @@ def test_a_new_controller_is_blamed_on_neither_the_policy_nor_a_default(stored):
     assert "Its code" not in message and not offered(message)
 
 
+def test_no_run_joins_those_of_a_controller_that_cannot_be_checked(stored):
+    with pytest.raises(co.InputError, match="whose controller may have changed"):
+        samples.sweep("threshold", policies=["none"], out=stored("sweeps/threshold"))
+
+
 def test_no_old_default_is_offered_for_another_solver_setting(stored):
     message = refusal("threshold", links="nearest", out=stored("sweeps/threshold"))
     assert "links 'all', not 'nearest'" in message and not offered(message)
