@@ -98,7 +98,7 @@ def _summary(reading: "Reading", options: SeriesOptions) -> str:
         )
         lines["step"] = f"{lines['step']} (values for steps of up to {longest} are {how})"
     if options.cumulative:
-        lines["column"] = f"{series.name} (a running total; its rise in each step)"
+        lines["column"] = f"{series.name}, a running total, in each step"
     if len(reading.merged):
         times = [f"{time:{_UTC}}" for time in reading.merged[:3]]
         lines["merged"] = f"{_some(times, len(reading.merged))}, by {options.duplicates!r}"

@@ -23,6 +23,8 @@ JOIN_PARTS = (
 # What a file holds under each name. Text and objects cannot be channels, and are left out.
 Contents = Mapping[str, str]
 _NUMBERS = "numbers"
+_MAX_LINKS = 4  # soft links in a row, which may form a loop
+_LINK = "link to another file"
 _MATLAB_NUMBERS = r"double|single|u?int\d+"
 # What may hold channels but is not read, and how MATLAB makes one array of it.
 _UNREAD = {
@@ -169,8 +171,19 @@ def _read_hdf5(file: Path, variable: str | None) -> NDArray[Any]:
             elif item.dtype.kind in "iufcV" and re.fullmatch(_MATLAB_NUMBERS, kind):
                 contents[name] = _NUMBERS
 
+    def note_links(name: str, group: Any) -> None:
+        for key in group if isinstance(group, h5py.Group) else ():
+            if isinstance(group.get(key, getlink=True), h5py.ExternalLink):
+                contents[f"{name}/{key}".lstrip("/")] = _LINK
+
     with h5py.File(file, "r") as store:
-        store.visititems(note)  # which follows no link out of the file
+        # This meets each array once, however many names it has, and follows no link.
+        store.visititems(note)
+        note_links("", store)
+        store.visititems(note_links)
+        named = (variable or "").strip("/")
+        if named and (item := _within_file(store, named)) is not None:
+            note(named, item)
         dataset = store[_choose(variable, contents)]
         _require_entries(dataset.shape)
         is_matlab = store.userblock_size > 0 or "MATLAB_class" in dataset.attrs
@@ -181,6 +194,22 @@ def _read_hdf5(file: Path, variable: str | None) -> NDArray[Any]:
         imaginary, real = sorted(parts, key=str.lower)
         array = array[real] + 1j * array[imaginary]
     return array.T if is_matlab else array
+
+
+def _within_file(group: Any, path: str, depth: int = 0) -> Any:
+    """What a path leads to through hard and soft links, or None if that is not in the file."""
+    import h5py
+
+    item = group.file if path.startswith("/") else group
+    for key in filter(None, path.split("/")):
+        link = item.get(key, getlink=True) if isinstance(item, h5py.Group) else None
+        if isinstance(link, h5py.HardLink):
+            item = item[key]
+        elif isinstance(link, h5py.SoftLink) and depth < _MAX_LINKS:
+            item = _within_file(item, link.path, depth + 1)
+        else:
+            return None
+    return item
 
 
 def _choose(variable: str | None, contents: Contents) -> str:
@@ -200,8 +229,12 @@ def _choose(variable: str | None, contents: Contents) -> str:
         advice += [nearest] if nearest.startswith("Did") else []
     elif len(names) > 1:
         advice.append(f"The file holds {listing}.")
-    if len(unread) < len(shown):
+    if set(shown.values()) - {_LINK, *_UNREAD}:
         advice.append("Choose one with variable.")
+    for name in [name for name, kind in shown.items() if kind == _LINK][:3]:
+        advice.append(
+            f"{name} is a {_LINK}, which is not followed. If it holds the channels, give that file."
+        )
     for name in unread[:3]:
         recipe = _UNREAD[shown[name]].format(name.replace("/", "."))
         advice.append(
@@ -219,7 +252,8 @@ def _matches(variable: str, contents: Contents) -> list[str]:
         return [variable]
     alike = [name for name in contents if _parts(name) == _parts(variable)]
     within = [name for name in contents if _is_within(name, variable)]
-    around = [name for name in contents if contents[name] in _UNREAD and _is_within(variable, name)]
+    closed = [name for name, kind in contents.items() if kind in (_LINK, *_UNREAD)]
+    around = [name for name in closed if _is_within(variable, name)]
     return alike or within or around
 
 

@@ -67,11 +67,11 @@ def on_grid(points: Points, options: SeriesOptions) -> Grid:
     found = _sorted(points, options)
     amount = is_amount(points.unit, points.name)
     may_be_total = options.cumulative is None and amount is not False
-    if may_be_total and is_running_total(points.name, found.times, found.values):
+    if may_be_total and is_running_total(points.name, found.times, found.values, bool(amount)):
         raise InputError(
-            f"{points.name!r} climbs from {found.values[0]:.12g} to {found.values.max():.12g} like "
-            "a meter's running total. If it is one, set cumulative = true (--cumulative) to take "
-            "each step's rise. If each value is its own step's, set cumulative = false "
+            f"{points.name!r}, from {found.values.min():.12g} to {found.values.max():.12g}, looks "
+            "like a meter's running total. If it is one, set cumulative = true (--cumulative) to "
+            "take each step's rise. If each value is its own step's, set cumulative = false "
             "(--no-cumulative)."
         )
     if (found.lengths == 1).all():  # the usual case: the file is on its grid already

@@ -12,6 +12,7 @@ from cran_opt.files.text import parse_json
 from cran_opt.series.header import HEAD_ROWS
 from cran_opt.series.table import MAX_COLUMNS, Table, column_of, kind_of, require_rows
 from cran_opt.series.timecolumns import has_times
+from cran_opt.series.unittext import SCALE_KEY
 from formulations.errors import InputError
 
 MAX_DEPTH = 8
@@ -90,8 +91,8 @@ def _around(path: Path, notes: dict[Path, list[str]], holders: set[Path]) -> lis
 
 
 def metadata_notes(node: Any, label: str, depth: int = 0) -> Iterator[str]:
-    """Each text in nested objects, after the keys that lead to it: "meta.units: kW"."""
-    if isinstance(node, str):
+    """Each text or scale in nested objects, after the keys that lead to it: "meta.units: kW"."""
+    if isinstance(node, str) or (isinstance(node, int | float) and SCALE_KEY.search(label)):
         yield f"{label}: {node}"
     elif depth < MAX_DEPTH and isinstance(node, dict):
         for key, child in islice(node.items(), MAX_COLUMNS):

@@ -159,7 +159,9 @@ def _read(table: Table, options: SeriesOptions) -> Reading:
 
     step, valued = pd.Timedelta(seconds=grid.step), starts[has_value[real]]
     index = pd.date_range(utc_text(grid.start), periods=len(grid.values), freq=step, name="time")
-    series = pd.Series(grid.values, index, name=column.name)
+    # Under the total's name, the rises would be refused when they are passed on.
+    name = f"Rise of {column.name}" if options.cumulative else column.name
+    series = pd.Series(grid.values, index, name=name)
     filled = int((grid.gaps | grid.merged).sum())
     series.attrs = {"unit": unit, "step_minutes": grid.step / 60, "filled": filled}
     return Reading(

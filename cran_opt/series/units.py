@@ -45,8 +45,12 @@ def price_factor(unit: str | None, market_unit: str, slot_minutes: float | None)
     """The factor that turns a series in `unit` into the market's unit.
 
     A series with no unit, or with only the market's own currency, is in the market's unit.
+    A unit in doubt, such as "EUR/kWh?", is never converted, so it must be the market's.
     """
     if unit is None:
+        return 1.0
+    if unit.endswith("?"):
+        _require_markets(unit.removesuffix("?"), market_unit)
         return 1.0
     found, wanted = whole_unit(unit), price_unit(market_unit).money
     if found and found.kind == "money":
@@ -65,6 +69,16 @@ def price_factor(unit: str | None, market_unit: str, slot_minutes: float | None)
         ) from None
     factor = _money_factor(given, wanted, unit, market_unit)
     return factor * per_watt_slot(unit, slot_minutes) / per_watt_slot(market_unit, slot_minutes)
+
+
+def _require_markets(doubtful: str, market_unit: str) -> None:
+    market = price_unit(market_unit)
+    hints = [re.sub("^per ", f"{market.money}/", hint) for hint in doubtful.split(" or ")]
+    if any(price_unit(hint) != market for hint in hints):
+        raise InputError(
+            f"The file does not show whether the series is in {' or '.join(hints)}, as it hints, "
+            f'and the market is in {market_unit}. Set its unit, such as "{hints[0]}".'
+        )
 
 
 def _money_factor(given: str, wanted: str, unit: str, market_unit: str) -> float:
@@ -107,6 +121,8 @@ def is_amount(unit: str | None, name: str) -> bool | None:
 
     It is None where neither the unit nor the column's name tells.
     """
+    if unit and unit.endswith("?"):
+        unit = None
     found = whole_unit(unit or "")
     if found is None or found.kind == "money":
         if unit == "count":

@@ -15,6 +15,9 @@ CENTS = {
 GRAMS = {"g": 1.0, "kg": 1e3, "t": 1e6, "lb": 453.59237}
 WATTS = {"mW": 1e-3, "W": 1.0, "kW": 1e3, "MW": 1e6, "GW": 1e9, "TW": 1e12}
 PRICE_WORDS = re.compile(r"price|pr[ei]+s\b|prix|precio|preço|prezzo|prijs|tarif|lb?mp", re.I)
+SCALE_KEY = re.compile(
+    r"(multiplier|divisor|(?<!time)(?<!time.)scal(e|ing)(.?factor)?|unit.?exponent)$", re.IGNORECASE
+)
 LONGEST_TEXT = 1000  # how much of a name or a note is searched
 
 _CARBON_WORDS = re.compile("co[2₂]|carbon|emission|intensity", re.IGNORECASE)
@@ -46,8 +49,8 @@ _MONEY_WORDS = sorted({*_MONEY_OF, *CENTS, "kr", "¥"} - {"c", "p"}, key=len, re
 _LETTER = r"[^\W\d_]"
 _HUMP = r"(?-i:(?<=[a-z])(?=[A-Z]))"
 _START, _END = rf"(?:(?<!{_LETTER})|(?<=price)|{_HUMP})", rf"(?:(?!{_LETTER})|{_HUMP})"
-_GAP = r"[\s_.·*-]{0,3}"
-_PER_WORD = rf"(?:per:?|pro|par|por|je|pr\.){_GAP}"
+_GAP = r"[\s_.·⋅∙×*-]{0,3}"
+_PER_WORD = rf"(?:per:?|pr\.|(?:pro|par|por|je)(?:{_END}|(?=[kmg]w))){_GAP}"
 _PER = rf"(?:\s?/\s?|{_GAP}{_PER_WORD})"
 
 # Letters before a sign change its meaning, as in "HK$" and "k€".
@@ -73,8 +76,20 @@ _CARBON = (
     rf"{_START}(?:{_GAS}[ _])?(?<!short )(?![gt]w)(?P<mass>{_MASS})(?:{_GAP}\(?{_GAS}\)?)?\.?"
     rf"(?:{_PER}|{_GAP}){_HOURLY}{_ENERGY}(?:[ _]{_GAS})?"
 )
+# What stands before or after a unit and changes its size, as in "k EUR", "uW" and "kW·min".
+_MULTIPLE = re.compile(
+    r"((?<![^\W_])(k|(?<!\d[ _])m|(?i:mio|mn|tsd)\.?)|((?<=[(\[])|(?<=in ))[KMT])[ _-]$"
+)
+_PREFIX = re.compile(
+    rf"(?<!{_LETTER})([a-z]|da|(?i:kilo|mega|giga|tera|milli|micro|nano|pico)[ _-]?)$"
+)
+_DURATION = re.compile(
+    rf"(?:{_GAP}(?:sec(?:ond)?s?|min(?:ute)?s?)|[ _.]s|-(?:s|days?|months?|yr|years?)|"
+    rf"[·⋅∙*]{_LETTER}+){_END}",
+    re.IGNORECASE,
+)
 
-Kind = Literal["price", "carbon", "per", "money", "power", "energy", "other", "unknown"]
+Kind = Literal["price", "carbon", "per", "money", "power", "energy", "other", "unknown", "hint"]
 # Where several match at one place, the first counts.
 _FORMS: list[tuple[Kind, str]] = [
     ("carbon", _CARBON),
@@ -87,12 +102,20 @@ _FORMS: list[tuple[Kind, str]] = [
     ("power", rf"(?:{_START}|(?<!pea)(?=kwh|(?-i:kW|[MG]Wh|mwh))){_WATT}(?!{_PER}[^\W_]){_END}"),
     ("unknown", rf"(?:{_MONEY}|{_START}(?:[kmg]wh?|wh)){_PER}[^\W_][\w/^²]*"),
     ("unknown", rf"(?<!{_LETTER}){_LETTER}{{0,10}}\.?{_PER}(?:{_FOREIGN_ENERGY})\w*"),
-    ("money", rf"(?P<money>{_MONEY}|(?<=\()(?-i:p)(?=\)))(?:{_END}|(?<!{_LETTER}))"),
+    ("unknown", rf"{_START}(?:(?-i:u)|[µμ]|micro|nano|pico|tera)w(?:atts?|h)?{_END}"),
+    ("unknown", rf"{_START}(?:(?-i:[kM]?Ws)|[km]?w(?:att)?(?:sec|min)(?:ond|ute)?s?){_END}"),
+    ("unknown", rf"{_START}[cp]{_PER}unit"),
+    ("money", rf"(?P<money>{_MONEY})(?:{_END}|(?<!{_LETTER}))"),
+    # "(c)" before more text is a copyright.
+    ("money", r"(?:(?<=[(\[])|(?<=\bin ))(?P<money>(?-i:p(?=[)\]]|$)|c(?=[)\]]?$)))"),
 ]
 
 
 class Unit(NamedTuple):
-    """A unit in some text. One that is "other" or "unknown" is spelled as it was written."""
+    """A unit in some text. One that is "other" or "unknown" is spelled as it was written.
+
+    A "hint" is a price's unit, or a part of one, that may belong to another column.
+    """
 
     name: str
     kind: Kind
@@ -108,8 +131,22 @@ def find_units(text: str) -> tuple[Unit, ...]:
     units: list[Unit] = []
     for kind, match in sorted(matches, key=lambda pair: pair[1].start()):
         if (not units or match.start() >= units[-1].end) and not _starts_with_a_label(match):
-            units.append(Unit(*_spelled(kind, match), *match.span()))
+            units.append(_with_factors(text, Unit(*_spelled(kind, match), *match.span())))
     return tuple(units)
+
+
+def _with_factors(text: str, unit: Unit) -> Unit:
+    """The unit, or an unknown one that takes in the prefix or the duration beside it."""
+    if unit.kind == "other":
+        return unit
+    before = _MULTIPLE.search(text, 0, unit.start)
+    if unit.name in ("W", "Wh"):
+        before = before or _PREFIX.search(text, 0, unit.start)
+    after = _DURATION.match(text, unit.end) if unit.name.endswith("W") else None
+    if not before and not after:
+        return unit
+    start, end = before.start() if before else unit.start, after.end() if after else unit.end
+    return Unit(text[start:end], "unknown", start, end)
 
 
 def _starts_with_a_label(match: re.Match[str]) -> bool:

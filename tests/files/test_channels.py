@@ -119,6 +119,28 @@ def test_an_array_in_a_group(variable):
     assert np.linalg.norm(channels) == pytest.approx(0.0115457229)
 
 
+@pytest.mark.parametrize("variable", [None, "hard", "soft", "/alias/H", "drop/near"])
+def test_an_array_under_any_of_its_names(tmp_path, variable):
+    with h5py.File(tmp_path / "h.h5", "w") as file:
+        file["drop/H"] = STORED
+        file["hard"] = file["drop/H"]
+        for name, path in {"soft": "/drop/H", "alias": "drop", "drop/near": "H"}.items():
+            file[name] = h5py.SoftLink(path)
+    assert np.array_equal(read_channels(tmp_path / "h.h5", AXES, variable), H)
+
+
+@pytest.mark.parametrize("variable", [None, "H", "soft", "loop"])
+def test_a_link_to_another_file_is_listed_and_not_followed(tmp_path, variable):
+    with h5py.File(tmp_path / "other.h5", "w") as file:
+        file["H"] = -STORED
+    with h5py.File(tmp_path / "h.h5", "w") as file:
+        file["W"], file["H"] = STORED, h5py.ExternalLink("other.h5", "/H")
+        file["soft"], file["loop"] = h5py.SoftLink("/H"), h5py.SoftLink("/loop")
+    with pytest.raises(InputError, match="H is a link to another file, which is not followed"):
+        read_channels(tmp_path / "h.h5", AXES, variable)
+    assert np.array_equal(read_channels(tmp_path / "h.h5", AXES, "W"), H)
+
+
 def test_fields_at_any_depth_in_both_matlab_formats(tmp_path):
     savemat(tmp_path / "old.mat", {"a": {"b": {"H": STORED}, "note": "text"}, "W": -STORED})
     save_v73(tmp_path / "new.mat", {"a/b/H": STORED, "W": -STORED})

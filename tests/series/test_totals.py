@@ -26,6 +26,9 @@ def totals(amounts, start=0):
     return start + np.cumsum([0, *amounts])
 
 
+DARK_AT_NIGHT = np.where(SUN * 3, 5e6 + np.cumsum(SUN * 3), 0)
+
+
 def test_a_scenario_refuses_a_running_total_until_it_is_named_as_one():
     def scenario(**options):
         changes = {"series.pv": {"file": METER, **options}, "supply.renewable_w": ["pv", 0, 0]}
@@ -60,6 +63,14 @@ def test_an_unset_option_does_not_change_the_name_under_which_data_is_stored():
         (np.tile(totals(SUN)[:-1], 3), "Yield (Wh)"),  # back to 0 each night
         (totals(SUN * 3, 99950) % 100000, "Energy (Wh)"),
         (np.where(np.arange(73) == 30, 0, totals(SUN * 3, 73000)), "Energy (Wh)"),
+        (DARK_AT_NIGHT, "Total yield (Wh)"),
+        (DARK_AT_NIGHT, "Energy (Wh)"),
+        (100 * totals(SUN * 3, 500) - (np.arange(73) % 24 == 22), "Energy (Wh)"),
+        (totals(np.array(SUN * 3) - 2), "Cumulative net energy (Wh)"),
+        (totals(np.array(SUN * 3) - 2, 5e6), "Net meter reading (Wh)"),
+        (-totals(SUN * 3, 5e6), "Export (Wh)"),
+        (totals(SUN[5:19], 730), "Total yield (Wh)"),
+        (totals(SUN[5:19], 5e6), "Energy (Wh)"),
     ],
 )
 def test_running_totals_are_noticed(values, name):
@@ -79,6 +90,8 @@ def test_running_totals_are_noticed(values, name):
         (([0] * 20 + [5, 6, 7, 8]) * 3, "Lights (Wh)"),
         (totals(SUN, 73000), "Load (kW)"),
         (totals(SUN, 50), "Price"),
+        (np.repeat([50, 55, 61, 66], 12), "DK1"),
+        (SUN * 3, "Cumulative energy, difference (Wh)"),
     ],
 )
 def test_a_series_that_rises_for_a_while_is_read_as_it_is(values, name):
@@ -131,6 +144,19 @@ def test_zeros_from_a_lost_connection_never_become_energy(lost):
     with pytest.raises(co.InputError, match=r'leaps from 0.*missing = 0 and gaps = "interpolate"'):
         read(values, cumulative=True, gaps="zero")
     assert set(read(values, cumulative=True, missing=0, gaps="interpolate")) == {4}
+
+
+@pytest.mark.parametrize("gaps", ["error", "zero", "interpolate"])
+def test_zeros_each_night_never_become_energy(gaps):
+    with pytest.raises(co.InputError, match=r"leaps from 0.*missing = 0"):
+        read(DARK_AT_NIGHT, cumulative=True, gaps=gaps)
+    series = read(DARK_AT_NIGHT, cumulative=True, missing=0, gaps="interpolate")
+    assert series.sum() == pytest.approx(3 * sum(SUN) - 1)  # the first rise has no reading before
+
+
+def test_the_rises_can_be_passed_on():
+    series = read(totals(SUN), "Cumulative energy (Wh)", cumulative=True)
+    assert co.read_series(series).tolist() == SUN
 
 
 def test_what_is_no_total_is_refused_as_one():

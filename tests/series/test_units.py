@@ -82,6 +82,7 @@ HEADERS = {
     "eurocent/kWh": ["Prix (c€/kWh)"],
     "p/kWh": ["Unit rate (p/kWh)", "price_p_kwh", "GBp/kWh"],
     "øre/kWh": ["Pris (øre/kWh)"],
+    "EUR": ["Euro Spot"],
     "DKK": ["SpotPriceDKK", "DKK price", "price_dkk_dk1"],
     "g/kWh": ["gCO2eq/kWh", "Carbon Intensity gCO₂eq/kWh (direct)", "co2_g_per_kwh", "g CO2-e/kWh"],
     "kg/MWh": ["kgCO2PerMWh", "kg of CO2 per MWh", "kg(CO2)/MWh"],
@@ -91,8 +92,22 @@ HEADERS = {
     "MWh": ["SolarMWh", "OffshoreWindLt100MW_MWh", "DK1 MWh", "solarmwh"],
     "GWh": ["Phase C GWh", "site_g_gwh", "Wind (GWh)"],
     "W": ["PV 5 kW output (W)", "Power W avg", "PeakW", "pv_w"],
-    "kW": ["p_kw", "pv_1_kw", "kW (AC)"],
-    "MW": ["aFRRUpMW", "Flow (MWh/h)", "MWac"],
+    "kW": [
+        "p_kw",
+        "pv_1_kw",
+        "kW (AC)",
+        "pv_10_kw",
+        "Inverter 10 kW",
+        "Thousand Oaks PV (kW)",
+        *(
+            "CAD building (kW)",
+            "Building CAD (kW)",
+            "Ron Solar (kW)",
+            "euro_park_kw",
+            "Wind 80 m kW",
+        ),
+    ],
+    "MW": ["aFRRUpMW", "Flow (MWh/h)", "MWac", "Euro Wind Park [MW]", "Dollar Bay wind (MW)"],
     "W/m2": ["Irradiance (W/m2)"],
     None: ["Flow", "valeur", "Kr.sand", "LMP CT", "price w/ tax", "Roof W side", "5 kW array"],
 }
@@ -118,6 +133,13 @@ def test_units_in_headers():
         table("Цена (руб/МВт·ч)"),
         table("Price per kWh"),
         table("Price (ct)"),
+        table("Price (c)"),
+        table("Price in p"),
+        table("Price p per unit"),
+        table("Price (k EUR/MWh)"),
+        table("Price (Mio. EUR/MWh)"),
+        table("Price (EUR/kW-month)"),
+        table("Price", above="Prices in k EUR/MWh"),
         table("Price;Unit", "64.5;groats a bushel"),
         table("Price", above="Unit: groats"),
         table("Price", above="Prices (EUR/MWh) 12"),
@@ -130,7 +152,15 @@ def test_a_price_in_a_unit_that_cannot_be_converted_is_refused(unit_of, content)
         price_factor(unit_of(content), "EUR/MWh", 60)
 
 
-@pytest.mark.parametrize("name", ["Energy (0.1 kWh)", "kWh x1000", "PV (kW/kWp)", "PV (5 kW)"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Energy (0.1 kWh)", "kWh x1000", "PV (kW/kWp)", "PV (5 kW)", "Meter 100 Wh"),
+        *("Power (uW)", "power_uW", "power_uw", "P (nW)", "P (pW)", "P (µW)", "Energy (uWh)"),
+        *("micro watts", "P (k W)", "watt-seconds", "watt-minutes", "kW·min", "E (kWs)"),
+        *("Thousand kWh", "Energy (thousand kWh)"),
+    ],
+)
 def test_a_scaled_power_is_not_taken_for_a_plain_one(unit_of, name):
     with pytest.raises(co.InputError, match="not power or energy"):
         watts_factor(unit_of(table(name)), 60)
@@ -161,12 +191,76 @@ def test_a_scaled_power_is_not_taken_for_a_plain_one(unit_of, name):
         {"units": {"value": "EUR/MWh", "time": "iso8601"}, "data": RECORDS},
         {"fields": [{"name": "time"}, {"name": "value", "unit": "EUR/MWh"}], "data": RECORDS},
         {"columns": ["t", "value"], "units": ["", "EUR/MWh"], "data": [[t, 1] for t in TIMES]},
+        {"unit": {"numerator": "EUR", "denominator": "MWh"}, "multiplier": 1, "data": RECORDS},
         {"prices_eur_mwh": RECORDS},
         [{"unit": "EUR/MWh", "values": RECORDS}],
     ],
 )
 def test_a_unit_is_found_wherever_it_is_stated(unit_of, content):
     assert unit_of(content, "value") == "EUR/MWh"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        table("value (kW)", above="Values x 1000"),
+        table("value (kW)", above="Multiplier;1,000"),
+        table("value (kW)", below="All figures in thousands"),
+        {"unit": "kW", "multiplier": 1000, "data": RECORDS},
+        {"unit": "W", "meta": {"powerOfTenMultiplier": 1}, "data": RECORDS},
+    ],
+)
+def test_a_scale_outside_the_header_is_refused_until_the_unit_is_set(unit_of, content):
+    with pytest.raises(co.InputError, match="Set its unit"):
+        watts_factor(unit_of(content), 60)
+    assert unit_of(content, unit="MW") == "MW"
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["20 x 100 W panels", "Inverter X10", "* 100% solar", "multiplier: 1.0", "load in thousands"],
+)
+def test_a_note_that_does_not_scale_the_column(unit_of, title):
+    assert unit_of(table("pv (kW);load", "1;2", above=title), "pv") == "kW"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        table("Price (EUR);Consumption;Unit", "80;3;kWh"),
+        table("Price;Consumption;Unit", "80;3;kWh"),
+        table("SpotPriceEUR", above="# Consumption in kWh"),
+        table("Price (EUR)", above="# Volumes in kWh"),
+        table("Spot (EUR)", above="# Energy in kWh"),
+        table("Price", above="# Volumes in MWh"),
+        table("Price", above="# Capacity in MW"),
+        table("Price", above="# (c) 2025, exported by Ron Smith"),
+    ],
+)
+def test_a_price_takes_no_unit_from_another_quantity(unit_of, content):
+    assert price_factor(unit_of(content, 2), "EUR/MWh", 60) == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        table("Spot;VAT", "1;2", above="All prices excl. VAT in EUR/kWh"),
+        table("DK1;Price", "1;2", above="Prices in EUR/kWh"),
+        table("Sell;Buy (EUR/kWh)", "1;2"),
+        table("Sell (EUR);Buy (EUR/kWh)", "1;2"),
+        table("Price (EUR);Meter;Unit", "1;2;kWh"),
+        table("Price (EUR);Consumption", "1;2", above="Unit: kWh"),
+        table("Price", above="All values in kWh"),
+        {"currency": "EUR", "volumeUnit": "kWh", "data": RECORDS},
+    ],
+)
+def test_a_unit_in_doubt_is_accepted_only_if_it_is_the_markets(unit_of, tmp_path, content):
+    unit = unit_of(content, 2)
+    passed_on = co.read_series(co.read_series(tmp_path / "file", 2)).attrs["unit"]
+    for doubtful in (unit, passed_on):
+        assert price_factor(doubtful, "EUR/kWh", 60) == 1
+        with pytest.raises(co.InputError, match=r"whether the series is in EUR/kWh.*Set its unit"):
+            price_factor(doubtful, "EUR/MWh", 60)
 
 
 def test_a_unit_of_something_else_is_not_the_columns(unit_of):
