@@ -22,10 +22,10 @@ def in_money(scenario):
 def priced_in_every_way(tmp_path):
     times = pd.date_range("2025-06-02", periods=3, freq="h", tz="UTC", name="time")
     columns = {"plain": 70, "SpotPriceEUR": 80, "Price (ct/kWh)": [9, 8, 7]}
-    pd.DataFrame(columns, times).to_csv(tmp_path / "prices.csv")
-    series = {
-        f"s{k}": {"file": tmp_path / "prices.csv", "column": c} for k, c in enumerate(columns)
-    }
+    series = {}
+    for k, (name, values) in enumerate(columns.items()):
+        pd.DataFrame({name: values}, times).to_csv(tmp_path / f"{k}.csv")
+        series[f"s{k}"] = {"file": tmp_path / f"{k}.csv"}
     series["draw"] = {"distribution": "uniform", "low": 10, "high": 20}
     market = {
         "unit": "EUR/MWh",
