@@ -32,6 +32,7 @@ _BEHIND_A_RUN = (
     "bandit/[!_]*.py",  # the linter of that name may add an __init__.py
     *(f"cran_opt/{unit}/*.py" for unit in ("policies", "scenarios", "series", "simulation")),
     *(f"cran_opt/{unit}/*.py" for unit in ("runs", "world")),
+    "cran_opt/files/arrayfiles.py",
     "cran_opt/files/channels.py",
     "cran_opt/results/tables.py",
 )
