@@ -81,11 +81,19 @@ def value_to_discharge_at(battery: Battery, price: Floats) -> Floats:
     return np.minimum(earned * battery.discharge_efficiency, earned)
 
 
+def storing_w(battery: Battery, charge_w: Floats, discharge_w: Floats) -> Floats:
+    """How fast these powers raise the stored energy, before the standing loss.
+
+    charge_w · charge_efficiency − discharge_w / discharge_efficiency
+    """
+    return battery.charge_efficiency * charge_w - discharge_w / battery.discharge_efficiency
+
+
 def stored_after(
     battery: Battery, stored_wh: Floats, charge_w: Floats, discharge_w: Floats
 ) -> Floats:
     """At the end of a slot with these mean powers. The clip only removes rounding."""
-    gain_w = battery.charge_efficiency * charge_w - discharge_w / battery.discharge_efficiency
+    gain_w = storing_w(battery, charge_w, discharge_w)
     return (stored_wh * retention(battery) + gain_w * battery.slot_hours).clip(
         0, battery.capacity_wh
     )
@@ -93,7 +101,7 @@ def stored_after(
 
 def power_for(battery: Battery, charge_w: Floats, discharge_w: Floats) -> Floats:
     """The one power that stores as much as charging and discharging at once would."""
-    gain_w = battery.charge_efficiency * charge_w - discharge_w / battery.discharge_efficiency
+    gain_w = storing_w(battery, charge_w, discharge_w)
     return gain_w * np.where(
         gain_w > 0, 1 / battery.charge_efficiency, battery.discharge_efficiency
     )

@@ -26,6 +26,7 @@ _INWARD = 1e-6
 """The first slot's charge is moved this share of the way to half full. A full or empty battery has
 a range of marginal values, and this picks the one for the only way in which it can go."""
 _REACH_SLOTS = 100
+"""For that move, a battery counts as full after this many slots of charging, if not before."""
 _WASTE = 2e-3
 """Directions are chosen where wasting energy gives more than this share of a battery's earnings."""
 _SAME = 0.01

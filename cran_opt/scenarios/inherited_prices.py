@@ -14,15 +14,16 @@ from cran_opt.scenarios.varying import SERIES_KINDS
 from cran_opt.series.units import per_watt_slot, price_factor, price_unit
 from formulations.errors import InputError
 
-_PRICES = [
-    *(("market", key) for key in ("renewable", "ahead", "spot", "sell", "real_time")),
-    ("market", "dispatch_floor"),
-]
 # Without these a run would go on, as that of another model.
 _NEVER_SET_ASIDE = [
     ("market", "dispatch", "spot"),
     ("market", "dispatch", "sell"),
     ("battery", "wear_price"),
+]
+_PRICES = [
+    *(("market", key) for key in ("renewable", "ahead", "spot", "sell", "real_time")),
+    ("market", "dispatch_floor"),
+    *_NEVER_SET_ASIDE,
 ]
 _UNIT = ("market", "unit")
 _REWARD_UNIT = ("learning", "reward_unit")
@@ -65,7 +66,7 @@ def in_new_unit(base: Document, changes: Layer) -> list[Change]:
     if factor == 1:
         return []
     converted: list[Change] = []
-    for key in [*_PRICES, *_NEVER_SET_ASIDE]:
+    for key in _PRICES:
         price = value_at(base, key)
         try:
             converted.append((key, _scaled(price, factor)))
@@ -91,9 +92,9 @@ def units_of_series(base: Document, changes: Layer) -> Document:
     units = dict(held) if isinstance(held, dict) else {}
     old, _, factor = _change_of_unit(base, changes)
     if factor != 1:
-        prices = [value_at(base, key) for key in [*_PRICES, *_NEVER_SET_ASIDE]]
+        prices = [value_at(base, key) for key in _PRICES]
         if factor is not None:  # so it is also with one that only the layer takes as a price
-            prices += [changes.get(key) for key in [*_PRICES, *_NEVER_SET_ASIDE]]
+            prices += [changes.get(key) for key in _PRICES]
         for name in series_in(prices):
             is_other_part = any(("series", name, key) in changes for key in _PARTS_OF_A_FILE)
             if _may_be_in(old, value_at(base, ("series", name))) and not is_other_part:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandit.battery import Battery, Charge, FollowNeed, break_even_prices, limits
+from bandit.battery import Battery, Charge, FollowNeed, break_even_prices, limits, storing_w
 from cran_opt.world.world import FrameInputs
 from formulations.arrays import Floats, numbers, one_each
 from formulations.errors import InputError
@@ -158,8 +158,7 @@ def books(case: Case, flow_w: Floats, battery: Battery | None, value: Floats | N
     if battery is None or value is None or np.isnan(value).any():
         stored_value = wear - (sending | receiving) @ (flows.price * own_w)
     else:
-        gain_w = charge_w * battery.charge_efficiency - discharge_w / battery.discharge_efficiency
-        stored_value = value * gain_w
+        stored_value = value * storing_w(battery, charge_w, discharge_w)
     paid = case.price_ahead @ sending * lines_w
     return Books(
         charge_w=charge_w,

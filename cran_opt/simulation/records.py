@@ -102,7 +102,7 @@ def outcome(record: SlotRecord) -> Outcome:
     return Outcome(
         slot=record.slot,
         time=record.time,
-        served=paid["status"][:, 0] < INFEASIBLE,
+        served=record.served,
         trials=tuple(trials[starts[f] : starts[f + 1]] for f in range(len(paid))),
         **{name: paid[name] for name in ("ahead_w", "cost", "need_w", "slope", "renewable_w")},
         **{name: paid[name] for name in PRICES},

@@ -25,6 +25,8 @@ from cran_opt.workers.pool import check_count, cores, on_processes
 from cran_opt.workers.process import LostWorkerError
 from formulations.errors import InputError
 
+SAME_COMMAND = "The same command does the rest."
+
 _FAILURES_SHOWN = 5
 
 
@@ -59,7 +61,7 @@ def complete(
 
 @contextmanager
 def saying_what_is_kept(
-    store: Store, tasks: Sequence[Task], remedy: str = "The same command does the rest."
+    store: Store, tasks: Sequence[Task], remedy: str = SAME_COMMAND
 ) -> Iterator[None]:
     """Whatever stops these runs says how many of them are stored, and how to go on."""
     try:

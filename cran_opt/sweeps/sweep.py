@@ -78,8 +78,8 @@ def sweep(
     base = loading.scenario(scenario)
     grid = build_grid(base, policies, seeds, vary, method, reward=reward, terminals=terminals)
     if out is not None:
-        remedy = "The same command does the rest."
-        return _complete(Store(as_folder(out)), grid, workers, scheduler, progress, remedy)
+        store = Store(as_folder(out))
+        return _complete(store, grid, workers, scheduler, progress, dispatch.SAME_COMMAND)
     store = Store(Path(tempfile.mkdtemp(prefix="cran-opt-sweep-")))
     remedy = (
         f"To do the rest, repeat the call with out={str(store.folder)!r}. "
