@@ -1,7 +1,7 @@
 """Algorithm 2, the paper's online learner: policy `cmab`.
 
 "Line" means a line of the paper's listing. The loops over slots and frames (lines 1 to 4, 17
-and 22) are the run's, in `cran_opt.simulation.simulation`.
+and 22) are the run's, in `cran_opt.engine.simulation`.
 """
 
 import warnings

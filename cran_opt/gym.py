@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit.policy import Known, Outcome, Policy
+from cran_opt.engine.gate import Lead
+from cran_opt.engine.records import FAILED, PRICES
 from cran_opt.files.text import PathLike
 from cran_opt.policies.agent import (
     LIMIT,
@@ -26,8 +28,6 @@ from cran_opt.results.result import Result
 from cran_opt.runs.simulation import OneAtATime, Simulation
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
-from cran_opt.simulation.gate import Lead
-from cran_opt.simulation.records import FAILED, PRICES
 from formulations.arrays import Floats, is_whole, one_each
 from formulations.errors import InputError
 from formulations.problem.supply import bill

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bandit.policy import Policy
-from cran_opt.simulation.frame import FailedSolveError
+from cran_opt.engine.frame import FailedSolveError
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import FrameInputs, World
 from formulations.arrays import Floats

@@ -15,8 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from cran_opt.files.atomic import WriteError
-from cran_opt.simulation.records import (
+from cran_opt.engine.records import (
     BASELINE,
     BATTERY,
     FLOW,
@@ -25,6 +24,7 @@ from cran_opt.simulation.records import (
     TRIAL,
     SlotRecord,
 )
+from cran_opt.files.atomic import WriteError
 
 _ARRAYS = {"trials": TRIAL, "terminals": TERMINAL, "baseline": BASELINE}
 # Older lines lack these.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bandit.policy import Arms
-from cran_opt.simulation.records import (
+from cran_opt.engine.records import (
     BASELINE,
     BATTERY,
     FAILED,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cran_opt.simulation.records import FLOW, INFEASIBLE, OPTIMAL, PRICES, Rows, SlotRecord
+from cran_opt.engine.records import FLOW, INFEASIBLE, OPTIMAL, PRICES, Rows, SlotRecord
 from cran_opt.world.world import SlotInputs
 from formulations.arrays import Floats
 from formulations.options import FIXED_GAP

@@ -13,13 +13,13 @@ from bandit.battery import Charge
 from bandit.controllers import SelfUse, Threshold
 from bandit.planner import Planner
 from bandit.policy import Arms, Known, Outcome, Plan
+from cran_opt.engine.batteries import Instruction, instruction
+from cran_opt.engine.plans import Purchase, planned
+from cran_opt.engine.records import SlotRecord, outcome
 from cran_opt.policies.hindsight import Foresight, Yardstick
 from cran_opt.results import tables
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job, flow_columns, plain
-from cran_opt.simulation.batteries import Instruction, instruction
-from cran_opt.simulation.plans import Purchase, planned
-from cran_opt.simulation.records import SlotRecord, outcome
 from cran_opt.workers.pool import Pool, open_pool
 from formulations.errors import InputError
 

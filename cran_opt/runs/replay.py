@@ -18,6 +18,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bandit.policy import Explorer, Known, Plan, Trial
+from cran_opt.engine.batteries import Instruction
+from cran_opt.engine.frame import FailedSolveError
+from cran_opt.engine.plans import Menu
+from cran_opt.engine.records import NO_PACKAGE, SlotRecord, outcome
 from cran_opt.policies.catalogue import find_policies
 from cran_opt.results.identity import Part
 from cran_opt.runs import agreement
@@ -25,10 +29,6 @@ from cran_opt.runs.agreement import EXACT, ROUNDING, SOLVED, close
 from cran_opt.runs.job import Job
 from cran_opt.runs.play import Play
 from cran_opt.runs.stored import StoredRun
-from cran_opt.simulation.batteries import Instruction
-from cran_opt.simulation.frame import FailedSolveError
-from cran_opt.simulation.plans import Menu
-from cran_opt.simulation.records import NO_PACKAGE, SlotRecord, outcome
 from cran_opt.workers.pool import THIS_THREAD, Pool
 
 _SAMPLED_SHARE_OF_SOLVES = 0.07

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from bandit.exploration import Reward
+from cran_opt.engine.frame import FailedSolveError
+from cran_opt.engine.records import SlotRecord
 from cran_opt.files.cases import write_case
 from cran_opt.files.folder import as_folder, claim
 from cran_opt.files.text import PathLike
@@ -24,8 +26,6 @@ from cran_opt.runs.play import Play
 from cran_opt.runs.stored import StoredRun
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario, world_of
-from cran_opt.simulation.frame import FailedSolveError
-from cran_opt.simulation.records import SlotRecord
 from cran_opt.workers.pool import Pool, check_count, default_workers
 from formulations.errors import InputError
 from formulations.links import AT_LIMIT

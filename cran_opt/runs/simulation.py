@@ -8,6 +8,7 @@ from typing import Any
 from bandit.battery import Charge
 from bandit.exploration import Reward
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
+from cran_opt.engine.frame import FailedSolveError
 from cran_opt.files.text import PathLike
 from cran_opt.policies.catalogue import NamedPolicy
 from cran_opt.results.result import Result
@@ -16,7 +17,6 @@ from cran_opt.runs.play import Play
 from cran_opt.runs.run import SolveError
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
-from cran_opt.simulation.frame import FailedSolveError
 from formulations.arrays import is_whole
 from formulations.errors import InputError
 from formulations.options import SolveOptions, solver_arguments

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cran_opt.runs.job import Job
-from cran_opt.scenarios.scenario import world_of
-from cran_opt.simulation.batteries import books, with_batteries
-from cran_opt.simulation.records import (
+from cran_opt.engine.batteries import books, with_batteries
+from cran_opt.engine.records import (
     BASELINE,
     BATTERY,
     FLOW,
@@ -21,6 +19,8 @@ from cran_opt.simulation.records import (
     Rows,
     SlotRecord,
 )
+from cran_opt.runs.job import Job
+from cran_opt.scenarios.scenario import world_of
 from cran_opt.world.world import World
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bandit.policy import Policy
+from cran_opt.engine.plans import planned
 from cran_opt.policies.catalogue import NamedPolicy, PolicyLike, find_policies
 from cran_opt.policies.hindsight import Yardstick
 from cran_opt.runs.job import Job
@@ -16,7 +17,6 @@ from cran_opt.scenarios import loading
 from cran_opt.scenarios.fields import twin
 from cran_opt.scenarios.layers import spelt_key
 from cran_opt.scenarios.scenario import Scenario
-from cran_opt.simulation.plans import planned
 from cran_opt.sweeps.labels import Label, Labels, cast, in_words, kind_of, label_of
 from cran_opt.sweeps.tasks import Task, run_name
 from formulations.arrays import is_whole

@@ -13,13 +13,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cran_opt.engine.frame import FailedSolveError
 from cran_opt.results.identity import digest_of
 from cran_opt.results.result import Result, stored_wh, tables_of
 from cran_opt.runs import replay
 from cran_opt.runs.job import Job
 from cran_opt.runs.play import Play
 from cran_opt.runs.stored import StoredRun
-from cran_opt.simulation.frame import FailedSolveError
 from cran_opt.sweeps.labels import Labels
 from cran_opt.usercode.fingerprint import source_digest
 from cran_opt.usercode.pickling import by_value, users_modules

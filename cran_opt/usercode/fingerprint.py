@@ -30,7 +30,7 @@ _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _BEHIND_A_RUN = (
     "formulations/**/*.py",
     "bandit/[!_]*.py",  # the linter of that name may add an __init__.py
-    *(f"cran_opt/{unit}/*.py" for unit in ("policies", "scenarios", "series", "simulation")),
+    *(f"cran_opt/{unit}/*.py" for unit in ("policies", "scenarios", "series", "engine")),
     *(f"cran_opt/{unit}/*.py" for unit in ("runs", "world")),
     "cran_opt/files/arrayfiles.py",
     "cran_opt/files/channels.py",

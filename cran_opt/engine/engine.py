@@ -13,12 +13,12 @@ import numpy as np
 
 from bandit.battery import Battery, stored_after
 from bandit.policy import Explorer, Known, Plan, Setting
+from cran_opt.engine.batteries import Instruction, with_batteries
+from cran_opt.engine.frame import Rules, play_frame
+from cran_opt.engine.gate import DayAhead, Lead
+from cran_opt.engine.plans import Purchase, planned
+from cran_opt.engine.records import BASELINE, BATTERY, Rows, SlotRecord, join
 from cran_opt.scenarios.scenario import Scenario, world_of
-from cran_opt.simulation.batteries import Instruction, with_batteries
-from cran_opt.simulation.frame import Rules, play_frame
-from cran_opt.simulation.gate import DayAhead, Lead
-from cran_opt.simulation.plans import Purchase, planned
-from cran_opt.simulation.records import BASELINE, BATTERY, Rows, SlotRecord, join
 from cran_opt.workers.pool import THIS_THREAD, Pool
 from cran_opt.world.world import SlotInputs, channel_checksum, frame_checksums
 from formulations.arrays import Bools, numbers

@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from bandit.battery import Battery
 from bandit.exploration import Reward
 from bandit.policy import Explorer, Trial
-from cran_opt.scenarios.limits import MAX_TRIALS
-from cran_opt.simulation.batteries import Books, books
-from cran_opt.simulation.plans import Menu, Purchase
-from cran_opt.simulation.records import (
+from cran_opt.engine.batteries import Books, books
+from cran_opt.engine.plans import Menu, Purchase
+from cran_opt.engine.records import (
     BASELINE,
     FLOW,
     NO_PACKAGE,
@@ -22,6 +21,7 @@ from cran_opt.simulation.records import (
     TRIAL_BLOCKS,
     Rows,
 )
+from cran_opt.scenarios.limits import MAX_TRIALS
 from cran_opt.world.world import FrameInputs
 from formulations.arrays import Floats, one_each
 from formulations.errors import InputError
