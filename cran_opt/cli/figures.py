@@ -92,17 +92,17 @@ def command(
       cran-opt figures cost regret --scenario mine.toml --policy mine.py:Mine --out mine
     """
     from cran_opt.files.folder import as_folder
-    from cran_opt.report import build, catalogue, experiments
-    from cran_opt.report.page import PAGE
-    from cran_opt.report.sizes import FULL, QUICK
     from cran_opt.scenarios import loading
+    from cran_opt.studies import contents, experiments, rebuild
+    from cran_opt.studies.page import PAGE
+    from cran_opt.studies.sizes import FULL, QUICK
 
-    entries, folder = catalogue.chosen(names), as_folder("results" if out is None else out)
+    entries, folder = contents.chosen(names), as_folder("results" if out is None else out)
     sizes = QUICK if quick else FULL
     if seeds:
         changed = sizes.keys() - {"dk1", "tuning"}
         sizes = sizes | {key: replace(sizes[key], seeds=seeds) for key in changed}
-    has_market = any(entry.experiment in build.MARKET_STUDIES for entry in entries)
+    has_market = any(entry.experiment in rebuild.MARKET_STUDIES for entry in entries)
     design = experiments.Design(
         scenario=loading.scenario(source, overrides),
         sizes=sizes,
@@ -122,7 +122,7 @@ def command(
         options["--quick"] = ""
     if style != "wide":
         options["--style"] = style
-    report = build.build(
+    report = rebuild.build(
         entries,
         design,
         folder,

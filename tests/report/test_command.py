@@ -15,9 +15,9 @@ from matplotlib.text import Text
 import cran_opt as co
 from cran_opt import figures
 from cran_opt.cli.main import main
-from cran_opt.report import experiments, page, sizes, tuning
-from cran_opt.report.catalogue import ENTRIES
-from cran_opt.report.sizes import Size
+from cran_opt.studies import experiments, page, sizes, tuning
+from cran_opt.studies.contents import ENTRIES
+from cran_opt.studies.sizes import Size
 from cran_opt.sweeps import dispatch
 from formulations.links import reweighted
 from tests.helpers import ROOT

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from cran_opt.cli.main import main
-from cran_opt.report import sizes
+from cran_opt.studies import sizes
 from tests.helpers import DATA
 from tests.sweeps.rigs import snapshot
 

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 import cran_opt as co
 from cran_opt.cli.main import main
 from cran_opt.policies.catalogue import find_policies
-from cran_opt.report.cache import RunCache
 from cran_opt.runs.job import Job
+from cran_opt.studies.cache import RunCache
 from formulations.options import SolveOptions
 from tests.helpers import AWKWARD
 from tests.runs.rigs import Wrapped, assert_same_tables, raising

@@ -9,9 +9,9 @@ from scipy.spatial import KDTree, cKDTree
 
 import cran_opt as co
 from cran_opt.policies.catalogue import BUILT_IN, find_policies
-from cran_opt.report.cache import RunCache
 from cran_opt.runs import job as jobs
 from cran_opt.runs.replay import sampled_slots
+from cran_opt.studies.cache import RunCache
 from cran_opt.usercode.importing import from_file
 from formulations.options import SolveOptions
 from formulations.registry import get_solver

@@ -12,11 +12,11 @@ from cran_opt.figures.energy import LEAD
 from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
 from cran_opt.figures.tables import CAPACITY_WH
 from cran_opt.policies.catalogue import BUILT_IN, NamedPolicy, find_policies
-from cran_opt.report import tuning
-from cran_opt.report.sizes import Experiment, NotApplicableError, Size, Variant
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario, world_of
+from cran_opt.studies import tuning
+from cran_opt.studies.sizes import Experiment, NotApplicableError, Size, Variant
 from formulations.errors import InputError
 from formulations.options import SolveOptions
 from formulations.registry import available_solvers

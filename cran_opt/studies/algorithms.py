@@ -1,8 +1,8 @@
 """The sections on the paper's learner: its two algorithms, and its settings."""
 
 from cran_opt.figures import algorithms, settings
-from cran_opt.report.captions import PageSection, compared_on, conditions, money, number
-from cran_opt.report.runs import Runs
+from cran_opt.studies.captions import PageSection, compared_on, conditions, money, number
+from cran_opt.studies.runs import Runs
 
 
 def frame(runs: Runs) -> PageSection:

@@ -14,8 +14,8 @@ from cran_opt.files.atomic import replacing
 from cran_opt.files.folder import Format
 from cran_opt.files.markup import csv_text
 from cran_opt.files.text import read_bytes
-from cran_opt.report.captions import PageSection
-from cran_opt.report.catalogue import ENTRIES, Entry
+from cran_opt.studies.captions import PageSection
+from cran_opt.studies.contents import ENTRIES, Entry
 from formulations.errors import InputError
 
 _INTRODUCTION = """\

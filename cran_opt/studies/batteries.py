@@ -3,8 +3,8 @@
 from cran_opt.figures import batteries
 from cran_opt.figures.batteries import WEEK
 from cran_opt.figures.tables import CAPACITY_WH
-from cran_opt.report.captions import PageSection, compared_on, conditions, percent
-from cran_opt.report.runs import Runs
+from cran_opt.studies.captions import PageSection, compared_on, conditions, percent
+from cran_opt.studies.runs import Runs
 
 _SETTING = (
     "A gate at noon, 60 packages, and batteries that start empty, fill in four hours and are 95% "

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cran_opt.report import algorithms, batteries, market, network, policies, solvers
-from cran_opt.report.captions import PageSection
-from cran_opt.report.runs import Runs
+from cran_opt.studies import algorithms, batteries, market, network, policies, solvers
+from cran_opt.studies.captions import PageSection
+from cran_opt.studies.runs import Runs
 from formulations.errors import InputError, suggest
 
 

@@ -4,10 +4,10 @@ import pandas as pd
 
 from cran_opt.figures import network
 from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
-from cran_opt.report.captions import PageSection, compared_on, number, percent
-from cran_opt.report.experiments import LEAST_POWER, SLEEP_MODES
-from cran_opt.report.runs import Runs
-from cran_opt.report.sizes import NotApplicableError
+from cran_opt.studies.captions import PageSection, compared_on, number, percent
+from cran_opt.studies.experiments import LEAST_POWER, SLEEP_MODES
+from cran_opt.studies.runs import Runs
+from cran_opt.studies.sizes import NotApplicableError
 from formulations.problem.solution import Solution
 from formulations.solve import solve
 

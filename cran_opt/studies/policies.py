@@ -7,10 +7,10 @@ from cran_opt.figures import energy, policies
 from cran_opt.figures.policies import LAST, WHOLE
 from cran_opt.files.markup import markdown_table
 from cran_opt.policies.catalogue import BUILT_IN
-from cran_opt.report.captions import PageSection, code, compared_on, money, number, percent, prose
-from cran_opt.report.runs import Runs
-from cran_opt.report.tuning import SETTINGS, TUNED
 from cran_opt.stats import ESTIMATE
+from cran_opt.studies.captions import PageSection, code, compared_on, money, number, percent, prose
+from cran_opt.studies.runs import Runs
+from cran_opt.studies.tuning import SETTINGS, TUNED
 
 _THE_PAPERS = ["none", "best-fixed", "cmab", "ascending", "descending"]
 

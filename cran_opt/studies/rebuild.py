@@ -8,13 +8,13 @@ from typing import Any
 
 import matplotlib.style
 
-from cran_opt.report import page
-from cran_opt.report.cache import RunCache
-from cran_opt.report.catalogue import Entry
-from cran_opt.report.experiments import Design
-from cran_opt.report.page import PAGE, RUNS, Folder, Options
-from cran_opt.report.runs import Runs
-from cran_opt.report.sizes import Experiment, NotApplicableError
+from cran_opt.studies import page
+from cran_opt.studies.cache import RunCache
+from cran_opt.studies.contents import Entry
+from cran_opt.studies.experiments import Design
+from cran_opt.studies.page import PAGE, RUNS, Folder, Options
+from cran_opt.studies.runs import Runs
+from cran_opt.studies.sizes import Experiment, NotApplicableError
 from cran_opt.version import __version__
 
 MARKET_STUDIES = {"dk1", "denmark"}

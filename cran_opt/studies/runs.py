@@ -7,12 +7,12 @@ import pandas as pd
 
 from cran_opt.comparisons.policies import compare_runs, own_totals
 from cran_opt.pairing import COLUMNS, GAIN, Pairing, gain_column
-from cran_opt.report.cache import RunCache
-from cran_opt.report.sizes import Experiment, NotApplicableError, Variant
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
 from cran_opt.scenarios.scenario import world_of
 from cran_opt.stats import RECORDED
+from cran_opt.studies.cache import RunCache
+from cran_opt.studies.sizes import Experiment, NotApplicableError, Variant
 from formulations.links.reweighted import GAVE_UP
 
 

@@ -6,10 +6,10 @@ from cran_opt.figures import energy, policies
 from cran_opt.figures.energy import LEAD
 from cran_opt.figures.tables import paired_slots
 from cran_opt.files.markup import markdown_table
-from cran_opt.report.captions import PageSection, code, compared_on, money, percent
-from cran_opt.report.experiments import LAST_NEED, STORING
-from cran_opt.report.runs import Runs
 from cran_opt.stats import estimated, percent_of
+from cran_opt.studies.captions import PageSection, code, compared_on, money, percent
+from cran_opt.studies.experiments import LAST_NEED, STORING
+from cran_opt.studies.runs import Runs
 
 WEEK = 168
 WHOLE, FIRST, SECOND = "whole period", "first half", "second half"
