@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit.policy import Known, Outcome, Policy
+from cran_opt.catalogue import NamedPolicy, PolicyLike, find_policies
 from cran_opt.engine.gate import Lead
 from cran_opt.engine.records import FAILED, PRICES
 from cran_opt.files.text import PathLike
+from cran_opt.hindsight.benchmark import Yardstick
 from cran_opt.policies.agent import (
     LIMIT,
     NEEDS_A_BUYER,
@@ -22,8 +24,6 @@ from cran_opt.policies.agent import (
     action_size,
     decisions,
 )
-from cran_opt.policies.catalogue import NamedPolicy, PolicyLike, find_policies
-from cran_opt.policies.hindsight import Yardstick
 from cran_opt.results.result import Result
 from cran_opt.runs.simulation import OneAtATime, Simulation
 from cran_opt.scenarios import loading

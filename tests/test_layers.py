@@ -9,7 +9,7 @@ from tests.helpers import ROOT
 # Units with a comma between them stand side by side, and do not import each other.
 LAYERS = {
     "cran_opt": "cli > __init__ > saved,gym > studies > comparisons > sweeps,datasets > runs"
-    " > results > figures > pairing,stats > policies > engine > scenarios > world > series"
+    " > results > figures > pairing,stats > catalogue > hindsight > policies,engine > scenarios > world > series"
     " > workers > usercode > files > progress,version",
     "formulations": "model > solve > options > registry > conic,native,heuristics > sleep"
     " > links > cuts > proof > problem > jit,arrays,memory,interrupts > errors > __init__",
@@ -54,7 +54,7 @@ def height(module):
 
 
 def test_nothing_is_imported_from_above_or_beside():
-    assert "cran_opt.policies.best_fixed" in IMPORTS["cran_opt.policies.catalogue"]  # a string
+    assert "cran_opt.hindsight.best_fixed" in IMPORTS["cran_opt.catalogue"]  # a string
     wrong = [
         (module, other)
         for module, others in IMPORTS.items()

@@ -3,7 +3,7 @@
 import time
 import warnings
 
-from cran_opt.policies.hindsight import Yardstick
+from cran_opt.hindsight.benchmark import Yardstick
 from cran_opt.runs.job import Job
 from formulations.problem.case import Case
 from formulations.problem.fronthaul import can_overload

@@ -31,7 +31,8 @@ _BEHIND_A_RUN = (
     "formulations/**/*.py",
     "bandit/[!_]*.py",  # the linter of that name may add an __init__.py
     *(f"cran_opt/{unit}/*.py" for unit in ("policies", "scenarios", "series", "engine")),
-    *(f"cran_opt/{unit}/*.py" for unit in ("runs", "world")),
+    *(f"cran_opt/{unit}/*.py" for unit in ("hindsight", "runs", "world")),
+    "cran_opt/catalogue.py",
     "cran_opt/files/arrayfiles.py",
     "cran_opt/files/channels.py",
     "cran_opt/results/tables.py",

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cran_opt as co
-from cran_opt.policies.catalogue import BUILT_IN
+from cran_opt.catalogue import BUILT_IN
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
 
 BATTERY = {

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import cran_opt as co
-from cran_opt.policies.catalogue import BUILT_IN
+from cran_opt.catalogue import BUILT_IN
 from tests.runs.rigs import small, with_needs
 
 ZONE = ZoneInfo("Europe/Copenhagen")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from cran_opt.policies import cutting_planes, ledger
+from cran_opt.hindsight import cost_table, cutting_planes
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
 
 NEGATIVE_PRICES = {
@@ -101,7 +101,7 @@ def test_the_search_for_large_networks_finds_the_same_arm(monkeypatch, cap_w):
     scenario = small(network__grid_cap_w=cap_w)
     whole = co.run(scenario, "best-fixed", 1, links="all").info["hindsight"]["note"]
     monkeypatch.setattr(cutting_planes, "MOST_ARMS", 1)
-    monkeypatch.setattr(ledger, "MOST_KEPT", 3)
+    monkeypatch.setattr(cost_table, "MOST_KEPT", 3)
     near = co.run(scenario, "best-fixed", 1, links="all").info["hindsight"]["note"]
     assert near["packages"] == whole["packages"]
     assert near["lower_bound"] is None and "too many" in near["text"]

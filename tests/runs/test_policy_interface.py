@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from cran_opt.policies.hindsight import Foresight, Yardstick
+from cran_opt.hindsight.benchmark import Foresight, Yardstick
 from cran_opt.usercode.fingerprint import fingerprint
 from tests.runs.rigs import assert_same_tables, small, with_needs
 

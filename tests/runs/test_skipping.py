@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 import cran_opt as co
+from cran_opt.catalogue import BUILT_IN
 from cran_opt.cli.main import main
-from cran_opt.policies.catalogue import BUILT_IN
 from tests.helpers import AWKWARD
 from tests.runs.rigs import Wrapped, assert_same_tables, small, with_needs
 

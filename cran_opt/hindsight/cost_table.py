@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cran_opt.policies.hindsight import Task, drawn, frame_bytes, net_need_of, solved
+from cran_opt.hindsight.benchmark import Task, drawn, frame_bytes, net_need_of, solved
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import World
 from formulations.arrays import Bools, Floats, Ints

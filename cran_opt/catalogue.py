@@ -24,8 +24,8 @@ BUILT_IN = {
     "descending": "bandit.ordered:Descending",
     "cucb": "bandit.standard:Cucb",
     "thompson": "bandit.standard:Thompson",
-    "best-fixed": "cran_opt.policies.best_fixed:BestFixed",
-    "clairvoyant": "cran_opt.policies.clairvoyant:Clairvoyant",
+    "best-fixed": "cran_opt.hindsight.best_fixed:BestFixed",
+    "clairvoyant": "cran_opt.hindsight.clairvoyant:Clairvoyant",
 }
 
 OWN = "your own"

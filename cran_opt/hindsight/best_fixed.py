@@ -8,9 +8,9 @@ from bandit.cmab import best_packages
 from bandit.options import number
 from bandit.policy import Known, Plan
 from cran_opt.engine.plans import Menu
-from cran_opt.policies.cutting_planes import CuttingPlanes
-from cran_opt.policies.hindsight import Foresight, Yardstick
-from cran_opt.policies.ledger import Ledger, Tariff, bytes_needed
+from cran_opt.hindsight.benchmark import Foresight, Yardstick
+from cran_opt.hindsight.cost_table import Ledger, Tariff, bytes_needed
+from cran_opt.hindsight.cutting_planes import CuttingPlanes
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import World
 from formulations.arrays import Ints

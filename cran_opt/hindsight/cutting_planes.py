@@ -6,7 +6,7 @@ from itertools import combinations, product
 import numpy as np
 
 from cran_opt.engine.plans import Menu
-from cran_opt.policies.ledger import Estimate, Ledger
+from cran_opt.hindsight.cost_table import Estimate, Ledger
 from formulations.arrays import Floats, Ints
 
 MOST_ARMS = 250_000

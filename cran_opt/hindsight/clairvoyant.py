@@ -8,9 +8,9 @@ import numpy as np
 from bandit.battery import Charge
 from bandit.options import whole
 from bandit.policy import Known, Outcome, Plan
-from cran_opt.policies import battery_plan
-from cran_opt.policies.hindsight import Foresight, Task, Yardstick, drawn, net_need_of, solved
-from cran_opt.policies.whole_run import CAP_MARGIN
+from cran_opt.hindsight import battery_plan
+from cran_opt.hindsight.benchmark import Foresight, Task, Yardstick, drawn, net_need_of, solved
+from cran_opt.hindsight.whole_run import CAP_MARGIN
 from cran_opt.workers.pool import Pool
 from cran_opt.world.market import Prices
 from cran_opt.world.world import World

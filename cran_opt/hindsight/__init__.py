@@ -1,0 +1,1 @@
+"""The benchmarks that know the future: `best-fixed` and `clairvoyant`."""
