@@ -8,7 +8,7 @@ from abc import abstractmethod
 import numpy as np
 
 from bandit.cmab import best_packages
-from bandit.options import number
+from bandit.option_checks import number
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
 from formulations.arrays import Floats
 

@@ -15,11 +15,11 @@ from formulations.errors import InputError, suggest
 
 BUILT_IN = {
     "cmab": "bandit.cmab:Cmab",
-    "none": "bandit.simple:BuyNothing",
-    "fixed": "bandit.simple:Fixed",
-    "forecast": "bandit.forecast:Forecast",
-    "recent": "bandit.recent:Recent",
-    "planner": "bandit.planner:Planner",
+    "none": "cran_opt.policies.fixed:BuyNothing",
+    "fixed": "cran_opt.policies.fixed:Fixed",
+    "forecast": "cran_opt.policies.forecast:Forecast",
+    "recent": "cran_opt.policies.recent:Recent",
+    "planner": "cran_opt.policies.planner:Planner",
     "ascending": "bandit.ordered:Ascending",
     "descending": "bandit.ordered:Descending",
     "cucb": "bandit.standard:Cucb",

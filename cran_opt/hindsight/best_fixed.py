@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bandit.cmab import best_packages
-from bandit.options import number
+from bandit.option_checks import number
 from bandit.policy import Known, Plan
 from cran_opt.engine.plans import Menu
 from cran_opt.hindsight.benchmark import Foresight, Yardstick

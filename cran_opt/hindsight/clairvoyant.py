@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bandit.battery import Charge
-from bandit.options import whole
+from bandit.option_checks import whole
 from bandit.policy import Known, Outcome, Plan
 from cran_opt.hindsight import battery_plan
 from cran_opt.hindsight.benchmark import Foresight, Task, Yardstick, drawn, net_need_of, solved

@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from bandit.battery import Battery, power_for, retention
-from bandit.directions import best_powers
+from cran_opt.policies.battery_directions import best_powers
 from cran_opt.world.market import Prices
 from formulations.arrays import Floats, Ints
 from formulations.problem.flows import Flows

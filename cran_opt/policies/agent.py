@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bandit.battery import Charge
-from bandit.needs import share
 from bandit.policy import Arms, Known, Outcome, Plan, Policy, Setting
+from cran_opt.policies.need_forecast import share
 from formulations.arrays import numbers
 from formulations.errors import InputError
 

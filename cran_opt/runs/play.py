@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bandit.battery import Charge
-from bandit.controllers import SelfUse, Threshold
-from bandit.planner import Planner
 from bandit.policy import Arms, Known, Outcome, Plan
 from cran_opt.engine.batteries import Instruction, instruction
 from cran_opt.engine.plans import Purchase, planned
 from cran_opt.engine.records import SlotRecord, outcome
 from cran_opt.hindsight.benchmark import Foresight, Yardstick
+from cran_opt.policies.controllers import SelfUse, Threshold
+from cran_opt.policies.planner import Planner
 from cran_opt.results import tables
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job, flow_columns, plain

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from bandit.forecast import uncensored
+from cran_opt.policies.forecast import uncensored
 from tests.runs.rigs import small, with_needs
 
 

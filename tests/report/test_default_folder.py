@@ -43,7 +43,7 @@ def _in_a_copy(home, tmp_path, monkeypatch):
     ],
 )
 def test_other_options_are_refused_before_any_run(option):
-    Path("mine.py").write_text("from bandit.simple import BuyNothing as Mine")
+    Path("mine.py").write_text("from cran_opt.policies.fixed import BuyNothing as Mine")
     before = snapshot(Path("results"))
     done = figures("fronthaul", option)
     assert done.exit_code == 2 and "give --out results to replace it" in done.stderr

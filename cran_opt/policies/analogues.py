@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandit.needs import share
+from cran_opt.policies.need_forecast import share
 from formulations.arrays import Floats
 
 BANDWIDTH = 0.5

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from bandit.options import number, whole
+from bandit.option_checks import number, whole
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
 from formulations.arrays import Floats
 from formulations.errors import InputError

@@ -7,7 +7,7 @@
 Energy is in watts held for a slot, as prices are.
 
 At a negative price that program may charge and discharge at once, to be paid for the losses. No
-battery can, so each slot's direction is then chosen first, by `bandit.directions`.
+battery can, so each slot's direction is then chosen first, by `cran_opt.policies.battery_directions`.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from bandit.battery import Battery, power_for, retention
-from bandit.directions import best_powers
-from bandit.needs import share
+from cran_opt.policies.battery_directions import best_powers
+from cran_opt.policies.need_forecast import share
 from formulations.arrays import Floats, Ints
 
 _TIE = 1e-4

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bandit.analogues import History
 from bandit.battery import Charge, FollowNeed, value_to_charge_at, value_to_discharge_at
 from bandit.policy import Known, Outcome, Setting
+from cran_opt.policies.analogues import History
 from formulations.arrays import Floats
 
 MEMORY_HOURS = 48

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bandit.analogues import UNLIKE, History, critical_share, likeness, quantile
-from bandit.needs import NeedModel, Prediction, share
-from bandit.options import number, whole
+from bandit.option_checks import number, whole
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
+from cran_opt.policies.analogues import UNLIKE, History, critical_share, likeness, quantile
+from cran_opt.policies.need_forecast import NeedModel, Prediction, share
 from formulations.arrays import Floats
 
 MOST_FRAMES = 5000

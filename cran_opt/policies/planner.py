@@ -7,11 +7,11 @@ purchases with them.
 import numpy as np
 
 from bandit.battery import Battery, Charge, limits, value_to_charge_at, value_to_discharge_at
-from bandit.needs import share
-from bandit.options import number
-from bandit.persistence import PROFILE_DAYS, Persistence, ProfileOrLevel
+from bandit.option_checks import number
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
-from bandit.schedule import Margins, Prospect, Scheduler
+from cran_opt.policies.need_forecast import share
+from cran_opt.policies.persistence import PROFILE_DAYS, Persistence, ProfileOrLevel
+from cran_opt.policies.planner_program import Margins, Prospect, Scheduler
 from formulations.arrays import Floats
 
 NEEDS = np.array([-0.97, 0, 0.97])
