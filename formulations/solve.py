@@ -9,9 +9,6 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.errors import InputError
-from formulations.links import AT_LIMIT
-from formulations.links.nearest import nearest_links
-from formulations.links.reweighted import solve_reweighted
 from formulations.options import FIXED_GAP, SEARCHED_GAP, SolveOptions, solver_arguments
 from formulations.problem.case import Case
 from formulations.problem.flow_limits import useful_transmit_w
@@ -21,10 +18,13 @@ from formulations.problem.solution import Solution, Status
 from formulations.proof.certificate import dual_value, infeasibility_threshold
 from formulations.proof.repair import audit_for, interference_proof, proven_answer
 from formulations.proof.status import verdict
+from formulations.search import AT_LIMIT
+from formulations.search.links_nearest import nearest_links
+from formulations.search.links_reweighted import solve_reweighted
 
 if TYPE_CHECKING:
-    from formulations.links.frontier import Frontier
-    from formulations.sleep.search import SleepSearch
+    from formulations.search.links_frontier import Frontier
+    from formulations.search.sleep_exact import SleepSearch
 
 
 def solve(
@@ -109,8 +109,8 @@ class Subproblem:
 
     def _with_sleep(self, case: Case, gap: float) -> Solution:
         """Each set of RRHs is a case of its own. Their scales differ, so each gets half the gap."""
-        from formulations.sleep.group_sparse import solve_group_sparse
-        from formulations.sleep.search import SleepSearch
+        from formulations.search.sleep_exact import SleepSearch
+        from formulations.search.sleep_group_sparse import solve_group_sparse
 
         method = self._method
 
@@ -170,8 +170,8 @@ class Subproblem:
 
     def _searched(self, case: Case, gap: float, nodes: int, cutoff: float) -> Solution:
         """Branch and bound."""
-        from formulations.links.exact import Search
-        from formulations.links.frontier import Frontier
+        from formulations.search.links_exact import Search
+        from formulations.search.links_frontier import Frontier
 
         if self._frontier is None or not self._frontier.holds_for(case):
             self._frontier = Frontier(case)

@@ -11,8 +11,8 @@ LAYERS = {
     "cran_opt": "cli > __init__ > saved,gym > studies > comparisons > sweeps,datasets > runs"
     " > results > figures > pairing,stats > catalogue > hindsight > policies,engine > scenarios > world > series"
     " > workers > usercode > files > progress,version",
-    "formulations": "model > solve > options > registry > conic,native,heuristics > sleep"
-    " > links > cuts > proof > problem > jit,arrays,memory,interrupts > errors > __init__",
+    "formulations": "model > solve > options > registry > conic,native,heuristics > search"
+    " > proof > problem > jit,arrays,memory,interrupts > errors > __init__",
 }
 FILES = {
     ".".join(file.relative_to(ROOT).with_suffix("").parts): file

@@ -10,9 +10,9 @@ def command() -> None:
     Do it when you build an image, or once before a cluster's workers start. The code goes beside
     the package, or to NUMBA_CACHE_DIR if that is set, and suits this kind of processor.
     """
-    from formulations.links.frontier import Frontier
-    from formulations.links.node_loop import search_with
     from formulations.native.solver import NativeSolver, load, smallest_case
+    from formulations.search.links_frontier import Frontier
+    from formulations.search.links_node_loop import search_with
 
     load()
     frontier = Frontier(case := smallest_case())

@@ -25,13 +25,13 @@ from cran_opt.scenarios.limits import MAX_TRIALS
 from cran_opt.world.world import FrameInputs
 from formulations.arrays import Floats, one_each
 from formulations.errors import InputError
-from formulations.links import AT_LIMIT
-from formulations.links.reweighted import GAVE_UP
 from formulations.options import MAX_NODES, SolveOptions
 from formulations.problem.case import Case, unchecked
 from formulations.problem.solution import Solution, Status
 from formulations.problem.supply import bill, rrh_costs
 from formulations.proof.audit import TOLERANCE, achieved_sinr
+from formulations.search import AT_LIMIT
+from formulations.search.links_reweighted import GAVE_UP
 from formulations.solve import Subproblem
 
 Place = tuple[int, int]

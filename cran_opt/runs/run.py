@@ -28,10 +28,10 @@ from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.workers.pool import Pool, check_count, default_workers
 from formulations.errors import InputError
-from formulations.links import AT_LIMIT
 from formulations.options import SolveOptions, solver_arguments
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver
+from formulations.search import AT_LIMIT
 
 _RESUMES = " The same command resumes the run."
 _SOLVING_AGAIN = (

@@ -13,7 +13,7 @@ from cran_opt.scenarios.scenario import world_of
 from cran_opt.stats import RECORDED
 from cran_opt.studies.cache import RunCache
 from cran_opt.studies.sizes import Experiment, NotApplicableError, Variant
-from formulations.links.reweighted import GAVE_UP
+from formulations.search.links_reweighted import GAVE_UP
 
 
 class Runs:

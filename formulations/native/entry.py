@@ -6,8 +6,6 @@ import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
 from formulations.jit import entry_point, kernel, spliced
-from formulations.links import tree as search
-from formulations.links.bounds import Fronthaul, Gains, choose_contested
 from formulations.native import factors as factoring
 from formulations.native import supply
 from formulations.native.best import BOUND, COST, SCALE, make_best
@@ -16,6 +14,8 @@ from formulations.native.iterate import make_point, make_system
 from formulations.native.memory import cursor_of
 from formulations.native.program import Inputs, Program, build_program
 from formulations.native.vectors import combine
+from formulations.search import links_tree as search
+from formulations.search.links_bounds import Fronthaul, Gains, choose_contested
 
 
 class Outputs(NamedTuple):

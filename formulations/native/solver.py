@@ -7,9 +7,6 @@ import numpy as np
 from formulations.arrays import Bools, Floats, dot
 from formulations.errors import InputError
 from formulations.interrupts import stop_if_asked
-from formulations.links import tree as search
-from formulations.links.bounds import Fronthaul, make_gains
-from formulations.links.frontier import Frontier, empty_tree
 from formulations.memory import require_memory
 from formulations.native import entry, supply
 from formulations.native.interior import Goal
@@ -21,6 +18,9 @@ from formulations.problem.interface import Answer, DualPoint, LinkWeights, Trait
 from formulations.problem.supply import bought
 from formulations.proof.certificate import infeasibility_threshold
 from formulations.proof.repair import audit_for, proven_answer
+from formulations.search import links_tree as search
+from formulations.search.links_bounds import Fronthaul, make_gains
+from formulations.search.links_frontier import Frontier, empty_tree
 
 MAX_BYTES = 8 * 2**30
 _BYTES_A_CALL = 2**25

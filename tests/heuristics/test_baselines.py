@@ -6,8 +6,8 @@ import pytest
 
 import cran_opt as co
 from formulations import registry
-from formulations.links.nearest import nearest_links
 from formulations.problem.fronthaul import overloaded
+from formulations.search.links_nearest import nearest_links
 from tests.helpers import EXPECTED, reference_case
 
 NAMES = ["zf", "rzf", "mrt"]

@@ -175,7 +175,7 @@ def test_a_link_penalty_drops_links():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_links_offered_at_a_pause_leave_the_proof_whole(seed, monkeypatch):
-    monkeypatch.setattr("formulations.links.exact.PAUSES", (2, 40))
+    monkeypatch.setattr("formulations.search.links_exact.PAUSES", (2, 40))
     case = crowded_case(seed)
     frame, solver = (
         Subproblem(case, SolveOptions.of(gap=1e-6)),
@@ -190,14 +190,14 @@ def test_offered_links_help_a_long_search(monkeypatch):
     case = crowded_case(0, rrhs=7, terminals=12, antennas=4).replace(max_transmit_w=10)
     case = case.replace(fronthaul_bps_hz=4 * case.rates[0])
     helped = co.solve(case, max_nodes=300)
-    monkeypatch.setattr("formulations.links.exact.PAUSES", ())
+    monkeypatch.setattr("formulations.search.links_exact.PAUSES", ())
     assert helped.cost < co.solve(case, max_nodes=300).cost
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_perspectives_cuts_agree_with_enumeration(seed, monkeypatch):
     """With unequal rates, errors, binding power limits and a kink in each RRH's cost."""
-    monkeypatch.setattr("formulations.links.exact.PAUSES", (1,))
+    monkeypatch.setattr("formulations.search.links_exact.PAUSES", (1,))
     rng = np.random.default_rng(seed)
     case = co.Case(
         antennas=rng.integers(1, 3, 5),

@@ -9,9 +9,9 @@ import pytest
 
 import cran_opt as co
 from cran_opt.workers.pool import open_pool
-from formulations.links.frontier import Frontier
 from formulations.native import entry
 from formulations.native.solver import NativeSolver
+from formulations.search.links_frontier import Frontier
 from tests.helpers import AWKWARD, DATA, ROOT, reference_case
 
 FAULTS = DATA / "faults"
@@ -101,6 +101,6 @@ def test_max_nodes_bounds_a_sleep_search_with_sharing(links):
 
 @pytest.mark.parametrize("max_nodes", [3, 8, 40])
 def test_max_nodes_bounds_the_help_that_a_link_search_is_given(max_nodes, monkeypatch):
-    monkeypatch.setattr("formulations.links.exact.PAUSES", (2,))
+    monkeypatch.setattr("formulations.search.links_exact.PAUSES", (2,))
     found = co.solve(co.read_case(AWKWARD / "cellfree-64-slow.json"), max_nodes=max_nodes)
     assert "max_nodes" in found.message and work(found) == max_nodes

@@ -19,7 +19,7 @@ from cran_opt.studies import experiments, page, sizes, tuning
 from cran_opt.studies.contents import ENTRIES
 from cran_opt.studies.sizes import Size
 from cran_opt.sweeps import dispatch
-from formulations.links import reweighted
+from formulations.search import links_reweighted
 from tests.helpers import ROOT
 
 TINY = {
@@ -302,13 +302,13 @@ def test_failed_runs_are_reported_and_never_drawn(copied, inputs, made):
 
 
 def test_a_frame_that_reweighting_gives_up_on_counts_as_not_served(tmp_path, monkeypatch):
-    rounded = reweighted.rounded
+    rounded = links_reweighted.rounded
 
     def hopeless(case, *arguments, **options):
         return rounded(case, *arguments, **options) & (case.fronthaul_bps_hz[0] > 4)
 
-    monkeypatch.setattr(reweighted, "rounded", hopeless)
-    monkeypatch.setattr(reweighted, "repairs", lambda *arguments: iter(()))
+    monkeypatch.setattr(links_reweighted, "rounded", hopeless)
+    monkeypatch.setattr(links_reweighted, "repairs", lambda *arguments: iter(()))
     assert command(tmp_path, "fronthaul").exit_code == 0
     rows = pd.read_csv(tmp_path / "fronthaul.csv").query("measure == 'unserved'")
     assert list(rows.query("links == 'reweighted'")["mean"]) == [100, 0, 0]

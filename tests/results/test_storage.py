@@ -18,7 +18,7 @@ from cran_opt.results import folder
 from cran_opt.scenarios.scenario import world_of
 from cran_opt.world import channels
 from cran_opt.world.streams import stream
-from formulations.links.reweighted import GAVE_UP
+from formulations.search.links_reweighted import GAVE_UP
 from formulations.solve import Subproblem
 from tests.helpers import AWKWARD
 from tests.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs

@@ -7,10 +7,10 @@ import pytest
 
 import cran_opt as co
 from benchmarks.checking import broken, enumerated, subsets
-from formulations.cuts.bounds import Costs
 from formulations.options import SolveOptions
 from formulations.proof.certificate import lower_bound
-from formulations.sleep.relaxation import SleepRelaxation, fewest_awake
+from formulations.search.cuts import Costs
+from formulations.search.sleep_relaxation import SleepRelaxation, fewest_awake
 from formulations.solve import Subproblem
 from tests.helpers import WIDER, reference_case
 from tests.runs.rigs import Wrapped, assert_same_tables

@@ -11,20 +11,19 @@ from dataclasses import replace
 import numpy as np
 
 from formulations.arrays import Bools, Ints
-from formulations.cuts.bounds import OFF, ON, OPEN, Costs, States, cuts_see_the_demands
-from formulations.cuts.relaxation import Nodes
-from formulations.cuts.tree import CutTree, batch_size
-from formulations.links import AT_LIMIT
 from formulations.problem.case import Case, same_fields
 from formulations.problem.fronthaul import overloaded
 from formulations.problem.interface import Answer
 from formulations.problem.solution import Solution, Status
 from formulations.proof.certificate import infeasibility_threshold
 from formulations.proof.status import verdict
-from formulations.sleep import states
-from formulations.sleep.group_sparse import solve_group_sparse
-from formulations.sleep.relaxation import SleepRelaxation, fewest_awake
-from formulations.sleep.states import Solve
+from formulations.search import AT_LIMIT, sleep_states
+from formulations.search.cuts import OFF, ON, OPEN, Costs, States, cuts_see_the_demands
+from formulations.search.cuts_relaxation import Nodes
+from formulations.search.cuts_tree import CutTree, batch_size
+from formulations.search.sleep_group_sparse import solve_group_sparse
+from formulations.search.sleep_relaxation import SleepRelaxation, fewest_awake
+from formulations.search.sleep_states import Solve
 
 ROUNDS, ROOT_ROUNDS, SET_ROUNDS = 4, 8, 6
 FIRST_LINK_NODES = 250
@@ -67,10 +66,10 @@ class SleepSearch:
         return verdict(case, answer, bound, gap, fronthaul=self._links != "all")
 
     def _searched(self) -> float:
-        case, everything = self._case, states.undecided(self._case)
+        case, everything = self._case, sleep_states.undecided(self._case)
         first = relaxed = self._solve(everything, "all")
         if relaxed.status == Status.INFEASIBLE or (np.isnan(relaxed.cost) and not relaxed.dual):
-            self._best = states.refusal_of(case, relaxed)
+            self._best = sleep_states.refusal_of(case, relaxed)
             return relaxed.lower_bound
         marginal = case.price_spot if relaxed.dual is None else relaxed.dual.energy
         self._relaxation = SleepRelaxation(case, Costs.of(case, marginal, self._fewest))
@@ -120,7 +119,7 @@ class SleepSearch:
     def _started_greedily(self, relaxed: Solution) -> Nodes:
         """Wake the RRHs in the root's order. Then drop, add or swap one while that gains."""
         rrhs, fresh = self._case.rrhs, self._relaxation.fresh
-        root = fresh(states.undecided(self._case)[None, :, None])
+        root = fresh(sleep_states.undecided(self._case)[None, :, None])
         if self._left <= 0:
             return root
         self._tighten(root, ROOT_ROUNDS)
@@ -138,7 +137,7 @@ class SleepSearch:
         return root
 
     def _states(self, awake: Bools) -> States:
-        return np.where(awake | (states.saved_w(self._case) == 0), ON, OFF).astype(np.int8)
+        return np.where(awake | (sleep_states.saved_w(self._case) == 0), ON, OFF).astype(np.int8)
 
     def _better(self, nodes: Nodes, most: int) -> Nodes | None:
         """The first of these sets, in the order of their bounds, that beats the best so far."""
@@ -176,7 +175,7 @@ class SleepSearch:
 
     def _solve(self, state: States, links: str, nodes: int = 1) -> Solution:
         cutoff = self._cutoff if self._cost < np.inf else np.inf
-        found = self._solver(states.decided(self._case, state), links, nodes, cutoff)
+        found = self._solver(sleep_states.decided(self._case, state), links, nodes, cutoff)
         self._counts.update(found.counts)
         return found
 
@@ -193,7 +192,7 @@ class SleepSearch:
 
     def _keep(self, found: Solution, state: States) -> None:
         if found.cost < self._cost:
-            self._best, self._awake = states.answer_of(found, state), state == ON
+            self._best, self._awake = sleep_states.answer_of(found, state), state == ON
             self._cost, self._cutoff = found.cost, found.cost - 0.999 * self._gap * found.scale
         if found.status == Status.FAILED and self._cost == np.inf:
             self._best = Answer(reason=found.message)

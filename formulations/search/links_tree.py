@@ -11,7 +11,7 @@ import numpy as np
 
 from formulations.arrays import Bools, Floats, Ints
 from formulations.jit import kernel
-from formulations.links.bounds import (
+from formulations.search.links_bounds import (
     FREE,
     KEPT,
     REMOVED,

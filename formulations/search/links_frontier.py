@@ -6,13 +6,13 @@ from contextlib import contextmanager
 import numpy as np
 
 from formulations.arrays import Bools
-from formulations.links import tree as search
-from formulations.links.bounds import FREE, KEPT, REMOVED, Fronthaul, make_gains
 from formulations.memory import require_memory
 from formulations.problem import fronthaul
 from formulations.problem.case import Case, same_fields
 from formulations.problem.flow_limits import useful_flows
 from formulations.proof.certificate import infeasibility_threshold
+from formulations.search import links_tree as search
+from formulations.search.links_bounds import FREE, KEPT, REMOVED, Fronthaul, make_gains
 
 _FIRST_NODES = 256  # few searches outgrow this
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from formulations.arrays import Floats, Ints
-from formulations.cuts.bounds import OFF, ON, OPEN
 from formulations.problem.case import Case
 from formulations.problem.solution import Solution
 from formulations.proof.audit import rrh_powers
 from formulations.proof.status import verdict
-from formulations.sleep import states
-from formulations.sleep.states import Solve
+from formulations.search import sleep_states
+from formulations.search.cuts import OFF, ON, OPEN
+from formulations.search.sleep_states import Solve
 
 MAX_ROUNDS = 15
 SETTLED = 0.01
@@ -32,10 +32,12 @@ def solve_group_sparse(
 
     Where `max_solves` is short, the rounds get a third of it, and the sets tried are further apart.
     """
-    state, fronthaul = states.undecided(case), links != "all"
-    relaxed = solve(states.decided(case, state), "all", _NODES, np.inf)
+    state, fronthaul = sleep_states.undecided(case), links != "all"
+    relaxed = solve(sleep_states.decided(case, state), "all", _NODES, np.inf)
     if np.isnan(relaxed.cost):
-        return verdict(case, states.refusal_of(case, relaxed), relaxed.lower_bound, gap, fronthaul)
+        return verdict(
+            case, sleep_states.refusal_of(case, relaxed), relaxed.lower_bound, gap, fronthaul
+        )
     counts, best, least = Counter(relaxed.counts), None, np.inf
     rounds = int(min(MAX_ROUNDS, max_solves / 3))
     transmit_w = _reweighted(case, solve, relaxed.transmit_w, rounds, counts)
@@ -46,13 +48,13 @@ def solve_group_sparse(
         if (left := max_solves - counts["solves"] - counts["nodes"]) <= 0:
             break
         state[order[:count]] = OFF
-        found = solve(states.decided(case, state), links, int(min(_NODES, left)), np.inf)
+        found = solve(sleep_states.decided(case, state), links, int(min(_NODES, left)), np.inf)
         counts.update(found.counts)
         if found.cost < least:
-            best, least = states.answer_of(found, state), found.cost
+            best, least = sleep_states.answer_of(found, state), found.cost
         elif np.isnan(found.cost) and (best or case.grid_cap_w == np.inf):
             break  # fewer RRHs can help only to keep under a cap
-    answer = best or replace(states.refusal_of(case, found), dual=None)
+    answer = best or replace(sleep_states.refusal_of(case, found), dual=None)
     reason = ": ".join(filter(None, ["group sparsity is a heuristic", answer.reason]))
     answer = replace(answer, reason=reason, counts=counts)
     return verdict(case, answer, relaxed.lower_bound, gap, fronthaul)
@@ -64,7 +66,9 @@ def _reweighted(
     """Each round charges `(circuit_n − sleep_n) · P_n / (P'_n + ε)`, with `P'` from the last."""
     uncapped, epsilon = case.replace(grid_cap_w=None), EPSILON * transmit_w.max()
     for _ in range(rounds if epsilon else 0):
-        weighted = states.decided(uncapped, states.undecided(case), transmit_w + epsilon)
+        weighted = sleep_states.decided(
+            uncapped, sleep_states.undecided(case), transmit_w + epsilon
+        )
         found = solve(weighted, "all", _NODES, np.inf)
         counts.update(found.counts)
         if np.isnan(found.cost):
@@ -80,5 +84,5 @@ def _order(case: Case, may_sleep: np.ndarray, transmit_w: Floats) -> Ints:
     """By `channel gain · efficiency · P_n / (circuit_n − sleep_n)`, the least first."""
     gain = rrh_powers(case, np.vstack([case.channel, case.energy_channel])).sum(axis=1)
     (rrhs,) = may_sleep.nonzero()
-    worth = (gain * case.amplifier_efficiency * transmit_w)[rrhs] / states.saved_w(case)[rrhs]
+    worth = (gain * case.amplifier_efficiency * transmit_w)[rrhs] / sleep_states.saved_w(case)[rrhs]
     return rrhs[np.argsort(worth, kind="stable")]

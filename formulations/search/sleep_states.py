@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from formulations.arrays import Floats
-from formulations.cuts.bounds import OFF, ON, OPEN, States
 from formulations.problem.case import Case, Constraint, least_draw_w, unchecked
 from formulations.problem.interface import Answer
 from formulations.problem.solution import Solution
+from formulations.search.cuts import OFF, ON, OPEN, States
 
 Solve = Callable[[Case, str, int, float], Solution]
 """Takes a case with no sleep, a link mode, the most nodes, and a cost that is not worth finding."""

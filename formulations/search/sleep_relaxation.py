@@ -3,10 +3,10 @@
 import numpy as np
 
 from formulations.arrays import Floats
-from formulations.cuts.bounds import OPEN, States
-from formulations.cuts.relaxation import Relaxation
 from formulations.problem import fronthaul
 from formulations.problem.case import Case
+from formulations.search.cuts import OPEN, States
+from formulations.search.cuts_relaxation import Relaxation
 
 
 class SleepRelaxation(Relaxation):

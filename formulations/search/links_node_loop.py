@@ -8,14 +8,14 @@ import numpy as np
 
 from formulations.arrays import Bools, Floats
 from formulations.jit import entry_point
-from formulations.links import tree as search
-from formulations.links.bounds import Fronthaul, Gains, choose_contested
-from formulations.links.frontier import Frontier
 from formulations.problem.case import Case
 from formulations.problem.interface import Answer, Solver, ask
 from formulations.proof import certificate
 from formulations.proof.audit import audit, rrh_powers
 from formulations.proof.repair import proven
+from formulations.search import links_tree as search
+from formulations.search.links_bounds import Fronthaul, Gains, choose_contested
+from formulations.search.links_frontier import Frontier
 
 
 @entry_point()

@@ -15,18 +15,18 @@ from typing import Any
 import numpy as np
 
 from formulations.arrays import Bools, Floats
-from formulations.cuts.bounds import OPEN, Costs, cuts_see_the_demands
-from formulations.cuts.tree import CutTree, batch_size
 from formulations.interrupts import stop_if_asked
-from formulations.links import AT_LIMIT, reweighted
-from formulations.links.frontier import Frontier
-from formulations.links.perspective import LinkRelaxation
 from formulations.problem.case import Case
 from formulations.problem.fronthaul import usable_links
 from formulations.problem.interface import Answer, DualPoint, ask, traits_of
 from formulations.proof import certificate
 from formulations.proof.audit import rrh_powers, signal_to_noise
 from formulations.proof.repair import proven_answer
+from formulations.search import AT_LIMIT, links_reweighted
+from formulations.search.cuts import OPEN, Costs, cuts_see_the_demands
+from formulations.search.cuts_tree import CutTree, batch_size
+from formulations.search.links_frontier import Frontier
+from formulations.search.links_relaxation import LinkRelaxation
 
 PAUSES = (150, 1000, 4000)
 """The numbers of solves at which a search is helped."""
@@ -119,7 +119,7 @@ class Search:
         if self._traits.compiled_search:
             answer = ask(self._solver.search, self._case, self._frontier, self._gap, ours=True)
         else:
-            from formulations.links.node_loop import search_with
+            from formulations.search.links_node_loop import search_with
 
             answer = search_with(self._solver, self._case, self._frontier)
         self._counts.update(answer.counts)
@@ -140,8 +140,8 @@ class Search:
             self._counts["solves"] += 1
             if beams is not None:
                 first, most = rrh_powers(case, beams), self._counts["solves"] + self._left - 1
-                powers, _ = reweighted.reweight(case, solver, first, 0, self._counts, most)
-                self._offer(reweighted.rounded(case, powers[-1], sparse=False))
+                powers, _ = links_reweighted.reweight(case, solver, first, 0, self._counts, most)
+                self._offer(links_reweighted.rounded(case, powers[-1], sparse=False))
 
     def _offer_swaps(self) -> bool:
         """Offer the best links' neighbours until one is better."""

@@ -3,9 +3,9 @@
 import numpy as np
 
 from formulations.arrays import Ints
-from formulations.cuts.bounds import OFF, ON, OPEN
-from formulations.cuts.relaxation import Nodes, Relaxation
 from formulations.problem.case import Case
+from formulations.search.cuts import OFF, ON, OPEN
+from formulations.search.cuts_relaxation import Nodes, Relaxation
 
 BATCH = 32
 """Nodes tightened at once, or fewer where they are large."""

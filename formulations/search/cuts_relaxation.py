@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formulations.arrays import Floats
-from formulations.cuts.bounds import OFF, OPEN, Costs, States, cut
 from formulations.interrupts import stop_if_asked
 from formulations.problem.case import Case
 from formulations.problem.families import stack_of
+from formulations.search.cuts import OFF, OPEN, Costs, States, cut
 
 Nodes = NDArray[Any]
 

@@ -7,10 +7,10 @@ leave most terminals out. It knows only the SINR targets and the power limits.
 import numpy as np
 
 from formulations.arrays import Bools, Floats
-from formulations.cuts.bounds import OFF, ON, OPEN, Costs, States
-from formulations.cuts.relaxation import Relaxation
-from formulations.links.frontier import fronthaul_of
 from formulations.problem.case import Case
+from formulations.search.cuts import OFF, ON, OPEN, Costs, States
+from formulations.search.cuts_relaxation import Relaxation
+from formulations.search.links_frontier import fronthaul_of
 
 _LEAST_SHARE = 1e-3
 _OVERSHOOT = 1.5  # reweighting creeps, so each price moves further than it asks to

@@ -1,1 +1,0 @@
-"""Bounds from the SINR cones alone, for the searches over links and over sleeping RRHs."""

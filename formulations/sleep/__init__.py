@@ -1,1 +1,0 @@
-"""Which RRHs sleep. Solvers see only cases in which that is decided."""
