@@ -12,7 +12,7 @@ _MODULES = {
     "bandit.policy": ["Arms", "Known", "Outcome", "Plan", "Policy", "Setting", "Trial"],
     "cran_opt.files.cases": ["read_case", "write_case"],
     "cran_opt.comparisons.solvers": ["compare"],
-    "cran_opt.figures.solvers": ["plot_comparison"],
+    "cran_opt.plots.comparison_plot": ["plot_comparison"],
     "cran_opt.comparisons.policies": ["compare_policies"],
     "cran_opt.datasets.dataset": ["dataset"],
     "cran_opt.datasets.drawing": ["cases", "layout"],
@@ -97,9 +97,9 @@ if TYPE_CHECKING:
     from cran_opt.datasets.dataset import dataset
     from cran_opt.datasets.drawing import cases, layout
     from cran_opt.datasets.solving import solve_many
-    from cran_opt.figures.solvers import plot_comparison
     from cran_opt.files.cases import read_case, write_case
     from cran_opt.gym import Env
+    from cran_opt.plots.comparison_plot import plot_comparison
     from cran_opt.results.result import Result
     from cran_opt.runs.run import SolveError, run
     from cran_opt.runs.simulation import Simulation

@@ -40,7 +40,7 @@ def save(
     settings: Mapping[str, Any],
 ) -> None:
     """Write the three files."""
-    from cran_opt.figures.solvers import plot_comparison
+    from cran_opt.plots.comparison_plot import plot_comparison
 
     info = {
         "cran-opt": __version__,

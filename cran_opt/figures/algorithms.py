@@ -7,14 +7,14 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from cran_opt.figures import drawing
-from cran_opt.figures.drawing import AxesLike, in_unit, styled, whole_ticks
-from cran_opt.figures.looks import (
+from cran_opt.plots import drawing
+from cran_opt.plots.drawing import AxesLike, in_unit, styled, whole_ticks
+from cran_opt.plots.inputs import require
+from cran_opt.plots.styles import (
     BLACK,
     Look,
     series_looks,
 )
-from cran_opt.figures.tables import require
 from formulations.errors import InputError
 
 _TRIAL_KEYS = ["slot", "frame", "trial", "rrh"]

@@ -4,18 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cran_opt.figures import drawing
-from cran_opt.figures.drawing import AxesLike, in_unit, styled
-from cran_opt.figures.looks import (
-    BLACK,
-    BLUE,
-    GREEN,
-    ORANGE,
-    Labels,
-    Names,
-    policy_looks,
-)
-from cran_opt.figures.tables import (
+from cran_opt.plots import drawing
+from cran_opt.plots.drawing import AxesLike, in_unit, styled
+from cran_opt.plots.inputs import (
     CAPACITY_WH,
     against_one_battery,
     is_summary,
@@ -24,6 +15,15 @@ from cran_opt.figures.tables import (
     require_numbers,
     roles,
     summary_of,
+)
+from cran_opt.plots.styles import (
+    BLACK,
+    BLUE,
+    GREEN,
+    ORANGE,
+    Labels,
+    Names,
+    policy_looks,
 )
 from cran_opt.stats import estimated, percent_of
 

@@ -6,9 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, DateFormatter
 from matplotlib.figure import Figure
 
-from cran_opt.figures import drawing
-from cran_opt.figures.drawing import AxesLike, in_unit, styled, whole_ticks
-from cran_opt.figures.looks import (
+from cran_opt.pairing import on_common_frames
+from cran_opt.plots import drawing
+from cran_opt.plots.drawing import AxesLike, in_unit, styled, whole_ticks
+from cran_opt.plots.inputs import is_summary, paired_slots, require, summary_of
+from cran_opt.plots.styles import (
     BLUE,
     GREEN,
     ORANGE,
@@ -20,8 +22,6 @@ from cran_opt.figures.looks import (
     Names,
     policy_looks,
 )
-from cran_opt.figures.tables import is_summary, paired_slots, require, summary_of
-from cran_opt.pairing import on_common_frames
 from cran_opt.stats import RECORDED, estimated, mean_of, ratio_of
 
 LEAD = "learning.lead_slots"

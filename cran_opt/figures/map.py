@@ -6,9 +6,10 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.figures import drawing
-from cran_opt.figures.drawing import AxesLike, styled
-from cran_opt.figures.looks import (
+from cran_opt.plots import drawing
+from cran_opt.plots.drawing import AxesLike, styled
+from cran_opt.plots.inputs import require
+from cran_opt.plots.styles import (
     BLACK,
     BLUE,
     GREEN,
@@ -16,7 +17,6 @@ from cran_opt.figures.looks import (
     RED,
     Look,
 )
-from cran_opt.figures.tables import require
 from formulations.errors import InputError
 from formulations.problem.solution import Solution
 from formulations.proof.audit import rrh_powers

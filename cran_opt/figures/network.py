@@ -5,15 +5,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.figures import drawing
-from cran_opt.figures.drawing import AxesLike, in_unit, styled, whole_ticks
-from cran_opt.figures.looks import (
+from cran_opt.pairing import GAIN, on_common_frames
+from cran_opt.plots import drawing
+from cran_opt.plots.drawing import AxesLike, in_unit, styled, whole_ticks
+from cran_opt.plots.inputs import is_summary, require
+from cran_opt.plots.styles import (
     Labels,
     Looks,
     series_looks,
 )
-from cran_opt.figures.tables import is_summary, require
-from cran_opt.pairing import GAIN, on_common_frames
 from cran_opt.stats import RECORDED, estimated, mean_of, percent_of, ratio_of
 
 SINR, DESIGN = "terminals.sinr_db", "market.dispatch"

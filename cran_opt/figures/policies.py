@@ -6,9 +6,11 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.figures import drawing
-from cran_opt.figures.drawing import AxesLike, in_unit, styled, whole_ticks
-from cran_opt.figures.looks import (
+from cran_opt.pairing import on_common_frames
+from cran_opt.plots import drawing
+from cran_opt.plots.drawing import AxesLike, in_unit, styled, whole_ticks
+from cran_opt.plots.inputs import is_summary, paired_slots, require, summary_of
+from cran_opt.plots.styles import (
     Labels,
     Look,
     Looks,
@@ -16,8 +18,6 @@ from cran_opt.figures.looks import (
     in_fives,
     policy_looks,
 )
-from cran_opt.figures.tables import is_summary, paired_slots, require, summary_of
-from cran_opt.pairing import on_common_frames
 from cran_opt.stats import estimated, mean_of, percent_of
 from formulations.errors import InputError
 

@@ -122,7 +122,7 @@ class Result:
 
     def plot(self) -> "Figure":
         """Cost and purchases over time."""
-        from cran_opt.figures.run import plot_run
+        from cran_opt.plots.run_plot import plot_run
 
         return plot_run(tables_of(self), headline(self), self.policy, self.scenario.currency)
 

@@ -2,7 +2,7 @@
 
 from cran_opt.figures import batteries
 from cran_opt.figures.batteries import WEEK
-from cran_opt.figures.tables import CAPACITY_WH
+from cran_opt.plots.inputs import CAPACITY_WH
 from cran_opt.studies.captions import PageSection, compared_on, conditions, percent
 from cran_opt.studies.runs import Runs
 

@@ -4,8 +4,8 @@ import pandas as pd
 
 from cran_opt.figures import energy, policies
 from cran_opt.figures.energy import LEAD
-from cran_opt.figures.tables import paired_slots
 from cran_opt.files.markup import markdown_table
+from cran_opt.plots.inputs import paired_slots
 from cran_opt.stats import estimated, percent_of
 from cran_opt.studies.captions import PageSection, code, compared_on, money, percent
 from cran_opt.studies.experiments import LAST_NEED, STORING

@@ -1,8 +1,8 @@
 """The section that compares the solvers. It times them anew whenever it is drawn."""
 
 from cran_opt.comparisons.solvers import compare
-from cran_opt.figures.solvers import plot_comparison
 from cran_opt.files.markup import markdown_table
+from cran_opt.plots.comparison_plot import plot_comparison
 from cran_opt.studies.captions import PageSection, code, counted, number
 from cran_opt.studies.runs import Runs
 

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import cran_opt as co
 from cran_opt.cli.main import main
 from cran_opt.comparisons.solvers import named_cases
-from cran_opt.figures.solvers import plot_comparison
+from cran_opt.plots.comparison_plot import plot_comparison
 from tests.helpers import EXPECTED, case_path, reference_case
 
 TOY = reference_case("two-rrh-toy")

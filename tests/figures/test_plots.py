@@ -13,7 +13,7 @@ import cran_opt as co
 from cran_opt import figures
 from cran_opt.catalogue import BUILT_IN
 from cran_opt.figures import network
-from cran_opt.figures.looks import policy_looks
+from cran_opt.plots.styles import policy_looks
 from cran_opt.stats import percent_of
 
 

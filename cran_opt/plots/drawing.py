@@ -17,8 +17,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from cran_opt.figures.looks import Look, Looks, in_fives, plain_text
 from cran_opt.files.markup import share
+from cran_opt.plots.styles import Look, Looks, in_fives, plain_text
 from formulations.errors import InputError, suggest
 
 AxesLike = Axes | Iterable[Axes] | None

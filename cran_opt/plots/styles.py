@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from cran_opt.figures.tables import roles
+from cran_opt.plots.inputs import roles
 from formulations.errors import InputError, suggest
 
 Look = dict[str, Any]

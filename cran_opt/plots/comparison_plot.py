@@ -6,9 +6,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.figures import drawing
-from cran_opt.figures.drawing import styled
-from cran_opt.figures.looks import (
+from cran_opt.plots import drawing
+from cran_opt.plots.drawing import styled
+from cran_opt.plots.styles import (
     Labels,
     plain_text,
     series_looks,

@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.figures.drawing import ShownFigure, in_unit, whole_ticks
-from cran_opt.figures.looks import (
+from cran_opt.plots.drawing import ShownFigure, in_unit, whole_ticks
+from cran_opt.plots.styles import (
     COLOURS,
     RED,
     plain_text,

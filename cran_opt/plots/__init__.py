@@ -1,0 +1,1 @@
+"""What all figures share, and the plots of a run and of a comparison of solvers."""
