@@ -16,7 +16,7 @@ _MODULES = {
     "cran_opt.comparisons.policies": ["compare_policies"],
     "cran_opt.datasets.dataset": ["dataset"],
     "cran_opt.datasets.drawing": ["cases", "layout"],
-    "cran_opt.datasets.solving": ["solve_many"],
+    "cran_opt.many_cases": ["solve_many"],
     "cran_opt.gym": ["Env"],
     "cran_opt.catalogue": ["policy"],
     "cran_opt.runs.simulation": ["Simulation"],
@@ -96,9 +96,9 @@ if TYPE_CHECKING:
     from cran_opt.comparisons.solvers import compare
     from cran_opt.datasets.dataset import dataset
     from cran_opt.datasets.drawing import cases, layout
-    from cran_opt.datasets.solving import solve_many
     from cran_opt.files.cases import read_case, write_case
     from cran_opt.gym import Env
+    from cran_opt.many_cases import solve_many
     from cran_opt.plots.comparison_plot import plot_comparison
     from cran_opt.results.result import Result
     from cran_opt.runs.run import SolveError, run

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cran_opt.datasets.drawing import IN_PARTS, chosen_frames, frames
-from cran_opt.datasets.solving import solutions
 from cran_opt.files.atomic import replacing
 from cran_opt.files.text import PathLike
+from cran_opt.many_cases import solutions
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.version import __version__
 from cran_opt.workers.pool import check_count, default_workers
