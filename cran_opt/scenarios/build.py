@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cran_opt.scenarios import radio, storage
+from cran_opt.scenarios import build_batteries, build_radio
+from cran_opt.scenarios.build_market import auction, build_market, calibrated, check_spreads
+from cran_opt.scenarios.build_quantities import Sources
 from cran_opt.scenarios.data import Inputs
-from cran_opt.scenarios.market import auction, build_market, calibrated, check_spreads
-from cran_opt.scenarios.quantities import Sources
 from cran_opt.scenarios.schema import Settings
 from cran_opt.scenarios.timeline import Timeline, Trace
 from cran_opt.world.quantities import LostFunctionError, Quantity
@@ -31,7 +31,7 @@ def build(settings: Settings, inputs: Inputs) -> Built:
     terminals = settings.terminals
     information = (terminals.information, "information terminal")
     energy = (terminals.energy, "energy terminal")
-    network = radio.network_arguments(settings, inputs)
+    network = build_radio.network_arguments(settings, inputs)
     timeline = Timeline(settings, inputs)
     sources = Sources(settings.series, timeline)
     market = build_market(settings, sources)
@@ -39,14 +39,16 @@ def build(settings: Settings, inputs: Inputs) -> Built:
     market, reward_unit = calibrated(market, settings, timeline)
     model = WorldModel(
         calendar=timeline.calendar,
-        network=network | {"flows": storage.lines(settings)},
-        battery=storage.battery(settings, market.per_watt),
+        network=network | {"flows": build_batteries.lines(settings)},
+        battery=build_batteries.battery(settings, market.per_watt),
         auction=auction(settings, timeline),
         carbon_g_kwh=_carbon(settings, sources),
-        allowed_links=radio.allowed_links(settings),
-        noise_w=radio.constants(settings, "terminals", "noise_w", *information),
-        min_harvest_w=radio.constants(settings, "terminals", "min_harvest_w", *energy),
-        harvest_efficiency=radio.constants(settings, "terminals", "harvest_efficiency", *energy),
+        allowed_links=build_radio.allowed_links(settings),
+        noise_w=build_radio.constants(settings, "terminals", "noise_w", *information),
+        min_harvest_w=build_radio.constants(settings, "terminals", "min_harvest_w", *energy),
+        harvest_efficiency=build_radio.constants(
+            settings, "terminals", "harvest_efficiency", *energy
+        ),
         market=market,
         renewable_w=sources.quantity(
             "supply.renewable_w",
@@ -63,7 +65,7 @@ def build(settings: Settings, inputs: Inputs) -> Built:
         robustness=1.0 if settings.channel.robustness is None else settings.channel.robustness,
         active_information=_active(settings, "information", sources),
         active_energy=_active(settings, "energy", sources),
-        channels=radio.channels(settings, inputs),
+        channels=build_radio.channels(settings, inputs),
     )
     for quantity in model.quantities():
         _check_range(quantity, timeline)

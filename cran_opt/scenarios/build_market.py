@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from cran_opt.scenarios.build_quantities import Sources
 from cran_opt.scenarios.inherited_prices import conversion
-from cran_opt.scenarios.quantities import Sources
 from cran_opt.scenarios.schema import Settings
 from cran_opt.scenarios.timeline import Timeline, Trace
 from cran_opt.series.units import per_watt_slot

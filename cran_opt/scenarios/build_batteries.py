@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from bandit.battery import Battery
-from cran_opt.scenarios.radio import constants
+from cran_opt.scenarios.build_radio import constants
 from cran_opt.scenarios.schema import Batteries, Settings
 from formulations.arrays import numbers, require
 from formulations.errors import InputError
