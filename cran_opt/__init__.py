@@ -10,7 +10,7 @@ from cran_opt.version import __version__ as __version__
 _MODULES = {
     "bandit.battery": ["Charge"],
     "bandit.policy": ["Arms", "Known", "Outcome", "Plan", "Policy", "Setting", "Trial"],
-    "cran_opt.files.cases": ["read_case", "write_case"],
+    "cran_opt.files.case_files": ["read_case", "write_case"],
     "cran_opt.comparisons.solvers": ["compare"],
     "cran_opt.plots.comparison_plot": ["plot_comparison"],
     "cran_opt.comparisons.policies": ["compare_policies"],
@@ -96,7 +96,7 @@ if TYPE_CHECKING:
     from cran_opt.comparisons.solvers import compare
     from cran_opt.datasets.dataset import dataset
     from cran_opt.datasets.drawing import cases, layout
-    from cran_opt.files.cases import read_case, write_case
+    from cran_opt.files.case_files import read_case, write_case
     from cran_opt.gym import Env
     from cran_opt.many_cases import solve_many
     from cran_opt.plots.comparison_plot import plot_comparison

@@ -31,7 +31,7 @@ def command(path: str, as_json: bool, **options: Any) -> None:
       cran-opt solve case.json
       cran-opt solve case.json --solver clarabel --links all --json
     """
-    from cran_opt.files.cases import read_case
+    from cran_opt.files.case_files import read_case
     from formulations.options import SolveOptions
     from formulations.solve import Subproblem
 

@@ -14,7 +14,7 @@ import pandas as pd
 from cran_opt.comparisons import output
 from cran_opt.comparisons.timing import Row, timed
 from cran_opt.datasets import drawing
-from cran_opt.files.cases import read_case
+from cran_opt.files.case_files import read_case
 from cran_opt.files.text import PathLike
 from cran_opt.progress import counting, notify
 from cran_opt.scenarios.loading import scenario

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cran_opt.files.channels import read_channels
+from cran_opt.files.channel_files import read_channels
 from cran_opt.scenarios.checks import antenna_counts, antenna_limits, one_for_each
 from cran_opt.scenarios.data import Arrays, Inputs, is_reference
 from cran_opt.scenarios.schema import Settings, UserConstraint

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from cran_opt.files.fields import reason
+from cran_opt.files.value_types import reason
 from cran_opt.scenarios import limits
 from cran_opt.scenarios.documents import Document
 from cran_opt.scenarios.schema import RIVALS, Settings

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import PlainValidator, model_validator
 
-from cran_opt.files.fields import Choice, Text, spelt, text
+from cran_opt.files.value_types import Choice, Text, spelt, text
 from cran_opt.scenarios.fields import NotNegative, Number, Positive, Table
 from formulations.arrays import Floats
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, TypeAdapter, WrapValidator
 
-from cran_opt.files.fields import Each, Finite, Keys, as_float, reason, single
+from cran_opt.files.value_types import Each, Finite, Keys, as_float, reason, single
 from cran_opt.scenarios.limits import MAX_NUMBER
 
 

@@ -7,7 +7,7 @@ The documents here are not checked yet, so what is not understood is left for th
 from collections.abc import Mapping
 from typing import Any
 
-from cran_opt.files.fields import as_float, single, spelt
+from cran_opt.files.value_types import as_float, single, spelt
 from cran_opt.scenarios.data import is_reference
 from cran_opt.scenarios.documents import Change, Document, value_at
 from cran_opt.scenarios.varying import SERIES_KINDS

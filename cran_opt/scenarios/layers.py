@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cran_opt.files.fields import T, respelt, single, spelt, text
+from cran_opt.files.value_types import T, respelt, single, spelt, text
 from cran_opt.scenarios.data import Inputs, is_reference
 from cran_opt.scenarios.documents import Change, Document, anchored, locate, read_document, value_at
 from cran_opt.scenarios.fields import twin

@@ -7,8 +7,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from cran_opt.files.atomic import write_text
-from cran_opt.files.fields import single, spelt
 from cran_opt.files.text import PathLike
+from cran_opt.files.value_types import single, spelt
 from cran_opt.scenarios import data
 from cran_opt.scenarios.build import build
 from cran_opt.scenarios.checks import checked

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
-from cran_opt.files.channels import axis_names
-from cran_opt.files.fields import (
+from cran_opt.files.channel_files import axis_names
+from cran_opt.files.value_types import (
     Choice,
     Each,
     Finite,

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, TypeAdapter
 
-from cran_opt.files.fields import (
+from cran_opt.files.value_types import (
     Choice,
     Each,
     Flag,

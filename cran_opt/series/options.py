@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationError, WrapValidator
 
-from cran_opt.files.fields import Flag, Keys, T, Whole, reason
+from cran_opt.files.value_types import Flag, Keys, T, Whole, reason
 from formulations.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cran_opt.files.atomic import WriteError, replacing
-from cran_opt.files.cases import write_case
+from cran_opt.files.case_files import write_case
 from cran_opt.files.text import refuse_lfs_pointer
 from cran_opt.results.identity import from_version_1
 from cran_opt.results.result import Result

@@ -33,8 +33,8 @@ _BEHIND_A_RUN = (
     *(f"cran_opt/{unit}/*.py" for unit in ("policies", "scenarios", "series", "engine")),
     *(f"cran_opt/{unit}/*.py" for unit in ("hindsight", "runs", "world")),
     "cran_opt/catalogue.py",
-    "cran_opt/files/arrayfiles.py",
-    "cran_opt/files/channels.py",
+    "cran_opt/files/array_files.py",
+    "cran_opt/files/channel_files.py",
     "cran_opt/results/tables.py",
 )
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cran_opt import Constraint, InputError, read_case, write_case
-from cran_opt.files.cases import MAX_BYTES
+from cran_opt.files.case_files import MAX_BYTES
 from tests.helpers import DATA, case_path, reference_case
 
 TOY = case_path("two-rrh-toy").read_text()

@@ -5,8 +5,8 @@ from scipy.io import savemat
 
 import cran_opt as co
 from cran_opt import InputError
-from cran_opt.files import arrayfiles
-from cran_opt.files.channels import read_channels
+from cran_opt.files import array_files
+from cran_opt.files.channel_files import read_channels
 from tests.helpers import AWKWARD, DATA
 
 H = np.arange(60).reshape(5, 2, 6) * (1 + 2j)  # frames, terminals, antennas
@@ -76,7 +76,7 @@ def test_objects_are_not_unpickled_and_size_is_checked_first(tmp_path, monkeypat
     np.save(tmp_path / "objects.npy", np.array([{}], object))
     with pytest.raises(InputError, match="pickled objects are never loaded"):
         read_channels(tmp_path / "objects.npy", AXES)
-    monkeypatch.setattr(arrayfiles, "MAX_ENTRIES", 59)
+    monkeypatch.setattr(array_files, "MAX_ENTRIES", 59)
     for name, save in SAVERS.items():
         save(tmp_path / name, {"H": STORED})
         with pytest.raises(InputError, match="limit is 59 entries"):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cran_opt import read_series
-from cran_opt.files.channels import read_channels
+from cran_opt.files.channel_files import read_channels
 from tests.helpers import shared_data
 
 

@@ -13,8 +13,8 @@ ROOT = Path(fingerprint.__file__).parents[2]
 @pytest.mark.parametrize(
     ("file", "is_behind_a_run"),
     [
-        ("cran_opt/files/arrayfiles.py", True),
-        ("cran_opt/files/channels.py", True),
+        ("cran_opt/files/array_files.py", True),
+        ("cran_opt/files/channel_files.py", True),
         ("bandit/battery.py", True),
         ("cran_opt/figures/batteries.py", False),
     ],

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cran_opt.files.arrayfiles import JOIN_PARTS, read_array
+from cran_opt.files.array_files import JOIN_PARTS, read_array
 from cran_opt.files.text import PathLike
 from formulations.arrays import Complexes, numbers
 from formulations.errors import InputError, suggest
