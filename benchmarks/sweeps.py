@@ -23,7 +23,7 @@ import cran_opt as co
 from bandit.cmab import Cmab
 from cran_opt.catalogue import find_policies
 from cran_opt.runs.job import Job
-from cran_opt.sweeps import dispatch
+from cran_opt.sweeps import scheduling
 from cran_opt.workers import pool
 from formulations.options import SolveOptions
 from formulations.registry import get_solver
@@ -60,7 +60,7 @@ def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, floa
     Every task is pickled and sent as usual, and a real `paper` run's files come back and are
     stored. Only the solving is left out, so the pace is the most that one driver can keep up.
     """
-    marks, put = [], dispatch.Store.put
+    marks, put = [], scheduling.Store.put
 
     def marking(*arguments: object) -> None:
         put(*arguments)  # type: ignore[arg-type]
@@ -79,8 +79,8 @@ def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, floa
                 self.call(keep)
 
     with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(dispatch.Store, "put", marking))
-        stack.enter_context(mock.patch.object(dispatch, "perform_call", kept))
+        stack.enter_context(mock.patch.object(scheduling.Store, "put", marking))
+        stack.enter_context(mock.patch.object(scheduling, "perform_call", kept))
         if scheduler:
             from distributed import Client
 
@@ -139,7 +139,7 @@ def rows(budget: float, runs: int) -> Iterator[Row]:
         method=SolveOptions.of(),
     )
     start = time.perf_counter()
-    answer = dispatch.perform({"policy": "cmab", "seed": 0}, job)
+    answer = scheduling.perform({"policy": "cmab", "seed": 0}, job)
     one_run = time.perf_counter() - start
     megabytes = sum(map(len, answer.tables.values())) / 1e6
     yield "One `paper` run on one core", f"{one_run:.1f} s, {megabytes:.2f} MB of Parquet", ""

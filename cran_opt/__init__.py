@@ -27,7 +27,7 @@ _MODULES = {
     "cran_opt.scenarios.scenario": ["Scenario"],
     "cran_opt.series.reading": ["read_series"],
     "cran_opt.saved": ["load"],
-    "cran_opt.sweeps.result": ["Sweep"],
+    "cran_opt.sweeps.sweep_result": ["Sweep"],
     "cran_opt.sweeps.sweep": ["sweep"],
     "formulations.problem.case": ["Case", "Constraint", "Flow"],
     "formulations.model": ["Model"],
@@ -107,8 +107,8 @@ if TYPE_CHECKING:
     from cran_opt.scenarios.loading import scenario
     from cran_opt.scenarios.scenario import Scenario
     from cran_opt.series.reading import read_series
-    from cran_opt.sweeps.result import Sweep
     from cran_opt.sweeps.sweep import sweep
+    from cran_opt.sweeps.sweep_result import Sweep
     from formulations.errors import InputError
     from formulations.model import Model
     from formulations.problem.case import Case, Constraint, Flow

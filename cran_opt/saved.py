@@ -4,8 +4,8 @@ from typing import Any
 
 from cran_opt.files.folder import as_folder
 from cran_opt.files.text import PathLike
-from cran_opt.results.folder import INFO, read
 from cran_opt.results.result import Result
+from cran_opt.results.run_folder import INFO, read
 from formulations.errors import InputError
 
 
@@ -13,7 +13,7 @@ def load(folder: PathLike) -> Any:
     """Open a saved run as a `Result`, or a sweep, which has the same tables with more columns."""
     path = as_folder(folder)
     if (path / "sweep.json").exists():
-        from cran_opt.sweeps.result import load_sweep
+        from cran_opt.sweeps.sweep_result import load_sweep
 
         return load_sweep(path)
     if not (path / INFO).exists():

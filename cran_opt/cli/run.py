@@ -85,7 +85,7 @@ def command(
     from cran_opt.catalogue import find_policies
     from cran_opt.files.atomic import replacing
     from cran_opt.files.folder import as_folder
-    from cran_opt.results.folder import PLOT, PLOT_MARK, is_our_plot
+    from cran_opt.results.run_folder import PLOT, PLOT_MARK, is_our_plot
     from cran_opt.runs.job import Job
     from cran_opt.runs.run import SolveError, execute
     from cran_opt.scenarios import loading
@@ -143,7 +143,7 @@ def _in_a_default_folder(job: "Job", workers: int | None, progress: bool) -> tup
 
 
 def _may_go_on_in(folder: Path, identity: dict[str, Any]) -> bool:
-    from cran_opt.results import folder as folders
+    from cran_opt.results import run_folder as folders
     from cran_opt.runs.run import obstacles
     from formulations.errors import InputError
 

@@ -17,7 +17,7 @@ from cran_opt.cli.options import (
 from formulations.errors import InputError
 
 if TYPE_CHECKING:
-    from cran_opt.sweeps.result import Sweep
+    from cran_opt.sweeps.sweep_result import Sweep
 
 _REASONS_SHOWN = 5
 
@@ -97,7 +97,7 @@ def command(
 def _varied(assignments: tuple[str, ...], overrides: dict[str, Any]) -> dict[str, list[Any]]:
     from cran_opt.scenarios.documents import parse_assignment
     from cran_opt.scenarios.layers import spelt_key
-    from cran_opt.sweeps.grid import overlap
+    from cran_opt.sweeps.combinations import overlap
 
     varied: dict[str, list[Any]] = {}
     for key, values in map(parse_assignment, assignments):

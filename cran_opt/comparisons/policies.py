@@ -12,7 +12,7 @@ from cran_opt.pairing import ROLES, Pairing, slot_costs
 from cran_opt.results.result import Result, role_of, stored_wh
 from cran_opt.scenarios.scenario import cost_settings, world_of
 from cran_opt.stats import RECORDED
-from cran_opt.sweeps.result import Sweep, paired_runs
+from cran_opt.sweeps.sweep_result import Sweep, paired_runs
 from formulations.errors import InputError
 
 Runs = list[tuple[str, Result]]

@@ -11,9 +11,9 @@ from bandit.policy import Policy
 from cran_opt.engine.batteries import with_batteries
 from cran_opt.files.folder import as_folder
 from cran_opt.files.text import PathLike
-from cran_opt.results.audit import audit
-from cran_opt.results.folder import save
-from cran_opt.results.summary import Summary
+from cran_opt.results.run_audit import audit
+from cran_opt.results.run_folder import save
+from cran_opt.results.summary_text import Summary
 from cran_opt.results.tables import TABLES
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.world.world import channel_checksum, frame_checksums

@@ -16,7 +16,7 @@ from cran_opt.files.folder import as_folder, claim
 from cran_opt.files.text import PathLike
 from cran_opt.progress import counting, notify
 from cran_opt.results import checkpoint
-from cran_opt.results import folder as folders
+from cran_opt.results import run_folder as folders
 from cran_opt.results.identity import Identity, by_another_release, differences, with_raised_limits
 from cran_opt.results.result import Result, tables_of
 from cran_opt.runs import replay

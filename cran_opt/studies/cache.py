@@ -11,7 +11,7 @@ from cran_opt.files.folder import claim
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
 from cran_opt.runs.replay import Depth
-from cran_opt.sweeps import dispatch
+from cran_opt.sweeps import scheduling
 from cran_opt.sweeps.labels import Labels
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.tasks import Task, run_name
@@ -35,7 +35,7 @@ class RunCache:
         progress: bool = False,
     ) -> dict[Job, str]:
         """Do the missing jobs in their order, equal ones once. Give each failure's reason."""
-        dispatch.check_workers(workers, scheduler)
+        scheduling.check_workers(workers, scheduler)
         tasks = [self._task(job) for job in jobs]
         distinct = list({task.name: task for task in tasks}.values())
         with claim(self._store.folder, _MARKER, "sweep"):
@@ -46,13 +46,13 @@ class RunCache:
                 for task in distinct
                 if task.name in finished and (depth := Depth.of(task.job, is_same_code=True))
             ]
-            for task, reason in dispatch.replayed(
+            for task, reason in scheduling.replayed(
                 self._store, stored, workers, scheduler, progress
             ):
                 if reason:
                     self._store.remove(task.name)
-            with dispatch.saying_what_is_kept(self._store, distinct):
-                reasons = dispatch.complete(self._store, distinct, workers, scheduler, progress)
+            with scheduling.saying_what_is_kept(self._store, distinct):
+                reasons = scheduling.complete(self._store, distinct, workers, scheduler, progress)
         return {task.job: reasons[task.name] for task in tasks if task.name in reasons}
 
     def result(self, job: Job) -> Result:

@@ -25,8 +25,8 @@ from cran_opt.runs.job import Job, our_digest
 from cran_opt.runs.replay import Depth
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
-from cran_opt.sweeps import dispatch
-from cran_opt.sweeps.grid import Grid
+from cran_opt.sweeps import scheduling
+from cran_opt.sweeps.combinations import Grid
 from cran_opt.sweeps.labels import Labels, holds, in_words
 from cran_opt.sweeps.manifest import FILE, FORMAT, Manifest, begun, point_key, read_manifest
 from cran_opt.sweeps.store import Store
@@ -160,7 +160,9 @@ class _Checker:
                 f"{in_full:,} of the runs in {self._store.folder} were stored with other code or "
                 "libraries. They are solved again, once, to see that they still hold."
             )
-        replayed = dispatch.replayed(self._store, [*replays.values()], workers, scheduler, progress)
+        replayed = scheduling.replayed(
+            self._store, [*replays.values()], workers, scheduler, progress
+        )
         with closing(replayed):
             for task, found in replayed:
                 if found:

@@ -8,7 +8,7 @@ from typing import Any
 from cran_opt.catalogue import OWN, built_in_name
 from cran_opt.files.folder import Format
 from cran_opt.results.identity import scenario_identity
-from cran_opt.sweeps.grid import Grid
+from cran_opt.sweeps.combinations import Grid
 from cran_opt.sweeps.labels import Label
 from cran_opt.version import __version__
 from formulations.errors import InputError

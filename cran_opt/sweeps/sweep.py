@@ -13,11 +13,11 @@ from cran_opt.files.folder import as_folder, claim
 from cran_opt.files.text import PathLike
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
-from cran_opt.sweeps import dispatch, manifest
+from cran_opt.sweeps import manifest, scheduling
 from cran_opt.sweeps.admission import admitted
-from cran_opt.sweeps.grid import Grid, Policies, Vary, build_grid
-from cran_opt.sweeps.result import Sweep
+from cran_opt.sweeps.combinations import Grid, Policies, Vary, build_grid
 from cran_opt.sweeps.store import Store
+from cran_opt.sweeps.sweep_result import Sweep
 from formulations.options import solver_arguments
 from formulations.problem.interface import Solver
 
@@ -73,13 +73,13 @@ def sweep(
     Returns:
         The runs that were asked for. `load(out)` gives all that the folder holds.
     """
-    dispatch.check_workers(workers, scheduler)
+    scheduling.check_workers(workers, scheduler)
     method = solver_arguments(locals())
     base = loading.scenario(scenario)
     grid = build_grid(base, policies, seeds, vary, method, reward=reward, terminals=terminals)
     if out is not None:
         store = Store(as_folder(out))
-        return _complete(store, grid, workers, scheduler, progress, dispatch.SAME_COMMAND)
+        return _complete(store, grid, workers, scheduler, progress, scheduling.SAME_COMMAND)
     store = Store(Path(tempfile.mkdtemp(prefix="cran-opt-sweep-")))
     remedy = (
         f"To do the rest, repeat the call with out={str(store.folder)!r}. "
@@ -104,8 +104,8 @@ def _complete(
         admitted(store, grid, workers, scheduler, progress) as joined,
     ):
         tasks = list(grid.tasks(joined["varied"]))
-        with dispatch.saying_what_is_kept(store, tasks, remedy):
-            if reasons := dispatch.complete(store, tasks, workers, scheduler, progress):
+        with scheduling.saying_what_is_kept(store, tasks, remedy):
+            if reasons := scheduling.complete(store, tasks, workers, scheduler, progress):
                 first = next(reasons[task.name] for task in tasks if task.name in reasons)
                 failed = f"{len(reasons):,} of {len(tasks):,} runs failed"
                 warnings.warn(f"{failed}: see `failed`. The first: {first}", FailedRunsWarning, 3)

@@ -18,7 +18,7 @@ from cran_opt.cli.main import main
 from cran_opt.studies import experiments, page, sizes, tuning
 from cran_opt.studies.contents import ENTRIES
 from cran_opt.studies.sizes import Size
-from cran_opt.sweeps import dispatch
+from cran_opt.sweeps import scheduling
 from formulations.search import links_reweighted
 from tests.helpers import ROOT
 
@@ -237,8 +237,8 @@ def test_each_function_draws_its_csv_on_the_axes_given(made, name, function):
 
 
 def test_it_solves_only_what_is_missing_and_keeps_the_other_figures(copied, made, monkeypatch):
-    done, perform = [], dispatch.perform
-    monkeypatch.setattr(dispatch, "perform", lambda *task: done.append(task) or perform(*task))
+    done, perform = [], scheduling.perform
+    monkeypatch.setattr(scheduling, "perform", lambda *task: done.append(task) or perform(*task))
     for path in (copied / "runs").glob("*/runs/cucb-seed1-*.parquet"):
         path.unlink()
     assert command(copied, "3", "Index").exit_code == 0

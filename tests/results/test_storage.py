@@ -14,7 +14,7 @@ import pytest
 
 import cran_opt as co
 from cran_opt.files.folder import claim
-from cran_opt.results import folder
+from cran_opt.results import run_folder
 from cran_opt.scenarios.scenario import world_of
 from cran_opt.world import channels
 from cran_opt.world.streams import stream
@@ -168,7 +168,7 @@ def test_a_resumed_run_solves_what_is_missing_and_a_sample(cut, slots_kept, tmp_
     arguments = {"policy": Stopping, "solver": Wrapped(solved.append), "links": "all"}
     with pytest.raises(KeyboardInterrupt):
         co.run(small(), out=tmp_path, **arguments)
-    log = tmp_path / folder.CHECKPOINT
+    log = tmp_path / run_folder.CHECKPOINT
     log.write_bytes(log.read_bytes()[: -cut or None])
     stops.clear()
     solved.clear()
@@ -187,7 +187,7 @@ def test_a_run_goes_on_with_a_repaired_solver(scenario, whole, stopped):
 
 
 def test_a_slot_whose_stored_numbers_changed_is_solved_again(scenario, whole, stopped):
-    log = stopped / folder.CHECKPOINT
+    log = stopped / run_folder.CHECKPOINT
     first, second = log.read_bytes().splitlines(keepends=True)
     log.write_bytes(first + second.replace(b'"solves": ', b'"solves": 1'))
     resumed = co.run(scenario, solver=Wrapped(), out=stopped, **OPTIONS)
@@ -252,7 +252,7 @@ def test_a_failed_solve_stops_the_run_and_writes_its_case(scenario, whole, tmp_p
     solver = Wrapped(raising(RuntimeError("out of luck"), on=case))
     with pytest.raises(co.SolveError, match=r"slot 3, frame 2, trial 2: .*out of luck") as caught:
         co.run(scenario, solver=solver, out=tmp_path, **OPTIONS)
-    assert co.read_case(tmp_path / folder.FAILED_CASE) == caught.value.case == case
+    assert co.read_case(tmp_path / run_folder.FAILED_CASE) == caught.value.case == case
     assert_same_tables(caught.value.result, co.load(tmp_path), ALL)
     assert json.loads((tmp_path / "run.json").read_text())["finished_slots"] == 2
 
@@ -350,7 +350,7 @@ def test_without_the_systems_locks_a_killed_writers_lock_is_named(refusal, tmp_p
 
     monkeypatch.setattr(filelock, "FileLock", Unlockable)
     result = co.run(small(), "none", out=tmp_path)
-    with claim(tmp_path, folder.INFO, "run"):
+    with claim(tmp_path, run_folder.INFO, "run"):
         [lock] = tmp_path.glob(".*lock")
         with pytest.raises(co.InputError, match=f"If it was killed.*delete .*{lock.name}"):
             result.save(tmp_path)

@@ -26,7 +26,14 @@ from cran_opt.stats import RECORDED
 from cran_opt.sweeps.labels import Label, cast, in_words, label_of
 from cran_opt.sweeps.manifest import Manifest, read_manifest
 from cran_opt.sweeps.store import Store
-from cran_opt.sweeps.summary import PairedRuns, Point, matching, points_of, readable, summarise
+from cran_opt.sweeps.summary_table import (
+    PairedRuns,
+    Point,
+    matching,
+    points_of,
+    readable,
+    summarise,
+)
 from cran_opt.sweeps.tasks import RECORD
 from formulations.errors import InputError, suggest
 
