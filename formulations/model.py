@@ -15,8 +15,8 @@ from formulations.conic import resources
 from formulations.conic.blocks import Blocks, hermitian_parts
 from formulations.conic.dialects import DIALECTS
 from formulations.conic.incumbent import real_beams
+from formulations.conic.parametrised import shapes_of
 from formulations.conic.primal import PrimalProgram
-from formulations.conic.program import shapes_of
 from formulations.conic.scaling import Scaled
 from formulations.conic.solver import ConicSolver
 from formulations.errors import InputError

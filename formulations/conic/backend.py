@@ -14,7 +14,7 @@ import cvxpy as cp
 from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC
 
 from formulations.conic.dialects import DEFAULT_TOLERANCE, rescaled, translate
-from formulations.conic.program import COMPILING
+from formulations.conic.parametrised import COMPILING
 from formulations.errors import InputError
 
 _PACKAGES = {"sdpa": "sdpa-python", "gurobi": "gurobipy", "copt": "coptpy"}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from formulations.arrays import Complexes, Floats
-from formulations.conic.program import Values
+from formulations.conic.parametrised import Values
 from formulations.conic.scaling import Scaled
 from formulations.problem.interface import DualPoint
 

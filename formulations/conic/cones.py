@@ -14,7 +14,7 @@ import numpy as np
 
 from formulations.arrays import Complexes, Floats
 from formulations.conic import primal
-from formulations.conic.program import Program, Shapes, Values
+from formulations.conic.parametrised import Program, Shapes, Values
 from formulations.conic.scaling import Scaled
 from formulations.conic.supply import Supply
 

@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from formulations.arrays import Floats
-from formulations.conic.program import Program, Shapes, Values
+from formulations.conic.parametrised import Program, Shapes, Values
 from formulations.conic.supply import supply_dual
 
 

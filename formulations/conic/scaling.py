@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats
-from formulations.conic.program import Values
+from formulations.conic.parametrised import Values
 from formulations.conic.supply import supply_multipliers, supply_values
 from formulations.problem.case import Case
-from formulations.problem.channels import antenna_bases, in_bases
+from formulations.problem.channel_span import antenna_bases, in_bases
 from formulations.problem.families import largest_entry, powers_alone, stack_of
 from formulations.problem.interface import DualPoint, LinkWeights
 

@@ -11,7 +11,7 @@ from formulations.conic.backend import Backend
 from formulations.conic.blocks import whitener
 from formulations.conic.cones import ConeData, ConeProgram
 from formulations.conic.incumbent import Best, proving_penalty
-from formulations.conic.program import compiled
+from formulations.conic.parametrised import compiled
 from formulations.conic.scaling import Scaled
 from formulations.problem.interface import Answer
 

@@ -6,8 +6,8 @@ from formulations.conic.backend import Backend
 from formulations.conic.blocks import Blocks
 from formulations.conic.dual import DualProgram
 from formulations.conic.incumbent import Best, proving_penalty
+from formulations.conic.parametrised import compiled
 from formulations.conic.primal import PrimalProgram
-from formulations.conic.program import compiled
 from formulations.conic.scaling import Scaled
 from formulations.problem.interface import Answer
 from formulations.proof.audit import signal_to_noise

@@ -7,8 +7,8 @@ from formulations.arrays import Bools
 from formulations.conic import resources
 from formulations.conic.backend import Backend
 from formulations.conic.dual import DualProgram
+from formulations.conic.parametrised import seconds_compiling
 from formulations.conic.primal import PrimalProgram
-from formulations.conic.program import seconds_compiling
 from formulations.conic.scaling import Scaled
 from formulations.conic.second_order import solve_iterated
 from formulations.conic.semidefinite import solve_semidefinite

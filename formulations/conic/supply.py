@@ -5,7 +5,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from formulations.conic.program import Parameters, Values
+from formulations.conic.parametrised import Parameters, Values
 from formulations.problem.case import Case
 from formulations.problem.flow_limits import useful_flows
 

@@ -7,7 +7,7 @@ choose for each row. Every number is a parameter, so a model is compiled once fo
 import cvxpy as cp
 
 from formulations.conic.blocks import hermitian_parts
-from formulations.conic.program import Parameters
+from formulations.conic.parametrised import Parameters
 from formulations.conic.supply import Supply
 
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from formulations.arrays import Complexes, Floats, Ints
 from formulations.jit import kernel
+from formulations.native.dual_program import Program, add_to_rows, dual_value
 from formulations.native.factors import Factors
 from formulations.native.flows import watts
 from formulations.native.iterate import Point, System, feature_values
-from formulations.native.memory import padded, zeros
-from formulations.native.program import Program, add_to_rows, dual_value
 from formulations.native.supply import ROUNDING, bill, is_balance
 from formulations.native.vectors import combine, times
+from formulations.native.workspace import padded, zeros
 
 
 class Best(NamedTuple):

@@ -5,9 +5,9 @@ import numpy as np
 from formulations.arrays import Floats
 from formulations.jit import inlined, kernel
 from formulations.native import flows, supply
+from formulations.native.dual_program import Program
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
-from formulations.native.program import Program
 from formulations.native.vectors import combine, inner, span
 
 

@@ -9,11 +9,11 @@ from formulations.jit import entry_point, kernel, spliced
 from formulations.native import factors as factoring
 from formulations.native import supply
 from formulations.native.best import BOUND, COST, SCALE, make_best
+from formulations.native.dual_program import Inputs, Program, build_program
 from formulations.native.interior import Goal, Work, solve_links
 from formulations.native.iterate import make_point, make_system
-from formulations.native.memory import cursor_of
-from formulations.native.program import Inputs, Program, build_program
 from formulations.native.vectors import combine
+from formulations.native.workspace import cursor_of
 from formulations.search import links_tree as search
 from formulations.search.links_bounds import Fronthaul, Gains, choose_contested
 

@@ -16,8 +16,7 @@ import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
 from formulations.jit import inlined, kernel, spliced
-from formulations.native.memory import padded, zeros
-from formulations.native.program import Program, to_features
+from formulations.native.dual_program import Program, to_features
 from formulations.native.vectors import (
     LANES,
     combine,
@@ -27,6 +26,7 @@ from formulations.native.vectors import (
     subtract_conjugates,
     times,
 )
+from formulations.native.workspace import padded, zeros
 
 SWAMPED = 1e7
 """Where the channels' terms are this many times `Q`, adding the two loses digits that we need."""

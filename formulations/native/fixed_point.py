@@ -6,9 +6,9 @@ does not apply the gap stays open, and the interior-point method goes on.
 
 from formulations.jit import kernel, spliced
 from formulations.native import supply
+from formulations.native.dual_program import Program
 from formulations.native.factors import Factors, factorise
 from formulations.native.iterate import Point
-from formulations.native.program import Program
 from formulations.native.vectors import inner
 
 _ROUNDS = 12

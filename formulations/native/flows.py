@@ -9,8 +9,8 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.jit import inlined, kernel
+from formulations.native.dual_program import PRICE, WIDTH, Program, drawn
 from formulations.native.iterate import Point, System
-from formulations.native.program import PRICE, WIDTH, Program, drawn
 
 
 @inlined

@@ -15,10 +15,10 @@ import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
 from formulations.jit import inlined, kernel
+from formulations.native.dual_program import Program
 from formulations.native.factors import Factors
-from formulations.native.memory import padded, zeros
-from formulations.native.program import Program
 from formulations.native.vectors import inner, span, times
+from formulations.native.workspace import padded, zeros
 
 
 class Point(NamedTuple):

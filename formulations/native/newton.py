@@ -13,9 +13,9 @@ from formulations.arrays import Complexes
 from formulations.jit import inlined, kernel
 from formulations.native import flows, supply
 from formulations.native.curvature import solve_in_place
+from formulations.native.dual_program import Program, add_to_rows, to_features
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
-from formulations.native.program import Program, add_to_rows, to_features
 from formulations.native.vectors import combine, inner, span, subtract_conjugates, times
 
 

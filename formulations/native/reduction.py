@@ -4,8 +4,8 @@ import numpy as np
 
 from formulations.arrays import Complexes, Ints
 from formulations.jit import kernel
-from formulations.native.memory import padded, zeros
 from formulations.native.vectors import inner, subtract_conjugates, times
+from formulations.native.workspace import padded, zeros
 
 
 @kernel

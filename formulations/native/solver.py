@@ -9,8 +9,8 @@ from formulations.errors import InputError
 from formulations.interrupts import stop_if_asked
 from formulations.memory import require_memory
 from formulations.native import entry, supply
+from formulations.native.dual_program import Inputs
 from formulations.native.interior import Goal
-from formulations.native.program import Inputs
 from formulations.problem.case import Case
 from formulations.problem.families import Rows, largest_entry, powers_alone, stack_of
 from formulations.problem.flow_limits import useful_flows

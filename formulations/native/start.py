@@ -5,9 +5,9 @@ import numpy as np
 from formulations.arrays import Floats
 from formulations.jit import kernel, spliced
 from formulations.native import flows, supply
+from formulations.native.dual_program import Program, dual_value
 from formulations.native.factors import Factors, factorise
 from formulations.native.iterate import Point
-from formulations.native.program import Program, dual_value
 
 
 @spliced

@@ -9,9 +9,17 @@ import numpy as np
 
 from formulations.arrays import Floats, dot
 from formulations.jit import inlined, kernel
+from formulations.native.dual_program import (
+    PRICE,
+    WIDTH,
+    Indexes,
+    Inputs,
+    Program,
+    add_entry,
+    fill_rrh,
+)
 from formulations.native.flows import watts
 from formulations.native.iterate import Point, System
-from formulations.native.program import PRICE, WIDTH, Indexes, Inputs, Program, add_entry, fill_rrh
 from formulations.problem.case import Case
 from formulations.problem.flow_limits import useful_flows
 from formulations.problem.flows import Flows

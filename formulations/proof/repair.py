@@ -16,7 +16,7 @@ import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats
 from formulations.problem.case import Case
-from formulations.problem.channels import antenna_bases, in_bases
+from formulations.problem.channel_span import antenna_bases, in_bases
 from formulations.problem.families import stack_of
 from formulations.problem.flow_limits import useful_flows
 from formulations.problem.interface import Answer, DualPoint, Traits, ask, traits_of

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from formulations.conic import program
+from formulations.conic import parametrised
 from formulations.proof import audit
 from formulations.registry import get_solver
 from tests.helpers import installed, needs_ecos, reference_case
@@ -109,19 +109,19 @@ def test_a_weighted_round(solver):
     ],
 )
 def test_link_sets_share_a_compiled_program(solver, masks):
-    program._built.cache_clear()
+    parametrised._built.cache_clear()
     for mask in masks:
         assert co.solve(TINY.replace(allowed_links=mask), solver).status == "optimal"
-    assert program._built.cache_info().misses == 1
+    assert parametrised._built.cache_info().misses == 1
 
 
 @needs_ecos
 def test_a_large_cone_program_gives_the_same_without_parameters(monkeypatch):
     expected = co.solve(TINY, "ecos")
-    program._built.cache_clear()
+    parametrised._built.cache_clear()
     monkeypatch.setattr("formulations.conic.cones._COMPILE_LIMIT", 0)
     solution = co.solve(TINY, "ecos")
-    program._built.cache_clear()
+    parametrised._built.cache_clear()
     assert solution.status == "optimal"
     assert solution.cost == pytest.approx(expected.cost, abs=1e-7)
 

@@ -20,9 +20,9 @@ from numpy.typing import NDArray
 
 from formulations.arrays import Complexes, Floats, Ints
 from formulations.jit import inlined, kernel
-from formulations.native.memory import padded, zeros
 from formulations.native.reduction import reduce_antennas
 from formulations.native.vectors import span
+from formulations.native.workspace import padded, zeros
 
 Indexes = NDArray[np.uint64]  # numba tests a signed index for wrapping at each use
 
