@@ -15,7 +15,7 @@ _MODULES = {
     "cran_opt.plots.comparison_plot": ["plot_comparison"],
     "cran_opt.comparisons.policies": ["compare_policies"],
     "cran_opt.datasets.dataset": ["dataset"],
-    "cran_opt.datasets.drawing": ["cases", "layout"],
+    "cran_opt.datasets.sampling": ["cases", "layout"],
     "cran_opt.many_cases": ["solve_many"],
     "cran_opt.gym": ["Env"],
     "cran_opt.catalogue": ["policy"],
@@ -95,7 +95,7 @@ if TYPE_CHECKING:
     from cran_opt.comparisons.policies import compare_policies
     from cran_opt.comparisons.solvers import compare
     from cran_opt.datasets.dataset import dataset
-    from cran_opt.datasets.drawing import cases, layout
+    from cran_opt.datasets.sampling import cases, layout
     from cran_opt.files.case_files import read_case, write_case
     from cran_opt.gym import Env
     from cran_opt.many_cases import solve_many

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from cran_opt.cli.options import assignments, notify, quiet_option, set_option
+from cran_opt.cli.shared_options import assignments, notify, quiet_option, set_option
 from formulations.errors import InputError
 
 

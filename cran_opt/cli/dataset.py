@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cran_opt.cli.options import method_options, quiet_option, set_option, workers_option
+from cran_opt.cli.shared_options import method_options, quiet_option, set_option, workers_option
 
 
 @click.command("dataset")

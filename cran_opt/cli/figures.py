@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cran_opt.cli.main import SOLVER_FAILED
-from cran_opt.cli.options import notify, quiet_option, set_option, workers_option
+from cran_opt.cli.shared_options import notify, quiet_option, set_option, workers_option
 
 if TYPE_CHECKING:
     from cran_opt.scenarios.scenario import Scenario

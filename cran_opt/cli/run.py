@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cran_opt.cli.main import SOLVER_FAILED
-from cran_opt.cli.options import (
+from cran_opt.cli.shared_options import (
     method_options,
     notify,
     on_failure_option,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from cran_opt.series.options import (
+from cran_opt.series.read_options import (
     DateOrder,
     DecimalMark,
     Duplicates,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cran_opt.cli.main import INFEASIBLE, SOLVER_FAILED
-from cran_opt.cli.options import method_options
+from cran_opt.cli.shared_options import method_options
 
 if TYPE_CHECKING:
     from formulations.options import SolveOptions

@@ -13,7 +13,7 @@ import pandas as pd
 
 from cran_opt.comparisons import output
 from cran_opt.comparisons.timing import Row, timed
-from cran_opt.datasets import drawing
+from cran_opt.datasets import sampling
 from cran_opt.files.case_files import read_case
 from cran_opt.files.text import PathLike
 from cran_opt.progress import counting, notify
@@ -205,5 +205,5 @@ def _frames(source: Scenario, count: int | None, seed: int) -> dict[str, Case]:
             f"frames is {count!r}, but must be a whole number from 1 to the scenario's {total}."
         )
     each = source.learning.frames
-    drawn = enumerate(drawing.frames(source, count, seed))
+    drawn = enumerate(sampling.frames(source, count, seed))
     return {f"slot {k // each + 1} frame {k % each + 1}": frame.case for k, frame in drawn}

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cran_opt.datasets.drawing import IN_PARTS, chosen_frames, frames
+from cran_opt.datasets.sampling import IN_PARTS, chosen_frames, frames
 from cran_opt.files.atomic import replacing
 from cran_opt.files.text import PathLike
 from cran_opt.many_cases import solutions

@@ -11,7 +11,7 @@ from cran_opt.scenarios.cycles import DAY_MINUTES, Changes, clock_changes, slot_
 from cran_opt.scenarios.data import Arrays, Inputs, is_reference
 from cran_opt.scenarios.schema import Clock, Settings
 from cran_opt.scenarios.varying import FileSeries, TypedSeries
-from cran_opt.series.options import SeriesOptions
+from cran_opt.series.read_options import SeriesOptions
 from cran_opt.series.units import carbon_factor, price_factor, price_unit, watts_factor
 from cran_opt.world.streams import Calendar, Moment
 from formulations.arrays import Floats

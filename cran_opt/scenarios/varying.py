@@ -20,7 +20,7 @@ from cran_opt.files.value_types import (
 from cran_opt.scenarios.distributions import DISTRIBUTIONS, Distribution
 from cran_opt.scenarios.fields import Number, Positive, Table
 from cran_opt.scenarios.limits import MAX_SLOT_MINUTES
-from cran_opt.series.options import SeriesOptions
+from cran_opt.series.read_options import SeriesOptions
 from formulations.errors import suggest
 
 Minutes = Annotated[Whole, Field(ge=1, le=MAX_SLOT_MINUTES)]

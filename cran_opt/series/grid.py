@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cran_opt.series.options import SeriesOptions
+from cran_opt.series.read_options import SeriesOptions
 from cran_opt.series.steps import shortest_step, spans, step_text, utc_text
 from cran_opt.series.table import MAX_ROWS, Table
 from cran_opt.series.timetext import DAY

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cran_opt.series.options import SeriesOptions
+from cran_opt.series.read_options import SeriesOptions
 from cran_opt.series.rows import clock_flag
 from cran_opt.series.shapes import shape_of
 from cran_opt.series.stamps import Stamps, quote_time, read_stamps, require_times

@@ -12,7 +12,7 @@ from cran_opt.files.text import PathLike
 from cran_opt.series.columnunit import read_unit
 from cran_opt.series.grid import Points, on_grid, totals_on_grid
 from cran_opt.series.instants import interval_starts, zone_of
-from cran_opt.series.options import SeriesOptions
+from cran_opt.series.read_options import SeriesOptions
 from cran_opt.series.rows import data_rows, filter_rows, has_hours_across, require_one_series
 from cran_opt.series.sources import open_file, open_pandas
 from cran_opt.series.stamps import read_stamps

@@ -22,7 +22,7 @@ from cran_opt.files.text import PathLike, decode, read_bytes, refuse_lfs_pointer
 from cran_opt.series.delimited import read_delimited
 from cran_opt.series.header import HEAD_ROWS, find_header, likeness_to_data, notes_of
 from cran_opt.series.jsontables import metadata_notes, read_json
-from cran_opt.series.options import SeriesOptions
+from cran_opt.series.read_options import SeriesOptions
 from cran_opt.series.table import (
     Column,
     Table,

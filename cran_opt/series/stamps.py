@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from cran_opt.series.numbertext import marks_shown, to_floats
-from cran_opt.series.options import FIRST_YEAR, LAST_YEAR, SeriesOptions
+from cran_opt.series.read_options import FIRST_YEAR, LAST_YEAR, SeriesOptions
 from cran_opt.series.rows import COUNT
 from cran_opt.series.shapes import Shapes
 from cran_opt.series.table import Column, Table

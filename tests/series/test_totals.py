@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import cran_opt as co
 from cran_opt.cli.main import main
-from cran_opt.series.options import SeriesOptions
+from cran_opt.series.read_options import SeriesOptions
 from tests.helpers import DATA
 
 METER = DATA / "faults" / "meter-counter.csv"
