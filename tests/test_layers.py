@@ -8,9 +8,10 @@ from tests.helpers import ROOT
 
 # Units with a comma between them stand side by side, and do not import each other.
 LAYERS = {
-    "cran_opt": "cli > __init__ > saved,gym > studies > comparisons > sweeps,datasets > runs,many_cases"
-    " > results > figures > plots > pairing,stats > catalogue > hindsight > policies,engine > scenarios > world > series"
-    " > workers > usercode > files > progress,version",
+    "cran_opt": "cli > __init__ > saved,gym > studies > comparisons > sweeps,datasets"
+    " > runs,many_cases > results > figures > plots > pairing,stats > catalogue > hindsight"
+    " > policies,engine > scenarios > world > series > workers > usercode > files"
+    " > progress,version",
     "formulations": "model > solve > options > registry > conic,native,heuristics > search"
     " > proof > problem > jit,arrays,memory,interrupts > errors > __init__",
 }

@@ -7,7 +7,7 @@
 Energy is in watts held for a slot, as prices are.
 
 At a negative price that program may charge and discharge at once, to be paid for the losses. No
-battery can, so each slot's direction is then chosen first, by `cran_opt.policies.battery_directions`.
+battery can, so each slot's direction is then chosen first, by `battery_directions`.
 """
 
 from dataclasses import dataclass
