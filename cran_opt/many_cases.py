@@ -1,15 +1,15 @@
 """Many cases, each solved as if it were alone."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Unpack
 
 from cran_opt.progress import counting
 from cran_opt.workers.pool import check_count, default_workers, open_pool
 from formulations.errors import InputError
 from formulations.memory import require_memory
-from formulations.options import SolveOptions, solver_arguments
+from formulations.options import SolveOptions, SolverKeywords, check_keywords
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver
 from formulations.problem.solution import Solution
@@ -25,16 +25,13 @@ def solve_many(
     links: str = "exact",
     gap: float | None = None,
     *,
-    tolerance: float | None = None,
-    max_iterations: int | None = None,
-    solver_options: Mapping[str, Any] | None = None,
-    max_nodes: int | None = None,
-    link_penalty: float = 0.0,
     workers: int | None = None,
     progress: bool = False,
+    **solver_keywords: Unpack[SolverKeywords],
 ) -> list[Solution]:
     """`solve` for each case, in order, and bit for bit the same for any number of `workers`."""
-    method = SolveOptions.of(**solver_arguments(locals()))
+    check_keywords(solve_many, solver_keywords)
+    method = SolveOptions.of(solver, links, gap, **solver_keywords)
     check_count(workers)
     if isinstance(cases, str) or not isinstance(cases, Iterable):
         raise InputError(

@@ -1,10 +1,10 @@
 """How a case is to be solved: the solver, the link mode and their limits, checked once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from inspect import signature
 from numbers import Real
-from typing import Any
+from typing import Any, TypedDict
 
 from formulations.arrays import is_whole
 from formulations.errors import InputError, suggest
@@ -17,6 +17,26 @@ FIXED_GAP = 1e-6
 SEARCHED_GAP = 1e-4
 DEFAULT_NODES = 10_000
 MAX_NODES = 200_000
+
+
+class SolverKeywords(TypedDict, total=False):
+    """The keyword arguments of `solve`, which explains them. Other functions pass them on."""
+
+    tolerance: float | None
+    max_iterations: int | None
+    solver_options: Mapping[str, Any] | None
+    max_nodes: int | None
+    link_penalty: float
+
+
+def check_keywords(function: Callable[..., Any], keywords: Mapping[str, Any]) -> None:
+    """Refuse a keyword that neither `function` nor `solve` takes, as it is probably mistyped."""
+    for name in keywords:
+        if name not in SolverKeywords.__annotations__:
+            parameters = signature(function).parameters.values()
+            own = [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
+            advice = suggest(name, [*own, *SolverKeywords.__annotations__])
+            raise InputError(f"{function.__name__} has no option {name!r}. {advice}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,14 +117,6 @@ class SolveOptions:
             **self.solver_settings,
             **({"on_failure": "skip"} if self.skips else {}),
         }
-
-
-_ARGUMENTS = tuple(signature(SolveOptions.of).parameters)
-
-
-def solver_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of `SolveOptions.of`, from a function's `locals()`."""
-    return {name: given[name] for name in _ARGUMENTS if name in given}
 
 
 def _check_limits(gap: Any, max_nodes: Any, link_penalty: Any) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.errors import InputError
-from formulations.options import FIXED_GAP, SEARCHED_GAP, SolveOptions, solver_arguments
+from formulations.options import FIXED_GAP, SEARCHED_GAP, SolveOptions
 from formulations.problem.case import Case
 from formulations.problem.flow_limits import useful_transmit_w
 from formulations.problem.fronthaul import can_link_all, can_overload
@@ -55,7 +55,17 @@ def solve(
     """
     if not isinstance(case, Case):
         raise InputError(f"solve needs a Case, not {case!r:.60}. Use read_case for a file.")
-    return Subproblem(case, SolveOptions.of(**solver_arguments(locals()))).solve_case(case)
+    options = SolveOptions.of(
+        solver,
+        links,
+        gap,
+        tolerance=tolerance,
+        max_iterations=max_iterations,
+        solver_options=solver_options,
+        max_nodes=max_nodes,
+        link_penalty=link_penalty,
+    )
+    return Subproblem(case, options).solve_case(case)
 
 
 class Subproblem:

@@ -5,10 +5,10 @@ import os
 import shutil
 import zipfile
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ from cran_opt.world.world import FrameInputs
 from formulations.arrays import Bools, Complexes, Ints
 from formulations.errors import InputError
 from formulations.memory import require_memory
-from formulations.options import SolveOptions, solver_arguments
+from formulations.options import SolveOptions, SolverKeywords, check_keywords
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver
 from formulations.problem.solution import Solution, Status
@@ -52,21 +52,18 @@ def dataset(
     new_layouts: bool = False,
     start_slot: int | None = None,
     gap: float | None = None,
-    tolerance: float | None = None,
-    max_iterations: int | None = None,
-    solver_options: Mapping[str, Any] | None = None,
-    max_nodes: int | None = None,
-    link_penalty: float = 0.0,
     workers: int | None = None,
     out: PathLike | None = None,
     progress: bool = False,
+    **solver_keywords: Unpack[SolverKeywords],
 ) -> Arrays:
     """The cases of `cases`, and their solutions, as arrays with a row for each sample.
 
     `solved` is true where the answer is proven optimal. Each beam is turned so that `h_iᴴ w_i` is
     real and positive. `out` is an `.npz` file to write, which `numpy.load` opens.
     """
-    method = SolveOptions.of(**solver_arguments(locals()))
+    check_keywords(dataset, solver_keywords)
+    method = SolveOptions.of(solver, links, gap, **solver_keywords)
     check_count(workers)
     scenario, count, first = chosen_frames(scenario, count, seed, new_layouts, start_slot)
     whole, errors = world_of(scenario, seed).whole_case, scenario.channel.error_db is not None

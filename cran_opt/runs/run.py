@@ -1,11 +1,10 @@
 """Run a policy on a scenario: start or resume, keep what is finished, and give the result."""
 
 import tempfile
-from collections.abc import Mapping
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from bandit.exploration import Reward
 from cran_opt.catalogue import PolicyLike, find_policies
@@ -28,7 +27,7 @@ from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.workers.pool import Pool, check_count, default_workers
 from formulations.errors import InputError
-from formulations.options import SolveOptions, solver_arguments
+from formulations.options import SolveOptions, SolverKeywords, check_keywords
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver
 from formulations.search import AT_LIMIT
@@ -70,11 +69,6 @@ def run(
     links: str = "exact",
     *,
     gap: float | None = None,
-    tolerance: float | None = None,
-    max_iterations: int | None = None,
-    solver_options: Mapping[str, Any] | None = None,
-    max_nodes: int | None = None,
-    link_penalty: float = 0.0,
     on_failure: str = "stop",
     reward: Reward | None = None,
     baseline: bool = False,
@@ -82,13 +76,15 @@ def run(
     workers: int | None = None,
     out: PathLike | None = None,
     progress: bool = False,
+    **solver_keywords: Unpack[SolverKeywords],
 ) -> Result:
     """Run a policy on a scenario. One seed gives the same tables for any number of workers.
 
     Args:
         scenario: A `Scenario`, a built-in name or a TOML path.
         policy: A built-in name, `"file.py:Class"`, a `Policy` class, or an object, which is copied.
-        solver: A name or an object. It, `links` and the next six are as for `solve`.
+        solver: A name or an object. It, `links`, `gap` and the solver's keywords,
+            such as `tolerance`, are as for `solve`.
         on_failure: `"skip"` records a frame whose solve failed as not served, and goes on.
         reward: `reward(trial, first)` gives each RRH's reward, in place of equation (17).
         baseline: Also solve each frame with nothing bought ahead, for `Result.baseline`.
@@ -101,12 +97,13 @@ def run(
         SolveError: A solve failed. Its `result` has the finished slots, as has that of a
             `KeyboardInterrupt`.
     """
+    check_keywords(run, solver_keywords)
     scenario = loading.scenario(scenario)
     job = Job(
         scenario=scenario,
         policy=find_policies([policy], scenario.policy)[0],
         seed=seed,
-        method=SolveOptions.of(**solver_arguments(locals())),
+        method=SolveOptions.of(solver, links, gap, on_failure=on_failure, **solver_keywords),
         reward=reward,
         baseline=baseline,
         terminals=terminals,

@@ -1,9 +1,8 @@
 """A run whose loop is the caller's own."""
 
 import threading
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from bandit.battery import Charge
 from bandit.exploration import Reward
@@ -19,7 +18,7 @@ from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
 from formulations.arrays import is_whole
 from formulations.errors import InputError
-from formulations.options import SolveOptions, solver_arguments
+from formulations.options import SolveOptions, SolverKeywords, check_keywords
 from formulations.problem.interface import Solver
 
 
@@ -65,24 +64,21 @@ class Simulation:
         links: str = "exact",
         *,
         gap: float | None = None,
-        tolerance: float | None = None,
-        max_iterations: int | None = None,
-        solver_options: Mapping[str, Any] | None = None,
-        max_nodes: int | None = None,
-        link_penalty: float = 0.0,
         on_failure: str = "stop",
         reward: Reward | None = None,
         baseline: bool = False,
         terminals: bool = False,
         start_slot: int = 1,
         slots: int | None = None,
+        **solver_keywords: Unpack[SolverKeywords],
     ) -> None:
+        check_keywords(Simulation, solver_keywords)
         scenario = loading.scenario(scenario)
         job = Job(
             scenario=scenario,
             policy=self._buyer(scenario),
             seed=seed,
-            method=SolveOptions.of(**solver_arguments(locals())),
+            method=SolveOptions.of(solver, links, gap, on_failure=on_failure, **solver_keywords),
             reward=reward,
             baseline=baseline,
             terminals=terminals,

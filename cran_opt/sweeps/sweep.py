@@ -4,9 +4,9 @@ import shutil
 import tempfile
 import warnings
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from bandit.exploration import Reward
 from cran_opt.files.folder import as_folder, claim
@@ -18,7 +18,7 @@ from cran_opt.sweeps.admission import admitted
 from cran_opt.sweeps.combinations import Grid, Policies, Vary, build_grid
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.sweep_result import Sweep
-from formulations.options import solver_arguments
+from formulations.options import SolverKeywords, check_keywords
 from formulations.problem.interface import Solver
 
 if TYPE_CHECKING:
@@ -38,11 +38,6 @@ def sweep(
     solver: str | Solver = "native",
     links: str = "exact",
     gap: float | None = None,
-    tolerance: float | None = None,
-    max_iterations: int | None = None,
-    solver_options: Mapping[str, Any] | None = None,
-    max_nodes: int | None = None,
-    link_penalty: float = 0.0,
     on_failure: str = "stop",
     reward: Reward | None = None,
     terminals: bool = False,
@@ -50,6 +45,7 @@ def sweep(
     scheduler: "str | Client | None" = None,
     out: PathLike | None = None,
     progress: bool = False,
+    **solver_keywords: Unpack[SolverKeywords],
 ) -> Sweep:
     """Run every combination of policies, seeds and values. Each run's tables are those of `run`.
 
@@ -61,7 +57,7 @@ def sweep(
         seeds: A count N, for the seeds 0 to N − 1, or the seeds themselves.
         vary: For each dotted scenario key, and for `solver` or `links`, a list of values, or a
             dictionary that names them.
-        solver: It and the options up to `terminals` are as for `run`.
+        solver: It, the options up to `terminals` and the solver's keywords are as for `run`.
         workers: How many processes do the runs: by default one for each core. With 1, they are
             done in this process.
         scheduler: A Dask scheduler's address or a `distributed.Client`, in place of `workers`.
@@ -74,7 +70,14 @@ def sweep(
         The runs that were asked for. `load(out)` gives all that the folder holds.
     """
     scheduling.check_workers(workers, scheduler)
-    method = solver_arguments(locals())
+    check_keywords(sweep, solver_keywords)
+    method: dict[str, Any] = {
+        "solver": solver,
+        "links": links,
+        "gap": gap,
+        "on_failure": on_failure,
+    }
+    method |= solver_keywords
     base = loading.scenario(scenario)
     grid = build_grid(base, policies, seeds, vary, method, reward=reward, terminals=terminals)
     if out is not None:

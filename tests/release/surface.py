@@ -1,6 +1,7 @@
 """Print the public surface, a line for each name: `python tests/release/surface.py`."""
 
 import inspect
+import typing
 
 import click
 
@@ -14,8 +15,12 @@ NO_CONSTRUCTOR = {"InputError", "Policy", "Solver"}
 
 def signature(function):
     """Names, kinds and defaults. Annotations are left out: they vary with library versions."""
-    parameters = inspect.signature(function).parameters.values()
-    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    if parameters and typing.get_origin(parameters[-1].annotation) is typing.Unpack:
+        [keywords] = typing.get_args(parameters.pop().annotation)
+        of_solve = inspect.signature(co.solve).parameters
+        parameters += [of_solve[name] for name in keywords.__annotations__]
+    bare = [p.replace(annotation=p.empty) for p in parameters]
     return str(inspect.Signature(bare))
 
 
