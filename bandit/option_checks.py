@@ -24,5 +24,5 @@ def whole(name: str, value: object, *, least: int = 1) -> int:
     """The same, for a count."""
     found = number(name, value, least=least)
     if not found.is_integer():
-        raise InputError(f"policy.{name} is {value!r:.60}, but must be a whole number.")
+        raise InputError(f"policy.{name} is {value!r:.60}, but must be an integer.")
     return int(found)

@@ -136,7 +136,7 @@ def rows(budget: float, runs: int) -> Iterator[Row]:
         scenario=co.scenario("paper"),
         policy=find_policies(["cmab"], {})[0],
         seed=0,
-        method=SolveOptions.of(),
+        options=SolveOptions.of(),
     )
     start = time.perf_counter()
     answer = scheduling.perform({"policy": "cmab", "seed": 0}, job)

@@ -14,7 +14,7 @@ from cran_opt.catalogue import NamedPolicy, PolicyLike, find_policies
 from cran_opt.engine.gate import Lead
 from cran_opt.engine.records import FAILED, PRICES
 from cran_opt.files.text import PathLike
-from cran_opt.hindsight.benchmark import Yardstick
+from cran_opt.hindsight.benchmark import HindsightBenchmark
 from cran_opt.policies.agent import (
     LIMIT,
     NEEDS_A_BUYER,
@@ -28,7 +28,7 @@ from cran_opt.results.result import Result
 from cran_opt.runs.simulation import OneAtATime, Simulation
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
-from formulations.arrays import Floats, is_whole, one_each
+from formulations.arrays import Floats, is_integer, one_each
 from formulations.errors import InputError
 from formulations.problem.supply import bill
 
@@ -135,8 +135,8 @@ class Env(_Base):
             raise InputError(
                 f"reset takes the options start_slot and slots, not {unknown.pop()!r}."
             )
-        if seed is not None and not is_whole(seed, 0):
-            raise InputError(f"The seed is {seed!r:.40}, but must be a whole number, 0 or more.")
+        if seed is not None and not is_integer(seed, 0):
+            raise InputError(f"The seed is {seed!r:.40}, but must be an integer, 0 or more.")
         with self._one_at_a_time:
             super().reset(seed=None if seed is None else int(seed))
             seed = int(self.np_random.integers(2**62) if seed is None else seed)
@@ -223,6 +223,6 @@ def _checked_buyer(policy: PolicyLike | None, scenario: Scenario) -> NamedPolicy
             "With a policy to buy, the agent runs the batteries. Add a [battery] table."
         )
     [found] = find_policies([policy], scenario.policy)
-    if isinstance(found.fresh(), Yardstick):
+    if isinstance(found.fresh(), HindsightBenchmark):
         raise InputError(f"{found.name} knows the future, so it cannot buy for an agent.")
     return found

@@ -31,7 +31,7 @@ def solve_many(
 ) -> list[Solution]:
     """`solve` for each case, in order, and bit for bit the same for any number of `workers`."""
     check_keywords(solve_many, solver_keywords)
-    method = SolveOptions.of(solver, links, gap, **solver_keywords)
+    options = SolveOptions.of(solver, links, gap, **solver_keywords)
     check_count(workers)
     if isinstance(cases, str) or not isinstance(cases, Iterable):
         raise InputError(
@@ -50,8 +50,8 @@ def solve_many(
         f"The solutions of {len(listed):,} cases",
         "Solve them in parts.",
     )
-    workers = workers or default_workers(method.traits, listed[0])
-    return list(solutions(iter(listed), len(listed), method, workers, progress))
+    workers = workers or default_workers(options.traits, listed[0])
+    return list(solutions(iter(listed), len(listed), options, workers, progress))
 
 
 def _solution_bytes(case: Case) -> int:
@@ -63,25 +63,25 @@ def _solution_bytes(case: Case) -> int:
 
 
 def solutions(
-    cases: Iterator[Case], count: int, method: SolveOptions, workers: int, progress: bool
+    cases: Iterator[Case], count: int, options: SolveOptions, workers: int, progress: bool
 ) -> Generator[Solution, None, None]:
     """In order. Only a few cases are taken ahead, so memory does not grow with their `count`."""
     workers = min(int(workers), count)
     size = min(_MOST_IN_A_TASK, count // (8 * workers) + 1)
     waiting: deque[Callable[[], list[Solution]]] = deque()
-    method.traits.load()
+    options.traits.load()
     with (
-        open_pool(workers, method.traits.threads) as pool,
+        open_pool(workers, options.traits.threads) as pool,
         counting("case", count, 0, progress) as advance,
     ):
         while (batch := list(islice(cases, size))) or waiting:
             if batch:
-                waiting.append(pool.submit(_solve_each, batch, method))
+                waiting.append(pool.submit(_solve_each, batch, options))
             if not batch or len(waiting) > 4 * workers:
                 for solution in waiting.popleft()():
                     advance()
                     yield solution
 
 
-def _solve_each(cases: list[Case], method: SolveOptions) -> list[Solution]:
-    return [Subproblem(case, method).solve_case(case) for case in cases]
+def _solve_each(cases: list[Case], options: SolveOptions) -> list[Solution]:
+    return [Subproblem(case, options).solve_case(case) for case in cases]

@@ -15,10 +15,11 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 
-def is_whole(value: Any, least: float = -np.inf, most: float = np.inf) -> bool:
+def is_integer(value: Any, least: float = -np.inf, most: float = np.inf) -> bool:
     """Whether it is an integer of Python's or NumPy's, not a boolean, from `least` to `most`."""
-    is_integer = isinstance(value, Integral) and not isinstance(value, bool)
-    return is_integer and bool(least <= value <= most)
+    if not isinstance(value, Integral) or isinstance(value, bool):
+        return False
+    return bool(least <= int(value) <= most)
 
 
 def numbers(name: str, value: Any, dtype: type = float, infinite: bool = False) -> NDArray[Any]:

@@ -6,7 +6,7 @@ from inspect import signature
 from numbers import Real
 from typing import Any, TypedDict
 
-from formulations.arrays import is_whole
+from formulations.arrays import is_integer
 from formulations.errors import InputError, suggest
 from formulations.problem.interface import Solver, Traits, traits_of
 from formulations.registry import get_solver
@@ -122,9 +122,9 @@ class SolveOptions:
 def _check_limits(gap: Any, max_nodes: Any, link_penalty: Any) -> None:
     if gap is not None and not (isinstance(gap, Real) and 0 <= float(gap) < 1):
         raise InputError(f"gap is {gap!r}, but must be a fraction from 0 to below 1, like 1e-4.")
-    if max_nodes is not None and not is_whole(max_nodes, 1, MAX_NODES):
+    if max_nodes is not None and not is_integer(max_nodes, 1, MAX_NODES):
         raise InputError(
-            f"max_nodes is {max_nodes!r}, but must be a whole number from 1 to {MAX_NODES:,}."
+            f"max_nodes is {max_nodes!r}, but must be an integer from 1 to {MAX_NODES:,}."
         )
     if not (isinstance(link_penalty, Real) and 0 <= float(link_penalty) < float("inf")):
         raise InputError(f"link_penalty is {link_penalty!r}, but must be a number, 0 or more.")

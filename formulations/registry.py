@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-from formulations.arrays import is_whole
+from formulations.arrays import is_integer
 from formulations.errors import InputError
 from formulations.problem.interface import Solver
 
@@ -101,9 +101,9 @@ def _checked(solver: Any) -> Solver:
 def _check_settings(tolerance: Any, max_iterations: Any, options: Any) -> None:
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 < float(tolerance) < 1):
         raise InputError(f"tolerance is {tolerance!r}, but must be a number between 0 and 1.")
-    if max_iterations is not None and not is_whole(max_iterations, 1, 2**31 - 1):
+    if max_iterations is not None and not is_integer(max_iterations, 1, 2**31 - 1):
         raise InputError(
-            f"max_iterations is {max_iterations!r}, but must be a whole number from 1 to 2³¹ − 1."
+            f"max_iterations is {max_iterations!r}, but must be an integer from 1 to 2³¹ − 1."
         )
     if options is not None and not (
         isinstance(options, Mapping) and all(isinstance(key, str) for key in options)

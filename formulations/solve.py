@@ -71,8 +71,8 @@ def solve(
 class Subproblem:
     """One frame, to be solved for several purchases. The searches carry their bounds over."""
 
-    def __init__(self, case: Case, method: SolveOptions) -> None:
-        self._case, self._method = case, method
+    def __init__(self, case: Case, options: SolveOptions) -> None:
+        self._case, self._options = case, options
         self._frontier: Frontier | None = None
         self._sleep: SleepSearch | None = None
 
@@ -82,10 +82,10 @@ class Subproblem:
 
     def solve_case(self, case: Case) -> Solution:
         """Solve any case. It gains from the last one's bounds only if they hold for it too."""
-        method = self._method
-        fixed = method.links == "all" or not (method.link_penalty or can_overload(case))
+        options = self._options
+        fixed = options.links == "all" or not (options.link_penalty or can_overload(case))
         gap = FIXED_GAP if fixed and case.sleep_w is None else SEARCHED_GAP
-        gap, links = gap if method.gap is None else method.gap, "all" if fixed else method.links
+        gap, links = gap if options.gap is None else options.gap, "all" if fixed else options.links
         solution = self._solved(case, links, gap)
         stalled = solution.status == Status.FEASIBLE and AT_LIMIT not in solution.message
         if stalled and case.flows and solution.dual is not None:
@@ -95,7 +95,7 @@ class Subproblem:
     def _solved(self, case: Case, links: str, gap: float) -> Solution:
         if case.sleep_w is not None:
             return self._with_sleep(case, gap)
-        return self._awake(gap, case, links, self._method.max_nodes)
+        return self._awake(gap, case, links, self._options.max_nodes)
 
     def _with_lower_power_limits(self, first: Solution, links: str, gap: float) -> Solution:
         """Solve again, if huge power limits beside huge flows can be why the gap is open."""
@@ -114,7 +114,7 @@ class Subproblem:
             reason=again.message.partition(": ")[2],
             counts=Counter(first.counts) + Counter(again.counts),
         )
-        solution = verdict(case, answer, again.lower_bound, gap, self._method.links != "all")
+        solution = verdict(case, answer, again.lower_bound, gap, self._options.links != "all")
         return replace(solution, _round_powers=again._round_powers)
 
     def _with_sleep(self, case: Case, gap: float) -> Solution:
@@ -122,19 +122,19 @@ class Subproblem:
         from formulations.search.sleep_exact import SleepSearch
         from formulations.search.sleep_group_sparse import solve_group_sparse
 
-        method = self._method
+        options = self._options
 
         def solve(each: Case, links: str, nodes: int, cutoff: float) -> Solution:
-            chosen = method.link_penalty or can_overload(each)
-            if links == "reweighted" and not method.traits.weighted:
-                links = method.links
+            chosen = options.link_penalty or can_overload(each)
+            if links == "reweighted" and not options.traits.weighted:
+                links = options.links
             return self._awake(gap / 2, each, links if chosen else "all", nodes, cutoff)
 
-        if method.links == "reweighted":
+        if options.links == "reweighted":
             return solve_group_sparse(case, solve, "reweighted", gap)
         if self._sleep is None or not self._sleep.holds_for(case):
-            self._sleep = SleepSearch(case, method.links)
-        return self._sleep.run(case, solve, gap, method.max_nodes)
+            self._sleep = SleepSearch(case, options.links)
+        return self._sleep.run(case, solve, gap, options.max_nodes)
 
     def _awake(
         self, gap: float, case: Case, links: str, nodes: int, cutoff: float = np.inf
@@ -147,13 +147,13 @@ class Subproblem:
         if links == "nearest":
             return self._with_nearest_links(case, gap)
         relaxed = self._with_every_link(case, gap)
-        method = self._method
-        most = np.inf if method.links == "reweighted" else nodes  # only searches have a limit
-        return solve_reweighted(relaxed, method.solver, gap, method.link_penalty, most)
+        options = self._options
+        most = np.inf if options.links == "reweighted" else nodes  # only searches have a limit
+        return solve_reweighted(relaxed, options.solver, gap, options.link_penalty, most)
 
     def _with_every_link(self, case: Case, gap: float) -> Solution:
-        answer, bound = proven_answer(self._method.solver, case, case.allowed_links, gap)
-        solution = verdict(case, answer, bound, gap, False, audit_for(self._method.traits))
+        answer, bound = proven_answer(self._options.solver, case, case.allowed_links, gap)
+        solution = verdict(case, answer, bound, gap, False, audit_for(self._options.traits))
         stalled = solution.status == Status.FAILED and answer.dual is not None
         if stalled and (dual := interference_proof(case, case.allowed_links)):
             proof = Answer(dual=dual, counts=answer.counts)
@@ -164,7 +164,7 @@ class Subproblem:
         """Other links may do better, so only the solve with every link gives a bound."""
         if not can_link_all(case):
             return verdict(case, Answer(), np.inf, gap, fronthaul=True)
-        answer, own = proven_answer(self._method.solver, case, nearest_links(case), gap)
+        answer, own = proven_answer(self._options.solver, case, nearest_links(case), gap)
         bound, counts = -np.inf, Counter({**answer.counts, "solves": 1})
         if answer.dual is not None:
             relaxed = self._with_every_link(case, gap)
@@ -185,9 +185,9 @@ class Subproblem:
 
         if self._frontier is None or not self._frontier.holds_for(case):
             self._frontier = Frontier(case)
-        method, frontier = self._method, self._frontier
-        answer, bound = Search(case, method.solver, frontier, gap, nodes).run(cutoff)
-        solution = verdict(case, answer, bound, gap, True, audit_for(method.traits))
+        options, frontier = self._options, self._frontier
+        answer, bound = Search(case, options.solver, frontier, gap, nodes).run(cutoff)
+        solution = verdict(case, answer, bound, gap, True, audit_for(options.traits))
         if solution.status in (Status.INFEASIBLE, Status.FAILED) and cutoff == np.inf:
             # The fronthaul is in the way only if the case can be served without it.
             relaxed = self._with_every_link(case, gap)

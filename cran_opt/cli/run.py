@@ -97,7 +97,7 @@ def command(
         scenario=scenario,
         policy=find_policies([policy], scenario.policy)[0],
         seed=seed,
-        method=SolveOptions.of(**method),
+        options=SolveOptions.of(**method),
         reward=None if reward is None else from_file(reward),
         baseline=baseline,
         terminals=terminals,

@@ -20,7 +20,7 @@ from cran_opt.progress import counting, notify
 from cran_opt.scenarios.loading import scenario
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.workers.process import Worker
-from formulations.arrays import is_whole
+from formulations.arrays import is_integer
 from formulations.errors import InputError, suggest
 from formulations.memory import bytes_free
 from formulations.options import SolveOptions
@@ -200,9 +200,9 @@ def _frames(source: Scenario, count: int | None, seed: int) -> dict[str, Case]:
     """The first frames of a run with this seed, with nothing bought ahead."""
     total = source.learning.slots * source.learning.frames
     count = min(DEFAULT_FRAMES, total) if count is None else count
-    if not is_whole(count, 1, total):
+    if not is_integer(count, 1, total):
         raise InputError(
-            f"frames is {count!r}, but must be a whole number from 1 to the scenario's {total}."
+            f"frames is {count!r}, but must be an integer from 1 to the scenario's {total}."
         )
     each = source.learning.frames
     drawn = enumerate(sampling.frames(source, count, seed))

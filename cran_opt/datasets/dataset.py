@@ -63,10 +63,13 @@ def dataset(
     real and positive. `out` is an `.npz` file to write, which `numpy.load` opens.
     """
     check_keywords(dataset, solver_keywords)
-    method = SolveOptions.of(solver, links, gap, **solver_keywords)
+    options = SolveOptions.of(solver, links, gap, **solver_keywords)
     check_count(workers)
     scenario, count, first = chosen_frames(scenario, count, seed, new_layouts, start_slot)
-    whole, errors = world_of(scenario, seed).whole_case, scenario.channel.error_db is not None
+    whole, errors = (
+        world_of(scenario, seed).all_terminals_case,
+        scenario.channel.error_db is not None,
+    )
     size = count * _row_bytes(whole, errors)
     require_memory(size, f"A dataset of {count:,} samples", IN_PARTS)
     path = None if out is None else _writable(out, size)
@@ -77,14 +80,14 @@ def dataset(
             drawn.append(frame)
             yield frame.case
 
-    workers = workers or default_workers(method.traits, whole)
-    with closing(solutions(cases(), count, method, workers, progress)) as answers:
+    workers = workers or default_workers(options.traits, whole)
+    with closing(solutions(cases(), count, options, workers, progress)) as answers:
         for row, solution in enumerate(answers):
             _fill(data, row, drawn.popleft(), solution)
     _as_labels(data)
     if path:
         made: dict[str, Any] = {"cran-opt": __version__, "seed": int(seed), "start_slot": first}
-        made |= method.settings()
+        made |= options.settings()
         toml = scenario._toml({}, lambda file: PureWindowsPath(file).name)
         texts: Any = {
             "format": FORMAT,

@@ -13,7 +13,7 @@ from cran_opt.scenarios.limits import MAX_SLOTS
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.world.channels import RecordedChannels
 from cran_opt.world.world import FrameInputs
-from formulations.arrays import is_whole
+from formulations.arrays import is_integer
 from formulations.errors import InputError
 from formulations.memory import require_memory
 from formulations.problem.case import Case
@@ -44,7 +44,7 @@ def cases(
     Recorded channels are the same for every seed, so there a seed other than 0 needs `start_slot`.
     """
     scenario, count, first = chosen_frames(scenario, count, seed, new_layouts, start_slot)
-    whole = world_of(scenario, seed).whole_case
+    whole = world_of(scenario, seed).all_terminals_case
     arrays = (each for each in vars(whole).values() if isinstance(each, np.ndarray))
     each_bytes = _BYTES_AROUND_A_CASE + sum(array.nbytes for array in arrays)
     if scenario.channel.error_db is not None:
@@ -60,17 +60,17 @@ def chosen_frames(
     scenario = loading.scenario(source)
     learning, changes = scenario.learning, {}
     first = 1 if start_slot is None else start_slot
-    if not is_whole(first, 1, learning.slots if count is None else MAX_SLOTS):
+    if not is_integer(first, 1, learning.slots if count is None else MAX_SLOTS):
         raise InputError(
-            f"start_slot is {first!r:.40}, but must be a whole number from 1 to the scenario's "
+            f"start_slot is {first!r:.40}, but must be an integer from 1 to the scenario's "
             f"{learning.slots:,}, or with a count to {MAX_SLOTS:,}."
         )
     count = (learning.slots - first + 1) * learning.frames if count is None else count
-    whole = world_of(scenario, seed).whole_case
+    whole = world_of(scenario, seed).all_terminals_case
     most = min(MAX_COUNT, MAX_ENTRIES // max(whole.channel.size + whole.energy_channel.size, 1))
-    if not is_whole(count, 1, most):
+    if not is_integer(count, 1, most):
         raise InputError(
-            f"count is {count!r:.40}, but must be a whole number from 1 to {most:,}. {IN_PARTS}"
+            f"count is {count!r:.40}, but must be an integer from 1 to {most:,}. {IN_PARTS}"
         )
     first, count = int(first), int(count)
     if isinstance(channels := scenario._model.channels, RecordedChannels):
@@ -136,10 +136,8 @@ def layout(
         ("slot", slot, MAX_SLOTS),
         ("frame", frame, scenario.learning.frames),
     ):
-        if not is_whole(value, 1, most):
-            raise InputError(
-                f"{name} is {value!r:.40}, but must be a whole number from 1 to {most:,}."
-            )
+        if not is_integer(value, 1, most):
+            raise InputError(f"{name} is {value!r:.40}, but must be an integer from 1 to {most:,}.")
     world = world_of(_with_slots(scenario, int(slot), {}), seed)
     places, gains = world.survey(slot)
     active = [

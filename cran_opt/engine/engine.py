@@ -157,7 +157,7 @@ class Engine:
 
     def _draw_ahead(self) -> None:
         """Small slots are drawn several in a row, which takes half as long as between solves."""
-        whole = self.world.whole_case
+        whole = self.world.all_terminals_case
         entries = self.setting.frames * (whole.channel.size + whole.energy_channel.size)
         later = range(self.slot + 1, self.period.stop)[: 1 + _ENTRIES_AHEAD // (entries + 1000)]
         with suppress(InputError):  # an error waits for its slot's turn

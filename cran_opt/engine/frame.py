@@ -9,7 +9,7 @@ from bandit.battery import Battery
 from bandit.exploration import Reward
 from bandit.policy import Explorer, Trial
 from cran_opt.engine.batteries import Books, books
-from cran_opt.engine.plans import Menu, Purchase
+from cran_opt.engine.plans import PackageSizes, Purchase
 from cran_opt.engine.records import (
     BASELINE,
     FLOW,
@@ -42,8 +42,8 @@ Place = tuple[int, int]
 class Rules:
     """What is the same in every frame of a run."""
 
-    method: SolveOptions
-    menu: Menu
+    options: SolveOptions
+    menu: PackageSizes
     reward: Reward
     baseline: bool
     terminals: bool
@@ -88,7 +88,7 @@ class Frame:
         """`case` is that of `inputs` with any batteries' flows, and `value` is their order's."""
         self._value = value
         (self._slot, self._number), self._inputs, self._rules = place, inputs, rules
-        self._subproblem = Subproblem(case, rules.method)
+        self._subproblem = Subproblem(case, rules.options)
         self._books: list[Books] = []
         self._solved: dict[bytes, Solution] = {}
         self._made: list[tuple[Trial, Solution]] = []
@@ -117,7 +117,7 @@ class Frame:
     def _try(self, purchase: Purchase) -> Trial:
         """Lines 3 and 4 of Algorithm 1: solve (16), then find the cost (2) and the reward (17)."""
         solution = self._solve(purchase.ahead_w)
-        if solution.status == Status.FAILED and not self._rules.method.skips:
+        if solution.status == Status.FAILED and not self._rules.options.skips:
             place = self._slot, self._number, len(self._made) + 1
             raise _Stop(FailedSolveError(*place, solution.case, solution.message))
         need_w, (cost, flowed) = solution.need_w, self._billed(solution)
@@ -183,7 +183,7 @@ class Frame:
             return np.array((0, 0, np.nan), BASELINE), True
         nothing, before = np.zeros(self._rules.menu.rrhs), self.solves
         if self._rules.battery:  # their charge came from the policy's purchases, so they stay idle
-            solution, solves = Subproblem(self._inputs.case, self._rules.method).solve(nothing), 1
+            solution, solves = Subproblem(self._inputs.case, self._rules.options).solve(nothing), 1
         else:
             solution, solves = self._solve(nothing), self.solves - before
         cost = self._billed(solution)[0].sum()

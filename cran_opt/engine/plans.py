@@ -19,7 +19,7 @@ class Purchase:
 
 
 @dataclass(frozen=True)
-class Menu:
+class PackageSizes:
     """The packages on offer: `0..top` times `package_w`, at each RRH."""
 
     rrhs: int
@@ -27,14 +27,14 @@ class Menu:
     package_w: float
 
     @classmethod
-    def of(cls, setting: Setting) -> "Menu":
+    def of(cls, setting: Setting) -> "PackageSizes":
         return cls(setting.rrhs, setting.packages, setting.package_w)
 
     def order(self, packages: ArrayLike) -> Purchase:
         """`B_n = p_n · ΔE`."""
         given = one_each("packages", packages, self.rrhs, "RRH")
         whole = np.clip(given, 0, self.top).astype(np.int64)
-        rule = f"a whole number from 0 to {self.top} (learning.packages)"
+        rule = f"an integer from 0 to {self.top} (learning.packages)"
         require("packages", given, whole == given, rule)
         ahead_w = whole * np.float64(self.package_w)
         whole.flags.writeable = ahead_w.flags.writeable = False
@@ -52,7 +52,7 @@ def planned(plan: Plan, setting: Setting, hindsight: bool) -> list[Purchase]:
     if plan.explore is not None and not callable(plan.explore):
         raise InputError("A Plan's explore must be a function explore(first, evaluate).")
     if plan.packages is not None:
-        return [Menu.of(setting).order(plan.packages)] * setting.frames
+        return [PackageSizes.of(setting).order(plan.packages)] * setting.frames
     ahead_w = numbers("ahead_w", plan.ahead_w)
     require("ahead_w", ahead_w, ahead_w >= 0, "0 or more")
     if hindsight and ahead_w.shape == (setting.frames, setting.rrhs):

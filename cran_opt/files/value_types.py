@@ -23,7 +23,7 @@ T = TypeVar("T")
 # The end of our message for each type of pydantic's errors.
 _RULES = {
     "finite_number": "must be a finite number",
-    "int_from_float": "must be a whole number",
+    "int_from_float": "must be an integer",
     "greater_than": "must be above {gt:g}",
     "greater_than_equal": "must be {ge:g} or more",
     "less_than": "must be below {lt:g}",

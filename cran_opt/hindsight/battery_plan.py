@@ -41,10 +41,10 @@ class BatteryPlan:
 
 
 def plan(
-    world: World, setting: Setting, method: SolveOptions, pool: Pool, rounds: int
+    world: World, setting: Setting, options: SolveOptions, pool: Pool, rounds: int
 ) -> BatteryPlan | None:
     """None if no frame can be served."""
-    lines = len(world.whole_case.flows)
+    lines = len(world.all_terminals_case.flows)
     variables = setting.slots * setting.frames * (6 * setting.rrhs + lines)
     require_memory(
         BYTES_A_VARIABLE * variables + BATCH_BYTES,
@@ -52,7 +52,7 @@ def plan(
         "Lower learning.slots or learning.frames"
         + (", or list fewer sharing.pairs." if lines else "."),
     )
-    planning = _Planning(world, setting, method, pool)
+    planning = _Planning(world, setting, options, pool)
     while len(planning.places):
         found = planning.in_rounds(rounds)
         (over,) = np.nonzero(found.optimum.over_cap_w > 0)
@@ -68,8 +68,8 @@ def plan(
 class _Planning:
     """The frames that are still to be served, and the needs of the beams found for them so far."""
 
-    def __init__(self, world: World, setting: Setting, method: SolveOptions, pool: Pool) -> None:
-        self._world, self._setting, self._method, self._pool = world, setting, method, pool
+    def __init__(self, world: World, setting: Setting, options: SolveOptions, pool: Pool) -> None:
+        self._world, self._setting, self._options, self._pool = world, setting, options, pool
         self._tariff = tariff = Tariff(world, setting.slots, setting.frames)
         spot, sell = tariff.dispatch["price_spot"], tariff.dispatch["price_sell"]
         self._lowest = np.maximum(sell.min(axis=0), 1e-6 * spot.max())
@@ -92,7 +92,7 @@ class _Planning:
 
     def in_rounds(self, rounds: int) -> BatteryPlan:
         """Plan the run, find the beams that cost least at that plan's prices, and plan again."""
-        setting, method, whole = self._setting, self._method, self._world.whole_case
+        setting, options, whole = self._setting, self._options, self._world.all_terminals_case
         assert setting.battery is not None
         billed = {name: values[self.places] for name, values in self._tariff.billed.items()}
         spot, sell = (self._tariff.dispatch[f"price_{k}"][self.places] for k in ("spot", "sell"))
@@ -113,8 +113,8 @@ class _Planning:
             frames, setting.battery, flows_of(whole), setting.slots, top_w, setting.grid_cap_w
         )
         scale = program.weight @ (spot * (self._needs_w[0] - idle_w + least_w)).sum(axis=1)
-        gap = method.gap or (
-            FIXED_GAP if method.links == "all" and whole.sleep_w is None else SEARCHED_GAP
+        gap = options.gap or (
+            FIXED_GAP if options.links == "all" and whole.sleep_w is None else SEARCHED_GAP
         )
         slack = gap * spot @ (full_w + least_w) if setting.grid_cap_w == np.inf else np.inf
 
@@ -146,17 +146,17 @@ class _Planning:
 
     def _least_needs(self, prices: Floats) -> tuple[Floats, Floats]:
         """The needs that cost least at these prices, and a proven bound on that cost."""
-        world, frames, method = self._world, self._setting.frames, self._method
+        world, frames, options = self._world, self._setting.frames, self._options
 
         def tasks() -> Iterator[Task]:
             for (place, frame), each in zip(drawn(world, frames, self.places), prices, strict=True):
                 linear = {"price_spot": each, "price_sell": each, "price_renewable": 0}
                 case = frame.case.replace(**linear, flows=(), grid_cap_w=None)
-                yield place, Subproblem(case, method), case.ahead_w
+                yield place, Subproblem(case, options), case.ahead_w
 
         needs_w, bounds = np.zeros(prices.shape), np.zeros(len(prices))
         for row, (_, _, found) in enumerate(
-            solved(self._pool, self._world, frames, tasks(), method.skips)
+            solved(self._pool, self._world, frames, tasks(), options.skips)
         ):
             needs_w[row], bounds[row] = found.need_w, found.lower_bound
         self._solves += len(prices)

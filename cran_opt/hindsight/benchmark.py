@@ -35,11 +35,11 @@ class Foresight:
     """Saved in `run.json`, so it holds only what JSON can. Summaries show its entry "text"."""
 
 
-class Yardstick(Policy):
+class HindsightBenchmark(Policy):
     """A policy that studies the whole run first. Its plans may buy for each frame apart."""
 
     @abstractmethod
-    def foresee(self, world: World, method: SolveOptions, pool: Pool) -> Foresight:
+    def foresee(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
         """Called once, after `start`, and again when a run resumes. `pool` has the run's workers.
 
         A task for the pool must be picklable, and its result must not depend on the worker.
@@ -63,7 +63,7 @@ def drawn(world: World, frames: int, places: Iterable[int]) -> Iterator[tuple[in
 
 def frame_bytes(world: World) -> float:
     """About what a frame's subproblem and solution hold."""
-    case = world.whole_case
+    case = world.all_terminals_case
     channels = case.channel.nbytes + case.energy_channel.nbytes
     return 20_000 + 10 * channels + 100 * len(case.flows)
 

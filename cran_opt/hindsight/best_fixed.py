@@ -7,8 +7,8 @@ import numpy as np
 from bandit.cmab import best_packages
 from bandit.option_checks import number
 from bandit.policy import Known, Plan
-from cran_opt.engine.plans import Menu
-from cran_opt.hindsight.benchmark import Foresight, Yardstick
+from cran_opt.engine.plans import PackageSizes
+from cran_opt.hindsight.benchmark import Foresight, HindsightBenchmark
 from cran_opt.hindsight.cost_table import Ledger, Tariff, bytes_needed
 from cran_opt.hindsight.cutting_planes import CuttingPlanes
 from cran_opt.workers.pool import Pool
@@ -19,7 +19,7 @@ from formulations.memory import require_memory
 from formulations.options import SolveOptions
 
 
-class BestFixed(Yardstick):
+class BestFixed(HindsightBenchmark):
     """The cheapest of the super arms that serve every frame that buying nothing serves.
 
     The search runs first with every link, where it is cheap and the cost is convex in the purchase.
@@ -31,8 +31,8 @@ class BestFixed(Yardstick):
     def __init__(self, search_gap: float = 1e-4) -> None:
         self._gap = number("search_gap", search_gap)
 
-    def foresee(self, world: World, method: SolveOptions, pool: Pool) -> Foresight:
-        setting, menu = self.setting, Menu.of(self.setting)
+    def foresee(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
+        setting, menu = self.setting, PackageSizes.of(self.setting)
         if setting.battery and setting.battery.capacity_wh.any():
             raise InputError(
                 "best-fixed takes each slot alone, so it cannot run batteries. Use clairvoyant."
@@ -44,15 +44,15 @@ class BestFixed(Yardstick):
             "Lower learning.slots or learning.frames.",
         )
         tariff = Tariff(world, setting.slots, setting.frames)
-        every_link = replace(method, links="all", link_penalty=0.0)
+        every_link = replace(options, links="all", link_penalty=0.0)
         relaxed = Ledger(world, tariff, every_link, pool, setting.grid_cap_w)
         relaxed.open(np.zeros(setting.rrhs))
         found = bounding = CuttingPlanes(
             relaxed, menu, self._gap, first_guess(relaxed, menu, setting.reward_unit)
         )
         solves = 0
-        if method.links != "all":
-            real = Ledger(world, tariff, method, pool, setting.grid_cap_w)
+        if options.links != "all":
+            real = Ledger(world, tariff, options, pool, setting.grid_cap_w)
             real.keep(relaxed.places)
             real.open(menu.order(bounding.best).ahead_w)
             found, solves = CuttingPlanes(real, menu, self._gap, bounding.best), real.solves
@@ -66,7 +66,7 @@ class BestFixed(Yardstick):
         return Plan(packages=self._super_arm)
 
 
-def first_guess(ledger: Ledger, menu: Menu, reward_unit: float) -> Ints:
+def first_guess(ledger: Ledger, menu: PackageSizes, reward_unit: float) -> Ints:
     """Each RRH's best package, were the beams the same for every purchase."""
     purchases = np.arange(menu.top + 1) * menu.package_w
     bills = np.array([ledger.bills_by_rrh(ahead_w) for ahead_w in purchases]).T

@@ -9,7 +9,14 @@ from bandit.battery import Charge
 from bandit.option_checks import whole
 from bandit.policy import Known, Outcome, Plan
 from cran_opt.hindsight import battery_plan
-from cran_opt.hindsight.benchmark import Foresight, Task, Yardstick, drawn, net_need_of, solved
+from cran_opt.hindsight.benchmark import (
+    Foresight,
+    HindsightBenchmark,
+    Task,
+    drawn,
+    net_need_of,
+    solved,
+)
 from cran_opt.hindsight.whole_run import CAP_MARGIN
 from cran_opt.workers.pool import Pool
 from cran_opt.world.market import Prices
@@ -21,7 +28,7 @@ from formulations.problem.solution import Status
 from formulations.solve import Subproblem
 
 
-class Clairvoyant(Yardstick):
+class Clairvoyant(HindsightBenchmark):
     """Buys each frame's exact need ahead, unless the real-time prices make that a mistake.
 
     With batteries it plans the whole run, in at most `rounds` rounds.
@@ -32,22 +39,22 @@ class Clairvoyant(Yardstick):
     def __init__(self, rounds: int = 6) -> None:
         self._rounds = whole("rounds", rounds)
 
-    def foresee(self, world: World, method: SolveOptions, pool: Pool) -> Foresight:
+    def foresee(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
         setting, self._note, self._paid = self.setting, dict[str, Any](), 0.0
         self._power_w = np.zeros((setting.slots, setting.frames, setting.rrhs))
         if setting.battery:
-            return self._with_batteries(world, method, pool)
+            return self._with_batteries(world, options, pool)
         count = setting.slots * setting.frames
         prices: dict[int, Prices] = {}
 
         def tasks() -> Iterator[Task]:
             for place, frame in drawn(world, setting.frames, range(count)):
                 prices[place] = frame.prices
-                yield place, Subproblem(at_best_prices(frame.case), method), frame.case.ahead_w
+                yield place, Subproblem(at_best_prices(frame.case), options), frame.case.ahead_w
 
         ahead_w = np.zeros((count, setting.rrhs))
         top_w = setting.packages * setting.package_w
-        for place, _, solution in solved(pool, world, setting.frames, tasks(), method.skips):
+        for place, _, solution in solved(pool, world, setting.frames, tasks(), options.skips):
             billed = prices.pop(place)
             if solution.status in (Status.OPTIMAL, Status.FEASIBLE):
                 ahead_w[place] = best_purchase(
@@ -72,9 +79,9 @@ class Clairvoyant(Yardstick):
                 note["gap"] = max(note["cost"] - note["lower_bound"], 0) / (note["scale"] or 1)
                 note["text"] += f" (gap {note['gap']:.1e})"
 
-    def _with_batteries(self, world: World, method: SolveOptions, pool: Pool) -> Foresight:
+    def _with_batteries(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
         setting, self._ahead_w = self.setting, np.zeros_like(self._power_w)
-        if (found := battery_plan.plan(world, setting, method, pool, self._rounds)) is None:
+        if (found := battery_plan.plan(world, setting, options, pool, self._rounds)) is None:
             return Foresight(solves=setting.slots * setting.frames)
         top_w, places = setting.packages * setting.package_w, divmod(found.places, setting.frames)
         self._power_w[places] = found.optimum.power_w

@@ -28,7 +28,7 @@ MOST_KEPT, KEPT_BYTES = 2000, 2**28
 def bytes_needed(world: World, frames: int) -> float:
     """About the peak of a search, with a few solves of each frame."""
     each = frame_bytes(world)
-    return frames * (500 + 400 * world.whole_case.rrhs) + 2 * min(
+    return frames * (500 + 400 * world.all_terminals_case.rrhs) + 2 * min(
         each * min(frames, MOST_KEPT), KEPT_BYTES
     )
 
@@ -37,7 +37,7 @@ class Tariff:
     """Each frame's supply and prices, frames × N, by the names that `bill` gives them."""
 
     def __init__(self, world: World, slots: int, frames: int) -> None:
-        rows = np.zeros((slots * frames, 7, world.whole_case.rrhs))
+        rows = np.zeros((slots * frames, 7, world.all_terminals_case.rrhs))
         for place, frame in drawn(world, frames, range(len(rows))):
             case = frame.case
             rows[place] = case.renewable_w, *frame.prices, case.price_spot, case.price_sell
@@ -66,12 +66,12 @@ class Estimate:
 
 
 class Ledger:
-    """The solves made so far with one method, on the frames that buying nothing serves."""
+    """The solves made so far with one options, on the frames that buying nothing serves."""
 
     def __init__(
-        self, world: World, tariff: Tariff, method: SolveOptions, pool: Pool, cap_w: float
+        self, world: World, tariff: Tariff, options: SolveOptions, pool: Pool, cap_w: float
     ) -> None:
-        self._world, self._tariff, self._method, self._pool = world, tariff, method, pool
+        self._world, self._tariff, self._options, self._pool = world, tariff, options, pool
         self._cap_w = cap_w
         self._subproblems: dict[int, Subproblem] = {}
         self._most_kept = min(MOST_KEPT, KEPT_BYTES / frame_bytes(world))
@@ -80,7 +80,7 @@ class Ledger:
         """The frames that count."""
         self.solves = 0
         self.has_every_dual = True
-        self.sleeps = world.whole_case.sleep_w is not None
+        self.sleeps = world.all_terminals_case.sleep_w is not None
         """Then a tangent holds only for the RRHs that were awake, as it does only for its links."""
         vectors = [(name, float, (rrhs,)) for name in ("need_w", "slope")]
         self._probes = np.zeros(0, [("place", int), ("scale", float), ("at_zero", float), *vectors])
@@ -105,7 +105,7 @@ class Ledger:
         """Solve these frames for a purchase, and return those that it cannot serve."""
         probes, unserved = [], []
         tasks = self._tasks(np.sort(places), ahead_w)
-        frames, skips = self._tariff.frames, self._method.skips
+        frames, skips = self._tariff.frames, self._options.skips
         for place, subproblem, solution in solved(self._pool, self._world, frames, tasks, skips):
             if place < self._most_kept:
                 self._subproblems[place] = subproblem
@@ -156,7 +156,7 @@ class Ledger:
         for place in np.setdiff1d(places, new):
             yield int(place), self._subproblems[place], ahead_w
         for place, frame in drawn(self._world, self._tariff.frames, new):
-            yield place, Subproblem(frame.case, self._method), ahead_w
+            yield place, Subproblem(frame.case, self._options), ahead_w
 
     def _tangent(self, solution: Solution) -> tuple[float, Floats]:
         """Its value at `B = 0`, and its slope. With no dual point the beams are taken as fixed."""

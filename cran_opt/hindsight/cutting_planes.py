@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from cran_opt.engine.plans import Menu
+from cran_opt.engine.plans import PackageSizes
 from cran_opt.hindsight.cost_table import Estimate, Ledger
 from formulations.arrays import Floats, Ints
 
@@ -36,7 +36,7 @@ class Cut:
 class CuttingPlanes:
     """Visits the nearest arm that the cuts do not rule out, until none is left."""
 
-    def __init__(self, ledger: Ledger, menu: Menu, gap: float, start: Ints) -> None:
+    def __init__(self, ledger: Ledger, menu: PackageSizes, gap: float, start: Ints) -> None:
         self._ledger, self._menu, self._gap = ledger, menu, gap
         self.covers_all = (menu.top + 1) ** menu.rrhs <= MOST_ARMS
         self.cuts: list[Cut] = []

@@ -260,5 +260,5 @@ def in_unit(quantity: str, unit: str) -> str:
 
 
 def whole_ticks(axis: Axis) -> None:
-    """Put ticks at whole numbers only, for slots, trials and packages."""
+    """Put ticks at integers only, for slots, trials and packages."""
     axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))

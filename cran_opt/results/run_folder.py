@@ -115,8 +115,8 @@ def _written(folder: Path) -> set[str]:
     earlier, toml = held(folder), folder / SCENARIO_FILE
     if not earlier:
         return set()
-    is_whole = "tables" in earlier and toml.is_file()
-    return _files(earlier, not is_whole or DATA_FILE.encode() in toml.read_bytes())
+    is_integer = "tables" in earlier and toml.is_file()
+    return _files(earlier, not is_integer or DATA_FILE.encode() in toml.read_bytes())
 
 
 def write(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, Any]) -> None:

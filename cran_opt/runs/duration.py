@@ -3,7 +3,7 @@
 import time
 import warnings
 
-from cran_opt.hindsight.benchmark import Yardstick
+from cran_opt.hindsight.benchmark import HindsightBenchmark
 from cran_opt.runs.job import Job
 from formulations.problem.case import Case
 from formulations.problem.fronthaul import can_overload
@@ -22,7 +22,9 @@ class DurationWatch:
         self._binds = can_overload(case)
         self._first: tuple[int, float] | None = None
         self._warned = False
-        if isinstance(job.policy.fresh(), Yardstick):  # it solves every frame before slot 1
+        if isinstance(
+            job.policy.fresh(), HindsightBenchmark
+        ):  # it solves every frame before slot 1
             self._check(job.scenario.learning.slots * self._slot_seconds(trials=2))
 
     def slot_starts(self, slot: int, explores: bool) -> None:
@@ -38,14 +40,14 @@ class DurationWatch:
         """Rough, and 0 for a solver that gives no estimate."""
         job = self._job
         solves = job.scenario.learning.frames * (trials + job.baseline)
-        solves *= _SOLVES.get(job.method.links, 1) if self._binds else 1
-        return solves * job.method.traits.estimate_seconds(self._case) / self._workers
+        solves *= _SOLVES.get(job.options.links, 1) if self._binds else 1
+        return solves * job.options.traits.estimate_seconds(self._case) / self._workers
 
     def _check(self, seconds: float) -> None:
         if self._warned or seconds < _LONG_SECONDS:
             return
         self._warned = True
-        method, faster = self._job.method, []
+        method, faster = self._job.options, []
         if method.solver_name != "native":
             faster.append("the solver 'native', which solves the same problem")
         if method.links != "all" and self._binds:

@@ -11,7 +11,7 @@ from bandit.exploration import Reward, saving
 from cran_opt.catalogue import OWN, NamedPolicy
 from cran_opt.engine.engine import Engine
 from cran_opt.engine.frame import Rules
-from cran_opt.engine.plans import Menu
+from cran_opt.engine.plans import PackageSizes
 from cran_opt.results.identity import BUILT_IN_REWARD, FUNCTION, digest_of, scenario_identity
 from cran_opt.scenarios.limits import MAX_TABLE_ROWS
 from cran_opt.scenarios.scenario import Scenario, functions_of, world_of
@@ -29,7 +29,7 @@ class Job:
     scenario: Scenario
     policy: NamedPolicy
     seed: int
-    method: SolveOptions
+    options: SolveOptions
     reward: Reward | None = None
     """A user's function in place of equation (17)."""
     baseline: bool = False
@@ -54,7 +54,7 @@ class Job:
 
     @property
     def has_own_solver(self) -> bool:
-        return type(self.method.solver).__module__.partition(".")[0] not in OURS
+        return type(self.options.solver).__module__.partition(".")[0] not in OURS
 
     @property
     def has_functions(self) -> bool:
@@ -70,11 +70,11 @@ class Job:
             "policy_kind": self.policy.kind,
             "policy_options": dict(self.policy.options),
             "reward": BUILT_IN_REWARD if self.reward is None else OWN,
-            "solver": self.method.solver_name,
-            "method": self.method.settings(),
+            "solver": self.options.solver_name,
+            "method": self.options.settings(),
             "baseline": bool(self.baseline),
             "terminals": bool(self.terminals),
-            "versions": {**_versions(), "solver": self.method.solver_version},
+            "versions": {**_versions(), "solver": self.options.solver_version},
         }
         if self.scenario.battery:
             identity["batteries"] = True
@@ -87,9 +87,9 @@ class Job:
 
         A stored run is solved again in full, once, if it has not been seen with this digest.
         """
-        solver = self.method.solver if self.has_own_solver else type(self.method.solver).__name__
+        solver = self.options.solver if self.has_own_solver else type(self.options.solver).__name__
         scenario = functions_of(self.scenario), self.scenario._defaults
-        return f"{our_digest()}-{fingerprint([solver, str(self.method.solver_version), scenario])}"
+        return f"{our_digest()}-{fingerprint([solver, str(self.options.solver_version), scenario])}"
 
     def reward_function(self) -> Reward:
         return self.reward or partial(saving, unit=self.scenario.learning.reward_unit)
@@ -98,8 +98,8 @@ class Job:
         """The run before its first slot."""
         learning = self.scenario.learning
         rules = Rules(
-            method=self.method,
-            menu=Menu(self.scenario.network.rrhs, learning.packages, learning.package_w),
+            options=self.options,
+            menu=PackageSizes(self.scenario.network.rrhs, learning.packages, learning.package_w),
             reward=self.reward_function(),
             baseline=self.baseline,
             terminals=self.terminals,

@@ -14,7 +14,7 @@ from bandit.policy import Arms, Known, Outcome, Plan
 from cran_opt.engine.batteries import Instruction, instruction
 from cran_opt.engine.plans import Purchase, planned
 from cran_opt.engine.records import SlotRecord, outcome
-from cran_opt.hindsight.benchmark import Foresight, Yardstick
+from cran_opt.hindsight.benchmark import Foresight, HindsightBenchmark
 from cran_opt.policies.controllers import SelfUse, Threshold
 from cran_opt.policies.planner import Planner
 from cran_opt.results import tables
@@ -46,7 +46,7 @@ class Play:
 
     @property
     def has_hindsight(self) -> bool:
-        return isinstance(self._policy, Yardstick)
+        return isinstance(self._policy, HindsightBenchmark)
 
     @property
     def has_controller(self) -> bool:
@@ -56,9 +56,9 @@ class Play:
     @contextmanager
     def working(self, workers: int) -> Iterator[Pool]:
         """Start the workers, and let a benchmark with hindsight study the run."""
-        options = self.job.method
+        options = self.job.options
         with open_pool(workers, threads=options.traits.threads) as pool:
-            if isinstance(self._policy, Yardstick):  # no other policy gets the world
+            if isinstance(self._policy, HindsightBenchmark):  # no other policy gets the world
                 self._foresight = self._policy.foresee(self.engine.world, options, pool)
             yield pool
 
@@ -146,7 +146,7 @@ class Play:
         if "trials" in names:
             made["trials"] = tables.trials_table(records, rrhs, flow_columns(job.scenario), sleeps)
         if "slots" in names:
-            made["slots"] = tables.slots_table(records, has_clock, job.method.skips, errors)
+            made["slots"] = tables.slots_table(records, has_clock, job.options.skips, errors)
         if "terminals" in names and job.terminals:
             made["terminals"] = tables.terminals_table(records, rrhs, errors)
         if "baseline" in names and job.baseline:

@@ -21,7 +21,7 @@ from bandit.policy import Explorer, Known, Plan, Trial
 from cran_opt.catalogue import find_policies
 from cran_opt.engine.batteries import Instruction
 from cran_opt.engine.frame import FailedSolveError
-from cran_opt.engine.plans import Menu
+from cran_opt.engine.plans import PackageSizes
 from cran_opt.engine.records import NO_PACKAGE, SlotRecord, outcome
 from cran_opt.results.identity import Part
 from cran_opt.runs import agreement
@@ -255,7 +255,7 @@ class Replay:
             return
         for first, *others in outcome(record).trials:
             if first.feasible:
-                asked = _asked_for(explore, first, others, Menu.of(self._engine.setting))
+                asked = _asked_for(explore, first, others, PackageSizes.of(self._engine.setting))
                 yield _Decision(record.slot, what, asked, [trial.packages for trial in others])
 
     def _check_rewards(self, record: SlotRecord) -> None:
@@ -278,7 +278,7 @@ class Replay:
             raise OtherTablesError(reason, "solves") from None
         is_own = self._job.has_own_solver
         if found := agreement.other_solutions(today, stored, inputs, same_powers=is_own):
-            cause = f", so the solver {self._job.method.solver_name!r} may have changed"
+            cause = f", so the solver {self._job.options.solver_name!r} may have changed"
             self._require(stored, found + cause if is_own else found, "solves")
         if battery := self._engine.setting.battery:
             wh_per_w = battery.slot_hours / battery.discharge_efficiency
@@ -312,7 +312,9 @@ class Replay:
         return all(decisions() == first for _ in range(_REPEATS))
 
 
-def _asked_for(explore: Explorer, first: Trial, others: list[Trial], menu: Menu) -> list[Any]:
+def _asked_for(
+    explore: Explorer, first: Trial, others: list[Trial], menu: PackageSizes
+) -> list[Any]:
     """The super arms that an explorer tries, up to the first that is not the stored one."""
     asked: list[Any] = []
 

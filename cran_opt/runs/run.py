@@ -103,7 +103,7 @@ def run(
         scenario=scenario,
         policy=find_policies([policy], scenario.policy)[0],
         seed=seed,
-        method=SolveOptions.of(solver, links, gap, on_failure=on_failure, **solver_keywords),
+        options=SolveOptions.of(solver, links, gap, on_failure=on_failure, **solver_keywords),
         reward=reward,
         baseline=baseline,
         terminals=terminals,
@@ -172,7 +172,7 @@ def _checked_tables(job: Job, workers: int | None, folder: Path) -> Result:
 
 
 def _worker_count(job: Job, workers: int | None) -> int:
-    workers = workers or default_workers(job.method.traits, _first_case(job))
+    workers = workers or default_workers(job.options.traits, _first_case(job))
     return min(int(workers), job.scenario.learning.frames)
 
 
@@ -213,7 +213,7 @@ class _Run:
         self._is_resuming = held is not None
         if folder:
             folders.check_free(folder, play.identity, job.scenario)
-        job.method.traits.load()
+        job.options.traits.load()
         watch = DurationWatch(job, _first_case(job), self._workers)
         with play.working(self._workers) as pool:
             if folder and held:
@@ -277,5 +277,5 @@ class _Run:
             written = f"Its case is in {path}."
         except InputError as error:
             written = f"Its case could not be written: {error}"
-        message = f"{failed.described(self._job.method)} {written} {kept}"
+        message = f"{failed.described(self._job.options)} {written} {kept}"
         return SolveError._of(failed, message, result)

@@ -16,7 +16,7 @@ from cran_opt.runs.play import Play
 from cran_opt.runs.run import SolveError
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
-from formulations.arrays import is_whole
+from formulations.arrays import is_integer
 from formulations.errors import InputError
 from formulations.options import SolveOptions, SolverKeywords, check_keywords
 from formulations.problem.interface import Solver
@@ -78,7 +78,7 @@ class Simulation:
             scenario=scenario,
             policy=self._buyer(scenario),
             seed=seed,
-            method=SolveOptions.of(solver, links, gap, on_failure=on_failure, **solver_keywords),
+            options=SolveOptions.of(solver, links, gap, on_failure=on_failure, **solver_keywords),
             reward=reward,
             baseline=baseline,
             terminals=terminals,
@@ -130,7 +130,7 @@ class Simulation:
                 self._engine.require_purchases()
                 return self._play.observe(self._engine.step(self._play.order(charge)))
         except FailedSolveError as failed:
-            message = failed.described(self._play.job.method)
+            message = failed.described(self._play.job.options)
             raise SolveError._of(failed, message, self.result()) from None
 
     def result(self) -> Result:
@@ -140,15 +140,15 @@ class Simulation:
 
 
 def _period(start: Any, count: Any, total: int) -> range | None:
-    if not is_whole(start, 1, total):
+    if not is_integer(start, 1, total):
         raise InputError(
-            f"start_slot is {start!r:.40}, but must be a whole number from 1 to the scenario's "
+            f"start_slot is {start!r:.40}, but must be an integer from 1 to the scenario's "
             f"{total:,}. For a longer run, raise learning.slots."
         )
     left = total - int(start) + 1
-    if count is not None and not is_whole(count, 1, left):
+    if count is not None and not is_integer(count, 1, left):
         raise InputError(
-            f"slots is {count!r:.40}, but must be a whole number from 1 to the {left:,} that "
+            f"slots is {count!r:.40}, but must be an integer from 1 to the {left:,} that "
             f"are left from slot {start}. For a longer run, raise learning.slots."
         )
     period = range(int(start), int(start + (count or left)))

@@ -43,7 +43,7 @@ class Sources:
 
         With `plants`, a table's weights are peaks, so each series is divided by its rating.
         One draw written for all owners is made once if `together`, and otherwise once for each.
-        With `counts`, a uniform draw gives whole numbers.
+        With `counts`, a uniform draw gives integers.
         """
         constant = np.zeros(owners)
         weights: dict[Source, Floats] = {}

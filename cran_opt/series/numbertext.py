@@ -97,7 +97,7 @@ def to_floats(cells: pa.StringArray, shapes: Shapes, mark: str) -> Floats:
         text = pc.extract_regex(text, digits).field("digits")
     if mark == ",":
         text = pc.replace_substring(text, ",", ".")
-    # Arrow reads whole numbers several times faster.
+    # Arrow reads integers several times faster.
     kind = (
         pa.int64() if all(s.strip("0") == "" and len(s) < 16 for s in spellings) else pa.float64()
     )

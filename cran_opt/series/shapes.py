@@ -56,7 +56,7 @@ class Shapes:
         return zip(self.distinct, np.split(order, ends), strict=False)
 
     def digits(self, rows: Ints, span: tuple[int, int]) -> Ints:
-        """The whole number in a span of bytes of each of these rows."""
+        """The integer in a span of bytes of each of these rows."""
         first, width = self._starts[0], self._starts[1] - self._starts[0]
         starts = slice(first, first + len(rows) * width, width)  # cells of one shape lie evenly
         where = starts if len(self.distinct) == 1 else self._starts[rows].astype(np.int64)

@@ -165,7 +165,7 @@ class Design:
         return Experiment(base, "all", variants)
 
     def fronthaul(self) -> Experiment:
-        """Each capacity has room for a whole number of terminals, from the fewest that can do.
+        """Each capacity has room for an integer of terminals, from the fewest that can do.
 
         A run is one frame, so a frame that reweighting cannot serve costs no other.
         """
@@ -260,7 +260,7 @@ def _jobs(
 ) -> list[Job]:
     method = SolveOptions.of(links=links)
     return [
-        Job(scenario=scenario, policy=policy, seed=seed, method=method)
+        Job(scenario=scenario, policy=policy, seed=seed, options=method)
         for seed in range(first, first + size.seeds)
         for policy in policies
     ]

@@ -108,4 +108,4 @@ class Runs:
 
 
 def _gave_up(job: Job, reason: str) -> bool:
-    return job.method.links == "reweighted" and GAVE_UP in reason
+    return job.options.links == "reweighted" and GAVE_UP in reason

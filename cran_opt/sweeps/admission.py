@@ -242,7 +242,7 @@ class _Checker:
         job, scenario = self._grid.points[0].jobs[0], self._with_functions(info)
         method = self._method(labels, info)
         if scenario and method:
-            return replace(job, scenario=scenario, method=method)
+            return replace(job, scenario=scenario, options=method)
         has_own_code = job.reward or job.has_own_solver or self._given_own(info["policy"])
         if has_own_code or not self._ran_on_our_code(key):
             raise InputError(
@@ -286,7 +286,7 @@ class _Checker:
             arguments["links"] = info["method"]["links"]
         if "solver" in labels:
             given = [
-                point.jobs[0].method.solver
+                point.jobs[0].options.solver
                 for point in self._grid.points
                 if point.labels["solver"] == labels["solver"] and point.jobs[0].has_own_solver
             ]

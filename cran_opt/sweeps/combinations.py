@@ -11,7 +11,7 @@ from typing import Any
 from bandit.policy import Policy
 from cran_opt.catalogue import NamedPolicy, PolicyLike, find_policies
 from cran_opt.engine.plans import planned
-from cran_opt.hindsight.benchmark import Yardstick
+from cran_opt.hindsight.benchmark import HindsightBenchmark
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.fields import twin
@@ -19,7 +19,7 @@ from cran_opt.scenarios.layers import spelt_key
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.sweeps.labels import Label, Labels, cast, in_words, kind_of, label_of
 from cran_opt.sweeps.tasks import Task, run_name
-from formulations.arrays import is_whole
+from formulations.arrays import is_integer
 from formulations.errors import InputError
 from formulations.options import SolveOptions
 
@@ -93,7 +93,7 @@ def build_grid(
             changed = {key: values.pop(key) for key in METHOD_KEYS if key in values}
             shared = {
                 "seed": seeds[0],
-                "method": SolveOptions.of(**{**method, **changed}),
+                "options": SolveOptions.of(**{**method, **changed}),
                 **job_options,
             }
             there = loading.scenario(scenario, values)
@@ -140,7 +140,7 @@ def _tried(job: Job) -> Job:
     A user's policy runs only in its worker, where a crash costs no more than its own run.
     """
     policy = job.policy.fresh()
-    if job.policy.options and not job.policy.own and not isinstance(policy, Yardstick):
+    if job.policy.options and not job.policy.own and not isinstance(policy, HindsightBenchmark):
         engine = job.engine()
         try:
             policy.start(engine.setting)
@@ -151,13 +151,13 @@ def _tried(job: Job) -> Job:
 
 
 def _seeds(given: int | Iterable[int]) -> list[int]:
-    listed: Any = range(given) if is_whole(given) else given  # type: ignore[arg-type]
+    listed: Any = range(given) if is_integer(given) else given  # type: ignore[arg-type]
     seeds = []
     with suppress(TypeError):
         seeds = list(itertools.islice(listed, MAX_RUNS + 1))
-    if not seeds or not all(is_whole(seed, 0, 2**63 - 1) for seed in seeds):
+    if not seeds or not all(is_integer(seed, 0, 2**63 - 1) for seed in seeds):
         raise InputError(
-            f"seeds is {given!r:.60}, but must be a count, 1 or more, or a list of whole numbers "
+            f"seeds is {given!r:.60}, but must be a count, 1 or more, or a list of integers "
             "from 0 to below 2**63."
         )
     if len(seeds) > MAX_RUNS:
@@ -204,10 +204,10 @@ def overlap(key: str, other: str) -> bool:
 
 
 def _counts(scenario: Scenario, key: str) -> bool:
-    """Whether a key takes only whole numbers."""
+    """Whether a key takes only integers."""
     section, _, name = key.partition(".")
     value = getattr(getattr(scenario, section, None), name, None)
-    return is_whole(value[0] if isinstance(value, tuple) and value else value)
+    return is_integer(value[0] if isinstance(value, tuple) and value else value)
 
 
 def _repeated(items: Iterable[Any]) -> list[Any]:

@@ -107,7 +107,7 @@ def check(
 ) -> replay.Difference | None:
     """Why a stored run is not what the job gives today, or nothing if it is."""
     try:
-        replay.check(job, *how, workers=threads if job.method.traits.threads else 1)
+        replay.check(job, *how, workers=threads if job.options.traits.threads else 1)
     except replay.OtherTablesError as reason:
         return replay.Difference(str(reason), reason.part)
     except FailedSolveError as stop:
@@ -122,11 +122,11 @@ def perform(labels: Labels, job: Job, threads: int = 1) -> Reply:
     """Do a run. Its failure is a reply too."""
     try:
         play = Play(job)
-        with play.working(threads if job.method.traits.threads else 1) as pool:
+        with play.working(threads if job.options.traits.threads else 1) as pool:
             play.to_the_end(pool)
         result = play.result()
     except FailedSolveError as stop:
-        return failure(labels, stop.described(job.method), stop.case)
+        return failure(labels, stop.described(job.options), stop.case)
     except (Exception, SystemExit) as error:
         return failure(labels, _described(error))
     return success(labels, result)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from cran_opt.workers.process import LostWorkerError, Worker
 from formulations import interrupts
-from formulations.arrays import is_whole
+from formulations.arrays import is_integer
 from formulations.errors import InputError
 from formulations.memory import bytes_free
 from formulations.problem.case import Case
@@ -45,8 +45,8 @@ THIS_THREAD = Pool(partial)
 
 def check_count(workers: Any) -> None:
     """Refuse a user's number of workers unless it is None, for the default, or 1 or more."""
-    if workers is not None and not is_whole(workers, 1):
-        raise InputError(f"workers must be a whole number, 1 or more, not {workers!r:.60}.")
+    if workers is not None and not is_integer(workers, 1):
+        raise InputError(f"workers must be an integer, 1 or more, not {workers!r:.60}.")
 
 
 def cores() -> int:

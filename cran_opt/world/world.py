@@ -15,7 +15,7 @@ from cran_opt.world.channels import Layout, RecordedChannels, SyntheticChannels
 from cran_opt.world.market import Market, Prices
 from cran_opt.world.quantities import Quantity
 from cran_opt.world.streams import Calendar, Moment, stream
-from formulations.arrays import Bools, Complexes, Floats, Ints, is_whole, numbers
+from formulations.arrays import Bools, Complexes, Floats, Ints, is_integer, numbers
 from formulations.errors import InputError
 from formulations.problem.case import Case, check_ranges, first_antennas, unchecked
 
@@ -44,7 +44,7 @@ class WorldModel:
     channels: SyntheticChannels | RecordedChannels
 
     @cached_property
-    def whole_case(self) -> Case:
+    def all_terminals_case(self) -> Case:
         """All that never changes, checked, with every terminal. The rest stands at 0 or 1."""
         antennas = self.network["antennas"].sum()
         return Case(
@@ -134,8 +134,8 @@ class World:
     """Gives any slot, in any order and from any thread, and the same one every time."""
 
     def __init__(self, model: WorldModel, seed: int) -> None:
-        if not is_whole(seed, 0):
-            raise InputError(f"The seed is {seed!r:.40}, but must be a whole number, 0 or more.")
+        if not is_integer(seed, 0):
+            raise InputError(f"The seed is {seed!r:.40}, but must be an integer, 0 or more.")
         self._model = model
         self._seed = int(seed)
         self._latest_layout: tuple[int, Layout] = (-1, [])
@@ -191,13 +191,13 @@ class World:
         return numbers("price_ahead", prices[0] * market.per_watt)
 
     @property
-    def whole_case(self) -> Case:
+    def all_terminals_case(self) -> Case:
         """All that never changes, with every terminal."""
-        return self._model.whole_case
+        return self._model.all_terminals_case
 
     def survey(self, slot: int) -> tuple[Complexes, Floats]:
         """The places of the RRHs and then the terminals, and the terminals' mean gains."""
-        source, case = self._model.channels, self.whole_case
+        source, case = self._model.channels, self.all_terminals_case
         if isinstance(source, SyntheticChannels):
             places, gains = source.survey(self._seed, source.epoch(slot))
             return np.concatenate([source.site.drawn(self._seed).rrhs, places]), gains
@@ -262,7 +262,7 @@ class World:
 
     def _case(self, channels: Complexes, varying: dict[str, Floats], i: Ints, k: Ints) -> Case:
         """A frame with the terminals `i` and `k`. Checking each costs a third of a solve."""
-        whole = self.whole_case
+        whole = self.all_terminals_case
         active = {
             "channel": channels[i],
             "noise_w": whole.noise_w[i],

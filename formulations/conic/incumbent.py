@@ -9,7 +9,7 @@ from formulations.problem.case import Case
 from formulations.problem.families import stack_of
 from formulations.problem.interface import Answer, DualPoint
 from formulations.proof import audit, certificate
-from formulations.proof.repair import mend
+from formulations.proof.repair import repair
 
 GAP_PER_TOLERANCE = 90
 """Work stops at a proven gap of this many times the tolerance: just under 1e-6 by default."""
@@ -40,7 +40,7 @@ class Best:
     def offer_dual(self, dual: DualPoint) -> None:
         """Mend a dual point, and keep it if it proves the most."""
         case = self.scaled.case
-        point = mend(case, self.scaled.links, dual) if self.scaled.weights is None else None
+        point = repair(case, self.scaled.links, dual) if self.scaled.weights is None else None
         if point and (bound := certificate.dual_value(case, point)) > self.bound:
             self.dual, self.bound = point, bound
 

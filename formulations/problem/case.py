@@ -8,7 +8,16 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from formulations.arrays import Bools, Complexes, Floats, Ints, is_whole, numbers, one_each, require
+from formulations.arrays import (
+    Bools,
+    Complexes,
+    Floats,
+    Ints,
+    is_integer,
+    numbers,
+    one_each,
+    require,
+)
 from formulations.errors import InputError, suggest
 
 MAX_RRHS = 128
@@ -79,7 +88,7 @@ class Flow:
     def __post_init__(self) -> None:
         state = vars(self)
         for name in ("source", "sink"):
-            if not (state[name] is None or is_whole(state[name], 1)):
+            if not (state[name] is None or is_integer(state[name], 1)):
                 raise InputError(
                     f"A flow's {name} is {state[name]!r:.40}, but must be an RRH's number, from 1, "
                     "or None for outside the network."
@@ -318,7 +327,7 @@ def _antenna_counts(antennas: ArrayLike) -> Ints:
     given = np.atleast_1d(numbers("antennas", antennas))
     if given.ndim != 1 or not 1 <= len(given) <= MAX_RRHS:
         raise InputError(f"antennas must list a count for each RRH, for 1 to {MAX_RRHS} RRHs.")
-    require("antennas", given, (given >= 1) & (given % 1 == 0), "a whole number, 1 or more")
+    require("antennas", given, (given >= 1) & (given % 1 == 0), "an integer, 1 or more")
     if given.sum() > MAX_ANTENNAS:
         raise InputError(f"antennas add up to {given.sum():.0f}. The limit is {MAX_ANTENNAS}.")
     return numbers("antennas", given, np.int64)

@@ -66,12 +66,12 @@ def proven(case: Case, links: Bools, answer: Answer, exact: bool = False) -> tup
         if (bound := certificate.lower_bound(case, links, shrunk)) > -np.inf:
             return replace(answer, dual=shrunk), bound
 
-    mended = mend(case, links, dual)
+    mended = repair(case, links, dual)
     bound = -np.inf if mended is None else certificate.lower_bound(case, links, mended)
     return replace(answer, dual=mended if bound > -np.inf else None), bound
 
 
-def mend(case: Case, links: Bools, dual: DualPoint) -> DualPoint | None:
+def repair(case: Case, links: Bools, dual: DualPoint) -> DualPoint | None:
     """The best point near `dual` that `certificate.lower_bound` accepts, if there is one."""
     start = _in_range(case, dual)
     if start is None:

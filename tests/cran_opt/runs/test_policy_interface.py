@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import cran_opt as co
-from cran_opt.hindsight.benchmark import Foresight, Yardstick
+from cran_opt.hindsight.benchmark import Foresight, HindsightBenchmark
 from cran_opt.usercode.fingerprint import fingerprint
 from tests.cran_opt.runs.rigs import assert_same_tables, small, with_needs
 
@@ -73,7 +73,7 @@ def test_an_object_is_left_as_it_was_and_its_stream_follows_the_seed():
 
 
 def test_only_a_yardstick_sees_the_world_and_buys_for_each_frame():
-    class Exact(Yardstick):
+    class Exact(HindsightBenchmark):
         def foresee(self, world, method, pool):
             slots = pool.map(world.slot, range(1, 7))
             self.needs = [[1 - f.case.renewable_w for f in slot.frames] for slot in slots]
@@ -95,7 +95,7 @@ def test_only_a_yardstick_sees_the_world_and_buys_for_each_frame():
         (co.Plan(), "either packages or ahead_w"),
         (co.Plan(packages=1, ahead_w=1), "either packages or ahead_w"),
         (co.Plan(packages=[0, 0, 13]), "from 0 to 12"),
-        (co.Plan(packages=0.5), "whole number"),
+        (co.Plan(packages=0.5), "integer"),
         (co.Plan(packages=[1, 2]), "one for each RRH"),
         (co.Plan(ahead_w=-1), "0 or more"),
         (co.Plan(ahead_w=np.nan), "finite"),

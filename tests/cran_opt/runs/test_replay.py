@@ -384,7 +384,7 @@ def test_the_figures_cache_does_again_what_would_differ(solves):
     def bought(weights):
         np.save("weights.npy", weights)
         policy, method = find_policies([Trained], {})[0], SolveOptions.of(links="all")
-        job = jobs.Job(scenario=small(**SHORT), policy=policy, seed=0, method=method)
+        job = jobs.Job(scenario=small(**SHORT), policy=policy, seed=0, options=method)
         solves.clear()
         cache = RunCache(OUT)
         assert cache.complete([job], workers=1) == {}

@@ -41,7 +41,7 @@ def test_steps_out_of_turn_are_refused_and_change_nothing():
     sim, plan = co.Simulation(small(learning__slots=1)), co.Plan(packages=1)
     with pytest.raises(co.InputError, match="slot 1 is due"):
         sim.step()
-    with pytest.raises(co.InputError, match="whole number"):
+    with pytest.raises(co.InputError, match="integer"):
         sim.commit(co.Plan(packages=0.5))
     sim.commit(plan)
     with pytest.raises(co.InputError, match="No purchase is due"):

@@ -32,7 +32,7 @@ def uniform(low, high, **more):
         ({"terminals.noise_dbm": float("nan")}, "noise_dbm that is nan"),
         ({"market.ahead": 1e308}, "the limit is 1e+50"),
         ({"learning.slots": True}, "learning.slots is True"),
-        ({"learning.slots": 2.5}, "whole number"),
+        ({"learning.slots": 2.5}, "integer"),
         ({"learning.package_w": 0}, "above 0"),
         ({"learning.package_w": 1e-60}, "learning.package_w is 1e-60, but must be 1e-50 or more"),
         ({"network.antennas": [2, 0, 2]}, "network.antennas (entry 2) is 0, but must be 1 or more"),

@@ -252,7 +252,11 @@ def test_a_cache_shares_runs_by_what_decides_them():
         scenario = tiny(overrides)
         policy = find_policies(["cmab", *["fixed"] * bool(scenario.policy)], scenario.policy)[0]
         return Job(
-            scenario=scenario, policy=policy, seed=1, method=SolveOptions.of(links=links), **options
+            scenario=scenario,
+            policy=policy,
+            seed=1,
+            options=SolveOptions.of(links=links),
+            **options,
         )
 
     cache = RunCache(OUT)

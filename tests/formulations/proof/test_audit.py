@@ -125,7 +125,7 @@ def test_multipliers_out_of_range_prove_nothing(best, changes):
         ({"price_sell": 0.2}, "sell > spot"),
         ({"channel": np.ones((3, 8))}, "9 antennas"),
         ({"ahead_w": -1}, "ahead_w .* 0 or more"),
-        ({"antennas": [3, 3.5, 3]}, "whole number"),
+        ({"antennas": [3, 3.5, 3]}, "integer"),
         ({"snr": 1}, "Did you mean 'sinr'"),
     ],
 )

@@ -5,7 +5,7 @@ import pytest
 
 import cran_opt as co
 from formulations.proof.certificate import lower_bound
-from formulations.proof.repair import mend
+from formulations.proof.repair import repair
 from tests.helpers import EXPECTED, reference_case
 
 
@@ -13,7 +13,7 @@ def mended_gap(name, spoil):
     case = reference_case(name)
     spoilt = spoil(co.solve(case).dual)
     assert lower_bound(case, case.allowed_links, spoilt) == -np.inf
-    bound = lower_bound(case, case.allowed_links, mend(case, case.allowed_links, spoilt))
+    bound = lower_bound(case, case.allowed_links, repair(case, case.allowed_links, spoilt))
     return (EXPECTED[name]["cost"] - bound) / EXPECTED[name]["scale"]
 
 
@@ -43,11 +43,11 @@ def test_any_numbers_give_a_true_bound():
         given = co.DualPoint(
             sinr=sinr, harvest=harvest, power=power, energy=energy, cap=rng.normal()
         )
-        bound = lower_bound(case, case.allowed_links, mend(case, case.allowed_links, given))
+        bound = lower_bound(case, case.allowed_links, repair(case, case.allowed_links, given))
         assert -np.inf < bound <= EXPECTED["small"]["cost"] + 1e-7
 
 
 @pytest.mark.parametrize("sinr", [np.ones(2), np.full(3, np.nan), np.full(3, 1e308), None, "abc"])
 def test_a_malformed_point_is_dropped(sinr):
     case = reference_case("small")
-    assert mend(case, case.allowed_links, replace(co.solve(case).dual, sinr=sinr)) is None
+    assert repair(case, case.allowed_links, replace(co.solve(case).dual, sinr=sinr)) is None
