@@ -9,6 +9,7 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.errors import InputError
+from formulations.fixed_links import audit_for, proven_answer
 from formulations.options import FIXED_GAP, SEARCHED_GAP, SolveOptions
 from formulations.problem.case import Case
 from formulations.problem.flow_limits import useful_transmit_w
@@ -16,7 +17,7 @@ from formulations.problem.fronthaul import can_link_all, can_overload
 from formulations.problem.interface import Answer, Solver
 from formulations.problem.solution import Solution, Status
 from formulations.proof.certificate import dual_value, infeasibility_threshold
-from formulations.proof.repair import audit_for, interference_proof, proven_answer
+from formulations.proof.repair import interference_proof
 from formulations.proof.status import verdict
 from formulations.search import AT_LIMIT
 from formulations.search.links_nearest import nearest_links

@@ -13,7 +13,7 @@ LAYERS = {
     " > policies,engine > scenarios > world > series > workers > usercode > files"
     " > progress,version",
     "formulations": "model > solve > options > registry > conic,native,heuristics > search"
-    " > proof > problem > jit,arrays,memory,interrupts > errors > __init__",
+    " > fixed_links > proof > problem > jit,arrays,memory,interrupts > errors > __init__",
 }
 FILES = {
     ".".join(file.relative_to(ROOT).with_suffix("").parts): file

@@ -6,6 +6,7 @@ import numpy as np
 
 from formulations.arrays import Bools, Floats, dot
 from formulations.errors import InputError
+from formulations.fixed_links import audit_for, proven_answer
 from formulations.interrupts import stop_if_asked
 from formulations.memory import require_memory
 from formulations.native import entry, supply
@@ -17,7 +18,6 @@ from formulations.problem.flow_limits import useful_flows
 from formulations.problem.interface import Answer, DualPoint, LinkWeights, Traits
 from formulations.problem.supply import bought
 from formulations.proof.certificate import infeasibility_threshold
-from formulations.proof.repair import audit_for, proven_answer
 from formulations.search import links_tree as search
 from formulations.search.links_bounds import Fronthaul, make_gains
 from formulations.search.links_frontier import Frontier, empty_tree

@@ -6,11 +6,9 @@ smaller and the largest `λ` that they allow. Each is moved just inside the feas
 best is checked.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -19,35 +17,12 @@ from formulations.problem.case import Case
 from formulations.problem.channel_span import antenna_bases, in_bases
 from formulations.problem.families import stack_of
 from formulations.problem.flow_limits import useful_flows
-from formulations.problem.interface import Answer, DualPoint, Traits, ask, traits_of
+from formulations.problem.interface import Answer, DualPoint
 from formulations.proof import certificate
-from formulations.proof.audit import Audit, audit
 
 _SHRINKS = (0.0, *np.logspace(-8, -0.5, 16))
 _MARGINS = (1e-15, 1e-13, 1e-11)  # against rounding, relative to the largest eigenvalue
 _STEPS = 12
-
-
-def proven_answer(solver: Any, case: Case, links: Bools, gap: float) -> tuple[Answer, float]:
-    """A solver's answer for fixed links, and the bound that it proves."""
-    if traits_of(solver).exact_dual:
-        answer = ask(solver.solve_fixed, case, links, gap, ours=True)
-        if answer.dual and (bound := _compiled().lower_bound(case, links, answer.dual)) > -np.inf:
-            return answer, bound
-        return proven(case, links, answer, exact=True)
-    return proven(case, links, ask(solver.solve_fixed, case, links.copy()))
-
-
-def audit_for(traits: Traits) -> Callable[..., Audit]:
-    """Other solvers must work without numba."""
-    return _compiled().audit if traits.exact_dual else audit
-
-
-@cache
-def _compiled() -> Any:
-    from formulations.proof import compiled
-
-    return compiled
 
 
 def proven(case: Case, links: Bools, answer: Answer, exact: bool = False) -> tuple[Answer, float]:

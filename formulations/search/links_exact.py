@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 
 from formulations.arrays import Bools, Floats
+from formulations.fixed_links import proven_answer
 from formulations.interrupts import stop_if_asked
 from formulations.problem.case import Case
 from formulations.problem.fronthaul import usable_links
 from formulations.problem.interface import Answer, DualPoint, ask, traits_of
 from formulations.proof import certificate
 from formulations.proof.audit import rrh_powers, signal_to_noise
-from formulations.proof.repair import proven_answer
 from formulations.search import AT_LIMIT, links_reweighted
 from formulations.search.cuts import OPEN, Costs, cuts_see_the_demands
 from formulations.search.cuts_tree import CutTree, batch_size

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from formulations.arrays import Bools, Floats
+from formulations.fixed_links import proven_answer
 from formulations.problem import families
 from formulations.problem.case import Case
 from formulations.problem.fronthaul import can_link_all, capacity, overloaded, usable_links
@@ -15,7 +16,6 @@ from formulations.problem.interface import Answer, DualPoint, LinkWeights, Solve
 from formulations.problem.solution import Solution, Status
 from formulations.proof.audit import rrh_powers
 from formulations.proof.certificate import infeasibility_threshold
-from formulations.proof.repair import proven_answer
 from formulations.proof.status import verdict
 
 GAVE_UP = "reweighting found no link set"
