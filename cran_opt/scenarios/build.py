@@ -105,7 +105,7 @@ def _active(settings: Settings, kind: str, sources: Sources) -> Quantity:
     count, written = (getattr(settings.terminals, key) for key in (kind, f"active_{kind}"))
     key = f"terminals.active_{kind}"
     if isinstance(written, float) and written % 1:
-        raise InputError(f"{key} is {written:g}, but must be an integer of terminals.")
+        raise InputError(f"{key} is {written:g}, but must be an integer number of terminals.")
     written = float(count) if written is None or not count else written
     return sources.quantity(
         key, written, 1, "network", least=0, most=count, together=True, counts=True

@@ -165,7 +165,7 @@ class Design:
         return Experiment(base, "all", variants)
 
     def fronthaul(self) -> Experiment:
-        """Each capacity has room for an integer of terminals, from the fewest that can do.
+        """Each capacity has room for an integer number of terminals, from the fewest that can do.
 
         A run is one frame, so a frame that reweighting cannot serve costs no other.
         """

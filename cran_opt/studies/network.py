@@ -34,7 +34,7 @@ def fronthaul(runs: Runs) -> PageSection:
         figure=network.fronthaul(kept, currency=runs.scenario.currency, style=runs.style),
         data=kept.astype(dict.fromkeys(["round", "rrh", "terminal"], "Int64")),
         caption="The cost with nothing bought ahead, on the same frames for both methods and all "
-        "capacities. Each capacity has room for an integer of terminals. The extra cost of "
+        "capacities. Each capacity has room for an integer number of terminals. The extra cost of "
         f"reweighting over the optimum is {low}. The last panel follows one terminal's links "
         f"through its rounds, for seed {seed} at {number(capacity)} bit/s/Hz.",
         setting=compared_on(runs, data),
