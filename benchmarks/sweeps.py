@@ -21,7 +21,7 @@ import psutil
 
 import cran_opt as co
 from bandit.cmab import Cmab
-from cran_opt.catalogue import find_policies
+from cran_opt.policy_lookup import find_policies
 from cran_opt.runs.job import Job
 from cran_opt.sweeps import scheduling
 from cran_opt.workers import pool

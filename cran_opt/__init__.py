@@ -18,7 +18,7 @@ _MODULES = {
     "cran_opt.datasets.sampling": ["cases", "layout"],
     "cran_opt.many_cases": ["solve_many"],
     "cran_opt.gym": ["Env"],
-    "cran_opt.catalogue": ["policy"],
+    "cran_opt.policy_lookup": ["policy"],
     "cran_opt.runs.simulation": ["Simulation"],
     "formulations.proof.evaluation": ["evaluate"],
     "cran_opt.results.result": ["Result"],
@@ -91,7 +91,6 @@ if TYPE_CHECKING:
     from bandit.battery import Charge
     from bandit.policy import Arms, Known, Outcome, Plan, Policy, Setting, Trial
     from cran_opt import figures
-    from cran_opt.catalogue import policy
     from cran_opt.comparisons.policies import compare_policies
     from cran_opt.comparisons.solvers import compare
     from cran_opt.datasets.dataset import dataset
@@ -100,6 +99,7 @@ if TYPE_CHECKING:
     from cran_opt.gym import Env
     from cran_opt.many_cases import solve_many
     from cran_opt.plots.comparison_plot import plot_comparison
+    from cran_opt.policy_lookup import policy
     from cran_opt.results.result import Result
     from cran_opt.runs.run import SolveError, run
     from cran_opt.runs.simulation import Simulation

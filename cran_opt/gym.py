@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit.policy import Known, Outcome, Policy
-from cran_opt.catalogue import NamedPolicy, PolicyLike, find_policies
 from cran_opt.engine.gate import Lead
 from cran_opt.engine.records import FAILED, PRICES
 from cran_opt.files.text import PathLike
@@ -24,6 +23,7 @@ from cran_opt.policies.agent import (
     action_size,
     decisions,
 )
+from cran_opt.policy_lookup import NamedPolicy, PolicyLike, find_policies
 from cran_opt.results.result import Result
 from cran_opt.runs.simulation import OneAtATime, Simulation
 from cran_opt.scenarios import loading

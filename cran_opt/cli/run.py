@@ -82,9 +82,9 @@ def command(
     """
     from concurrent.futures import BrokenExecutor
 
-    from cran_opt.catalogue import find_policies
     from cran_opt.files.atomic import replacing
     from cran_opt.files.folder import as_folder
+    from cran_opt.policy_lookup import find_policies
     from cran_opt.results.run_folder import PLOT, PLOT_MARK, is_our_plot
     from cran_opt.runs.job import Job
     from cran_opt.runs.run import SolveError, execute

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from cran_opt.catalogue import OWN
+from cran_opt.policy_lookup import OWN
 from cran_opt.scenarios.scenario import Scenario, named_hashes
 from cran_opt.scenarios.upgrades import without_idle_keys
 from cran_opt.version import __version__

@@ -8,10 +8,10 @@ from importlib import metadata
 from typing import Any
 
 from bandit.exploration import Reward, saving
-from cran_opt.catalogue import OWN, NamedPolicy
 from cran_opt.engine.engine import Engine
 from cran_opt.engine.frame import Rules
 from cran_opt.engine.plans import PackageSizes
+from cran_opt.policy_lookup import OWN, NamedPolicy
 from cran_opt.results.identity import BUILT_IN_REWARD, FUNCTION, digest_of, scenario_identity
 from cran_opt.scenarios.limits import MAX_TABLE_ROWS
 from cran_opt.scenarios.scenario import Scenario, functions_of, world_of

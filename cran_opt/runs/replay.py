@@ -18,11 +18,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bandit.policy import Explorer, Known, Plan, Trial
-from cran_opt.catalogue import find_policies
 from cran_opt.engine.batteries import Instruction
 from cran_opt.engine.frame import FailedSolveError
 from cran_opt.engine.plans import PackageSizes
 from cran_opt.engine.records import NO_PACKAGE, SlotRecord, outcome
+from cran_opt.policy_lookup import find_policies
 from cran_opt.results.identity import Part
 from cran_opt.runs import agreement
 from cran_opt.runs.agreement import EXACT, ROUNDING, SOLVED, close

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Unpack
 
 from bandit.exploration import Reward
-from cran_opt.catalogue import PolicyLike, find_policies
 from cran_opt.engine.frame import FailedSolveError
 from cran_opt.engine.records import SlotRecord
 from cran_opt.files.case_files import write_case
 from cran_opt.files.folder import as_folder, claim
 from cran_opt.files.text import PathLike
+from cran_opt.policy_lookup import PolicyLike, find_policies
 from cran_opt.progress import counting, notify
 from cran_opt.results import checkpoint
 from cran_opt.results import run_folder as folders

@@ -7,9 +7,9 @@ from typing import Any, Unpack
 from bandit.battery import Charge
 from bandit.exploration import Reward
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
-from cran_opt.catalogue import NamedPolicy
 from cran_opt.engine.frame import FailedSolveError
 from cran_opt.files.text import PathLike
+from cran_opt.policy_lookup import NamedPolicy
 from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
 from cran_opt.runs.play import Play

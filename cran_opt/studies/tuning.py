@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from cran_opt.catalogue import NamedPolicy, find_policies
+from cran_opt.policy_lookup import NamedPolicy, find_policies
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
 

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
-from cran_opt.catalogue import OWN, NamedPolicy, find_policies, policy
+from cran_opt.policy_lookup import OWN, NamedPolicy, find_policies, policy
 from cran_opt.progress import notify
 from cran_opt.results.identity import (
     FUNCTION,

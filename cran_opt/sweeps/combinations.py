@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bandit.policy import Policy
-from cran_opt.catalogue import NamedPolicy, PolicyLike, find_policies
 from cran_opt.engine.plans import planned
 from cran_opt.hindsight.benchmark import HindsightBenchmark
+from cran_opt.policy_lookup import NamedPolicy, PolicyLike, find_policies
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.fields import twin

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cran_opt.catalogue import OWN, built_in_name
 from cran_opt.files.folder import Format
+from cran_opt.policy_lookup import OWN, built_in_name
 from cran_opt.results.identity import scenario_identity
 from cran_opt.sweeps.combinations import Grid
 from cran_opt.sweeps.labels import Label

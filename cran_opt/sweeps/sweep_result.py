@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cran_opt.catalogue import OWN
 from cran_opt.files.atomic import WriteError
 from cran_opt.files.folder import as_folder
 from cran_opt.files.markup import latex_table
 from cran_opt.files.text import PathLike
 from cran_opt.pairing import GAIN, gain_column
+from cran_opt.policy_lookup import OWN
 from cran_opt.results import tables
 from cran_opt.results.result import Result
 from cran_opt.scenarios.layers import spelt_key

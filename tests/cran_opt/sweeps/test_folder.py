@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 import cran_opt as co
-from cran_opt.catalogue import find_policies
 from cran_opt.cli.main import main
+from cran_opt.policy_lookup import find_policies
 from cran_opt.runs.job import Job
 from cran_opt.studies.cache import RunCache
 from formulations.options import SolveOptions
