@@ -9,24 +9,10 @@ from importlib import import_module
 from typing import Any
 
 from bandit.policy import Policy
+from cran_opt.catalogue import BUILT_IN
 from cran_opt.usercode.fingerprint import fingerprint
 from cran_opt.usercode.importing import from_file
 from formulations.errors import InputError, suggest
-
-BUILT_IN = {
-    "cmab": "bandit.cmab:Cmab",
-    "none": "cran_opt.policies.fixed:BuyNothing",
-    "fixed": "cran_opt.policies.fixed:Fixed",
-    "forecast": "cran_opt.policies.forecast:Forecast",
-    "recent": "cran_opt.policies.recent:Recent",
-    "planner": "cran_opt.policies.planner:Planner",
-    "ascending": "bandit.ordered:Ascending",
-    "descending": "bandit.ordered:Descending",
-    "cucb": "bandit.standard:Cucb",
-    "thompson": "bandit.standard:Thompson",
-    "best-fixed": "cran_opt.hindsight.best_fixed:BestFixed",
-    "clairvoyant": "cran_opt.hindsight.clairvoyant:Clairvoyant",
-}
 
 OWN = "your own"
 """The kind of a policy or a reward that is not built in."""

@@ -9,8 +9,8 @@ from tests.helpers import ROOT
 # Units with a comma between them stand side by side, and do not import each other.
 LAYERS = {
     "cran_opt": "cli > __init__ > saved,gym > studies > comparisons > sweeps,datasets"
-    " > runs,many_cases > results > figures > plots > pairing,stats > policy_lookup > hindsight"
-    " > policies,engine > scenarios > world > series > workers > usercode > files"
+    " > runs,many_cases > results > figures > plots > pairing,stats > policy_lookup > catalogue"
+    " > hindsight > policies,engine > scenarios > world > series > workers > usercode > files"
     " > progress,version",
     "formulations": "model > solve > options > registry > conic,native,heuristics > search"
     " > fixed_links > proof > problem > jit,arrays,memory,interrupts > errors > __init__",
@@ -55,7 +55,7 @@ def height(module):
 
 
 def test_nothing_is_imported_from_above_or_beside():
-    assert "cran_opt.hindsight.best_fixed" in IMPORTS["cran_opt.policy_lookup"]  # a string
+    assert "cran_opt.hindsight.best_fixed" in IMPORTS["cran_opt.catalogue"]  # a string
     wrong = [
         (module, other)
         for module, others in IMPORTS.items()

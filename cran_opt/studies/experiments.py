@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from cran_opt.catalogue import BUILT_IN
 from cran_opt.figures.energy import LEAD
 from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
 from cran_opt.plots.inputs import CAPACITY_WH
-from cran_opt.policy_lookup import BUILT_IN, NamedPolicy, find_policies
+from cran_opt.policy_lookup import NamedPolicy, find_policies
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario, world_of

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from cran_opt.catalogue import BUILT_IN
 from cran_opt.figures import energy, policies
 from cran_opt.figures.policies import LAST, WHOLE
 from cran_opt.files.markup import markdown_table
-from cran_opt.policy_lookup import BUILT_IN
 from cran_opt.stats import ESTIMATE
 from cran_opt.studies.captions import PageSection, code, compared_on, money, number, percent, prose
 from cran_opt.studies.runs import Runs

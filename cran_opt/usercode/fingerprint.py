@@ -32,6 +32,7 @@ _BEHIND_A_RUN = (
     "bandit/[!_]*.py",  # the linter of that name may add an __init__.py
     *(f"cran_opt/{unit}/*.py" for unit in ("policies", "scenarios", "series", "engine")),
     *(f"cran_opt/{unit}/*.py" for unit in ("hindsight", "runs", "world")),
+    "cran_opt/catalogue.py",
     "cran_opt/policy_lookup.py",
     "cran_opt/files/array_files.py",
     "cran_opt/files/channel_files.py",

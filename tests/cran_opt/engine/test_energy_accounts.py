@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cran_opt as co
-from cran_opt.policy_lookup import BUILT_IN
+from cran_opt.catalogue import BUILT_IN
 from tests.cran_opt.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
 
 BATTERY = {

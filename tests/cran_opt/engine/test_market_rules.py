@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import cran_opt as co
-from cran_opt.policy_lookup import BUILT_IN
+from cran_opt.catalogue import BUILT_IN
 from tests.cran_opt.runs.rigs import small, with_needs
 
 ZONE = ZoneInfo("Europe/Copenhagen")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import cran_opt as co
-from cran_opt.policy_lookup import BUILT_IN
+from cran_opt.catalogue import BUILT_IN
 
 SLOTS, CHANGED_FROM = 84, 50
 YARDSTICKS = ["best-fixed", "clairvoyant"]

@@ -8,7 +8,8 @@ import pytest
 from scipy.spatial import KDTree, cKDTree
 
 import cran_opt as co
-from cran_opt.policy_lookup import BUILT_IN, find_policies
+from cran_opt.catalogue import BUILT_IN
+from cran_opt.policy_lookup import find_policies
 from cran_opt.runs import job as jobs
 from cran_opt.runs.replay import sampled_slots
 from cran_opt.studies.cache import RunCache

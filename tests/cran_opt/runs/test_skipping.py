@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 import cran_opt as co
+from cran_opt.catalogue import BUILT_IN
 from cran_opt.cli.main import main
-from cran_opt.policy_lookup import BUILT_IN
 from tests.cran_opt.runs.rigs import Wrapped, assert_same_tables, small, with_needs
 from tests.helpers import AWKWARD
 

@@ -11,9 +11,9 @@ from scipy import stats
 
 import cran_opt as co
 from cran_opt import figures
+from cran_opt.catalogue import BUILT_IN
 from cran_opt.figures import network
 from cran_opt.plots.styles import policy_looks
-from cran_opt.policy_lookup import BUILT_IN
 from cran_opt.stats import percent_of
 
 
