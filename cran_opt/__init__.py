@@ -22,7 +22,8 @@ _MODULES = {
     "cran_opt.runs.simulation": ["Simulation"],
     "formulations.proof.evaluation": ["evaluate"],
     "cran_opt.results.result": ["Result"],
-    "cran_opt.runs.run": ["SolveError", "run"],
+    "cran_opt.runs.run": ["run"],
+    "cran_opt.runs.solve_error": ["SolveError"],
     "cran_opt.scenarios.loading": ["scenario"],
     "cran_opt.scenarios.scenario": ["Scenario"],
     "cran_opt.series.reading": ["read_series"],
@@ -101,8 +102,9 @@ if TYPE_CHECKING:
     from cran_opt.plots.comparison_plot import plot_comparison
     from cran_opt.policy_lookup import policy
     from cran_opt.results.result import Result
-    from cran_opt.runs.run import SolveError, run
+    from cran_opt.runs.run import run
     from cran_opt.runs.simulation import Simulation
+    from cran_opt.runs.solve_error import SolveError
     from cran_opt.saved import load
     from cran_opt.scenarios.loading import scenario
     from cran_opt.scenarios.scenario import Scenario

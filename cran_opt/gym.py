@@ -1,4 +1,7 @@
-"""A Gymnasium environment. Importing this registers it as `CranOpt-v0`."""
+"""A Gymnasium environment: a loop over `Simulation` whose decisions come from an agent.
+
+Importing this registers it as `CranOpt-v0`.
+"""
 
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -10,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit.policy import Known, Outcome, Policy
-from cran_opt.engine.gate import Lead
+from cran_opt.engine.gate import FixedLead
 from cran_opt.engine.records import FAILED, PRICES
 from cran_opt.files.text import PathLike
 from cran_opt.hindsight.benchmark import HindsightBenchmark
@@ -25,7 +28,9 @@ from cran_opt.policies.agent import (
 )
 from cran_opt.policy_lookup import NamedPolicy, PolicyLike, find_policies
 from cran_opt.results.result import Result
-from cran_opt.runs.simulation import OneAtATime, Simulation
+from cran_opt.runs.job import Job, period_of
+from cran_opt.runs.one_at_a_time import OneAtATime
+from cran_opt.runs.simulation import Simulation
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
 from formulations.arrays import Floats, is_integer, one_each
@@ -38,38 +43,6 @@ if find_spec("gymnasium"):
 
     _Base = gymnasium.Env
     gymnasium.register("CranOpt-v0", "cran_opt.gym:Env")
-
-
-class _Episode(Simulation):
-    """With no buyer, each slot is bought and played in one step, and a lead holds the news back."""
-
-    def __init__(self, buyer: NamedPolicy | None, *arguments: Any, **options: Any) -> None:
-        self._given = buyer
-        super().__init__(*arguments, **options)
-        if not buyer:
-            self._engine.gate = Lead(1)
-        # Learners bootstrap from the observation that ends an episode, so it is the next slot's.
-        self._engine.last_bought = min(self._engine.period.stop, self.setting.slots)
-
-    def _buyer(self, scenario: Scenario) -> NamedPolicy:
-        return replace(self._given, name="agent") if self._given else super()._buyer(scenario)
-
-    def next_known(self) -> Known | None:
-        """What the agent is to act on, once any buyer has bought. None at the scenario's end."""
-        if self.slot > self.setting.slots:
-            return None
-        if self._given:
-            self._play.buy()
-        return self.known()
-
-    @property
-    def stored_wh(self) -> Floats:
-        return self._engine.stored_wh
-
-    def failures(self) -> int:
-        """The frames of the last slot that were skipped."""
-        rows = self._engine.records[-1].trials[:, 0]
-        return int(np.count_nonzero(rows["status"] == FAILED))
 
 
 class Env(_Base):
@@ -106,20 +79,29 @@ class Env(_Base):
             raise InputError("An Env takes its seed in reset(seed=...).")
         if outage_cost is not None:
             outage_cost = one_each("outage_cost", outage_cost, 1, "network").item()
-        self._scenario, self._outage_cost = loading.scenario(scenario), outage_cost
-        self._options = {"start_slot": start_slot, "slots": slots, **options}
-        self._policy = _checked_buyer(policy, self._scenario)
-        self._buys = policy is None
-        self._episode = _Episode(self._policy, self._scenario, **self._options)
-        self._known: Known | None = None
+        self._outage_cost = outage_cost
+        self._scenario = loading.scenario(scenario)
+        self._buyer = _checked_buyer(policy, self._scenario)
+        self._agent_buys = self._buyer is None
+        self._start_slot = start_slot
+        self._slots = slots
+        # Each episode is this job with a seed and a period of its own.
+        self._job = Simulation(self._scenario, start_slot=start_slot, slots=slots, **options).job
+        if self._buyer:
+            self._job = replace(self._job, policy=replace(self._buyer, name="agent"))
+        self._simulation = Simulation.for_job(self._job)
+        self._known: Known | None = None  # what the agent is to act on, during an episode
+        self._unreported: deque[Outcome] = deque()  # outcomes that a lead time still holds back
         self._one_at_a_time = OneAtATime("Env")
-        self._observer = Observer(setting := self._episode.setting, self._buys)
-        self.action_space = gymnasium.spaces.Box(-1, 1, (action_size(setting, self._buys),))
+
+        setting = self._simulation.setting
+        self._observer = Observer(setting, self._agent_buys)
+        self.action_space = gymnasium.spaces.Box(-1, 1, (action_size(setting, self._agent_buys),))
         self.observation_space = gymnasium.spaces.Box(-LIMIT, LIMIT, (len(self._observer.names),))
 
     @property
     def observation_names(self) -> tuple[str, ...]:
-        """Of each entry of an observation."""
+        """The name of each entry of an observation."""
         return self._observer.names
 
     def reset(
@@ -131,62 +113,94 @@ class Env(_Base):
                 f"reset's options must be a dictionary, such as {{'start_slot': 5}}, "
                 f"not {options!r:.60}."
             )
-        if unknown := set(options or ()) - {"start_slot", "slots"}:
+        options = options or {}
+        if unknown := set(options) - {"start_slot", "slots"}:
             raise InputError(
                 f"reset takes the options start_slot and slots, not {unknown.pop()!r}."
             )
         if seed is not None and not is_integer(seed, 0):
             raise InputError(f"The seed is {seed!r:.40}, but must be an integer, 0 or more.")
+        start_slot = options.get("start_slot", self._start_slot)
+        slots = options.get("slots", self._slots)
         with self._one_at_a_time:
             super().reset(seed=None if seed is None else int(seed))
-            seed = int(self.np_random.integers(2**62) if seed is None else seed)
-            return self._begin(seed, {**self._options, **(options or {})}), {"seed": seed}
+            if seed is None:
+                seed = self.np_random.integers(2**62)
+            period = period_of(self._scenario, start_slot, slots)
+            observation = self._begin(replace(self._job, seed=int(seed), period=period))
+        return observation, {"seed": int(seed)}
 
-    def _begin(self, seed: int, options: dict[str, Any]) -> Observation:
-        self._episode = _Episode(self._policy, self._scenario, seed, **options)
-        self._observer = Observer(self._episode.setting, self._buys)
-        self._unheard: deque[Outcome] = deque()
-        self._known = self._episode.next_known()
+    def _begin(self, job: Job) -> Observation:
+        self._simulation = Simulation.for_job(job)
+        engine, setting = self._simulation.engine, self._simulation.setting
+        if self._agent_buys:
+            # One step buys a slot and plays it. A longer lead delays what the agent observes.
+            engine.gate = FixedLead(1)
+        # Learners bootstrap from the observation that ends an episode, so it is the next slot's.
+        engine.last_slot_to_buy = min(engine.period.stop, setting.slots)
+        self._observer = Observer(setting, self._agent_buys)
+        self._unreported.clear()
+        self._known = self._next_known()
         assert self._known is not None
         return self._observer.observation(self._known)
 
+    def _next_known(self) -> Known | None:
+        """What the agent is to act on, once any buyer has bought. None at the scenario's end."""
+        simulation = self._simulation
+        if simulation.slot > simulation.setting.slots:
+            return None
+        if not self._agent_buys:
+            simulation.buy()
+        return simulation.known()
+
     def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        """An episode is never terminated. It is truncated after its last slot."""
+        """Play a slot. An episode is never terminated, but is truncated after its last slot."""
         with self._one_at_a_time:
             return self._step(action)
 
     def _step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        episode, setting, known = self._episode, self._episode.setting, self._known
-        if known is None or episode.done:
+        simulation, known = self._simulation, self._known
+        setting = simulation.setting
+        if known is None or simulation.done:
             raise InputError("The episode has ended, or has not begun. Call reset().")
-        plan, charge = decisions(action, setting, self._buys)
-        if self._buys:
-            episode.commit(plan)
-        self._known = None
-        outcome = episode.step(charge)
-        self._unheard.append(outcome)
-        if len(self._unheard) >= (setting.lead_slots if self._buys else 1):
-            self._observer.take_in(self._unheard.popleft())
-        self._known = episode.next_known()
+        plan, charge = decisions(action, setting, self._agent_buys)
+        if self._agent_buys:
+            simulation.commit(plan)
+        self._known = None  # so that a failed solve ends the episode
+        outcome = simulation.step(charge)
 
-        bills, failures = outcome.cost.sum(axis=1), episode.failures()
-        if unserved := len(bills) - int(np.count_nonzero(outcome.served)):
+        self._unreported.append(outcome)
+        delay = setting.lead_slots if self._agent_buys else 1
+        if len(self._unreported) >= delay:
+            self._observer.take_in(self._unreported.popleft())
+        self._known = self._next_known()
+        if self._known is None:  # the scenario has no next slot, so show this one's prices again
+            shown = replace(known, stored_wh=simulation.engine.stored_wh)
+        else:
+            shown = self._known
+
+        info = self._info(outcome)
+        reward = -info["cost"] / setting.reward_unit
+        return self._observer.observation(shown), reward, False, simulation.done, info
+
+    def _info(self, outcome: Outcome) -> dict[str, Any]:
+        """The slot's bill, in which a frame that was not served counts too, and those frames."""
+        bills = outcome.cost.sum(axis=1)
+        unserved = len(bills) - int(np.count_nonzero(outcome.served))
+        if unserved:
             bills = np.where(outcome.served, bills, self._unserved_bills(outcome))
-        cost = float(bills.mean())
-        info = {
-            "slot": known.slot,
-            "cost": cost,
+        statuses = self._simulation.records[-1].trials["status"][:, 0]
+        failures = int(np.count_nonzero(statuses == FAILED))
+        return {
+            "slot": outcome.slot,
+            "cost": float(bills.mean()),
             "outages": unserved - failures,
             "failures": failures,
         }
-        observation = self._observer.observation(
-            self._known or replace(known, stored_wh=episode.stored_wh)
-        )
-        return observation, -cost / setting.reward_unit, False, episode.done, info
 
     def result(self) -> Result:
         """The episode so far, as `run` gives it."""
-        return self._episode.result()
+        return replace(self._simulation.result(), learner=None)
 
     def as_policy(self, act: Callable[[Observation], ArrayLike], name: str = "agent") -> Policy:
         """A policy for `run` and `sweep`, whose action in each slot is `act(observation)`.
@@ -195,12 +209,14 @@ class Env(_Base):
         """
         if not callable(act):
             raise InputError(f"as_policy needs a function act(observation), not {act!r:.60}.")
-        return Agent(
-            act, name, self.observation_names, self._policy.fresh() if self._policy else None
-        )
+        buyer = self._buyer.fresh() if self._buyer else None
+        return Agent(act, name, self.observation_names, buyer)
 
     def _unserved_bills(self, outcome: Outcome) -> Floats | float:
-        """The bill is convex in the need, so it is highest at no power or at full power."""
+        """What each frame counts as if it is not served: by default, the most it could have cost.
+
+        The bill is convex in the need, so it is highest at no power or at full power.
+        """
         if self._outage_cost is not None:
             return self._outage_cost
         network = self._scenario.network
@@ -213,9 +229,10 @@ class Env(_Base):
 
 
 def _checked_buyer(policy: PolicyLike | None, scenario: Scenario) -> NamedPolicy | None:
-    has_lead = scenario.battery and scenario.learning.lead_slots > 1
+    """The policy that is to buy for the agent, or None if the agent buys for itself."""
     if policy is None:
-        if scenario.market.gate_closure or has_lead:
+        has_batteries_and_lead = scenario.battery and scenario.learning.lead_slots > 1
+        if scenario.market.gate_closure or has_batteries_and_lead:
             raise InputError(NEEDS_A_BUYER)
         return None
     if not scenario.battery:

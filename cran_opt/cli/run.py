@@ -87,7 +87,8 @@ def command(
     from cran_opt.policy_lookup import find_policies
     from cran_opt.results.run_folder import PLOT, PLOT_MARK, is_our_plot
     from cran_opt.runs.job import Job
-    from cran_opt.runs.run import SolveError, execute
+    from cran_opt.runs.run import execute
+    from cran_opt.runs.solve_error import SolveError
     from cran_opt.scenarios import loading
     from cran_opt.usercode.importing import from_file
     from formulations.options import SolveOptions
@@ -128,7 +129,8 @@ def command(
 
 def _in_a_default_folder(job: "Job", workers: int | None, progress: bool) -> tuple[Path, "Result"]:
     """The first of `name`, `name-2`, ... that is free, or holds this very run unfinished."""
-    from cran_opt.runs.run import ChangedRunError, execute
+    from cran_opt.runs.resuming import ChangedRunError
+    from cran_opt.runs.run import execute
 
     name = re.sub(r"[^\w-]+", "_", f"{job.scenario.name[:80]}-{job.policy.name[:80]}")
     identity, count = job.identity(), 0
@@ -144,7 +146,7 @@ def _in_a_default_folder(job: "Job", workers: int | None, progress: bool) -> tup
 
 def _may_go_on_in(folder: Path, identity: dict[str, Any]) -> bool:
     from cran_opt.results import run_folder as folders
-    from cran_opt.runs.run import obstacles
+    from cran_opt.runs.resuming import obstacles
     from formulations.errors import InputError
 
     try:

@@ -1,4 +1,4 @@
-"""The loops of Algorithm 2 over slots and frames, one step at a time, for any caller.
+"""The clock and the state of a run, and line 4 of Algorithm 2: the frames of one slot.
 
 Two rules keep runs reproducible. State changes only between slots, so a slot's frames can be
 played on any workers. And it follows from the records alone, so resuming needs nothing more.
@@ -7,57 +7,74 @@ played on any workers. And it follows from the records alone, so resuming needs 
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bandit.battery import Battery, stored_after
 from bandit.policy import Explorer, Known, Plan, Setting
+from cran_opt.engine import frame_rows
 from cran_opt.engine.batteries import Instruction, with_batteries
-from cran_opt.engine.frame import Rules, play_frame
-from cran_opt.engine.gate import DayAhead, Lead
-from cran_opt.engine.plans import Purchase, planned
-from cran_opt.engine.records import BASELINE, BATTERY, Rows, SlotRecord, join
+from cran_opt.engine.frame import Frame, FrameRules
+from cran_opt.engine.gate import DailyGate, FixedLead
+from cran_opt.engine.plans import Purchase, purchases_of
+from cran_opt.engine.records import BATTERY, RowArray, SlotRecord, join
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.workers.pool import THIS_THREAD, Pool
 from cran_opt.world.world import SlotInputs, channel_checksum, frame_checksums
-from formulations.arrays import Bools, numbers
+from formulations.arrays import numbers
 from formulations.errors import InputError
 
-_ENTRIES_AHEAD = 30_000  # of channels
-_FEW_FRAMES = 16  # in a longer slot each has a checksum, so that it can be drawn again alone
+_CHANNEL_ENTRIES_DRAWN_AHEAD = 30_000
+_MOST_FRAMES_UNDER_ONE_CHECKSUM = 16
+
+
+class _Booking(NamedTuple):
+    """What has been bought for a slot that is not yet played."""
+
+    purchases: list[Purchase]
+    """There is one for each frame."""
+    explore: Explorer | None
+
+
+class Draws(NamedTuple):
+    """The channels, supply and prices that a slot meets, and their checksum."""
+
+    inputs: SlotInputs
+    checksum: str
 
 
 class Engine:
-    """Owns time and state: `commit` a plan for each slot that is `due`, then `step`."""
+    """Knows which slot is next, what has been bought, and what the batteries hold.
 
-    def __init__(self, scenario: Scenario, seed: int, rules: Rules, period: range) -> None:
+    `commit` books purchases, `solve_slot` gives the next slot's record without changing any state,
+    and `advance` moves the state past that record. `Simulation` calls them in that order.
+    """
+
+    def __init__(self, scenario: Scenario, seed: int, rules: FrameRules, period: range) -> None:
+        """`period` has the numbers of the slots to play."""
         self.world = world_of(scenario, seed)
         self.setting = setting_of(scenario, self.world.policy_rng())
-        self.period, auction, rrhs = period, self.world.auction, self.setting.rrhs
-        self.gate: Lead | DayAhead = Lead(self.setting.lead_slots)
-        if auction:
-            self.gate = DayAhead(auction, auction.start(period.start))
-        self.stored_wh = rules.battery.initial_wh if rules.battery else numbers("", np.zeros(rrhs))
-        self.last_bought = period[-1]
-        """The last slot that is ever due."""
-        self._bought_w = np.zeros((period.stop + 1, rrhs))  # by the slot's number
-        self.records: list[SlotRecord] = []
-        self.frame_checksums: list[str] = []
+        self.period = period
+        self.slot = period.start
+        """The next slot to be played, from 1."""
+        self.last_slot_to_buy = period[-1]
+        self.gate: FixedLead | DailyGate = FixedLead(self.setting.lead_slots)
+        if auction := self.world.auction:
+            self.gate = DailyGate(auction, auction.start(period.start))
+        self.stored_wh = numbers("stored_wh", np.zeros(self.setting.rrhs))
+        if rules.battery:
+            self.stored_wh = rules.battery.initial_wh
         self._rules = rules
-        self._booked: deque[tuple[list[Purchase], Explorer | None]] = deque()
-        self._drawn: dict[int, tuple[SlotInputs, str]] = {}
+        self._bookings: deque[_Booking] = deque()  # from the next slot on
+        self._bought_w = np.zeros((period.stop + 1, self.setting.rrhs))  # by the slot's number
+        self._draws: dict[int, Draws] = {}  # by the slot's number
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A copy of an array can be written to, and these are shown to policies."""
+        """Copying makes an array writable, and policies are shown these, so lock them again."""
         vars(self).update(state)
         self.stored_wh.setflags(write=False)
-        _freeze(self.setting.battery)
-
-    @property
-    def slot(self) -> int:
-        """The next slot to be played, from 1."""
-        return self.period.start + len(self.records)
+        _make_read_only(self.setting.battery)
 
     @property
     def done(self) -> bool:
@@ -66,130 +83,95 @@ class Engine:
     @property
     def explores(self) -> bool:
         """Whether the plan for the next slot makes trials beside its purchase."""
-        return self._booked[0][1] is not None
+        return self._bookings[0].explore is not None
+
+    # What is known, and buying
 
     def due(self) -> list[Known]:
         """What is known of each slot that must be bought before the next one is played."""
-        return [self._known(slot, *self.gate.when_buying(slot)) for slot in self._due_slots()]
+        return [
+            self._known_of(slot, *self.gate.prices_when_buying(slot)) for slot in self._due_slots()
+        ]
 
     def known(self) -> Known:
         """What is known as the next slot starts, for running the batteries."""
-        self._require_a_slot(self.last_bought)
-        known = self._known(self.slot, self.gate.published(self.slot), self.slot)
+        self._require_not_past(self.last_slot_to_buy)
+        known = self._known_of(self.slot, self.gate.last_published(self.slot), self.slot)
         if self.setting.real_time_known:
             return known
         expected = known.price_ahead + self.world.mean_spreads(self.slot)
         return replace(known, expected_real_time=numbers("expected_real_time", expected))
 
-    def _known(self, slot: int, published: int, priced_as: int) -> Known:
-        now, prices = self.slot, self.world.prices_ahead
-        bought_w = self._bought_w[now : now + len(self._booked)]
+    def commit(self, plan: Plan, hindsight: bool) -> None:
+        """Check a plan, and book it for the first slot that is due."""
+        self._require_not_past(self.last_slot_to_buy)
+        due = self._due_slots()
+        if not due:
+            raise InputError("No purchase is due. Call step() first.")
+        purchases = purchases_of(plan, self.setting, hindsight)
+        self._bought_w[due[0]] = purchases[0].ahead_w
+        self._bookings.append(_Booking(purchases, plan.explore))
+
+    def require_ready(self) -> None:
+        """Refuse unless there is a next slot, and all that is due before it has been bought."""
+        self._require_not_past(self.period[-1])
+        if due := self._due_slots():
+            raise InputError(f"The purchase for slot {due[0]} is due. Call commit() first.")
+
+    def _require_not_past(self, last_slot: int) -> None:
+        if self.slot > last_slot:
+            raise InputError(f"All {len(self.period):,} slots have been played. Start anew.")
+
+    def _due_slots(self) -> range:
+        first = self.slot + len(self._bookings)
+        last = min(self.gate.last_closed(self.slot), self.last_slot_to_buy)
+        return range(first, last + 1)
+
+    def _known_of(self, slot: int, last_published: int, priced_as: int) -> Known:
+        """`priced_as` is the slot whose ahead price is shown: its own, once that is published."""
+        now = self.slot
+        bought_w = self._bought_w[now : now + len(self._bookings)]
         bought_w.setflags(write=False)
         return Known(
             slot=slot,
             time=self.world.time(slot),
-            price_ahead=prices(priced_as, priced_as)[0],
+            price_ahead=self.world.prices_ahead(priced_as, priced_as)[0],
             now=now,
             stored_wh=self.stored_wh,
-            published=prices(now, min(published, self.setting.slots)),
+            published=self.world.prices_ahead(now, min(last_published, self.setting.slots)),
             bought_w=bought_w,
         )
 
-    def commit(self, plan: Plan, hindsight: bool = False) -> None:
-        """Check a plan, and book it for the first slot that is due."""
-        self._require_a_slot(self.last_bought)
-        if not self._due_slots():
-            raise InputError("No purchase is due. Call step() first.")
-        purchases = planned(plan, self.setting, hindsight)
-        self._bought_w[self.slot + len(self._booked)] = purchases[0].ahead_w
-        self._booked.append((purchases, plan.explore))
+    # Playing a slot
 
-    def require_purchases(self) -> None:
-        """Refuse unless the next slot can be played."""
-        self._require_a_slot(self.period[-1])
-        if due := self._due_slots():
-            raise InputError(f"The purchase for slot {due[0]} is due. Call commit() first.")
-
-    def step(self, order: Instruction | None, pool: Pool = THIS_THREAD) -> SlotRecord:
-        """Play the next slot."""
-        return self.take(self.solve(order, pool))
-
-    def draws(self) -> tuple[SlotInputs, str]:
-        """What the next slot meets, and its checksum."""
-        if self.slot not in self._drawn:
-            self._drawn[self.slot] = self._draw(self.slot)
-        return self._drawn[self.slot]
-
-    def solve(self, order: Instruction | None, pool: Pool = THIS_THREAD) -> SlotRecord:
-        """The next slot's record. It stays the next slot until a record of it is taken."""
-        self.require_purchases()
-        return self._played(*self.draws(), order, pool)
-
-    def take(self, record: SlotRecord) -> SlotRecord:
-        """End the next slot with this record, which was solved just now or was stored.
-
-        What only the draws tell is added to it, if the slot has been drawn.
-        """
-        if drawn := self._drawn.pop(self.slot, None):
-            inputs = drawn[0]
-            if record.missed is not None:
-                terminals = np.array([len(frame.information_ids) for frame in inputs.frames])
-                record = replace(record, served_terminals=int(terminals[record.served].sum()))
-            if self.setting.frames > _FEW_FRAMES:
-                self.frame_checksums.append(frame_checksums(record.checksum, inputs))
-        self._booked.popleft()
-        if record.batteries.size:
-            self.stored_wh = numbers("stored_wh", record.batteries["stored_wh"])
-        self.records.append(record)
-        return record
-
-    def _require_a_slot(self, last: int) -> None:
-        if self.slot > last:
-            raise InputError(f"All {len(self.period):,} slots have been played. Start anew.")
-
-    def _due_slots(self) -> range:
-        closed = min(self.gate.closed(self.slot), self.last_bought)
-        return range(self.slot + len(self._booked), closed + 1)
-
-    def _draw(self, slot: int) -> tuple[SlotInputs, str]:
-        inputs = self.world.slot(slot)
-        return inputs, channel_checksum(inputs)
-
-    def _draw_ahead(self) -> None:
-        """Small slots are drawn several in a row, which takes half as long as between solves."""
-        whole = self.world.all_terminals_case
-        entries = self.setting.frames * (whole.channel.size + whole.energy_channel.size)
-        later = range(self.slot + 1, self.period.stop)[: 1 + _ENTRIES_AHEAD // (entries + 1000)]
-        with suppress(InputError):  # an error waits for its slot's turn
-            self._drawn.update((slot, self._draw(slot)) for slot in later)
-
-    def _played(
-        self, inputs: SlotInputs, checksum: str, order: Instruction | None, pool: Pool
-    ) -> SlotRecord:
-        """Line 4. Each frame's baseline is a short task, queued last to fill the workers' wait."""
-        (purchases, explore), rules, pending = self._booked[0], self._rules, []
-        for f, frame in enumerate(inputs.frames):
-            case, value = frame.case, order.value if order else None
-            if order and rules.battery:
-                power_w = order.power_w[f] if order.power_w.ndim > 1 else order.power_w
-                case = with_batteries(frame, rules.battery, self.stored_wh, order.value, power_w)
-            place = inputs.slot, f + 1
-            pending.append(
-                pool.submit(play_frame, place, frame, rules, case, value, purchases[f], explore)
-            )
-        if self.slot + 1 not in self._drawn:
+    def solve_slot(self, instruction: Instruction | None, pool: Pool = THIS_THREAD) -> SlotRecord:
+        """Play the next slot's frames on the pool's workers, and give its record."""
+        self.require_ready()
+        inputs, checksum = self.draws()
+        booking = self._bookings[0]
+        pending_frames = []
+        for index, purchase in enumerate(booking.purchases):
+            frame = self._frame(inputs, index, instruction)
+            pending_frames.append(pool.submit(frame.play, purchase, booking.explore))
+        if self.slot + 1 not in self._draws:
             self._draw_ahead()  # while the workers solve
-        trials, terminals, flows, baseline, misses, solves = [], [], [], [], [], 0
-        for wait in pending:
-            played = wait()
-            solves += played.solves
-            if rules.baseline:
-                baseline.append(pool.submit(played.baseline))
-            trials.append(played.trial_rows())
-            terminals.append(played.terminal_rows())
-            misses += played.misses()
-            flows += [played.flow_rows()] if rules.flow_columns else []
-        compared = [wait() for wait in baseline]
+
+        # Each frame is turned into rows as soon as it is back, so that few are in memory at once.
+        trials, flows, terminals, pending_baselines = [], [], [], []
+        misses: list[bool] = []
+        solves = 0
+        for wait_for_frame in pending_frames:
+            frame = wait_for_frame()
+            solves += frame.solves
+            if self._rules.baseline:  # a short task, which fills the wait for the last frames
+                pending_baselines.append(pool.submit(frame.baseline))
+            trials.append(frame_rows.trial_rows(frame))
+            if self._rules.has_flows:
+                flows.append(frame_rows.flow_rows(frame))
+            if self._rules.terminals:
+                terminals.append(frame_rows.terminal_rows(frame))
+            misses += frame_rows.missed_targets(frame)
+
         record = SlotRecord(
             slot=inputs.slot,
             time=inputs.time,
@@ -197,46 +179,94 @@ class Engine:
             checksum=checksum,
             solves=solves,
             trials=join(trials),
-            terminals=join([rows for rows, _ in terminals]),
-            terminal_extras=join([extras for _, extras in terminals]),
+            baseline=frame_rows.baseline_rows([wait() for wait in pending_baselines]),
             missed=sum(misses) / len(misses) if misses else None,
-            baseline=np.array([row for row, _ in compared], BASELINE),
-            baseline_proven=all(proven for _, proven in compared),
         )
-        if not flows:
-            return record
-        batteries = self._charged(flows, record.served, order)
-        return replace(record, flows=join(flows), batteries=batteries)
+        if terminals:
+            record = replace(record, terminals=join(terminals))
+        if flows:
+            record = replace(record, flows=join(flows))
+        if instruction and self._rules.battery:
+            batteries = self._battery_rows(self._rules.battery, record, instruction)
+            record = replace(record, batteries=batteries)
+        return record
 
-    def _charged(self, flows: list[Rows], served: Bools, order: Instruction | None) -> Rows:
+    def advance(self, record: SlotRecord) -> SlotRecord:
+        """End the next slot with this record, which was solved just now or was stored.
+
+        It returns the record with what only the slot's draws tell, if they have been made. A
+        stored record may lack that.
+        """
+        if draws := self._draws.pop(self.slot, None):
+            frames = draws.inputs.frames
+            if record.missed is not None:
+                terminals = np.array([len(frame.information_ids) for frame in frames])
+                record = replace(record, served_terminals=int(terminals[record.served].sum()))
+            if len(frames) > _MOST_FRAMES_UNDER_ONE_CHECKSUM:
+                checksums = frame_checksums(record.checksum, draws.inputs)
+                record = replace(record, frame_checksums=checksums)
+        if record.batteries.size:
+            self.stored_wh = numbers("stored_wh", record.batteries["stored_wh"])
+        self._bookings.popleft()
+        self.slot += 1
+        return record
+
+    def draws(self) -> Draws:
+        """What the next slot meets."""
+        if self.slot not in self._draws:
+            self._draw(self.slot)
+        return self._draws[self.slot]
+
+    def _draw(self, slot: int) -> None:
+        inputs = self.world.slot(slot)
+        self._draws[slot] = Draws(inputs, channel_checksum(inputs))
+
+    def _draw_ahead(self) -> None:
+        """Draw several small slots in a row, which takes half as long as one between solves."""
+        case = self.world.all_terminals_case
+        entries = self.setting.frames * (case.channel.size + case.energy_channel.size)
+        count = 1 + _CHANNEL_ENTRIES_DRAWN_AHEAD // (entries + 1000)
+        with suppress(InputError):  # an error is raised when its slot's turn comes
+            for slot in range(self.slot + 1, self.period.stop)[:count]:
+                self._draw(slot)
+
+    def _frame(self, inputs: SlotInputs, index: int, instruction: Instruction | None) -> Frame:
+        """A frame of the next slot, before its trials. `index` counts from 0."""
+        frame_inputs = inputs.frames[index]
+        case = frame_inputs.case
+        battery_value = None
+        if instruction and self._rules.battery:
+            battery_value = instruction.value
+            case = with_batteries(
+                frame_inputs, self._rules.battery, self.stored_wh, instruction.for_frame(index)
+            )
+        return Frame(inputs.slot, index + 1, frame_inputs, self._rules, case, battery_value)
+
+    def _battery_rows(
+        self, battery: Battery, record: SlotRecord, instruction: Instruction
+    ) -> RowArray:
         """The charge moves by the paid trial's mean over the frames served, as the bill does.
 
         With any other weights, a battery would be paid for energy that it never gave up.
         """
-        if not (order and (battery := self._rules.battery)):
-            return np.zeros(0, BATTERY)
-        rows, paid = np.zeros(self.setting.rrhs, BATTERY), join([each[:1] for each in flows])
-        if served.any():
-            for name in ("charge_w", "discharge_w"):
-                rows[name] = paid[name][served].mean(axis=0)
+        rows = np.zeros(self.setting.rrhs, BATTERY)
+        billed = record.flows[record.is_paid][record.served]
+        if len(billed):
+            rows["charge_w"] = billed["charge_w"].mean(axis=0)
+            rows["discharge_w"] = billed["discharge_w"].mean(axis=0)
         rows["stored_wh"] = stored_after(
             battery, self.stored_wh, rows["charge_w"], rows["discharge_w"]
         )
-        rows["value"], rows["power_w"] = order.value, np.atleast_2d(order.power_w).mean(axis=0)
+        rows["value"] = instruction.value
+        rows["power_w"] = instruction.mean_power_w
         return rows
-
-
-def _freeze(battery: Battery | None) -> None:
-    if battery is not None:
-        for value in vars(battery).values():
-            if isinstance(value, np.ndarray):
-                value.setflags(write=False)
 
 
 def setting_of(scenario: Scenario, rng: np.random.Generator) -> Setting:
     """The constants that a policy is told."""
-    learning, battery = scenario.learning, world_of(scenario, 0).battery
-    _freeze(battery)  # the scenario may be a copy
+    learning = scenario.learning
+    battery = world_of(scenario, 0).battery  # it is the same for every seed
+    _make_read_only(battery)  # the scenario may be a copy
     return Setting(
         rrhs=scenario.network.rrhs,
         packages=learning.packages,
@@ -252,3 +282,11 @@ def setting_of(scenario: Scenario, rng: np.random.Generator) -> Setting:
         battery=battery,
         real_time_known=scenario.market.real_time_known is not False,
     )
+
+
+def _make_read_only(battery: Battery | None) -> None:
+    if battery is None:
+        return
+    for value in vars(battery).values():
+        if isinstance(value, np.ndarray):
+            value.setflags(write=False)

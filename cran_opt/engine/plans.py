@@ -1,4 +1,4 @@
-"""Check what a policy asks to buy."""
+"""Check what a policy asks to buy, and turn it into watts for each frame."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from formulations.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Purchase:
-    """What each RRH buys ahead for one trial."""
+    """What each RRH buys ahead for one trial. `packages` is None if it was given in watts."""
 
     packages: Ints | None
     ahead_w: Floats
@@ -20,7 +20,7 @@ class Purchase:
 
 @dataclass(frozen=True)
 class PackageSizes:
-    """The packages on offer: `0..top` times `package_w`, at each RRH."""
+    """What is on offer to each RRH: from 0 to `top` packages of `package_w` watts."""
 
     rrhs: int
     top: int
@@ -31,18 +31,19 @@ class PackageSizes:
         return cls(setting.rrhs, setting.packages, setting.package_w)
 
     def order(self, packages: ArrayLike) -> Purchase:
-        """`B_n = p_n · ΔE`."""
+        """RRH n buys `B_n = p_n · ΔE` watts, for `p_n` packages of `ΔE` watts."""
         given = one_each("packages", packages, self.rrhs, "RRH")
-        whole = np.clip(given, 0, self.top).astype(np.int64)
+        counts = np.clip(given, 0, self.top).astype(np.int64)
         rule = f"an integer from 0 to {self.top} (learning.packages)"
-        require("packages", given, whole == given, rule)
-        ahead_w = whole * np.float64(self.package_w)
-        whole.flags.writeable = ahead_w.flags.writeable = False
-        return Purchase(whole, ahead_w)
+        require("packages", given, counts == given, rule)
+        ahead_w = counts * np.float64(self.package_w)
+        counts.setflags(write=False)
+        ahead_w.setflags(write=False)
+        return Purchase(counts, ahead_w)
 
 
-def planned(plan: Plan, setting: Setting, hindsight: bool) -> list[Purchase]:
-    """Each frame's purchase. Only with hindsight may the frames differ."""
+def purchases_of(plan: Plan, setting: Setting, hindsight: bool) -> list[Purchase]:
+    """The plan's purchase in each frame. Only a benchmark with hindsight may make them differ."""
     if not isinstance(plan, Plan):
         raise InputError(
             f"A purchase must be a cran_opt.Plan, such as Plan(ahead_w=1), not {plan!r:.60}."

@@ -25,7 +25,8 @@ BUILT_IN_REWARD = "equation (17)"
 Part = Literal["values", "draws", "controller", "policy", "solves", "other"]
 """What differs in a stored run: the values that it was asked for, or else a part of its replay."""
 
-_REWARD_UNIT, _FLOOR = "learning.reward_unit", "market.dispatch_floor"
+_REWARD_UNIT = "learning.reward_unit"
+_FLOOR = "market.dispatch_floor"
 _KEYS_WITH_NO_EFFECT_ON: dict[Part, set[str]] = {
     "draws": {_REWARD_UNIT, _FLOOR, "market.real_time_known"},
     "controller": {_REWARD_UNIT, _FLOOR},
@@ -39,15 +40,23 @@ _LONGEST_TEXT = 80
 
 
 def differences(stored: Identity, wanted: Identity) -> list[str]:
-    """In what a stored run is not the wanted one, in words."""
-    words = scenario_differences(stored, wanted)
-    theirs, ours = ({key: each.get(key) for key in _RUN_KEYS} for each in (stored, wanted))
-    words += _changes(theirs, ours)
+    """In what a stored run is not the wanted one, in words. It is empty if they are the same."""
+    found = scenario_differences(stored, wanted)
+    found += _changes(_arguments(stored), _arguments(wanted))
     # A run that release 0.1 left without tables has its options only in its fingerprint.
     if "policy_options" in stored and stored["policy_kind"] == wanted["policy_kind"]:
-        words += _changes(stored["policy_options"], wanted.get("policy_options", {}), "policy.")
-    theirs, ours = ({"on_failure": "stop", **each["method"]} for each in (stored, wanted))
-    return words + _changes(theirs, ours)
+        found += _changes(stored["policy_options"], wanted.get("policy_options", {}), "policy.")
+    found += _changes(_solver_options(stored), _solver_options(wanted))
+    return found
+
+
+def _arguments(identity: Identity) -> dict[str, Any]:
+    return {key: identity.get(key) for key in _RUN_KEYS}
+
+
+def _solver_options(identity: Identity) -> dict[str, Any]:
+    """They are stored under the key "method", and `on_failure` only if it is not the default."""
+    return {"on_failure": "stop", **identity["method"]}
 
 
 def scenario_differences(stored: Identity, wanted: Identity) -> list[str]:
@@ -56,21 +65,26 @@ def scenario_differences(stored: Identity, wanted: Identity) -> list[str]:
     Two things are left to a replay, since they need not change a table: a default that another
     release set otherwise, and the scenario of a run that release 0.1 left without tables.
     """
-    theirs, ours = stored.get("scenario_values"), wanted.get("scenario_values", {})
-    if theirs is None or stored["scenario_fingerprint"] == wanted["scenario_fingerprint"]:
+    if stored.get("scenario_values") is None:
         return []
-    ours = ours | _earlier_defaults(stored, wanted)
+    if stored["scenario_fingerprint"] == wanted["scenario_fingerprint"]:
+        return []
+    before = stored["scenario_values"]
+    now = wanted.get("scenario_values", {}) | _earlier_defaults(stored, wanted)
     if stored["versions"]["cran-opt"] == "0.1.0":  # it took UTC for granted
-        theirs = {k: v for k, v in ours.items() if k.endswith(".timezone") and v == "UTC"} | theirs
-    keys = [key for key in {**theirs, **ours} if not _is_same(theirs.get(key), ours.get(key))]
-    if _SHADOWING_MEAN in theirs.keys() ^ ours.keys():  # one has no shadowing, as other keys show
-        keys.remove(_SHADOWING_MEAN)
+        before = _zones_in_utc(now) | before
+    keys = _keys_that_differ(before, now)
+    if (_SHADOWING_MEAN in before) != (_SHADOWING_MEAN in now):
+        keys.remove(_SHADOWING_MEAN)  # one has no shadowing, which other keys show better
+
     file_names = {digest: name for name, digest in wanted.get("input_hashes", {}).items()}
     for key in keys:
-        if key in theirs and ours.get(key) in file_names:
-            return [f"other data than is now in the input file {file_names[ours[key]]}"]
-    changes = [_change(key, theirs.get(key), ours.get(key)) for key in keys[:_MOST_SHOWN]]
-    return [f"another scenario, with {', and '.join(changes)}"] if changes else []
+        if key in before and now.get(key) in file_names:
+            return [f"other data than is now in the input file {file_names[now[key]]}"]
+    if not keys:
+        return []
+    changes = [_change(key, before.get(key), now.get(key)) for key in keys[:_MOST_SHOWN]]
+    return [f"another scenario, with {', and '.join(changes)}"]
 
 
 def scenario_identity(scenario: Scenario) -> dict[str, Any]:
@@ -88,12 +102,12 @@ def scenario_identity(scenario: Scenario) -> dict[str, Any]:
 
 def with_raised_limits(stored: Identity, wanted: Identity) -> dict[str, Any]:
     """A stored identity, with each solver limit that is now higher. None is a solver's default."""
-    method = dict(stored["method"])
+    options = dict(stored["method"])
     for key in _LIMITS:
-        before, now = method.get(key), wanted["method"][key]
+        before, now = options.get(key), wanted["method"][key]
         if before is None or now is None or now > before:
-            method[key] = now
-    return {**stored, "method": method}
+            options[key] = now
+    return {**stored, "method": options}
 
 
 def by_another_release(stored: Identity, wanted: Identity, part: Part = "values") -> str:
@@ -102,10 +116,12 @@ def by_another_release(stored: Identity, wanted: Identity, part: Part = "values"
     If an old default can be why that part differs, they list all the old defaults, since the
     others would be the reason for the next refusal.
     """
-    if (release := stored["versions"]["cran-opt"]) == __version__:
+    release = stored["versions"]["cran-opt"]
+    if release == __version__:
         return ""
     text = f" It was stored by cran-opt {release}, and the changelog lists what has changed since."
-    assumed, computed = _earlier_assumptions(stored, wanted), _earlier_defaults(stored, wanted)
+    assumed = _earlier_assumptions(stored, wanted)
+    computed = _earlier_defaults(stored, wanted)
     if part == "values":  # a computed default is never refused by its value
         causes = set(assumed)
     else:
@@ -119,13 +135,9 @@ def by_another_release(stored: Identity, wanted: Identity, part: Part = "values"
 
 def _earlier_assumptions(stored: Identity, wanted: Identity) -> dict[str, Any]:
     """What release 0.1 took for granted, and the wanted scenario would now have to state."""
-    theirs, ours = stored.get("scenario_values", {}), wanted.get("scenario_values", {})
-    assumed = {
-        key: value
-        for key, value in theirs.items()
-        if key.endswith(".timezone") and value == "UTC" and key not in ours
-    }
-    if (theirs.get(_SHADOWING_MEAN), ours.get(_SHADOWING_MEAN)) == ("linear", "db"):
+    before, now = stored.get("scenario_values", {}), wanted.get("scenario_values", {})
+    assumed = {key: zone for key, zone in _zones_in_utc(before).items() if key not in now}
+    if before.get(_SHADOWING_MEAN) == "linear" and now.get(_SHADOWING_MEAN) == "db":
         assumed[_SHADOWING_MEAN] = "linear"
     return assumed
 
@@ -134,16 +146,23 @@ def _earlier_defaults(stored: Identity, wanted: Identity) -> dict[str, Any]:
     """The values that another release's run had for keys which are now left to other defaults."""
     if stored["versions"]["cran-opt"] == __version__:
         return {}
-    theirs, ours = stored.get("scenario_values", {}), wanted.get("scenario_values", {})
+    before, now = stored.get("scenario_values", {}), wanted.get("scenario_values", {})
     return {
-        key: theirs[key]
+        key: before[key]
         for key in wanted.get("scenario_defaults", [])
-        if key in theirs and not _is_same(theirs[key], ours.get(key))
+        if key in before and not _is_same(before[key], now.get(key))
+    }
+
+
+def _zones_in_utc(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a scenario's dotted keys that set a time zone to UTC."""
+    return {
+        key: zone for key, zone in values.items() if key.endswith(".timezone") and zone == "UTC"
     }
 
 
 def from_version_1(info: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 knew users' code by fingerprints, which now tell only that there was some."""
+    """Upgrade a `run.json`, whose fingerprints of users' code tell only that there was some."""
     added: dict[str, Any] = {
         "policy_kind": OWN if info.get("policy_fingerprint") else info.get("policy"),
         "reward": OWN if info.get("reward_fingerprint") else BUILT_IN_REWARD,
@@ -160,21 +179,28 @@ def is_function_note(value: Any) -> bool:
     return isinstance(value, Mapping) and value.keys() == {"function", "digest"}
 
 
-def digest_of(plain: Any) -> str:
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+def digest_of(values: Any) -> str:
+    """Sixteen hexadecimal digits that stand for any values that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _changes(theirs: Mapping[str, Any], ours: Mapping[str, Any], prefix: str = "") -> list[str]:
-    return [
-        _change(prefix + key, theirs.get(key), ours.get(key))
-        for key in {**theirs, **ours}
-        if not _is_same(theirs.get(key), ours.get(key))
-    ]
+def _keys_that_differ(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    return [key for key in {**before, **now} if not _is_same(before.get(key), now.get(key))]
 
 
-def _change(key: str, theirs: Any, ours: Any) -> str:
-    before, now = ("unset" if each is None else f"{each!r:.100}" for each in (theirs, ours))
-    return f"{key.replace('policy_kind', 'a policy that is')} {before}, not {now}"
+def _changes(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> list[str]:
+    keys = _keys_that_differ(before, now)
+    return [_change(prefix + key, before.get(key), now.get(key)) for key in keys]
+
+
+def _change(key: str, before: Any, now: Any) -> str:
+    """Words that follow "a different run", such as "seed 1, not 2"."""
+    name = "a policy that is" if key == "policy_kind" else key
+    return f"{name} {_shown(before)}, not {_shown(now)}"
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value is None else f"{value!r:.100}"
 
 
 def _is_same(one: Any, other: Any) -> bool:
@@ -185,6 +211,7 @@ def _is_same(one: Any, other: Any) -> bool:
 
 
 def _without_code(value: Any) -> Any:
+    """A scenario's document, with `FUNCTION` in place of each function's note."""
     if isinstance(value, list):
         return [_without_code(entry) for entry in value]
     if is_function_note(value):
@@ -195,7 +222,7 @@ def _without_code(value: Any) -> Any:
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """A long list, which may be private data, stands as its digest."""
+    """Each value by its dotted key. A long list may be private, so its digest stands for it."""
     for key, value in table.items():
         if isinstance(value, Mapping):
             yield from _dotted(value, f"{prefix}{key}.")

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bandit.battery import Battery
 from bandit.policy import Policy
-from cran_opt.engine.batteries import with_batteries
+from cran_opt.engine.batteries import Instruction, with_batteries
 from cran_opt.files.folder import as_folder
 from cran_opt.files.text import PathLike
 from cran_opt.results.run_audit import audit
@@ -16,7 +17,7 @@ from cran_opt.results.run_folder import save
 from cran_opt.results.summary_text import Summary
 from cran_opt.results.tables import TABLES
 from cran_opt.scenarios.scenario import Scenario, world_of
-from cran_opt.world.world import channel_checksum, frame_checksums
+from cran_opt.world.world import FrameInputs, World, channel_checksum, frame_checksums
 from formulations.errors import InputError
 from formulations.problem.case import Case
 
@@ -71,34 +72,48 @@ class Result:
         for name, wanted in {"slot": slot, "frame": frame, "trial": trial}.items():
             found = rows[rows[name] == wanted]
             if found.empty:
-                there = f"Choose from 1 to {rows[name].max()}." if len(rows) else "There is none."
-                raise InputError(f"The result has no {name} {wanted!r} there. {there}")
+                remedy = f"Choose from 1 to {rows[name].max()}." if len(rows) else "There is none."
+                raise InputError(f"The result has no {name} {wanted!r} there. {remedy}")
             rows = found
-        slot, frame, world = int(slot), int(frame), world_of(self.scenario, self.seed)
-        checksum = self.info["channel_checksums"][slot - 1]
-        if "frame_checksums" in self.info:
-            inputs, stored = world.slot(slot, frame), self.info["frame_checksums"][slot - 1].split()
-            drawn, same = inputs.frames[0], frame_checksums(checksum, inputs) == stored[frame - 1]
-        else:
-            inputs = world.slot(slot)
-            drawn, same = inputs.frames[frame - 1], channel_checksum(inputs) == checksum
-        if not same:
-            raise InputError(
-                f"The channels drawn for slot {slot} are not those of the run. Random streams and "
-                "rounding can change with NumPy's version and the processor: the run used NumPy "
-                f"{self.info['versions']['numpy']}. The tables are unaffected."
-            )
-        rows, case = rows.sort_values("rrh"), drawn.case
-        if self.batteries is not None and (battery := world.battery):
-            now, before = (
-                self.batteries.query(f"slot == {t}").sort_values("rrh") for t in (slot, slot - 1)
-            )
-            stored_wh = before["stored_wh"].to_numpy() if len(before) else battery.initial_wh
-            power_w = now["power_w"].to_numpy()
-            if self.info["hindsight"]:  # each frame had a power of its own
-                power_w = (rows["charge_w"] - rows["discharge_w"]).to_numpy()
-            case = with_batteries(drawn, battery, stored_wh, now["value"].to_numpy(), power_w)
+        rows = rows.sort_values("rrh")
+        world = world_of(self.scenario, self.seed)
+        inputs = self._drawn_again(world, int(slot), int(frame))
+        case = inputs.case
+        if world.battery:
+            case = self._with_batteries(inputs, world.battery, int(slot), rows)
         return case.replace(ahead_w=rows["ahead_w"].to_numpy())
+
+    def _drawn_again(self, world: World, slot: int, frame: int) -> FrameInputs:
+        """What a frame met, checked against the checksum that the run stored."""
+        checksum = self.info["channel_checksums"][slot - 1]
+        if "frame_checksums" in self.info:  # the slot has many frames, so draw this one alone
+            drawn = world.slot(slot, frame)
+            stored = self.info["frame_checksums"][slot - 1].split()[frame - 1]
+            if frame_checksums(checksum, drawn) == stored:
+                return drawn.frames[0]
+        else:
+            drawn = world.slot(slot)
+            if channel_checksum(drawn) == checksum:
+                return drawn.frames[frame - 1]
+        raise InputError(
+            f"The channels drawn for slot {slot} are not those of the run. Random streams and "
+            "rounding can change with NumPy's version and the processor: the run used NumPy "
+            f"{self.info['versions']['numpy']}. The tables are unaffected."
+        )
+
+    def _with_batteries(
+        self, inputs: FrameInputs, battery: Battery, slot: int, trial_rows: pd.DataFrame
+    ) -> Case:
+        """A frame's case, with the flows that the batteries' charge and instruction gave it."""
+        assert self.batteries is not None
+        table = self.batteries.sort_values("rrh")
+        this_slot, slot_before = table[table["slot"] == slot], table[table["slot"] == slot - 1]
+        stored_wh = slot_before["stored_wh"].to_numpy() if len(slot_before) else battery.initial_wh
+        power_w = this_slot["power_w"].to_numpy()
+        if self.info["hindsight"]:  # each frame had a power of its own
+            power_w = (trial_rows["charge_w"] - trial_rows["discharge_w"]).to_numpy()
+        instruction = Instruction(this_slot["value"].to_numpy(), power_w)
+        return with_batteries(inputs, battery, stored_wh, instruction)
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. It must be new, empty, or an earlier saved result."""
@@ -115,9 +130,10 @@ class Result:
         """A few lines: the purchases, the cost, the outages and the worst gap."""
         if self.slots.empty:
             return headline(self)
-        told = Summary(tables_of(self), self.scenario, self.info)
-        table = told.purchases().to_string(index=False, float_format="{:.4g}".format, na_rep="-")
-        lines = [f"{label + ':':<17}{text}" for label, text in told.facts()]
+        summary = Summary(tables_of(self), self.scenario, self.info)
+        purchases = summary.purchases()
+        table = purchases.to_string(index=False, float_format="{:.4g}".format, na_rep="-")
+        lines = [f"{label + ':':<17}{text}" for label, text in summary.facts()]
         return "\n".join([headline(self), "", table, "", *lines])
 
     def plot(self) -> "Figure":
@@ -133,13 +149,13 @@ class Result:
         return f"<Result: {headline(self)}>"
 
     def _repr_html_(self) -> str:
-        told = Summary(tables_of(self), self.scenario, self.info)
+        summary = Summary(tables_of(self), self.scenario, self.info)
         rows = "".join(
             f'<tr><th>{html.escape(label)}</th><td style="text-align: left">'
             f"{html.escape(text)}</td></tr>"
-            for label, text in told.facts()
+            for label, text in summary.facts()
         )
-        table = told.purchases().to_html(index=False, float_format="{:.4g}".format)
+        table = summary.purchases().to_html(index=False, float_format="{:.4g}".format)
         title = html.escape(headline(self))
         # The classes keep a notebook from reading a "$" in a name or a currency as mathematics.
         return (
@@ -149,7 +165,7 @@ class Result:
 
 
 def role_of(result: Result) -> str:
-    """The policy's name, or that of the built-in one which a sweep gave another."""
+    """The policy's name. For a built-in one that a sweep renamed, it is the built-in name."""
     return result.info.get("built_in", result.policy)
 
 
@@ -161,15 +177,20 @@ def stored_wh(result: Result) -> pd.Series:
 
 def tables_of(result: Result) -> dict[str, pd.DataFrame]:
     """The tables that a result has, by name."""
-    return {name: table for name in TABLES if (table := getattr(result, name)) is not None}
+    tables = {name: getattr(result, name) for name in TABLES}
+    return {name: table for name, table in tables.items() if table is not None}
 
 
 def headline(result: Result) -> str:
+    """One line that says what was run."""
     info = result.info
     first, last = info.get("period", (1, result.scenario.learning.slots))
-    planned, since = last - first + 1, f" from slot {first}" if first > 1 else ""
-    slots = f"{planned}" if result.complete else f"{info['finished_slots']} of {planned}"
+    slots = f"{last - first + 1} slots"
+    if not result.complete:
+        slots = f"{info['finished_slots']} of {slots}"
+    if first > 1:
+        slots += f" from slot {first}"
     return (
-        f"{result.policy} on {result.scenario.name}, seed {result.seed}, {slots} slots{since}, "
+        f"{result.policy} on {result.scenario.name}, seed {result.seed}, {slots}, "
         f"solver {info['solver']}, links {info['method']['links']}"
     )

@@ -30,8 +30,9 @@ Check = tuple[str, float, float]
 
 def audit(tables: Mapping[str, pd.DataFrame], scenario: Scenario, seed: int) -> pd.DataFrame:
     """A row for each check: `check`, its `worst` relative error, and whether that is `ok`."""
-    checks = [(name, worst, worst <= most) for name, worst, most in _checks(tables, scenario, seed)]
-    return pd.DataFrame(checks, columns=["check", "worst", "ok"])
+    checks = _checks(tables, scenario, seed)
+    rows = [(name, worst, worst <= allowed) for name, worst, allowed in checks]
+    return pd.DataFrame(rows, columns=["check", "worst", "ok"])
 
 
 def _checks(tables: Mapping[str, pd.DataFrame], scenario: Scenario, seed: int) -> Iterator[Check]:
@@ -67,20 +68,21 @@ def _checks(tables: Mapping[str, pd.DataFrame], scenario: Scenario, seed: int) -
 def _has_every_row(tables: Mapping[str, pd.DataFrame], scenario: Scenario) -> bool:
     """Whether each slot has one paid trial in each frame, and each trial a row for each RRH."""
     trials, slots = tables["trials"], sorted(tables["slots"]["slot"])
-    rrhs, frames = range(1, scenario.network.rrhs + 1), range(1, scenario.learning.frames + 1)
+    rrhs = range(1, scenario.network.rrhs + 1)
+    frames = range(1, scenario.learning.frames + 1)
 
-    def holds(table: pd.DataFrame, **keys: Any) -> bool:
+    def has_each_once(table: pd.DataFrame, **keys: Any) -> bool:
         found = pd.MultiIndex.from_frame(table[list(keys)]).sort_values()
         return bool(found.equals(pd.MultiIndex.from_product(list(keys.values()))))
 
     each_trial = trials.groupby(["slot", "frame", "trial"])
     return bool(
-        holds(trials[trials["paid"]], slot=slots, frame=frames, rrh=rrhs)
+        has_each_once(trials[trials["paid"]], slot=slots, frame=frames, rrh=rrhs)
         and (trials["paid"] == (trials["trial"] == 1)).all()
         and (trials["slot"].isin(slots) & trials["frame"].isin(frames)).all()
         and (each_trial.size() == len(rrhs)).all()
         and (each_trial["rrh"].nunique() == len(rrhs)).all()
-        and (not scenario.battery or holds(tables["batteries"], slot=slots, rrh=rrhs))
+        and (not scenario.battery or has_each_once(tables["batteries"], slot=slots, rrh=rrhs))
     )
 
 
@@ -95,7 +97,7 @@ def _error(found: Any, expected: Any, size: Any) -> float:
 
 
 def _outside(found: Any, least: Any, most: Any, size: Any) -> float:
-    """The same for the distance from a range."""
+    """The worst distance from the range `least` to `most`, over the size of the terms."""
     return _error(found, np.clip(found, least, most), size)
 
 
@@ -103,29 +105,35 @@ class _Accounts:
     """Each method is one check. Arrays have a row for each trial and a column for each RRH."""
 
     def __init__(self, tables: Mapping[str, pd.DataFrame], scenario: Scenario, seed: int) -> None:
-        self.tables, self.scenario, self.world = tables, scenario, world_of(scenario, seed)
-        self.rrhs, self.hours = scenario.network.rrhs, scenario.clock.slot_minutes / 60
+        self.tables = tables
+        self.scenario = scenario
+        self.world = world_of(scenario, seed)
+        self.rrhs = scenario.network.rrhs
+        self.hours = scenario.clock.slot_minutes / 60
         self.trials = tables["trials"].sort_values(["slot", "frame", "trial", "rrh"])
         self.slots = tables["slots"].sort_values("slot")
+
+        # These five have one entry for each trial.
         first_rrh = self.trials[:: self.rrhs]
-        self.status, self.paid = first_rrh["status"].to_numpy(), first_rrh["paid"].to_numpy()
+        self.status = first_rrh["status"].to_numpy()
+        self.paid = first_rrh["paid"].to_numpy()
         self.served = np.isin(self.status, ["optimal", "feasible"])
         self.slot = np.searchsorted(self.slots["slot"], first_rrh["slot"])  # its row in `slots`
         self.frame = first_rrh["frame"].to_numpy() - 1
+
+        no_flow = np.zeros((len(self.paid), self.rrhs))
         self.flows = {
-            name: self.column(name)
-            if name in self.trials
-            else np.zeros((len(self.paid), self.rrhs))
-            for name in _FLOWS
+            name: self.column(name) if name in self.trials else no_flow for name in _FLOWS
         }
         powers = [self.column(name) for name in ("need_w", "renewable_w", "ahead_w")]
         self.size_w = np.nansum(np.abs([*powers, *self.flows.values()]), axis=0)
+        """The size of the terms in an RRH's energy balance, to which errors are relative."""
 
     def column(self, name: str) -> Floats:
         return self.trials[name].to_numpy(float, na_value=np.nan).reshape(-1, self.rrhs)
 
     def for_each_trial(self, by_slot: list[Floats]) -> Floats:
-        """From each slot's values, which are frames × RRHs."""
+        """Give each trial the values of its frame. Each slot's values are frames × RRHs."""
         shape = len(self.slots), self.scenario.learning.frames, self.rrhs
         return np.reshape(by_slot, shape)[self.slot, self.frame]
 
@@ -137,6 +145,7 @@ class _Accounts:
         return np.where(counts > 0, sums / np.maximum(counts, 1), otherwise)
 
     def slot_count(self, counted: Any) -> Any:
+        """How many of each slot's trials are `counted`."""
         return np.bincount(self.slot[counted], minlength=len(self.slots))
 
     def drawn_w(self) -> Floats:
@@ -145,20 +154,23 @@ class _Accounts:
         return self.column("need_w") + charge - discharge + sent - received
 
     def prices(self) -> float:
-        billed, errors = [self.world.billed(slot) for slot in self.slots["slot"]], []
-        for place, name in enumerate(_PRICES):
-            expected = self.for_each_trial([prices[place] for prices in billed])
+        """The prices are those that the scenario draws."""
+        billed = [self.world.billed(slot) for slot in self.slots["slot"]]
+        errors = []
+        for index, name in enumerate(_PRICES):
+            expected = self.for_each_trial([prices[index] for prices in billed])
             errors.append(_error(self.column(name), expected, np.abs(expected).max(initial=0)))
         return max(errors)
 
     def supply(self) -> float:
+        """The renewable supply is what the scenario draws."""
         supply_w = [self.world.renewable_w(slot) for slot in self.slots["slot"]]
         return _error(self.column("renewable_w"), self.for_each_trial(supply_w), self.size_w)
 
     def purchases(self) -> float:
         """`ahead = package · ΔE` where there is a package, and it is never below 0."""
-        ahead_w, packaged_w = self.column("ahead_w"), self.column("package")
-        packaged_w = packaged_w * self.scenario.learning.package_w
+        ahead_w = self.column("ahead_w")
+        packaged_w = self.column("package") * self.scenario.learning.package_w
         expected_w = np.where(np.isnan(packaged_w), np.fmax(ahead_w, 0), packaged_w)
         return _error(ahead_w, expected_w, self.size_w)
 
@@ -169,7 +181,7 @@ class _Accounts:
         standing_w = np.where(transmit_w > 0, network.circuit_w, asleep_w)
         consumed_w = transmit_w / np.array(network.amplifier_efficiency) + standing_w
         has_beams = np.broadcast_to(self.served[:, None], transmit_w.shape)
-        if (np.isnan(transmit_w) == has_beams).any():
+        if (np.isnan(transmit_w) == has_beams).any():  # a power is NaN just where there are none
             return np.inf
         return _error(self.column("need_w"), consumed_w - self.column("renewable_w"), self.size_w)
 
@@ -211,13 +223,15 @@ class _Accounts:
         least, most = self.paid_for_receiving()
         size = np.abs(terms).sum(axis=0) + np.abs(least) + np.abs(most)
         size += np.abs([self.column(name) for name in _PRICES]).max(axis=0) * self.size_w
-        own, whole = terms.sum(axis=0), size.sum(axis=1, keepdims=True)
+        own = terms.sum(axis=0)
+        total_size = size.sum(axis=1, keepdims=True)
         total = (own + earned).sum(axis=1, keepdims=True)
+        if not np.isnan(cost[~self.served]).all():  # a frame that was not served has no bill
+            return np.inf
         return max(
             _outside(cost, own + least, own + most, size),
-            _error(cost.sum(axis=1, keepdims=True), total, whole),
-            _error(self.column("total_cost"), total, whole),
-            0 if np.isnan(cost[~self.served]).all() else np.inf,
+            _error(cost.sum(axis=1, keepdims=True), total, total_size),
+            _error(self.column("total_cost"), total, total_size),
         )
 
     def wear_price(self) -> Any:
@@ -259,9 +273,12 @@ class _Accounts:
         )
 
     def line_limits(self) -> float:
-        sharing, lines = self.scenario.sharing, self.lines().sum(axis=1)
+        """No RRH sends or is sent more than its lines carry together."""
+        sharing = self.scenario.sharing
         assert sharing
-        most_w = np.array([sharing.max_w * count if count else 0 for count in lines])
+        line_counts = self.lines().sum(axis=1)
+        # `max_w` may be infinite, and then its product with 0 would be NaN.
+        most_w = np.array([sharing.max_w * count if count else 0 for count in line_counts])
         return max(
             _outside(self.flows["sent_w"], 0, most_w, self.size_w),
             _outside(self.flows["received_w"] / sharing.efficiency, 0, most_w, self.size_w),
@@ -338,7 +355,7 @@ class _Accounts:
         return max(errors)
 
     def baseline(self) -> float:
-        """Where it has all the frames served, it has the slot's bill.
+        """Where the table `baseline` compares all the frames served, it has the slot's bill.
 
         The solves with nothing bought ahead are not in the tables, unless the policy made them.
         """
@@ -346,11 +363,13 @@ class _Accounts:
         billed, frames = self.paid & self.served, baseline["frames"].to_numpy()
         bill = self.slot_mean(cost.sum(axis=1, keepdims=True), billed, np.nan)[:, 0]
         size = self.slot_mean(np.abs(cost).sum(axis=1, keepdims=True), billed, np.nan)[:, 0]
-        has_all = frames == self.slot_count(billed)
+        has_all_frames = frames == self.slot_count(billed)
         bought = self.slot_count(self.paid & self.column("ahead_w").any(axis=1)) > 0
-        is_none = has_all & ~bought & (self.scenario.battery is None)
+        is_own_baseline = has_all_frames & ~bought & (self.scenario.battery is None)
         return max(
             _outside(frames, 0, self.slot_count(billed), self.scenario.learning.frames),
-            _error(baseline["cost"][has_all], bill[has_all], size[has_all]),
-            _error(baseline["none_cost"][is_none], bill[is_none], size[is_none]),
+            _error(baseline["cost"][has_all_frames], bill[has_all_frames], size[has_all_frames]),
+            _error(
+                baseline["none_cost"][is_own_baseline], bill[is_own_baseline], size[is_own_baseline]
+            ),
         )

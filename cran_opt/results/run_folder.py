@@ -1,4 +1,8 @@
-"""A run's folder: plain files that load bit for bit, and `run.json`, which says what they are."""
+"""A run's folder: plain files that load bit for bit, and `run.json`, which says what they are.
+
+While a run is going, the folder has `run.json` and the checkpoint. When it ends or stops, the
+tables and the scenario are written, and only then does `run.json` get its key "tables".
+"""
 
 import os
 import shutil
@@ -12,16 +16,22 @@ from cran_opt.files.atomic import WriteError, replacing
 from cran_opt.files.folder import Format, claim, is_ours
 from cran_opt.files.text import existing_file
 from cran_opt.results.identity import differences, from_version_1, scenario_identity
-from cran_opt.results.tables import TABLES, TIME_TYPE
+from cran_opt.results.tables import OPTIONAL_TABLES, TABLES, TIME_TYPE, USUAL_TABLES
 from cran_opt.scenarios.loading import DATA_FILE, SCENARIO_FILE, load_scenario, save_scenario
 from cran_opt.scenarios.scenario import Scenario
 from formulations.errors import InputError
 
 FORMAT = Format("run", (from_version_1,))
-INFO, CHECKPOINT, PLOT, FAILED_CASE = "run.json", "checkpoint.log", "plot.png", "failed-case.json"
+INFO = "run.json"
+CHECKPOINT = "checkpoint.log"
+PLOT = "plot.png"
+FAILED_CASE = "failed-case.json"
 PLOT_MARK = "cran-opt run"
-_IDENTITY = {"scenario_fingerprint", "method", "policy_kind", "versions", "code_digests"}
-_NEEDED = {
+"""The command line writes this into its plot, as the name of the software that made it."""
+
+# In `run.json`, "method" holds the solver options.
+_KEYS_OF_ANY_RUN = {"scenario_fingerprint", "method", "policy_kind", "versions", "code_digests"}
+_KEYS_OF_A_RESULT = {
     *("policy", "seed", "solver", "method", "finished_slots", "complete"),
     *("hindsight", "versions", "filled", "channel_checksums"),
 }
@@ -30,22 +40,19 @@ _MAX_TABLE_BYTES = 64 * 2**30
 Tables = Mapping[str, pd.DataFrame]
 
 
-def held(folder: Path) -> dict[str, Any] | None:
-    """The `run.json` of a folder that we may write to, or None if it is empty.
-
-    It has the key "tables" once the tables are whole.
-    """
+def stored_info(folder: Path) -> dict[str, Any] | None:
+    """The `run.json` of a folder that we may write to, or None if the folder is empty."""
     if not is_ours(folder, INFO):
         return None
     info = FORMAT.read(folder / INFO)
-    if not info.keys() >= _IDENTITY or not isinstance(info["method"], dict):
+    if not info.keys() >= _KEYS_OF_ANY_RUN or not isinstance(info["method"], dict):
         raise InputError(f"{folder / INFO} is damaged. Restore it, or choose another folder.")
     return info
 
 
 def stored_identity(folder: Path) -> dict[str, Any] | None:
-    """As `held`, with the scenario's values for a run of release 0.1, if it saved its scenario."""
-    info = held(folder)
+    """`stored_info`, with the scenario's values, which release 0.1 left in the saved scenario."""
+    info = stored_info(folder)
     if info and "tables" in info and "scenario_values" not in info:
         info["scenario_values"] = scenario_identity(load_scenario(folder))["scenario_values"]
     return info
@@ -61,10 +68,15 @@ def is_finished(info: Mapping[str, Any]) -> bool:
     return "tables" in info and bool(info.get("complete"))
 
 
+def has_slots(folder: Path, info: Mapping[str, Any]) -> bool:
+    """Whether the folder's run finished any slot, so that there is something to lose."""
+    return bool(info.get("finished_slots")) or (folder / CHECKPOINT).exists()
+
+
 def save(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, Any]) -> None:
     """Write a result. It may replace another, but not the checkpoint of a run that can resume."""
     with claim(folder, INFO, "run"):
-        if held(folder) and (folder / CHECKPOINT).exists():
+        if stored_info(folder) and (folder / CHECKPOINT).exists():
             raise InputError(
                 f"{folder} holds a run that is not finished. Finish it, delete it, "
                 "or choose another folder."
@@ -74,7 +86,7 @@ def save(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, An
 
 def check_free(folder: Path, info: Mapping[str, Any], scenario: Scenario) -> None:
     """Refuse a folder in which this run would replace a file that we did not write."""
-    for name in sorted(_files(info, bool(scenario._data)) - _written(folder)):
+    for name in sorted(_files_of(info, bool(scenario._data)) - _files_we_wrote(folder)):
         if os.path.lexists(folder / name):
             raise InputError(
                 f"{folder / name} was not written by cran-opt. Move it, or choose another folder."
@@ -84,13 +96,17 @@ def check_free(folder: Path, info: Mapping[str, Any], scenario: Scenario) -> Non
 def begin(folder: Path, info: Mapping[str, Any], scenario: Scenario) -> None:
     """Make a claimed folder this run's, with no tables yet. Only our own files are removed."""
     check_free(folder, info, scenario)
-    if earlier := held(folder):
-        stale = _written(folder) - _files(info, bool(scenario._data))
-        is_other = earlier["scenario_fingerprint"] != info["scenario_fingerprint"]
-        if is_other or differences(earlier, info):  # these showed the other run
-            stale |= {PLOT} if is_our_plot(folder) else set()
-            stale |= set() if earlier.get("complete") else {FAILED_CASE}
-        FORMAT.write(folder / INFO, {k: v for k, v in earlier.items() if k != "tables"})
+    if earlier := stored_info(folder):
+        stale = _files_we_wrote(folder) - _files_of(info, bool(scenario._data))
+        has_other_scenario = earlier["scenario_fingerprint"] != info["scenario_fingerprint"]
+        if has_other_scenario or differences(earlier, info):  # these two show the other run
+            if is_our_plot(folder):
+                stale.add(PLOT)
+            if not earlier.get("complete"):
+                stale.add(FAILED_CASE)
+        # If this stops half way, the files that are left are still known as ours, but never load.
+        earlier.pop("tables", None)
+        FORMAT.write(folder / INFO, earlier)
         for name in stale:
             (folder / name).unlink(missing_ok=True)
     FORMAT.write(folder / INFO, info)
@@ -104,23 +120,30 @@ def is_our_plot(folder: Path) -> bool:
         return f"Software\0{PLOT_MARK}".encode() in file.read(1024)
 
 
-def _files(info: Mapping[str, Any], has_data: bool) -> set[str]:
-    """What a run saves beside `run.json`."""
-    tables = info.get("tables") or [name for name in TABLES if info.get(name, name in TABLES[:3])]
-    return {SCENARIO_FILE, *(f"{name}.csv" for name in tables), *[DATA_FILE] * has_data}
+def _files_of(info: Mapping[str, Any], has_data: bool) -> set[str]:
+    """What a run saves beside `run.json`. `has_data` says whether its scenario reads files."""
+    tables = info.get("tables")
+    if not tables:
+        tables = [*USUAL_TABLES, *(name for name in OPTIONAL_TABLES if info.get(name))]
+    files = {SCENARIO_FILE, *(f"{name}.csv" for name in tables)}
+    if has_data:
+        files.add(DATA_FILE)
+    return files
 
 
-def _written(folder: Path) -> set[str]:
+def _files_we_wrote(folder: Path) -> set[str]:
     """The files of the run that the folder holds."""
-    earlier, toml = held(folder), folder / SCENARIO_FILE
+    earlier = stored_info(folder)
     if not earlier:
         return set()
-    is_integer = "tables" in earlier and toml.is_file()
-    return _files(earlier, not is_integer or DATA_FILE.encode() in toml.read_bytes())
+    scenario_file = folder / SCENARIO_FILE
+    if "tables" in earlier and scenario_file.is_file():
+        return _files_of(earlier, has_data=DATA_FILE.encode() in scenario_file.read_bytes())
+    return _files_of(earlier, has_data=True)  # a save may have been cut short after that file
 
 
 def write(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, Any]) -> None:
-    """Write into a claimed folder. What it held is untouched until every new file is whole."""
+    """Write into a claimed folder. What it held is untouched until all new files are written."""
     staging = folder / ".cran-opt-staging"
     shutil.rmtree(staging, ignore_errors=True)
     try:
@@ -131,9 +154,11 @@ def write(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, A
         layouts = {name: _layout(table) for name, table in tables.items()}
         FORMAT.write(staging / INFO, {**info, "tables": layouts})
         # Until the last move, run.json lists no tables, so a mix of old and new never loads.
-        begin(folder, {**info, **{name: name in tables for name in TABLES[3:]}}, scenario)
-        for file in sorted(staging.iterdir(), key=lambda file: file.name == INFO):
-            file.replace(folder / file.name)
+        begin(folder, {**info, **{name: name in tables for name in OPTIONAL_TABLES}}, scenario)
+        for file in list(staging.iterdir()):
+            if file.name != INFO:
+                file.replace(folder / file.name)
+        (staging / INFO).replace(folder / INFO)
     except OSError as error:
         raise WriteError(f"Cannot write to {folder}: {error.strerror}.") from None
     finally:
@@ -148,7 +173,8 @@ def _layout(table: pd.DataFrame) -> dict[str, Any]:
             return "time"
         return str(dtype) if pd.api.types.is_numeric_dtype(dtype) else "text"
 
-    return {"rows": len(table), "columns": {name: kind(t) for name, t in table.dtypes.items()}}
+    columns = {name: kind(dtype) for name, dtype in table.dtypes.items()}
+    return {"rows": len(table), "columns": columns}
 
 
 def read(folder: Path) -> dict[str, Any]:
@@ -166,32 +192,33 @@ def read(folder: Path) -> dict[str, Any]:
             for name in TABLES
             if name in layouts
         }
-        for key in sorted(_NEEDED - info.keys()):
-            raise KeyError(key)
+        if missing := _KEYS_OF_A_RESULT - info.keys():
+            raise KeyError(min(missing))
         return {**tables, "scenario": load_scenario(folder), "info": info}
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{folder / INFO} is damaged: {error!r}. Restore it.") from None
 
 
 def _read_table(path: Path, layout: Mapping[str, Any]) -> pd.DataFrame:
-    """With Arrow's parser, which is exact. That of pandas can be off in a float's last digit."""
+    """Read with Arrow's parser, since that of pandas can be off in a float's last digit."""
     import pyarrow as pa
     from pyarrow import csv
 
     existing_file(path, _MAX_TABLE_BYTES, "table")
     kinds = layout["columns"]
-    special = {"time": pa.timestamp("us", "UTC"), "text": pa.string()}
+    arrow_types = {"time": pa.timestamp("us", "UTC"), "text": pa.string()}
     try:
         types = {
-            name: special.get(kind) or pa.type_for_alias(kind.lower())
+            name: arrow_types.get(kind) or pa.type_for_alias(kind.lower())
             for name, kind in kinds.items()
         }
         with path.open("rb") as file:
             stored = csv.read_csv(file, convert_options=csv.ConvertOptions(column_types=types))
         if stored.column_names != list(kinds) or stored.num_rows != layout["rows"]:
             raise ValueError(f"it had {layout['rows']} rows of {', '.join(kinds)}")
-        dtypes = {"time": TIME_TYPE, "text": str}
-        return stored.to_pandas().astype({name: dtypes.get(k, k) for name, k in kinds.items()})
+        pandas_types = {"time": TIME_TYPE, "text": str}
+        dtypes = {name: pandas_types.get(kind, kind) for name, kind in kinds.items()}
+        return stored.to_pandas().astype(dtypes)
     except ValueError as error:
         raise InputError(
             f"{path} has changed since it was saved: {error!s:.400}. Restore it, or run again."

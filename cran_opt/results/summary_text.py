@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from bandit.battery import Battery
 from cran_opt.files.markup import number
 from cran_opt.pairing import battery_gains
 from cran_opt.scenarios.scenario import Scenario, world_of
@@ -20,39 +21,42 @@ class Summary:
     def __init__(
         self, tables: Mapping[str, pd.DataFrame], scenario: Scenario, info: Mapping[str, Any]
     ) -> None:
-        self._tables, self._scenario, self._info = tables, scenario, info
-        self._slots, self._trials = tables["slots"], tables["trials"]
+        self._tables = tables
+        self._scenario = scenario
+        self._info = info
+        self._world = world_of(scenario, info["seed"])
+        self._slots = tables["slots"]
+        self._trials = tables["trials"]
         self._paid = self._trials[self._trials["paid"]]
         self._served = self._paid.dropna(subset="total_cost")
-        self._world = world_of(scenario, info["seed"])
 
     def purchases(self) -> pd.DataFrame:
         """For each RRH: what it bought in the last slot, beside its mean purchase and need."""
         paid = self._paid
-        every, last = paid.groupby("rrh"), paid[paid["slot"] == paid["slot"].max()].groupby("rrh")
+        all_slots = paid.groupby("rrh")
+        last_slot = paid[paid["slot"] == paid["slot"].max()].groupby("rrh")
         columns = {
-            "last package": last["package"].first(),
-            "last ahead (W)": last["ahead_w"].mean(),
-            "mean ahead (W)": every["ahead_w"].mean(),
-            "mean need (W)": every["need_w"].mean(),
+            "last package": last_slot["package"].first(),
+            "last ahead (W)": last_slot["ahead_w"].mean(),
+            "mean ahead (W)": all_slots["ahead_w"].mean(),
+            "mean need (W)": all_slots["need_w"].mean(),
         }
-        if columns["last package"].isna().all():
+        if columns["last package"].isna().all():  # the policy buys in watts
             del columns["last package"]
         return pd.DataFrame(columns).rename_axis("RRH").reset_index()
 
     def facts(self) -> Iterator[tuple[str, str]]:
         """Each line of the summary, as a label and a text."""
-        slots, trials, info = self._slots, self._trials[self._trials["rrh"] == 1], self._info
+        slots, info, battery = self._slots, self._info, self._world.battery
+        trials = self._trials[self._trials["rrh"] == 1]  # one row for each trial
         if slots.empty:
             return
         yield "Cost", self._total(slots["cost"], self._scenario.currency)
-        if "baseline" in self._tables and (info["policy"] != "none" or self._world.battery):
+        is_own_baseline = info["policy"] == "none" and not battery
+        if "baseline" in self._tables and not is_own_baseline:
             yield "Against none", self._against_none(self._tables["baseline"])
-        if battery := self._world.battery:
-            first, most = battery.initial_wh.sum(), battery.capacity_wh.sum()
-            last = self._tables["batteries"].groupby("slot")["stored_wh"].sum().iloc[-1].round(9)
-            held = f"began with {first:.4g} Wh and ended with {last:.4g} Wh, of {most:.4g}"
-            yield "Batteries", held
+        if battery:
+            yield "Batteries", self._batteries(battery)
         if "emissions_g" in trials:
             yield "Emissions", self._emissions()
         if "awake" in trials and len(self._served):
@@ -63,20 +67,27 @@ class Summary:
             yield "Missed targets", f"{self._missed()}, on the true channels"
         yield "Outages", f"{slots['outages'].sum():,} of {trials['paid'].sum():,} frames"
         if "failures" in slots:
-            text = f"{slots['failures'].sum():,} more were not served, unproven"
-            if slots["failures"].any():
-                text += "; the cost leaves them out, so compare runs with compare_policies"
-            yield "Failures", text
-        statuses = trials["status"].value_counts()
-        counts, gaps = ", ".join(f"{n:,} {name}" for name, n in statuses.items()), trials["gap"]
-        yield "Trials", counts + (f"; worst gap {gaps.max():.1e}" if gaps.notna().any() else "")
+            yield "Failures", _failures(slots["failures"].sum())
+        yield "Trials", _statuses_and_gap(trials)
         yield "Solves", self._solves()
-        if note := (info["hindsight"] or {}).get("note", {}).get("text"):
-            yield "Hindsight", str(note)
-        if floored := slots["price_floored"].sum():
-            yield "Price floor", f"raised the dispatch prices in {floored:,} slots, but no bill"
-        if filled := [f"{count:,} in {name}" for name, count in info["filled"].items() if count]:
+        if info["hindsight"] and info["hindsight"].get("note", {}).get("text"):
+            yield "Hindsight", str(info["hindsight"]["note"]["text"])
+        floored_slots = slots["price_floored"].sum()
+        if floored_slots:
+            yield (
+                "Price floor",
+                f"raised the dispatch prices in {floored_slots:,} slots, but no bill",
+            )
+        filled = [f"{count:,} in {name}" for name, count in info["filled"].items() if count]
+        if filled:
             yield "Filled values", ", ".join(filled)
+
+    def _batteries(self, battery: Battery) -> str:
+        stored_wh = self._tables["batteries"].groupby("slot")["stored_wh"].sum()
+        return (
+            f"began with {battery.initial_wh.sum():.4g} Wh and ended with "
+            f"{stored_wh.iloc[-1].round(9):.4g} Wh, of {battery.capacity_wh.sum():.4g}"
+        )
 
     def _total(self, by_slot: pd.Series, unit: str) -> str:
         """A mean and a sum, and the slots that they cover."""
@@ -89,7 +100,8 @@ class Summary:
         )
         if len(known) < len(self._slots):
             text += f", of {len(self._slots):,}"
-        if len(self._served) < self._paid["slot"].isin(self._served["slot"]).sum():
+        paid_in_those_slots = self._paid["slot"].isin(self._served["slot"]).sum()
+        if len(self._served) < paid_in_those_slots:
             text += "; a slot counts as the mean of its frames served"
         return text
 
@@ -112,16 +124,19 @@ class Summary:
         return f"{missed:.1%} of the {terminals.sum():,} terminals served"
 
     def _served_terminals(self) -> pd.Series:
-        """For each slot, from drawing the traffic again."""
-        counts, every = {}, range(self._scenario.learning.frames)
+        """How many terminals each slot served, from drawing the traffic again."""
+        all_frames = range(self._scenario.learning.frames)
+        counts = {}
         for slot, frames in self._served.groupby("slot")["frame"].unique().items():
-            active, _ = self._world.active(slot, every)
+            active, _ = self._world.active(slot, all_frames)
             counts[slot] = sum(len(active[frame - 1]) for frame in frames)
         return pd.Series(counts)
 
     def _against_none(self, baseline: pd.DataFrame) -> str:
-        failures, baseline = baseline["failures"].sum(), baseline[baseline["frames"] > 0]
+        """What the policy saves against buying nothing ahead, on the frames that both served."""
+        failures = baseline["failures"].sum()
         notes = f"; its solve failed on {failures:,} more" if failures else ""
+        baseline = baseline[baseline["frames"] > 0]
         if baseline.empty:
             return f"no frame was served by both{notes}"
         if self._world.battery:
@@ -135,22 +150,25 @@ class Summary:
                 notes += f"; slots that it served only in part are left out: {lacks_frames.sum():,}"
         compared = self._served[self._served["slot"].isin(baseline["slot"])]
         gain = battery_gains(compared, self._world.battery, self._tables.get("batteries")).mean()
-        theirs, currency = baseline["none_cost"].mean(), self._scenario.currency
-        saved = theirs - (baseline["cost"].mean() - gain)
+        none_cost = baseline["none_cost"].mean()
+        saved = none_cost - (baseline["cost"].mean() - gain)
 
+        currency = self._scenario.currency
         amount = f"{_amount(abs(saved), currency)} a slot"
-        if theirs > 0:
-            amount += f" ({abs(saved) / theirs:.1%})"
+        if none_cost > 0:
+            amount += f" ({abs(saved) / none_cost:.1%})"
         if abs(saved) <= _TIE * baseline["none_cost"].abs().mean():
             verdict = "ties"
+        elif saved > 0:
+            verdict = f"saves {amount}"
         else:
-            verdict = f"saves {amount}" if saved > 0 else f"LOSES {amount}"
+            verdict = f"LOSES {amount}"
         reference = "buying nothing ahead"
         if self._world.battery:
             verdict += f", net of a change in stored energy worth {_amount(gain, currency)} a slot"
             reference += ", with no batteries,"
         return (
-            f"{self._info['policy']} {verdict}: {reference} costs {_amount(theirs, currency)} "
+            f"{self._info['policy']} {verdict}: {reference} costs {_amount(none_cost, currency)} "
             f"a slot on the {baseline['frames'].sum():,} frames that both served{notes}"
         )
 
@@ -158,10 +176,27 @@ class Summary:
         parts = [f"{self._slots['solves'].sum():,} for the trials"]
         if self._info["hindsight"]:
             parts.append(f"{self._info['hindsight']['solves']:,} with hindsight")
-        if "baseline" in self._tables and (extra := self._tables["baseline"]["solves"].sum()):
-            parts.append(f"{extra:,} for the comparison")
+        if "baseline" in self._tables:
+            baseline_solves = self._tables["baseline"]["solves"].sum()
+            if baseline_solves:
+                parts.append(f"{baseline_solves:,} for the comparison")
         return ", ".join(parts)
 
 
 def _amount(value: float, unit: str) -> str:
     return f"{number(value)} {unit}".rstrip()
+
+
+def _failures(count: int) -> str:
+    text = f"{count:,} more were not served, unproven"
+    if count:
+        text += "; the cost leaves them out, so compare runs with compare_policies"
+    return text
+
+
+def _statuses_and_gap(trials: pd.DataFrame) -> str:
+    counts = trials["status"].value_counts()
+    text = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    if trials["gap"].notna().any():
+        text += f"; worst gap {trials['gap'].max():.1e}"
+    return text

@@ -1,4 +1,4 @@
-"""All that decides a run's tables."""
+"""A job: all that decides a run's tables. `run`, sweeps and studies each make jobs."""
 
 import json
 import platform
@@ -8,16 +8,18 @@ from importlib import metadata
 from typing import Any
 
 from bandit.exploration import Reward, saving
-from cran_opt.engine.engine import Engine
-from cran_opt.engine.frame import Rules
+from cran_opt.engine.frame import FrameRules
 from cran_opt.engine.plans import PackageSizes
 from cran_opt.policy_lookup import OWN, NamedPolicy
 from cran_opt.results.identity import BUILT_IN_REWARD, FUNCTION, digest_of, scenario_identity
+from cran_opt.results.tables import flow_columns
 from cran_opt.scenarios.limits import MAX_TABLE_ROWS
 from cran_opt.scenarios.scenario import Scenario, functions_of, world_of
 from cran_opt.usercode.fingerprint import fingerprint, source_digest
 from cran_opt.usercode.origin import OURS
 from cran_opt.version import __version__
+from cran_opt.workers.pool import default_workers
+from formulations.arrays import is_integer
 from formulations.errors import InputError
 from formulations.options import SolveOptions
 
@@ -53,7 +55,14 @@ class Job:
             )
 
     @property
+    def slots_to_play(self) -> range:
+        if self.period is None:
+            return range(1, self.scenario.learning.slots + 1)
+        return self.period
+
+    @property
     def has_own_solver(self) -> bool:
+        """Whether the solver is one that the user wrote."""
         return type(self.options.solver).__module__.partition(".")[0] not in OURS
 
     @property
@@ -62,7 +71,7 @@ class Job:
         return bool(functions_of(self.scenario))
 
     def identity(self) -> dict[str, Any]:
-        """What the run is asked to be, as JSON gives it back. `differences` compares two."""
+        """What the run is asked to be, as plain values. `differences` compares two of these."""
         identity = {
             **scenario_identity(self.scenario),
             "seed": int(self.seed),
@@ -80,53 +89,78 @@ class Job:
             identity["batteries"] = True
         if self.period:
             identity["period"] = [self.period[0], self.period[-1]]
-        return json.loads(json.dumps(identity, default=plain))
+        return as_json_values(identity)
 
     def code_digest(self) -> str:
-        """Of the code that only solves can test: ours, the solver, and the scenario's.
+        """A digest of the code that only solves can test: ours, the solver, and the scenario's.
 
         A stored run is solved again in full, once, if it has not been seen with this digest.
         """
         solver = self.options.solver if self.has_own_solver else type(self.options.solver).__name__
-        scenario = functions_of(self.scenario), self.scenario._defaults
-        return f"{our_digest()}-{fingerprint([solver, str(self.options.solver_version), scenario])}"
+        scenario_code = (functions_of(self.scenario), self.scenario._defaults)
+        users_digest = fingerprint([solver, str(self.options.solver_version), scenario_code])
+        return f"{our_digest()}-{users_digest}"
 
     def reward_function(self) -> Reward:
-        return self.reward or partial(saving, unit=self.scenario.learning.reward_unit)
+        """The user's reward, or else equation (17)."""
+        if self.reward is not None:
+            return self.reward
+        return partial(saving, unit=self.scenario.learning.reward_unit)
 
-    def engine(self) -> Engine:
-        """The run before its first slot."""
-        learning = self.scenario.learning
-        rules = Rules(
+    def frame_rules(self) -> FrameRules:
+        network, learning = self.scenario.network, self.scenario.learning
+        return FrameRules(
             options=self.options,
-            menu=PackageSizes(self.scenario.network.rrhs, learning.packages, learning.package_w),
+            package_sizes=PackageSizes(network.rrhs, learning.packages, learning.package_w),
             reward=self.reward_function(),
+            battery=world_of(self.scenario, self.seed).battery,
+            has_flows=bool(flow_columns(self.scenario)),
             baseline=self.baseline,
             terminals=self.terminals,
-            battery=world_of(self.scenario, 0).battery,
-            flow_columns=flow_columns(self.scenario),
         )
-        return Engine(self.scenario, self.seed, rules, self.period or range(1, learning.slots + 1))
+
+    def worker_count(self, asked: int | None) -> int:
+        """How many workers share out a slot's frames: those asked for, or by default the cores."""
+        if asked is None:
+            first_case = world_of(self.scenario, self.seed).slot(1, 1).frames[0].case
+            asked = default_workers(self.options.traits, first_case)
+        return min(int(asked), self.scenario.learning.frames)
 
 
-def flow_columns(scenario: Scenario) -> tuple[str, ...]:
-    """Those that its features add to the trials."""
-    return (
-        ("charge_w", "discharge_w") * bool(scenario.battery)
-        + ("sent_w", "received_w") * bool(scenario.sharing)
-        + ("emissions_g",) * (scenario.market.carbon_g_kwh is not None)
-    )
+def period_of(scenario: Scenario, start_slot: Any, slots: Any) -> range | None:
+    """A job's `period`, from a user's first slot and number of slots."""
+    total = scenario.learning.slots
+    if not is_integer(start_slot, 1, total):
+        raise InputError(
+            f"start_slot is {start_slot!r:.40}, but must be an integer from 1 to the scenario's "
+            f"{total:,}. For a longer run, raise learning.slots."
+        )
+    left = total - int(start_slot) + 1
+    if slots is None:
+        slots = left
+    if not is_integer(slots, 1, left):
+        raise InputError(
+            f"slots is {slots!r:.40}, but must be an integer from 1 to the {left:,} that "
+            f"are left from slot {start_slot}. For a longer run, raise learning.slots."
+        )
+    if slots == total:
+        return None
+    return range(int(start_slot), int(start_slot) + int(slots))
 
 
-def plain(value: Any) -> Any:
-    """What JSON takes in place of a value that it cannot hold."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return FUNCTION if callable(value) else repr(value)
+def as_json_values(values: dict[str, Any]) -> dict[str, Any]:
+    """The values as they come back from a JSON file, so that they compare equal to stored ones."""
+
+    def stand_in(value: Any) -> Any:
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        return FUNCTION if callable(value) else repr(value)
+
+    return json.loads(json.dumps(values, default=stand_in))
 
 
 def our_digest() -> str:
-    """The start of a `code_digest`: of this release, its source and the libraries under it."""
+    """The first part of a `code_digest`. It covers this release, its source and its libraries."""
     return digest_of([source_digest(), _versions()])
 
 

@@ -8,7 +8,7 @@ did, the reward must be what it was, and the scenario must draw the same. Only t
 accounts need solves, which `Depth` keeps few unless the code behind them has changed.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -20,28 +20,23 @@ from numpy.typing import ArrayLike
 from bandit.policy import Explorer, Known, Plan, Trial
 from cran_opt.engine.batteries import Instruction
 from cran_opt.engine.frame import FailedSolveError
-from cran_opt.engine.plans import PackageSizes
-from cran_opt.engine.records import NO_PACKAGE, SlotRecord, outcome
+from cran_opt.engine.plans import PackageSizes, purchases_of
+from cran_opt.engine.records import NO_PACKAGE, SlotRecord, outcome_of
 from cran_opt.policy_lookup import find_policies
 from cran_opt.results.identity import Part
 from cran_opt.runs import agreement
 from cran_opt.runs.agreement import EXACT, ROUNDING, SOLVED, close
 from cran_opt.runs.job import Job
-from cran_opt.runs.play import Play
+from cran_opt.runs.simulation import Simulation
 from cran_opt.runs.stored import StoredRun
 from cran_opt.workers.pool import THIS_THREAD, Pool
 
 _SAMPLED_SHARE_OF_SOLVES = 0.07
 _FEWEST_SAMPLED_SLOTS = 6
-_REPEATS = 3
-_SOLVED_TABLES = ("slots", "baseline")
+_REPEATS_TO_FIND_RANDOMNESS = 3
+_TABLES_OF_SOLVES = ("slots", "baseline")
 # Optimal beams need not be unique, so neither are these columns, nor the table `terminals`.
-_OF_BEAMS = ["missed", "served_terminals"]
-_UNSEEDED = (
-    "the policy {name!r} does not repeat itself. Told the same outcomes twice, it decided "
-    "differently, so it draws from a generator of its own that is not seeded, or keeps state "
-    "outside itself. Take all its randomness from setting.rng"
-)
+_COLUMNS_OF_BEAMS = ["missed", "served_terminals"]
 
 
 class OtherTablesError(Exception):
@@ -53,7 +48,7 @@ class OtherTablesError(Exception):
 
 
 class Difference(NamedTuple):
-    """The same news, as a worker sends it back."""
+    """What an `OtherTablesError` says, as a value that a worker can send back."""
 
     reason: str
     part: Part = "other"
@@ -81,39 +76,49 @@ class Depth:
 
 
 def check(job: Job, stored: StoredRun, depth: Depth, workers: int = 1) -> None:
-    """Raise `OtherTablesError` unless the job would give these tables today."""
+    """Raise `OtherTablesError` unless the job would give a finished run's tables today."""
     if not depth.policy:  # the purchases are the stored ones, and no code of the policy runs
         job = replace(job, policy=find_policies(["none"], {})[0])
     job = replace(job, baseline=job.baseline and depth.solves == "all", terminals=False)
-    play, records = Play(job), stored.records(job)
-    with play.working(workers) as pool:
+    simulation = Simulation.for_job(job)
+    records = stored.records(job)
+    with simulation.workers(workers) as pool:
         replay = Replay(
-            play, records, depth, pool, draws=job.has_functions, hindsight=stored.had_hindsight
+            simulation,
+            records,
+            depth,
+            pool,
+            checks_all_draws=job.has_functions,
+            had_hindsight=stored.had_hindsight,
         )
-        replay.run()
+        replay.play(replay.require_same_decision)
     if depth.policy:
-        _compare("arms", play.arms(), stored.tables["arms"], ROUNDING)
+        arms = simulation.tables(records, ["arms"])["arms"]
+        _require_same_table("arms", arms, stored.tables["arms"], ROUNDING)
     if depth.solves == "all":
-        rebuilt = play.tables(records, ["trials", "slots", "batteries"])
-        for name, table in rebuilt.items():
-            _compare(
-                name, table.drop(columns=_OF_BEAMS, errors="ignore"), stored.tables[name], EXACT
-            )
-        replay.compare_solved(stored.tables)
+        for name, table in simulation.tables(records, ["trials", "slots", "batteries"]).items():
+            table = table.drop(columns=_COLUMNS_OF_BEAMS, errors="ignore")
+            _require_same_table(name, table, stored.tables[name], EXACT)
+        replay.compare_tables_of_solves(stored.tables)
 
 
-def resume(play: Play, records: Sequence[SlotRecord], is_same_code: bool, pool: Pool) -> None:
-    """Bring a fresh run to the end of its stored slots, or raise `OtherTablesError`."""
-    if len(records) > len(play.engine.period):
+def resume(
+    simulation: Simulation, records: Sequence[SlotRecord], is_same_code: bool, pool: Pool
+) -> None:
+    """Bring a new simulation to the end of its stored slots, or raise `OtherTablesError`."""
+    if len(records) > len(simulation.job.slots_to_play):
         raise OtherTablesError(f"it has {len(records):,} slots, which is more than the scenario")
-    depth = Depth.of(play.job, is_same_code)
-    replay = Replay(
-        play, records, Depth(policy=True, solves=depth.solves if depth else "none"), pool
-    )
-    # A benchmark plans with a solver, which may pick another optimum on another processor.
-    replay.run(trusts_policy=depth is None and play.has_hindsight)
+    needed = Depth.of(simulation.job, is_same_code)
+    # The policy is always asked, since that is how it learns again what it had learned.
+    depth = Depth(policy=True, solves=needed.solves if needed else "none")
+    replay = Replay(simulation, records, depth, pool)
+    if needed is None and simulation.trader.has_hindsight:
+        # A benchmark plans with a solver, which may pick another optimum on another processor.
+        replay.play(lambda decision: None)
+    else:
+        replay.play(replay.require_same_decision)
     if not is_same_code:
-        replay.compare_solved(play.tables(play.engine.records, _SOLVED_TABLES))
+        replay.compare_tables_of_solves(simulation.tables(simulation.records, _TABLES_OF_SOLVES))
 
 
 def sampled_slots(slots: int, frames: int, solves: int, seed: int) -> set[int]:
@@ -127,11 +132,12 @@ def sampled_slots(slots: int, frames: int, solves: int, seed: int) -> set[int]:
     return set(np.random.default_rng(seed).integers(edges[:-1], edges[1:]).tolist())
 
 
-class _Decision(NamedTuple):
+class Decision(NamedTuple):
     """Something that the policy chose today, beside what was stored."""
 
     slot: int
-    what: str
+    if_it_differs: str
+    """What a refusal says that the policy now does, such as "makes another purchase"."""
     today: Any
     stored: Any
     unit: float = 0.0
@@ -140,195 +146,257 @@ class _Decision(NamedTuple):
     """Whether the scenario's controller chose it, since the policy does not run the batteries."""
 
 
-class _EndOfTrials(BaseException):
-    """Leaves an explorer, even one that catches every `Exception`."""
+Listener = Callable[[Decision], None]
 
 
 class Replay:
-    """A fresh run, led through stored slots."""
+    """A loop that leads a new simulation through stored slots, and checks each on the way."""
 
     def __init__(
         self,
-        play: Play,
+        simulation: Simulation,
         records: Sequence[SlotRecord],
         depth: Depth,
         pool: Pool = THIS_THREAD,
         *,
-        draws: bool = True,
-        hindsight: bool = False,
+        checks_all_draws: bool = True,
+        had_hindsight: bool = False,
     ) -> None:
-        """`draws` checks every slot's draws. `hindsight` says that a benchmark made the records."""
-        self._hindsight = hindsight or play.has_hindsight
-        self._play, self._engine, self._job = play, play.engine, play.job
-        self._records, self._depth, self._pool, self._draws = records, depth, pool, draws
-        self._explorers: dict[int, Explorer | None] = {}
-        self._solved_alike: list[SlotRecord] = []
-        self._slots_to_solve = set(range(1, len(records) + 1)) if depth.solves == "all" else set()
-        if depth.solves == "sample":
-            frames, solves = self._engine.setting.frames, sum(each.solves for each in records)
-            self._slots_to_solve = sampled_slots(len(records), frames, solves, self._job.seed)
+        """`had_hindsight` says that a benchmark made the records, where `none` stands in for it."""
+        self._simulation = simulation
+        self._job = simulation.job
+        self._records = records
+        self._depth = depth
+        self._pool = pool
+        self._checks_all_draws = checks_all_draws
+        self._had_hindsight = had_hindsight or simulation.trader.has_hindsight
+        self._explorers: dict[int, Explorer | None] = {}  # by the slot's number
+        self._solved_alike: list[SlotRecord] = []  # today's, where it had the stored answers
 
-    def run(self, trusts_policy: bool = False) -> None:
-        share = SOLVED if self._play.has_hindsight else ROUNDING
-        for slot, what, today, stored, unit, by_controller in self._decisions():
-            if trusts_policy or close(today, stored, share, unit):
-                continue
-            if by_controller and (battery := self._job.scenario.battery):
-                who = f"the scenario's controller {battery.controller!r}"
-                raise OtherTablesError(f"in slot {slot}, {who} now {what}", "controller")
-            raise OtherTablesError(self._why_the_policy_differs(slot, what), "policy")
-
-    def compare_solved(self, tables: Mapping[str, pd.DataFrame]) -> None:
-        """The counts and the baseline, in the slots whose trials had the stored answers again."""
-        slots = [record.slot for record in self._solved_alike]
-        for name, table in self._play.tables(self._solved_alike, _SOLVED_TABLES).items():
-            table = table.drop(columns=["cost", "trial_cost", *_OF_BEAMS], errors="ignore")
-            _compare(name, table, tables[name][tables[name]["slot"].isin(slots)], SOLVED)
-
-    def _decisions(self) -> Iterator[_Decision]:
-        """Play every slot. What is not the policy's doing is checked on the way."""
+    def play(self, on_decision: Listener) -> None:
+        """Play every stored slot, and hand each decision of the policy's to `on_decision`."""
+        simulation, depth = self._simulation, self._depth
+        slots_to_solve = self._slots_to_solve()
         for record in self._records:
-            if self._draws or record.slot in self._slots_to_solve:
-                self._require(record, agreement.other_draws(*self._engine.draws(), record), "draws")
-            for known in self._engine.due():
-                yield from self._buy(known)
-            order = self._stored_order(record)
-            if self._depth.policy and order and (today := self._play.order()):
-                yield from self._orders(record, today)
-            if self._job.reward or self._depth.solves == "all":
+            if self._checks_all_draws or record.slot in slots_to_solve:
+                inputs, checksum = simulation.engine.draws()
+                _require_none(agreement.other_draws(inputs, checksum, record), record, "draws")
+            for known in simulation.due():
+                self._buy(known, on_decision)
+            if depth.policy:
+                self._ask_for_battery_instruction(record, on_decision)
+            if self._job.reward or depth.solves == "all":
                 self._check_rewards(record)
-            if self._depth.policy:
-                yield from self._explored(record)
-            if record.slot in self._slots_to_solve:
-                self._solve(record, order)
-            record = self._engine.take(record)
-            if self._depth.policy:
-                self._play.observe(record)
+            if depth.policy:
+                self._ask_for_trials(record, on_decision)
+            if record.slot in slots_to_solve:
+                self._solve_again(record)
+            if depth.policy:
+                simulation.finish_slot(record)
+            else:  # no policy needs to be told, which saves most of the time
+                simulation.engine.advance(record)
 
-    def _buy(self, known: Known) -> Iterator[_Decision]:
-        """Ask the policy, and book what was stored. A gate may ask for slots after those."""
-        if known.slot > len(self._records):
-            if self._depth.policy:
-                self._play.commit(known, self._play.decide(known))
+    def require_same_decision(self, decision: Decision) -> None:
+        """Refuse the run if the policy decided otherwise than it did."""
+        share = SOLVED if self._simulation.trader.has_hindsight else ROUNDING
+        if close(decision.today, decision.stored, share, decision.unit):
             return
-        trials, setting = self._records[known.slot - 1].trials, self._engine.setting
-        paid, explore = trials[trials["trial"][:, 0] == 1], None
+        battery = self._job.scenario.battery
+        if decision.by_controller and battery:
+            who = f"the scenario's controller {battery.controller!r}"
+            reason = f"in slot {decision.slot}, {who} now {decision.if_it_differs}"
+            raise OtherTablesError(reason, "controller")
+        raise OtherTablesError(self._why_the_policy_differs(decision), "policy")
+
+    def compare_tables_of_solves(self, stored: Mapping[str, pd.DataFrame]) -> None:
+        """Compare the counts and the baseline, in the slots that had the stored answers again."""
+        slots = [record.slot for record in self._solved_alike]
+        for name, table in self._simulation.tables(self._solved_alike, _TABLES_OF_SOLVES).items():
+            table = table.drop(columns=["cost", "trial_cost", *_COLUMNS_OF_BEAMS], errors="ignore")
+            same_slots = stored[name][stored[name]["slot"].isin(slots)]
+            _require_same_table(name, table, same_slots, SOLVED)
+
+    def _slots_to_solve(self) -> set[int]:
+        slots = len(self._records)
+        if self._depth.solves == "all":
+            return set(range(1, slots + 1))
+        if self._depth.solves == "sample":
+            solves = sum(record.solves for record in self._records)
+            return sampled_slots(slots, self._simulation.setting.frames, solves, self._job.seed)
+        return set()
+
+    # The policy's decisions
+
+    def _buy(self, known: Known, on_decision: Listener) -> None:
+        """Ask the policy for a purchase, and book the stored one."""
+        simulation = self._simulation
+        if known.slot > len(self._records):  # a gate asks for slots after the stored ones
+            if self._depth.policy:
+                simulation.commit(simulation.trader.decide(known))
+            return
+        record = self._records[known.slot - 1]
+        explore = None
         if self._depth.policy:
-            plan = self._play.decide(known)
-            purchases = self._play.purchases(known, plan)
-            packages = purchases[0].packages
-            if packages is None:
-                packages = np.full(setting.rrhs, NO_PACKAGE)
-            ahead_w = [purchase.ahead_w for purchase in purchases]
-            what = "makes another purchase"
-            yield _Decision(known.slot, what, ahead_w, paid["ahead_w"], setting.package_w)
-            yield _Decision(known.slot, what, packages, paid["package"][0])
+            plan = simulation.trader.decide(known)
+            self._report_purchase(plan, record, on_decision)
             self._explorers[known.slot] = plan.explore
-            explore = plan.explore if self._depth.solves == "all" else None
+            if self._depth.solves == "all":
+                explore = plan.explore
+        paid = record.paid
         if paid["package"][0, 0] == NO_PACKAGE:
-            self._engine.commit(Plan(ahead_w=paid["ahead_w"], explore=explore), hindsight=True)
+            stored_plan = Plan(ahead_w=paid["ahead_w"], explore=explore)
         else:
-            self._engine.commit(Plan(packages=paid["package"][0], explore=explore))
+            stored_plan = Plan(packages=paid["package"][0], explore=explore)
+        simulation.engine.commit(stored_plan, hindsight=True)  # watts are stored for each frame
 
-    def _stored_order(self, record: SlotRecord) -> Instruction | None:
+    def _report_purchase(self, plan: Plan, record: SlotRecord, on_decision: Listener) -> None:
+        setting, paid = self._simulation.setting, record.paid
+        purchases = purchases_of(plan, setting, self._simulation.trader.has_hindsight)
+        ahead_w = [purchase.ahead_w for purchase in purchases]
+        packages = purchases[0].packages
+        if packages is None:
+            packages = np.full(setting.rrhs, NO_PACKAGE)
+        words = "makes another purchase"
+        on_decision(Decision(record.slot, words, ahead_w, paid["ahead_w"], setting.package_w))
+        on_decision(Decision(record.slot, words, packages, paid["package"][0]))
+
+    def _ask_for_battery_instruction(self, record: SlotRecord, on_decision: Listener) -> None:
         if not record.batteries.size:
-            return None
-        value, power_w = record.batteries["value"], record.batteries["power_w"]
-        if self._hindsight:  # each frame had a power of its own, and only their mean is stored
-            paid = record.flows[record.trials["trial"][:, 0] == 1]
-            power_w = paid["charge_w"] - paid["discharge_w"]
-        return Instruction(value, power_w)
-
-    def _orders(self, record: SlotRecord, today: Instruction) -> Iterator[_Decision]:
-        what, stored = "runs the batteries otherwise", record.batteries
-        power_w = np.atleast_2d(today.power_w).mean(axis=0)
-        price = float(np.abs(record.trials["price_spot"]).max())
-        package_w, by_controller = self._engine.setting.package_w, self._play.has_controller
-        yield _Decision(record.slot, what, today.value, stored["value"], price, by_controller)
-        yield _Decision(record.slot, what, power_w, stored["power_w"], package_w, by_controller)
-
-    def _explored(self, record: SlotRecord) -> Iterator[_Decision]:
-        """Answered with the stored trials, the explorer must ask for just those."""
-        explore, what = self._explorers.pop(record.slot), "makes other trials"
-        if explore is None:
-            yield _Decision(record.slot, what, self._engine.setting.frames, len(record.trials))
             return
-        for first, *others in outcome(record).trials:
+        today = self._simulation.battery_instruction()
+        if today is None:
+            return
+        slot, stored = record.slot, record.batteries
+        words = "runs the batteries otherwise"
+        by_controller = self._simulation.trader.controller is not None
+        price = float(np.abs(record.trials["price_spot"]).max())
+        package_w = self._simulation.setting.package_w
+        on_decision(Decision(slot, words, today.value, stored["value"], price, by_controller))
+        on_decision(
+            Decision(slot, words, today.mean_power_w, stored["power_w"], package_w, by_controller)
+        )
+
+    def _ask_for_trials(self, record: SlotRecord, on_decision: Listener) -> None:
+        """An explorer that is answered with the stored trials must ask for just those."""
+        setting = self._simulation.setting
+        explore = self._explorers.pop(record.slot)
+        words = "makes other trials"
+        if explore is None:  # then each frame has its paid trial alone
+            on_decision(Decision(record.slot, words, setting.frames, len(record.trials)))
+            return
+        for first, *others in outcome_of(record).trials:
             if first.feasible:
-                asked = _asked_for(explore, first, others, PackageSizes.of(self._engine.setting))
-                yield _Decision(record.slot, what, asked, [trial.packages for trial in others])
+                asked = _super_arms_asked_for(explore, first, others, PackageSizes.of(setting))
+                stored = [trial.packages for trial in others]
+                on_decision(Decision(record.slot, words, asked, stored))
+
+    def _why_the_policy_differs(self, decision: Decision) -> str:
+        name, slot = self._job.policy.name, decision.slot
+        if not self._job.policy.own:
+            return f"in slot {slot}, {name!r} now {decision.if_it_differs}"
+        with suppress(Exception):  # the outcomes of purchases that it did not make may upset it
+            if not self._policy_repeats_itself():
+                return (
+                    f"the policy {name!r} does not repeat itself. Told the same outcomes twice, it "
+                    "decided differently, so it draws from a generator of its own that is not "
+                    "seeded, or keeps state outside itself. Take all its randomness from "
+                    "setting.rng"
+                )
+        return (
+            f"in slot {slot}, the policy {name!r} now {decision.if_it_differs}. Its code, its "
+            "attributes or a file that it reads has changed, or it was made with a generator that "
+            "is not seeded"
+        )
+
+    def _policy_repeats_itself(self) -> bool:
+        first = self._decisions_of_a_new_policy()
+        repeats = range(_REPEATS_TO_FIND_RANDOMNESS)
+        return all(self._decisions_of_a_new_policy() == first for _ in repeats)
+
+    def _decisions_of_a_new_policy(self) -> list[bytes]:
+        job = replace(self._job, policy=self._job.policy.made_again(), reward=None)
+        depth = Depth(policy=True, solves="none")
+        decisions: list[bytes] = []
+        replay = Replay(Simulation.for_job(job), self._records, depth, checks_all_draws=False)
+        replay.play(lambda decision: decisions.append(np.asarray(decision.today, float).tobytes()))
+        return decisions
+
+    # The rewards and the solves
 
     def _check_rewards(self, record: SlotRecord) -> None:
-        reward, today, stored = self._job.reward_function(), [], []
-        for made in outcome(record).trials:
-            for trial in made:
-                if trial.feasible:
-                    bare = replace(trial, reward=np.full(len(trial.reward), np.nan))
-                    today.append(np.ravel(reward(bare, bare if trial is made[0] else made[0])))
-                    stored.append(trial.reward)
+        reward = self._job.reward_function()
+        today, stored = [], []
+        for trials in outcome_of(record).trials:
+            for number, trial in enumerate(trials, 1):
+                if not trial.feasible:
+                    continue
+                # A reward function is shown a trial before that has its reward.
+                shown = replace(trial, reward=np.full(len(trial.reward), np.nan))
+                first = shown if number == 1 else trials[0]
+                today.append(np.ravel(reward(shown, first)))
+                stored.append(trial.reward)
         if not close(today, stored, ROUNDING, unit=ROUNDING):
-            self._require(record, "other rewards", "other")
+            raise OtherTablesError(f"slot {record.slot} now has other rewards")
 
-    def _solve(self, stored: SlotRecord, order: Instruction | None) -> None:
-        inputs, _ = self._engine.draws()
+    def _solve_again(self, stored: SlotRecord) -> None:
+        engine, job = self._simulation.engine, self._job
+        inputs = engine.draws().inputs
         try:
-            today = self._engine.solve(order, self._pool)
-        except FailedSolveError as failed:
-            reason = f"a solve of slot {stored.slot} now fails: {failed.reason.rstrip('.')}"
+            today = engine.solve_slot(self._stored_instruction(stored), self._pool)
+        except FailedSolveError as failure:
+            reason = f"a solve of slot {stored.slot} now fails: {failure.reason.rstrip('.')}"
             raise OtherTablesError(reason, "solves") from None
-        is_own = self._job.has_own_solver
-        if found := agreement.other_solutions(today, stored, inputs, same_powers=is_own):
-            cause = f", so the solver {self._job.options.solver_name!r} may have changed"
-            self._require(stored, found + cause if is_own else found, "solves")
-        if battery := self._engine.setting.battery:
+
+        difference = agreement.other_solutions(today, stored, inputs, job.has_own_solver)
+        if difference and job.has_own_solver:
+            difference += f", so the solver {job.options.solver_name!r} may have changed"
+        _require_none(difference, stored, "solves")
+        if battery := engine.setting.battery:
             wh_per_w = battery.slot_hours / battery.discharge_efficiency
-            self._require(stored, agreement.other_charge(today, stored, wh_per_w), "solves")
+            _require_none(agreement.other_charge(today, stored, wh_per_w), stored, "solves")
         if agreement.has_same_solutions(today, stored):
             self._solved_alike.append(today)
 
-    def _require(self, record: SlotRecord, difference: str, part: Part) -> None:
-        if difference:
-            raise OtherTablesError(f"slot {record.slot} now has {difference}", part)
-
-    def _why_the_policy_differs(self, slot: int, what: str) -> str:
-        name = self._job.policy.name
-        if not self._job.policy.own:
-            return f"in slot {slot}, {name!r} now {what}"
-        with suppress(Exception):  # the outcomes of purchases that it did not make may upset it
-            if not self._repeats_itself():
-                return _UNSEEDED.format(name=name)
-        return (
-            f"in slot {slot}, the policy {name!r} now {what}. Its code, its attributes or a file "
-            "that it reads has changed, or it was made with a generator that is not seeded"
-        )
-
-    def _repeats_itself(self) -> bool:
-        def decisions() -> list[bytes]:
-            play = Play(replace(self._job, policy=self._job.policy.made_again(), reward=None))
-            again = Replay(play, self._records, Depth(policy=True, solves="none"), draws=False)
-            return [np.asarray(each.today, float).tobytes() for each in again._decisions()]
-
-        first = decisions()
-        return all(decisions() == first for _ in range(_REPEATS))
+    def _stored_instruction(self, record: SlotRecord) -> Instruction | None:
+        """What the batteries were told in a stored slot."""
+        if not record.batteries.size:
+            return None
+        power_w = record.batteries["power_w"]
+        if self._had_hindsight:  # each frame had a power of its own, and only their mean is stored
+            paid = record.flows[record.is_paid]
+            power_w = paid["charge_w"] - paid["discharge_w"]
+        return Instruction(record.batteries["value"], power_w)
 
 
-def _asked_for(
-    explore: Explorer, first: Trial, others: list[Trial], menu: PackageSizes
+class _EndOfTrials(BaseException):
+    """Leaves an explorer, even one that catches every `Exception`."""
+
+
+def _super_arms_asked_for(
+    explore: Explorer, first: Trial, stored: list[Trial], sizes: PackageSizes
 ) -> list[Any]:
     """The super arms that an explorer tries, up to the first that is not the stored one."""
     asked: list[Any] = []
 
     def evaluate(packages: ArrayLike) -> Trial:
-        asked.append(menu.order(packages).packages)
-        if len(asked) > len(others) or (asked[-1] != others[len(asked) - 1].packages).any():
+        index = len(asked)
+        asked.append(sizes.order(packages).packages)
+        if index >= len(stored) or (asked[index] != stored[index].packages).any():
             raise _EndOfTrials
-        return others[len(asked) - 1]
+        return stored[index]
 
     with suppress(_EndOfTrials):
         explore(first, evaluate)
     return asked
 
 
-def _compare(name: str, today: pd.DataFrame, stored: pd.DataFrame, share: float) -> None:
-    if found := agreement.other_column(today, stored, share):
-        raise OtherTablesError(f"slot {found[0]} now has other {found[1]} in the table {name}")
+def _require_none(difference: str, record: SlotRecord, part: Part) -> None:
+    """Refuse the run if `agreement` has found a difference in this slot."""
+    if difference:
+        raise OtherTablesError(f"slot {record.slot} now has {difference}", part)
+
+
+def _require_same_table(name: str, today: pd.DataFrame, stored: pd.DataFrame, share: float) -> None:
+    if difference := agreement.other_column(today, stored, share):
+        slot, column = difference
+        raise OtherTablesError(f"slot {slot} now has other {column} in the table {name}")

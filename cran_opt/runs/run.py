@@ -2,63 +2,34 @@
 
 import tempfile
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 from typing import Unpack
 
 from bandit.exploration import Reward
 from cran_opt.engine.frame import FailedSolveError
-from cran_opt.engine.records import SlotRecord
 from cran_opt.files.case_files import write_case
 from cran_opt.files.folder import as_folder, claim
 from cran_opt.files.text import PathLike
 from cran_opt.policy_lookup import PolicyLike, find_policies
 from cran_opt.progress import counting, notify
-from cran_opt.results import checkpoint
-from cran_opt.results import run_folder as folders
-from cran_opt.results.identity import Identity, by_another_release, differences, with_raised_limits
+from cran_opt.results import checkpoint, run_folder
+from cran_opt.results.identity import Identity
 from cran_opt.results.result import Result, tables_of
-from cran_opt.runs import replay
+from cran_opt.runs import resuming
 from cran_opt.runs.duration import DurationWatch
 from cran_opt.runs.job import Job
-from cran_opt.runs.play import Play
-from cran_opt.runs.stored import StoredRun
+from cran_opt.runs.replay import OtherTablesError
+from cran_opt.runs.simulation import Simulation
+from cran_opt.runs.solve_error import SolveError, solve_error
 from cran_opt.scenarios import loading
-from cran_opt.scenarios.scenario import Scenario, world_of
-from cran_opt.workers.pool import Pool, check_count, default_workers
+from cran_opt.scenarios.scenario import Scenario
+from cran_opt.workers.pool import check_count
 from formulations.errors import InputError
 from formulations.options import SolveOptions, SolverKeywords, check_keywords
-from formulations.problem.case import Case
 from formulations.problem.interface import Solver
 from formulations.search import AT_LIMIT
 
-_RESUMES = " The same command resumes the run."
-_SOLVING_AGAIN = (
-    "The run in {} was stored with other code or libraries. "
-    "Its slots are solved again, once, to see that they still hold."
-)
-
-
-class ChangedRunError(InputError):
-    """A folder holds the run that was asked for, but today's code gives it other tables."""
-
-
-class SolveError(RuntimeError):
-    """A solve failed, which stops a run: a failure says nothing about what was bought."""
-
-    result: Result
-    """The slots that were finished."""
-    case: Case
-    slot: int
-    frame: int
-    trial: int
-
-    @classmethod
-    def _of(cls, failed: FailedSolveError, message: str, result: Result) -> "SolveError":
-        stop = cls(message)
-        stop.result, stop.case = result, failed.case
-        stop.slot, stop.frame, stop.trial = failed.slot, failed.frame, failed.trial
-        return stop
+_HOW_TO_RESUME = " The same command resumes the run."
 
 
 def run(
@@ -117,165 +88,133 @@ def execute(
     """Do a job, or what `folder` lacks of it."""
     check_count(workers)
     if folder is None:
-        return _Run(job, workers, None, progress).to_the_end()
-    with claim(folder, folders.INFO, "run"):
-        held = folders.stored_identity(folder)
-        had_stopped = held is not None and not folders.is_finished(held)
-        if held and not held.get("finished_slots") and not (folder / folders.CHECKPOINT).exists():
-            held = None  # it stopped in its first slot, so there is nothing to lose
-        if held and (found := obstacles(held, job.identity())):
-            note = by_another_release(held, job.identity())
-            raise InputError(
-                f"{folder} holds a different run ({'; '.join(found)}).{note} "
-                "Choose another folder, or delete that one."
-            )
-        try:
-            if held and folders.is_finished(held):
-                result = _checked_tables(job, workers, folder)
-                notify(f"{folder} already holds this run, finished. Delete it to solve again.")
-            else:
-                result = _Run(job, workers, folder, progress).to_the_end(held)
-        except replay.OtherTablesError as reason:
-            note = by_another_release(held, job.identity(), reason.part) if held else ""
-            raise ChangedRunError(
-                f"{folder} holds a run that would now give other tables: {reason}."
-                f"{note} It is kept as it was. "
-                "Choose another folder, or delete that one."
-            ) from None
-        (folder / folders.CHECKPOINT).unlink(missing_ok=True)
+        return _SavingRun(job, workers, None, progress).finish()
+    with claim(folder, run_folder.INFO, "run"):
+        stored = run_folder.stored_identity(folder)
+        had_stopped = stored is not None and not run_folder.is_finished(stored)
+        if stored is None or not run_folder.has_slots(folder, stored):  # there is nothing to lose
+            result = _SavingRun(job, workers, folder, progress).finish()
+        else:
+            result = _with_stored_run(job, workers, folder, progress, stored)
+        (folder / run_folder.CHECKPOINT).unlink(missing_ok=True)
         if had_stopped:
-            (folder / folders.FAILED_CASE).unlink(missing_ok=True)
+            (folder / run_folder.FAILED_CASE).unlink(missing_ok=True)
         return result
 
 
-def obstacles(held: Identity, identity: Identity) -> list[str]:
-    """Why a stored run is not this one. An unfinished one may raise its limits, or skip."""
-    if not folders.is_finished(held):
-        held = with_raised_limits(held, identity)
-        held["method"].setdefault("on_failure", identity["method"].get("on_failure", "stop"))
-    return differences(held, identity)
-
-
-def _checked_tables(job: Job, workers: int | None, folder: Path) -> Result:
-    """The result in a folder, once today's code has been seen to give it."""
-    result, digest = Result(**folders.read(folder)), job.code_digest()
-    is_same_code = digest in result.info["code_digests"]
-    if not is_same_code:
-        notify(_SOLVING_AGAIN.format(folder))
-    if depth := replay.Depth.of(job, is_same_code):
-        stored = StoredRun.of(tables_of(result), result.info)
-        replay.check(job, stored, depth, _worker_count(job, workers) if not is_same_code else 1)
-    if not is_same_code or job.code_digest() not in result.info["code_digests"]:
-        before = result.info["code_digests"][0] if is_same_code else digest
-        folders.note_code(folder, [before, job.code_digest()])
+def _with_stored_run(
+    job: Job, workers: int | None, folder: Path, progress: bool, stored: Identity
+) -> Result:
+    """Return the folder's run if it is finished, and otherwise finish it."""
+    wanted = job.identity()
+    resuming.require_same_run(folder, stored, wanted)
+    try:
+        if not run_folder.is_finished(stored):
+            return _SavingRun(job, workers, folder, progress, stored).finish()
+        result = resuming.checked_result(job, workers, folder)
+    except OtherTablesError as reason:
+        raise resuming.changed_run_error(folder, stored, wanted, reason) from None
+    notify(f"{folder} already holds this run, finished. Delete it to solve again.")
     return result
 
 
-def _worker_count(job: Job, workers: int | None) -> int:
-    workers = workers or default_workers(job.options.traits, _first_case(job))
-    return min(int(workers), job.scenario.learning.frames)
+class _SavingRun:
+    """A loop over a simulation that keeps the finished slots, however it stops."""
 
+    def __init__(
+        self,
+        job: Job,
+        workers: int | None,
+        folder: Path | None,
+        progress: bool,
+        to_resume: Identity | None = None,
+    ) -> None:
+        """`to_resume` is the `run.json` of an unfinished run in the folder."""
+        self._job = job
+        self._workers = job.worker_count(workers)
+        self._folder = folder
+        self._progress = progress
+        self._to_resume = to_resume  # None again once its slots have passed their replay
+        self._simulation = Simulation.for_job(job)
 
-def _first_case(job: Job) -> Case:
-    return world_of(job.scenario, job.seed).slot(1).frames[0].case
-
-
-class _Run:
-    """A run that keeps its finished slots, however it stops."""
-
-    def __init__(self, job: Job, workers: int | None, folder: Path | None, progress: bool) -> None:
-        self._job, self._folder, self._progress = job, folder, progress
-        self._workers = _worker_count(job, workers)
-        self._play = Play(job)
-        self._is_resuming = False
-
-    def to_the_end(self, held: Identity | None = None) -> Result:
-        """Go on from the unfinished run `held`, or from the start."""
+    def finish(self) -> Result:
+        """Play the slots that are left, and save the tables, also if it stops early."""
         try:
-            self._play_all(held)
-        except replay.OtherTablesError:
+            self._play()
+        except OtherTablesError:
             raise
-        except FailedSolveError as failed:
-            raise self._solve_error(failed) from None
+        except FailedSolveError as failure:
+            raise self._solve_error(failure) from None
         except KeyboardInterrupt as interrupt:
-            interrupt.result, kept = self._keep()  # type: ignore[attr-defined]
-            interrupt.args = (kept,)
+            result = self._save()
+            interrupt.result = result  # type: ignore[attr-defined]
+            interrupt.args = (self._where_it_is_kept(result),)
             raise
         except Exception as error:  # such as a bug in a user's policy
-            if self._folder and self._play.engine.records:
+            if self._folder and self._simulation.records:
                 with suppress(Exception):  # the checkpoint has them, and the error matters more
-                    error.add_note(self._keep()[1])
+                    error.add_note(self._where_it_is_kept(self._save()))
             raise
-        return self._keep()[0]
+        return self._save()
 
-    def _play_all(self, held: Identity | None) -> None:
-        job, play, folder = self._job, self._play, self._folder
-        self._is_resuming = held is not None
+    def _play(self) -> None:
+        job, simulation, folder = self._job, self._simulation, self._folder
         if folder:
-            folders.check_free(folder, play.identity, job.scenario)
+            run_folder.check_free(folder, simulation.identity, job.scenario)
         job.options.traits.load()
-        watch = DurationWatch(job, _first_case(job), self._workers)
-        with play.working(self._workers) as pool:
-            if folder and held:
-                self._resume(folder, held, pool)
-            done, slots = len(play.engine.records), job.scenario.learning.slots
-            with counting("slot", slots, done, self._progress) as advance:
-
-                def keep(record: SlotRecord) -> None:
+        watch = DurationWatch(simulation, self._workers)
+        with simulation.workers(self._workers) as pool:
+            if folder and self._to_resume:
+                resuming.resume(simulation, folder, self._to_resume, pool, self._workers)
+                self._to_resume = None
+            slots = job.scenario.learning.slots
+            with counting("slot", slots, len(simulation.records), self._progress) as count_one:
+                while not simulation.done:
+                    simulation.buy()
+                    watch.slot_starts()
+                    simulation.play_slot(pool=pool)
                     if folder:
-                        if record.slot == 1:  # until now there was nothing to keep
-                            self._begin(folder)
-                        checkpoint.append(folder / folders.CHECKPOINT, record)
-                    advance()
+                        self._add_to_checkpoint(folder)
+                    count_one()
 
-                play.to_the_end(pool, before=watch.slot_starts, after=keep)
+    def _add_to_checkpoint(self, folder: Path) -> None:
+        record = self._simulation.records[-1]
+        if record.slot == 1:  # until now there was nothing to keep
+            resuming.begin_folder(self._simulation, folder)
+        checkpoint.append(folder / run_folder.CHECKPOINT, record)
 
-    def _resume(self, folder: Path, held: Identity, pool: Pool) -> None:
-        """Replay the stored slots. Nothing is written until all of them have passed."""
-        play, log = self._play, folder / folders.CHECKPOINT
-        stored = list(checkpoint.read(log))
-        if not stored and held.get("finished_slots"):  # `Result.save` writes no checkpoint
-            _checked_tables(self._job, self._workers, folder)
-        if with_raised_limits(held, play.identity)["method"] != held["method"]:
-            stored = list(takewhile(lambda record: record.proven, stored))  # no limit cut these
-        is_same_code = play.code_digests[0] in held["code_digests"]
-        if stored:
-            if not is_same_code:
-                notify(_SOLVING_AGAIN.format(folder))
-            replay.resume(play, stored, is_same_code, pool)
-            notify(f"Resuming the run in {folder} after slot {len(stored)}.")
-        checkpoint.cut(log, len(stored))
-        if not is_same_code or differences(held, play.identity):
-            self._begin(folder)
-        self._is_resuming = False
+    def _save(self) -> Result:
+        """The finished slots. They go to the folder, unless its own are still being replayed."""
+        # A solver that counts or caches as it works has another digest now, but is the same solver.
+        digest = self._job.code_digest()
+        if digest not in self._simulation.code_digests:
+            self._simulation.code_digests.append(digest)
+        result = self._simulation.result()
+        if self._folder and not self._to_resume:
+            run_folder.write(self._folder, tables_of(result), result.scenario, result.info)
+        return result
 
-    def _begin(self, folder: Path) -> None:
-        info = {**self._play.identity, "code_digests": self._play.code_digests}
-        folders.begin(folder, info, self._job.scenario)
-
-    def _keep(self) -> tuple[Result, str]:
-        """The finished slots, and for a run that has stopped, a sentence on where they are."""
-        # A solver that counts or caches as it works is still the same solver.
-        if (digest := self._job.code_digest()) not in self._play.code_digests:
-            self._play.code_digests.append(digest)
-        result, folder = self._play.result(), self._folder
+    def _where_it_is_kept(self, result: Result) -> str:
+        """What to tell the user of a run that has stopped."""
         finished = f"{len(result.slots)} of {self._job.scenario.learning.slots} slots are finished"
-        if folder is None:
-            return result, f"{finished}, and are in this exception's `result`."
-        if self._is_resuming:
-            return result, f"{folder} is as it was.{_RESUMES}"
-        folders.write(folder, tables_of(result), result.scenario, result.info)
-        return result, f"{finished}, and are saved in {folder}.{_RESUMES}"
+        if self._folder is None:
+            return f"{finished}, and are in this exception's `result`."
+        if self._to_resume:
+            return f"{self._folder} is as it was.{_HOW_TO_RESUME}"
+        return f"{finished}, and are saved in {self._folder}.{_HOW_TO_RESUME}"
 
-    def _solve_error(self, failed: FailedSolveError) -> SolveError:
-        result, kept = self._keep()
-        if AT_LIMIT in failed.reason:  # the same limit would stop it again
-            kept = kept.removesuffix(_RESUMES)
-        path = (self._folder or Path(tempfile.mkdtemp(prefix="cran-opt-"))) / folders.FAILED_CASE
+    def _solve_error(self, failure: FailedSolveError) -> SolveError:
+        """Save the finished slots and the case that failed, and say where they are."""
+        result = self._save()
+        about_slots = self._where_it_is_kept(result)
+        if AT_LIMIT in failure.reason:  # the same limit would stop it again
+            about_slots = about_slots.removesuffix(_HOW_TO_RESUME)
+        folder = self._folder or Path(tempfile.mkdtemp(prefix="cran-opt-"))
+        path = folder / run_folder.FAILED_CASE
         try:
-            write_case(failed.case, path)
-            written = f"Its case is in {path}."
+            write_case(failure.case, path)
+            about_case = f"Its case is in {path}."
         except InputError as error:
-            written = f"Its case could not be written: {error}"
-        message = f"{failed.described(self._job.options)} {written} {kept}"
-        return SolveError._of(failed, message, result)
+            about_case = f"Its case could not be written: {error}"
+        message = f"{failure.described(self._job.options)} {about_case} {about_slots}"
+        return solve_error(failure, message, result)

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bandit.policy import Policy
-from cran_opt.engine.plans import planned
+from cran_opt.engine.engine import Engine
+from cran_opt.engine.plans import purchases_of
 from cran_opt.hindsight.benchmark import HindsightBenchmark
 from cran_opt.policy_lookup import NamedPolicy, PolicyLike, find_policies
 from cran_opt.runs.job import Job
@@ -141,10 +142,10 @@ def _tried(job: Job) -> Job:
     """
     policy = job.policy.fresh()
     if job.policy.options and not job.policy.own and not isinstance(policy, HindsightBenchmark):
-        engine = job.engine()
+        engine = Engine(job.scenario, job.seed, job.frame_rules(), job.slots_to_play)
         try:
             policy.start(engine.setting)
-            planned(policy.decide(engine.due()[0]), engine.setting, False)
+            purchases_of(policy.decide(engine.due()[0]), engine.setting, False)
         except InputError as error:
             raise InputError(f"The policy {job.policy.name!r}: {error}") from None
     return job

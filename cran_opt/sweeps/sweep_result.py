@@ -97,7 +97,7 @@ class Sweep:
         A figure sees only this table, so it gets what else a comparison needs to know:
         `recorded_channels` if any run has those, and `battery_gain` if any has batteries.
         """
-        trials = self._table("trials", tables.trials_table([], 1))
+        trials = self._table("trials", tables.trials_table([], self.scenario))
         points = [self._points[run] for run in self._runs["run"] if run in self._points]
         if not any(point.recorded_channels or point.battery for point in points):
             return trials
@@ -121,14 +121,14 @@ class Sweep:
     @cached_property
     def slots(self) -> pd.DataFrame:
         """A row for each run and slot."""
-        return self._table("slots", tables.slots_table([], has_clock=False))
+        return self._table("slots", tables.slots_table([], self.scenario, skips=False))
 
     @cached_property
     def terminals(self) -> pd.DataFrame | None:
         """With `terminals=True`: a row for each run, slot, frame, trial and active terminal."""
         if not self._manifest["shared"]["terminals"]:
             return None
-        return self._table("terminals", tables.terminals_table([], 0))
+        return self._table("terminals", tables.terminals_table([], self.scenario))
 
     @cached_property
     def batteries(self) -> pd.DataFrame | None:

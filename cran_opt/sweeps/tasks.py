@@ -18,7 +18,7 @@ from cran_opt.results.identity import digest_of
 from cran_opt.results.result import Result, stored_wh, tables_of
 from cran_opt.runs import replay
 from cran_opt.runs.job import Job
-from cran_opt.runs.play import Play
+from cran_opt.runs.simulation import Simulation
 from cran_opt.runs.stored import StoredRun
 from cran_opt.sweeps.labels import Labels
 from cran_opt.usercode.fingerprint import source_digest
@@ -121,10 +121,12 @@ def check(
 def perform(labels: Labels, job: Job, threads: int = 1) -> Reply:
     """Do a run. Its failure is a reply too."""
     try:
-        play = Play(job)
-        with play.working(threads if job.options.traits.threads else 1) as pool:
-            play.to_the_end(pool)
-        result = play.result()
+        simulation = Simulation.for_job(job)
+        with simulation.workers(threads if job.options.traits.threads else 1) as pool:
+            while not simulation.done:
+                simulation.buy()
+                simulation.play_slot(pool=pool)
+        result = simulation.result()
     except FailedSolveError as stop:
         return failure(labels, stop.described(job.options), stop.case)
     except (Exception, SystemExit) as error:

@@ -11,6 +11,13 @@ from cran_opt.cli.main import main
 # Users are given these and never make them, so their constructors are private.
 GIVEN = {"Result", "Scenario", "Solution", "SolveError", "Sweep"}
 NO_CONSTRUCTOR = {"InputError", "Policy", "Solver"}
+# The package's own loops use these. The manual does not show them, so they may change.
+NOT_IN_THE_MANUAL = {
+    co.Simulation: {
+        *("for_job", "workers", "buy", "play_slot"),
+        *("battery_instruction", "finish_slot", "tables"),
+    }
+}
 
 
 def signature(function):
@@ -25,7 +32,7 @@ def signature(function):
 
 
 def members(kind):
-    names = {*vars(kind), *inspect.get_annotations(kind)}
+    names = {*vars(kind), *inspect.get_annotations(kind)} - NOT_IN_THE_MANUAL.get(kind, set())
     return sorted(name for name in names if not name.startswith("_"))
 
 
