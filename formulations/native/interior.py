@@ -8,11 +8,16 @@ from formulations.arrays import Bools, Floats
 from formulations.jit import kernel, spliced
 from formulations.native import fixed_point
 from formulations.native.best import BOUND, COST, SCALE, Best, keep_beams, keep_bound, measure
-from formulations.native.curvature import factorise_matrix, form_matrix
 from formulations.native.dual_program import Program
 from formulations.native.factors import Factors, factorise, form_groups, invert
 from formulations.native.iterate import Point, System, set_best_shapes
-from formulations.native.newton import aim_at_optimum, aim_at_path, find_step
+from formulations.native.newton import (
+    aim_at_optimum,
+    aim_at_path,
+    factorise_matrix,
+    find_step,
+    form_matrix,
+)
 from formulations.native.start import save, start_at_prices, start_inside
 from formulations.native.vectors import times
 

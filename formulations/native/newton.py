@@ -9,14 +9,129 @@ Linearised, `dz_j = (u_j − z_j) − N_j dZ_j z_j`, and each pair's primal foll
 That leaves one small system in `dy`.
 """
 
-from formulations.arrays import Complexes
+import numpy as np
+
+from formulations.arrays import Complexes, Floats
 from formulations.jit import inlined, kernel
 from formulations.native import flows, supply
-from formulations.native.curvature import solve_in_place
 from formulations.native.dual_program import Program, add_to_rows, to_features
 from formulations.native.factors import Factors
 from formulations.native.iterate import Point, System, feature_values
 from formulations.native.vectors import combine, inner, span, subtract_conjugates, times
+
+
+@inlined
+def _beam_curvature(factors: Factors, point: Point, system: System, j: int) -> None:
+    """`2 p Re (F_a z)ᴴ N (F_b z) + (p/s) ∇s_a ∇s_b` over features, in the lower triangle."""
+    start, inverse = factors.start[factors.group[j]], factors.inverse[factors.group[j]]
+    count, rrhs = start[0], len(start) - 1
+    z, u, out = point.shape[j], system.best_shape[j], system.by_feature
+    overlap, image = system.overlap, system.scratch[0]
+    for a in range(count):
+        overlap[a] = u[a].conjugate() * z[a]
+        for b in range(a + 1):
+            out[a, b] = inner(z[b], inverse[a, b] * z[a])
+    for n in range(rrhs):
+        own = slice(start[n], start[n + 1])
+        combine(image[: start[n + 1]], z[own], inverse[own])
+        feature_values(start[: n + 2], z, image, out[count + n])
+        total = 0j
+        for k in span(start[n], start[n + 1]):
+            total += u[k].conjugate() * z[k]
+        overlap[count + n] = total
+
+    feature_values(start, u, u, system.true_gradient[j])
+    twice = 2 * point.primal[j]
+    across = twice * factors.gain[j]
+    along = point.primal[j] / point.slack[j] - across
+    for a in range(count + rrhs):
+        system.gradient[j, a] = overlap[a].real
+        real, imaginary = along * overlap[a].real, across * overlap[a].imag
+        for b in range(a + 1):
+            out[a, b] = twice * out[a, b] + real * overlap[b].real - imaginary * overlap[b].imag
+
+
+@inlined
+def _add_per_watt(program: Program, matrix: Floats) -> None:
+    """A row's term in `P_n` acts on the beams as ρ_n does, so it takes that row and column."""
+    rows, rrhs = program.per_watt.shape
+    first = program.first_price + rrhs
+    for row in range(rows):
+        for n in range(rrhs):
+            for b in range(len(matrix)):
+                matrix[row, b] += program.per_watt[row, n] * matrix[first + n, b]
+    for a in range(len(matrix)):
+        limits = matrix[a, first:]
+        for row in range(rows):
+            total = 0.0
+            for n in range(rrhs):
+                total += program.per_watt[row, n] * limits[n]
+            matrix[a, row] += total
+
+
+@kernel
+def form_matrix(program: Program, factors: Factors, point: Point, system: System) -> None:
+    """The Newton matrix: the beams' curvature, and the linear pairs'."""
+    beams, entries = program.entry_weight.shape
+    rows, count = len(point.y), len(program.columns)
+    matrix, by_entry, feature = system.matrix, system.by_entry, program.entry_feature
+    for e in range(entries):
+        for f in range(e + 1):
+            by_entry[e, f] = 0
+    for j in range(beams):
+        _beam_curvature(factors, point, system, j)
+        weight = program.entry_weight[j]
+        for e in range(entries):
+            sums, terms, factor = by_entry[e], system.by_feature[feature[e]], weight[e]
+            for f in range(min(e + 1, count)):  # a column's entry is its own feature
+                sums[f] += factor * weight[f] * terms[f]
+            for f in span(count, e + 1):
+                sums[f] += factor * weight[f] * terms[feature[f]]
+
+    for a in range(rows):
+        for b in range(rows):
+            matrix[a, b] = 0
+    for e in range(entries):
+        row = program.entry_row[e]
+        matrix[row, row] += by_entry[e, e]
+        for f in range(e):
+            matrix[row, program.entry_row[f]] += by_entry[e, f]
+            matrix[program.entry_row[f], row] += by_entry[e, f]
+    _add_per_watt(program, matrix)
+    for a in range(rows):
+        matrix[a, a] += point.primal[beams + a] / point.slack[beams + a]
+    flows.add_curvature(program, point, matrix)
+    supply.add_curvature(program, point, system)
+
+
+@kernel
+def factorise_matrix(matrix: Floats) -> None:
+    """Cholesky in the lower triangle, with reciprocals on the diagonal.
+
+    A pivot lost to rounding freezes its row for this step, as is usual near a degenerate optimum.
+    """
+    for a in range(len(matrix)):
+        for b in range(a + 1):
+            rest = matrix[a, b]
+            for k in range(b):
+                rest -= matrix[a, k] * matrix[b, k]
+            if b < a:
+                matrix[a, b] = rest * matrix[b, b]
+            else:
+                matrix[a, a] = 1 / np.sqrt(rest) if rest > 1e-15 * abs(matrix[a, a]) else 0.0
+
+
+@kernel
+def solve_in_place(factor: Floats, vector: Floats) -> None:
+    for a in range(len(vector)):
+        rest = vector[a]
+        for k in range(a):
+            rest -= factor[a, k] * vector[k]
+        vector[a] = rest * factor[a, a]
+    for a in range(len(vector) - 1, -1, -1):
+        vector[a] *= factor[a, a]
+        for k in range(a):
+            vector[k] -= factor[a, k] * vector[a]
 
 
 @inlined
