@@ -11,8 +11,7 @@ def command() -> None:
     the package, or to NUMBA_CACHE_DIR if that is set, and suits this kind of processor.
     """
     from formulations.native.solver import NativeSolver, load, smallest_case
-    from formulations.search.links_frontier import Frontier
-    from formulations.search.links_node_loop import search_with
+    from formulations.search.links_frontier import Frontier, search_with
 
     load()
     frontier = Frontier(case := smallest_case())

@@ -25,7 +25,7 @@ from formulations.proof.audit import rrh_powers, signal_to_noise
 from formulations.search import AT_LIMIT, links_reweighted
 from formulations.search.cuts import OPEN, Costs, cuts_see_the_demands
 from formulations.search.cuts_tree import CutTree, batch_size
-from formulations.search.links_frontier import Frontier
+from formulations.search.links_frontier import Frontier, search_with
 from formulations.search.links_relaxation import LinkRelaxation
 
 PAUSES = (150, 1000, 4000)
@@ -119,8 +119,6 @@ class Search:
         if self._traits.compiled_search:
             answer = ask(self._solver.search, self._case, self._frontier, self._gap, ours=True)
         else:
-            from formulations.search.links_node_loop import search_with
-
             answer = search_with(self._solver, self._case, self._frontier)
         self._counts.update(answer.counts)
         better = answer.beams is not None
