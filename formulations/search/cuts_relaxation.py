@@ -14,17 +14,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations.arrays import Floats
+from formulations.arrays import Bools, Floats
 from formulations.interrupts import stop_if_asked
+from formulations.problem import fronthaul
 from formulations.problem.case import Case
 from formulations.problem.families import stack_of
-from formulations.search.cuts import OFF, OPEN, Costs, States, cut
+from formulations.search.cuts import OFF, ON, OPEN, Costs, States, cut
 
 Nodes = NDArray[Any]
 
 _CUT = ("squares", "leak", "level")
 _ITERATE = ("price", "sinr", "amplitude")
 _LONGEST = 3.0  # of a step in a logarithm
+_LEAST_SHARE = 1e-3
+_OVERSHOOT = 1.5  # reweighting creeps, so each price moves further than it asks to
 
 
 class Relaxation(ABC):
@@ -133,3 +136,95 @@ class Relaxation(ABC):
 
 def _solved(matrices: np.ndarray, vectors: Floats) -> np.ndarray:
     return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+
+
+class LinkRelaxation(Relaxation):
+    def __init__(self, case: Case, costs: Costs, rates: Floats, capacity: Floats) -> None:
+        super().__init__(case, costs)
+        self._rates = rates
+        self._capacity = np.minimum(capacity, self._rates.sum() * (1 + 1e-9))
+
+    def propagated(self, state: np.ndarray) -> States:
+        """Open links are off where they no longer fit, and on where all of an RRH's do."""
+        room = self._room(state)
+        state = np.where((state == OPEN) & (self._rates > room), OFF, state)
+        all_fit = ((state == OPEN) @ self._rates)[..., None] <= room
+        return np.where((state == OPEN) & all_fit, ON, state).astype(np.int8)
+
+    def bound(self, state: States, squares: Floats, leak: Floats, level: Floats) -> Floats:
+        """Each RRH takes the links that add most to its slope: a knapsack, filled in fractions."""
+        room, rates = self._room(state), self._rates
+        worth = np.where((state == OPEN) & (rates <= room), squares / rates, 0)
+        order = np.argsort(-worth, axis=2)
+        taken = np.diff(np.minimum(rates[order].cumsum(axis=2), room), axis=2, prepend=0)
+        most = (np.take_along_axis(worth, order, 2) * taken + (state == ON) * squares).sum(axis=2)
+        return self.costs.bound(np.full(most.shape, ON, np.int8), most, leak, level)
+
+    def repriced(self, state: States, price: Floats, amplitude: Floats) -> Floats:
+        share, power = self._shares(state, amplitude), amplitude**2
+        counted = (power / share).sum(axis=2, keepdims=True) + 1e-300
+        watt = (price * power).sum(axis=2, keepdims=True) / counted
+        wanted = self.watt_price(watt, counted) / share
+        return np.maximum(price * (wanted / price) ** _OVERSHOOT, self.least_price)
+
+    def doubt(self, state: States, amplitude: Floats) -> Floats:
+        return self.least_price * amplitude**2 * (1 / self._shares(state, amplitude) - 1)
+
+    def rounded(self, state: States, amplitude: Floats) -> Bools:
+        """One node's links with the largest shares, as far as they fit."""
+        order = np.argsort(-self._shares(state[None], amplitude[None])[0] - 2 * state, axis=1)
+        links = np.zeros(state.shape, bool)
+        fit = self._rates[order].cumsum(axis=1) <= self._capacity[:, None]
+        np.put_along_axis(links, order, fit, 1)
+        return links & (state != OFF)
+
+    def _room(self, state: States) -> Floats:
+        return (self._capacity - (state == ON) @ self._rates)[..., None]
+
+    def _shares(self, state: States, amplitude: Floats) -> Floats:
+        """The `z ≤ 1` that fit with the least `Σ P_ni / z_ni`, by water-filling."""
+        rates, room, is_open = self._rates, self._room(state), state == OPEN
+        size, full = is_open * amplitude / np.sqrt(rates) + 1e-150, np.zeros(state.shape, bool)
+        for _ in range(3):
+            share = size * (room - (full @ rates)[..., None]) / ((size * ~full) @ rates)[..., None]
+            full |= is_open & (share >= 1)
+        return np.where(is_open & ~full, share.clip(_LEAST_SHARE, 1), 1)
+
+
+class SleepRelaxation(Relaxation):
+    def bound(self, state: States, squares: Floats, leak: Floats, level: Floats) -> Floats:
+        return self.costs.bound(state[..., 0], squares[..., 0], leak, level)
+
+    def repriced(self, state: States, price: Floats, amplitude: Floats) -> Floats:
+        """The slope of each RRH's relaxed cost in `P_n`."""
+        least, enough = self.least_price, self._worthwhile()
+        thrifty = self.costs.waking[:, None] / enough + least * enough
+        thrifty = thrifty / (2 * amplitude + 1e-4 * enough)
+        wanted = self.watt_price(price, amplitude**2)
+        wanted = np.where((state == OPEN) & (amplitude < enough), thrifty, wanted)
+        return np.maximum(wanted.clip(price / 4, price * 4), least)
+
+    def doubt(self, state: States, amplitude: Floats) -> Floats:
+        share = np.fmin(amplitude / self._worthwhile(), 1)
+        return share * (1.1 - share) * self.costs.waking[:, None]
+
+    def _worthwhile(self) -> Floats:
+        """The `√P` at which an RRH costs least for each unit of it."""
+        costs = self.costs
+        return np.sqrt(np.fmin(costs.waking / self.least_price[:, 0], costs.max_transmit_w))[
+            :, None
+        ]
+
+
+def fewest_awake(case: Case, fronthaul_counts: bool) -> int:
+    """The targets need more than `Σ γ / (1 + γ)` antennas, and each terminal needs a link."""
+    fewest = _enough(case.antennas, (case.sinr / (1 + case.sinr)).sum() * (1 - 1e-12))
+    if fronthaul_counts and len(rates := case.rates):
+        room = fronthaul.capacity(case)
+        links = np.floor(room / rates.min())
+        fewest = max(fewest, _enough(room, rates.sum()), _enough(links, len(rates)))
+    return min(fewest, case.rrhs)
+
+
+def _enough(sizes: np.ndarray, needed: float) -> int:
+    return int(np.append(0, np.sort(sizes)[::-1].cumsum()).searchsorted(needed))

@@ -24,9 +24,9 @@ from formulations.proof import certificate
 from formulations.proof.audit import rrh_powers, signal_to_noise
 from formulations.search import AT_LIMIT, links_reweighted
 from formulations.search.cuts import OPEN, Costs, cuts_see_the_demands
+from formulations.search.cuts_relaxation import LinkRelaxation
 from formulations.search.cuts_tree import CutTree, batch_size
 from formulations.search.links_frontier import Frontier, search_with
-from formulations.search.links_relaxation import LinkRelaxation
 
 PAUSES = (150, 1000, 4000)
 """The numbers of solves at which a search is helped."""
@@ -82,7 +82,8 @@ class Search:
         has_bounds = frontier.lower_bound > -np.inf  # a heuristic gives none
         if frontier.finished or not has_bounds or self._left <= 0:
             return -np.inf
-        relaxation = LinkRelaxation(case, Costs.of(case, dual.energy if dual else case.price_spot))
+        costs = Costs.of(case, dual.energy if dual else case.price_spot)
+        relaxation = LinkRelaxation(case, costs, *frontier.fronthaul)
         root = relaxation.fresh(relaxation.propagated(OPEN * usable_links(case)[None]))
         relaxation.tighten(root, frontier.cutoff, ROOT_ROUNDS)
         tree, batch, bounds = CutTree(root), batch_size(case, len(case.sinr)), dict[bytes, float]()

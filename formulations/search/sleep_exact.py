@@ -19,10 +19,9 @@ from formulations.proof.certificate import infeasibility_threshold
 from formulations.proof.status import verdict
 from formulations.search import AT_LIMIT, sleep_states
 from formulations.search.cuts import OFF, ON, OPEN, Costs, States, cuts_see_the_demands
-from formulations.search.cuts_relaxation import Nodes
+from formulations.search.cuts_relaxation import Nodes, SleepRelaxation, fewest_awake
 from formulations.search.cuts_tree import CutTree, batch_size
 from formulations.search.sleep_group_sparse import solve_group_sparse
-from formulations.search.sleep_relaxation import SleepRelaxation, fewest_awake
 from formulations.search.sleep_states import Solve
 
 ROUNDS, ROOT_ROUNDS, SET_ROUNDS = 4, 8, 6

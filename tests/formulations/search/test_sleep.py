@@ -10,7 +10,7 @@ from benchmarks.checking import broken, enumerated, subsets
 from formulations.options import SolveOptions
 from formulations.proof.certificate import lower_bound
 from formulations.search.cuts import Costs
-from formulations.search.sleep_relaxation import SleepRelaxation, fewest_awake
+from formulations.search.cuts_relaxation import SleepRelaxation, fewest_awake
 from formulations.solve import Subproblem
 from tests.cran_opt.runs.rigs import Wrapped, assert_same_tables
 from tests.helpers import WIDER, reference_case
