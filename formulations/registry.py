@@ -76,7 +76,7 @@ def get_solver(
 
 def _heuristic(name: str, options: dict[str, Any]) -> Solver:
     """It does not iterate, so `tolerance` and `max_iterations` mean nothing to it."""
-    from formulations.heuristics.solver import Heuristic
+    from formulations.heuristics import Heuristic
 
     alpha = options.pop("regularization", None) if name == "rzf" else None
     if options:

@@ -1,1 +1,0 @@
-"""The usual baselines: beams with fixed directions, and the cheapest powers for those."""
