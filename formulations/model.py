@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from formulations import memory
 from formulations.arrays import Bools, Complexes, Floats
 from formulations.conic import resources
+from formulations.conic.backend import DIALECTS
 from formulations.conic.blocks import Blocks, hermitian_parts
-from formulations.conic.dialects import DIALECTS
 from formulations.conic.incumbent import real_beams
 from formulations.conic.parametrised import shapes_of
 from formulations.conic.primal import PrimalProgram

@@ -6,11 +6,13 @@ real coordinates `vec(Re X + Im X)`, in which `tr(M X)` is a dot product.
 
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
 from formulations.arrays import Complexes, Floats
-from formulations.conic.parametrised import Values
+from formulations.conic.parametrised import Parameters, Values
 from formulations.conic.scaling import Scaled
+from formulations.conic.supply import Supply
 from formulations.problem.interface import DualPoint
 
 FIRST_LEVEL = 100.0
@@ -139,3 +141,32 @@ def _coordinates(matrices: Complexes) -> Floats:
 def _inverse_norms(rows: Floats) -> Floats:
     """Never above 1: a row of zeros stays as it is, and no right-hand side grows."""
     return 1 / np.maximum(np.linalg.norm(rows, axis=1), 1)
+
+
+class Covariances(Supply):
+    """The whitened blocks `X_b`, and all that is linear in them. Absent families have nothing.
+
+    Each `X_b` is read from a real symmetric matrix of twice its size. cvxpy's own Hermitian
+    variables tie that matrix's entries together, which costs Clarabel three digits.
+    """
+
+    def __init__(self, data: Parameters, sizes: tuple[int, ...]) -> None:
+        super().__init__(data)
+        self.real_blocks = [cp.Variable((2 * size, 2 * size), symmetric=True) for size in sizes]
+        parts = map(hermitian_parts, self.real_blocks)
+        x = cp.hstack([cp.vec(real + imaginary, order="C") for real, imaginary in parts])
+        self.radiated = data["radiated"] @ x
+        if "signal" in data:
+            self.signal_over_target = data["signal"] @ x
+            self.interference = data["interference"] @ x
+            self.noise = data["noise"] - self._given("sinr_give")
+        if "rows" in data:
+            self.row_values = data["rows"] @ x
+            self.row_bounds = data["bound"] + self._given("rows_give")
+        self.link_cost: cp.Expression = cp.Constant(0.0)
+        if "load" in data:
+            self.share_of_fronthaul = data["load"] @ x
+            self.link_cost = cp.sum(data["link_cost"] @ x)
+
+    def _given(self, name: str) -> cp.Expression:
+        return cp.multiply(self.data[name], self.slack(self.data[name].shape))

@@ -8,9 +8,9 @@ import cvxpy as cp
 import numpy as np
 
 from formulations.arrays import Floats
+from formulations.conic.blocks import Covariances
 from formulations.conic.parametrised import Program, Shapes
 from formulations.conic.supply import Supply
-from formulations.conic.variables import Covariances
 
 
 def cost(x: Supply) -> cp.Expression:

@@ -8,7 +8,7 @@ import pytest
 import cran_opt as co
 from formulations import registry
 from formulations.conic import backend
-from formulations.conic.dialects import translate
+from formulations.conic.backend import translate
 from formulations.memory import _cgroup_limits
 from tests.cran_opt.sweeps.rigs import PROGRAM
 from tests.helpers import case_path, installed, reference_case

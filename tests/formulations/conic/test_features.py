@@ -119,7 +119,7 @@ def test_link_sets_share_a_compiled_program(solver, masks):
 def test_a_large_cone_program_gives_the_same_without_parameters(monkeypatch):
     expected = co.solve(TINY, "ecos")
     parametrised._built.cache_clear()
-    monkeypatch.setattr("formulations.conic.cones._COMPILE_LIMIT", 0)
+    monkeypatch.setattr("formulations.conic.second_order._COMPILE_LIMIT", 0)
     solution = co.solve(TINY, "ecos")
     parametrised._built.cache_clear()
     assert solution.status == "optimal"
