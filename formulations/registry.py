@@ -1,4 +1,4 @@
-"""Find a solver by its name: ours, a user's own, or any suitable one that cvxpy has."""
+"""Find a solver by its name: a built-in one, a user's own, or any suitable one that cvxpy has."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -8,33 +8,35 @@ from formulations.arrays import is_integer
 from formulations.errors import InputError
 from formulations.problem.interface import Solver
 
-_BUILT_IN = ("native", "clarabel", "ecos", "scs")
-HEURISTICS = ("zf", "rzf", "mrt")  # a user's solver that is registered under one of these wins
+_HEURISTICS = ("zf", "rzf", "mrt")
+_BUILT_IN = ("native", "clarabel", "ecos", "scs", *_HEURISTICS)
 _registered: dict[str, Solver] = {}
 
 
 def register_solver(name: str, solver: Solver) -> None:
     """Let `solver="name"` stand for an object with `solve_fixed(case, links)`, in this process.
 
-    Letter case does not count. Registering a name again replaces the earlier object.
+    Letter case does not count. Registering a name again replaces the earlier object, and the name
+    of a built-in solver is refused.
     """
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"A solver's name must be a word, not {name!r}.")
     key = name.strip().lower()
     if key in _BUILT_IN:
         raise InputError(f"{key!r} is a built-in solver. Register yours under another name.")
-    _registered[key] = _checked(solver)
+    _check_solver(solver)
+    _registered[key] = solver
 
 
 def available_solvers() -> list[str]:
     """The names that `solver=` accepts on this machine."""
     from formulations.conic.backend import suitable_solvers
 
-    return list(dict.fromkeys(["native", *suitable_solvers(), *HEURISTICS, *_registered]))
+    return list(dict.fromkeys(["native", *suitable_solvers(), *_HEURISTICS, *_registered]))
 
 
 def is_users(solver: str | Solver) -> bool:
-    """Whether it is an object or a registered name, and so comes with its own settings."""
+    """Whether this is a user's own solver: an object, or a name that was registered."""
     return not isinstance(solver, str) or solver.strip().lower() in _registered
 
 
@@ -44,39 +46,52 @@ def get_solver(
     max_iterations: int | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Solver:
-    """The solver with this name and these settings. An object stands for itself."""
+    """Make the solver with this name and these settings. An object is returned as it is.
+
+    Each kind is imported only when it is asked for, because numba and cvxpy are slow to load.
+    """
     _check_settings(tolerance, max_iterations, options)
-    name = solver.strip().lower() if isinstance(solver, str) else ""
-    if is_users(solver):
-        if tolerance is not None or max_iterations is not None or options:
-            raise InputError(
-                "tolerance, max_iterations and solver_options apply to built-in and cvxpy "
-                "solvers. Give your own solver its settings when you make it."
-            )
-        return _checked(_registered.get(name, solver))
+    options = {} if options is None else dict(options)
+    if not isinstance(solver, str):
+        return _users_solver(solver, tolerance, max_iterations, options)
+    name = solver.strip().lower()
+    if name in _registered:
+        return _users_solver(_registered[name], tolerance, max_iterations, options)
     if name == "native":
-        if options:
-            raise InputError(
-                f"The native solver has no options of its own, but got {', '.join(options)}. "
-                "Use tolerance and max_iterations."
-            )
-        from formulations.native.solver import NativeSolver
-
-        return NativeSolver(tolerance=tolerance, max_iterations=max_iterations)
-    if name in HEURISTICS:
-        return _heuristic(name, dict(options or {}))
-
-    from formulations.conic.backend import Backend, why_unavailable
-    from formulations.conic.solver import ConicSolver
-
-    if reason := why_unavailable(name):
-        raise InputError(f"{reason} Available solvers: {', '.join(available_solvers())}.")
-    return ConicSolver(Backend.of(name, tolerance, max_iterations, options or {}))
+        return _native_solver(tolerance, max_iterations, options)
+    if name in _HEURISTICS:
+        return _heuristic_solver(name, options)
+    return _cvxpy_solver(name, tolerance, max_iterations, options)
 
 
-def _heuristic(name: str, options: dict[str, Any]) -> Solver:
-    """It does not iterate, so `tolerance` and `max_iterations` mean nothing to it."""
-    from formulations.heuristics import Heuristic
+def _users_solver(
+    solver: Solver, tolerance: float | None, max_iterations: int | None, options: dict[str, Any]
+) -> Solver:
+    if tolerance is not None or max_iterations is not None or options:
+        raise InputError(
+            "tolerance, max_iterations and solver_options apply to built-in and cvxpy "
+            "solvers. Give your own solver its settings when you make it."
+        )
+    _check_solver(solver)
+    return solver
+
+
+def _native_solver(
+    tolerance: float | None, max_iterations: int | None, options: dict[str, Any]
+) -> Solver:
+    if options:
+        raise InputError(
+            f"The native solver has no options of its own, but got {', '.join(options)}. "
+            "Use tolerance and max_iterations."
+        )
+    from formulations.native.solver import NativeSolver
+
+    return NativeSolver(tolerance=tolerance, max_iterations=max_iterations)
+
+
+def _heuristic_solver(name: str, options: dict[str, Any]) -> Solver:
+    """A heuristic does not iterate, so it ignores `tolerance` and `max_iterations`."""
+    from formulations.heuristics import HeuristicSolver
 
     alpha = options.pop("regularization", None) if name == "rzf" else None
     if options:
@@ -85,17 +100,27 @@ def _heuristic(name: str, options: dict[str, Any]) -> Solver:
         )
     if alpha is not None and not (isinstance(alpha, Real) and 0 < float(alpha) < float("inf")):
         raise InputError(f"regularization is {alpha!r:.40}, but must be a number above 0.")
-    return Heuristic(name, None if alpha is None else float(alpha))
+    return HeuristicSolver(name, None if alpha is None else float(alpha))
 
 
-def _checked(solver: Any) -> Solver:
+def _cvxpy_solver(
+    name: str, tolerance: float | None, max_iterations: int | None, options: dict[str, Any]
+) -> Solver:
+    from formulations.conic.backend import Backend, why_unavailable
+    from formulations.conic.solver import ConicSolver
+
+    if reason := why_unavailable(name):
+        raise InputError(f"{reason} Available solvers: {', '.join(available_solvers())}.")
+    return ConicSolver(Backend.of(name, tolerance, max_iterations, options))
+
+
+def _check_solver(solver: Any) -> None:
     if isinstance(solver, type):
         raise InputError(f"The solver is a class. Pass an object of it: {solver.__name__}().")
     if not callable(getattr(solver, "solve_fixed", None)):
         raise InputError(
             f"A solver is a name, or an object with solve_fixed(case, links), not {solver!r:.60}."
         )
-    return solver
 
 
 def _check_settings(tolerance: Any, max_iterations: Any, options: Any) -> None:

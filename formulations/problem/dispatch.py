@@ -1,4 +1,6 @@
-"""The cheapest flows for given beams. That is a linear program, where any is needed."""
+"""Choose the cheapest flows for given beams, by a linear program where one is needed."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,103 +11,152 @@ from formulations.problem.flow_limits import useful_flows
 from formulations.problem.flows import Flows, flows_of
 
 NO_FLOWS = np.zeros(0)
-_TIE = 1e-8  # of the dearest spot price, on each watt: nothing flows or radiates because it is free
-_DUST = 1e-7  # of the consumption
+# Each watt costs this share of the highest spot price, so that nothing flows just for being free.
+_TIE_BREAK = 1e-8
+_NEGLIGIBLE = 1e-7  # of the total consumption
 
 
 def settled(case: Case, transmit_w: Floats, offered_w: Floats | None) -> Floats:
-    """The flows to report with these beams: a solver's own if it gave any, or else the cheapest.
+    """Return the flows to report with these beams: the solver's `offered_w`, or else the cheapest.
 
     An interior-point solver ends in the middle of all the optima, and so sends power round in
-    circles where that is free. Those are cancelled, or else the flows are chosen again.
+    circles where that is free. Those circles are cancelled, or else the flows are chosen again.
     """
     if not case.flows:
         return NO_FLOWS
-    flows, size_w = flows_of(case), supply.consumption(case, transmit_w).sum()
-    widest_w = useful_flows(case).max_w.max()  # which also refuses a cost with no minimum
-    if offered_w is not None and size_w:
-        flow_w = _netted(case, offered_w.clip(flows.min_w, flows.max_w))
-        dust_w = _DUST * size_w / len(flow_w)
-        flow_w = np.where(flows.max_w - flow_w < dust_w, flows.max_w, flow_w)
-        # Last, so that a flow that was netted away stays so, however narrow its limits.
-        flow_w = np.where(flow_w - flows.min_w < dust_w, flows.min_w, flow_w)
-        trading = np.abs(supply.net_need(case, transmit_w, flow_w) - case.ahead_w) > _DUST * size_w
-        if not _has_circle(flows, flow_w, trading.tolist()):
+    flows = flows_of(case)
+    consumed_w = supply.consumption(case, transmit_w).sum()
+    widest_w = useful_flows(case).max_w.max()  # this also refuses a cost with no minimum
+
+    if offered_w is not None and consumed_w != 0:
+        negligible_w = _NEGLIGIBLE * consumed_w
+        flow_w = _cancel_opposite_flows(case, offered_w.clip(flows.min_w, flows.max_w))
+        flow_w = _snap_to_limits(flows, flow_w, negligible_w / len(flow_w))
+        traded_w = np.abs(supply.net_need(case, transmit_w, flow_w) - case.ahead_w)
+        if not _has_circle(flows, flow_w, (traded_w > negligible_w).tolist()):
             return flow_w
-    if not np.isfinite(size_w):
+    if not np.isfinite(consumed_w):
         return flows.min_w
-    unit_w = size_w or widest_w or 1.0
-    found = cheapest(case, transmit_w, unit_w)
-    if found is None:  # no flows keep to the cap, so these come nearest, for the audit to judge
-        found = cheapest(case, transmit_w, unit_w, least_draw=True)
-    return flows.min_w if found is None else found[1]
+
+    if consumed_w > 0:
+        unit_w = consumed_w
+    elif widest_w > 0:
+        unit_w = widest_w
+    else:
+        unit_w = 1.0
+    dispatch = cheapest_dispatch(case, transmit_w, unit_w)
+    if dispatch is None:  # no flows keep to the grid cap, so the audit gets the closest to judge
+        dispatch = cheapest_dispatch(case, transmit_w, unit_w, least_draw=True)
+    return flows.min_w if dispatch is None else dispatch.flow_w
 
 
-def _netted(case: Case, flow_w: Floats) -> Floats:
-    """Less what two flows undo of each other at no gain, such as a lossless battery's."""
-    watts, going = flow_w.tolist(), {}
-    for f, flow in enumerate(case.flows):
-        going[flow.source, flow.sink] = f
-        if (g := going.get((flow.sink, flow.source))) is not None:
-            back = case.flows[g]
-            if flow.efficiency == back.efficiency == 1 and flow.price + back.price >= 0:
-                both_w = min(watts[f] - flow.min_w, watts[g] - back.min_w)
-                watts[f], watts[g] = watts[f] - both_w, watts[g] - both_w
+def _cancel_opposite_flows(case: Case, flow_w: Floats) -> Floats:
+    """Lower two opposite flows that undo each other at no gain, such as a lossless battery's."""
+    watts = flow_w.tolist()
+    index_by_ends = {}
+    for index, flow in enumerate(case.flows):
+        index_by_ends[flow.source, flow.sink] = index
+        back_index = index_by_ends.get((flow.sink, flow.source))
+        if back_index is None:
+            continue
+        back = case.flows[back_index]
+        if flow.efficiency == back.efficiency == 1 and flow.price + back.price >= 0:
+            common_w = min(watts[index] - flow.min_w, watts[back_index] - back.min_w)
+            watts[index] -= common_w
+            watts[back_index] -= common_w
     return np.array(watts)
 
 
-def _has_circle(flows: Flows, flow_w: Floats, trading: list[bool]) -> bool:
-    """Among the flows between their limits. An RRH that trades is joined to the outside."""
-    outside = len(trading)
-    part = [outside if trades else n for n, trades in enumerate([*trading, True])]
-    for source, sink in flows.ends[(flows.min_w < flow_w) & (flow_w < flows.max_w)].tolist():
-        one, other = part[source], part[sink]
+def _snap_to_limits(flows: Flows, flow_w: Floats, within_w: float) -> Floats:
+    """Put each flow that is this close to a limit on that limit."""
+    flow_w = np.where(flows.max_w - flow_w < within_w, flows.max_w, flow_w)
+    # The lower limit comes last, so that a cancelled flow stays so, however narrow its limits are.
+    return np.where(flow_w - flows.min_w < within_w, flows.min_w, flow_w)
+
+
+def _has_circle(flows: Flows, flow_w: Floats, trades: list[bool]) -> bool:
+    """Whether the flows that are strictly between their limits form a circle.
+
+    An RRH that `trades` in real time counts as connected to the outside. Each flow joins two
+    connected components, and closes a circle if they are already the same one.
+    """
+    outside = len(trades)
+    component = [outside if trades[n] else n for n in range(outside)] + [outside]
+    between_limits = (flows.min_w < flow_w) & (flow_w < flows.max_w)
+    for source, sink in flows.ends[between_limits].tolist():
+        one, other = component[source], component[sink]
         if one == other:
             return True
-        part = [one if each == other else each for each in part]
+        component = [one if label == other else label for label in component]
     return False
 
 
-def cheapest(
+class FlowsAndPowers(NamedTuple):
+    """The solution of `cheapest_dispatch`."""
+
+    extra_w: Floats
+    """The extra beam powers `p`."""
+    flow_w: Floats
+    """The flows `x`."""
+
+
+def cheapest_dispatch(
     case: Case,
     transmit_w: Floats,
     unit_w: float,
-    watts: Floats | None = None,
-    rows: tuple[Floats, Floats] | None = None,
+    rrh_shares: Floats | None = None,
+    limits: tuple[Floats, Floats] | None = None,
     least_draw: bool = False,
-) -> tuple[Floats, Floats] | None:
-    """The cheapest `p ≥ 0` and flows `x`, or None if there are none.
+) -> FlowsAndPowers | None:
+    """Find the cheapest flows `x` and extra beam powers `p ≥ 0`. Return None if none are feasible.
 
         minimise  π_sell · d + (π_spot − π_sell) · s + price · x,    with s ≥ 0, s ≥ d
 
-    The shortfall `d` is that of radiating `transmit_w + watts · p`, and `p` must keep `rows`,
-    which is `(A, b)` for `A p ≤ b`. `least_draw` minimises `Σ s` instead, and has no grid cap.
+    `d` is each RRH's shortfall, and `s` what it buys in real time, within the grid cap.
+
+    Args:
+        unit_w: A typical power. The program's variables are in this unit.
+        rrh_shares: The RRHs radiate `transmit_w + rrh_shares · p`. Without it there is no `p`.
+        limits: `(A, b)`, for the constraints `A p ≤ b`.
+        least_draw: Minimise `Σ s` instead, and leave the grid cap out.
     """
     from scipy.optimize import linprog
 
     flows, rrhs = flows_of(case), case.rrhs
-    watts = np.zeros((rrhs, 0)) if watts is None else watts
-    drawn = np.c_[watts / case.amplifier_efficiency[:, None], flows.draw]
-    count, first_spot = watts.shape[1], drawn.shape[1]
-    blocks = [
-        (np.c_[drawn, -np.eye(rrhs)], (case.ahead_w - supply.need(case, transmit_w)) / unit_w)
-    ]
-    if rows is not None:
-        blocks.append((np.pad(rows[0] * unit_w, [(0, 0), (0, len(flows.price) + rrhs)]), rows[1]))
-    spot = np.r_[np.zeros(first_spot), np.ones(rrhs)]
+    if rrh_shares is None:
+        rrh_shares = np.zeros((rrhs, 0))
+    # The variables are p, x and s, in that order.
+    first_flow = rrh_shares.shape[1]
+    first_spot = first_flow + len(flows.price)
+    is_spot = np.concatenate([np.zeros(first_spot), np.ones(rrhs)])
+    draw = np.hstack([rrh_shares / case.amplifier_efficiency[:, None], flows.draw])
+
+    left_sides = [np.hstack([draw, -np.eye(rrhs)])]  # d ≤ s
+    right_sides = [(case.ahead_w - supply.need(case, transmit_w)) / unit_w]
+    if limits is not None:
+        matrix, bound = limits
+        left_sides.append(np.pad(matrix * unit_w, [(0, 0), (0, len(flows.price) + rrhs)]))
+        right_sides.append(bound)
     if case.grid_cap_w < np.inf and not least_draw:
-        blocks.append((spot[None], np.array([case.grid_cap_w - case.ahead_w.sum()]) / unit_w))
-    each = case.price_sell @ drawn + np.r_[np.zeros(count), flows.price]
-    prices = np.r_[each, case.price_spot - case.price_sell] / case.price_spot.max()
-    limits = np.tile([0, np.inf], (len(spot), 1))
-    limits[count:first_spot] = np.c_[flows.min_w, flows.max_w] / unit_w
-    found = linprog(
-        (spot if least_draw else prices) + _TIE * (1 - spot),
-        *map(np.concatenate, zip(*blocks, strict=True)),
-        bounds=limits,
+        left_sides.append(is_spot[None])
+        right_sides.append(np.array([case.grid_cap_w - case.ahead_w.sum()]) / unit_w)
+    ranges = np.tile([0, np.inf], (len(is_spot), 1))
+    ranges[first_flow:first_spot] = np.column_stack([flows.min_w, flows.max_w]) / unit_w
+
+    if least_draw:
+        prices = is_spot
+    else:
+        own_prices = np.concatenate([np.zeros(first_flow), flows.price])
+        spread = case.price_spot - case.price_sell
+        prices = np.append(case.price_sell @ draw + own_prices, spread) / case.price_spot.max()
+    result = linprog(
+        prices + _TIE_BREAK * (1 - is_spot),
+        np.concatenate(left_sides),
+        np.concatenate(right_sides),
+        bounds=ranges,
         options={"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9},
     )
-    if not found.success:
+    if not result.success:
         return None
-    powers, flow_w, _ = np.split(found.x * unit_w, [count, first_spot])
-    return powers.clip(0), flow_w.clip(flows.min_w, flows.max_w)
+    extra_w, flow_w, _ = np.split(result.x * unit_w, [first_flow, first_spot])
+    return FlowsAndPowers(extra_w.clip(0), flow_w.clip(flows.min_w, flows.max_w))

@@ -14,7 +14,7 @@ from formulations.problem.flow_limits import useful_flows
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DualPoint:
-    """Multipliers of problem (16), in the case's money.
+    """The Lagrange multipliers of problem (16), in the currency of the case's prices.
 
     They belong to the constraints with `h_i` divided by `√noise_i` and `g_k` by
     `√(min_harvest_k / efficiency_k)`, so that each right-hand side is 1.
@@ -31,15 +31,15 @@ class DualPoint:
     cap: float = 0.0
     """τ ≥ 0, for the grid cap."""
     constraints: Floats = field(default_factory=lambda: np.zeros(0))
-    """One, ≥ 0, for each of the case's own `tr(M R) ≤ b`, unscaled."""
+    """κ ≥ 0, for each of the case's own constraints `tr(M R) ≤ b`, which are not scaled."""
     others: Mapping[str, Floats] = field(default_factory=dict)
-    """Those of any further built-in family, by its name. One that is left out counts as 0."""
+    """The multipliers of any further built-in family, by its name. Missing ones count as 0."""
 
     def slope(self, case: Case) -> Floats:
         """The slope of the bound in each purchase `B_n`: `π_ahead − ν_n + τ`.
 
-        Larger purchases may need wider flows. What those could earn is taken off, so that the
-        tangent is a bound at any purchases. It is next to nothing at an optimum.
+        Larger purchases may need wider limits on the flows. What the flows could earn from those is
+        subtracted, so that the tangent is a bound at any purchases. At an optimum it is nearly 0.
         """
         slope = case.price_ahead - self.energy + self.cap
         if case.flows:
@@ -90,53 +90,58 @@ class Solver(Protocol):
         ...
 
 
-def _zero(*_: Case) -> float:  # not a lambda, so that a simulation can be pickled
+def _zero(*_: Case) -> float:
+    """The default of a trait. A lambda would keep a simulation from being pickled."""
     return 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
-    """What a solver can do beyond `solve_fixed`. Ours state theirs, and users' need not."""
+    """What a solver can do beyond `solve_fixed`. Built-in solvers state this as their `traits`."""
 
     threads: bool = False
-    """It releases the GIL, so threads can share its work."""
+    """Whether it releases the GIL, so that threads can share its work."""
     exact_dual: bool = False
-    """Its answers are well formed, with dual points that are feasible as they stand, and suit the
-    compiled checks. Its `solve_fixed` takes the gap to prove."""
+    """Whether its answers are well formed and its dual points need no repair, so that the compiled
+    checks can take them. The `solve_fixed` of such a solver also takes the gap to prove."""
     compiled_search: bool = False
-    """Its `search(case, frontier, gap)` runs the branch and bound."""
+    """Whether it has `search(case, frontier, gap)`, which runs the branch and bound."""
     weighted: bool = False
-    """It has `solve_weighted`."""
+    """Whether it has `solve_weighted`."""
     load: Callable[[], object] = _zero
-    """Loads its compiled code, so that no solve has to."""
+    """Loads its libraries and compiled code ahead of the first solve."""
     estimate_bytes: Callable[[Case], float] = _zero
+    """Gives the rough memory of one solve with the links fixed, or 0 if that is unknown."""
     estimate_seconds: Callable[[Case], float] = _zero
-    """Roughly, for one solve with the links fixed; 0 if unknown."""
+    """Gives the rough time of such a solve, or 0 if that is unknown."""
     seconds_compiling: Callable[[], float] = _zero
-    """This process's time in building models so far."""
+    """Gives the time that this process has spent building models so far."""
 
 
 def traits_of(solver: Solver) -> Traits:
-    """A solver's stated traits, or else those that its methods show."""
-    if isinstance(stated := getattr(solver, "traits", None), Traits):
-        return stated
-    optional = ("estimate_bytes", "estimate_seconds")
-    methods = {name: getattr(solver, name) for name in optional if hasattr(solver, name)}
-    return Traits(weighted=hasattr(solver, "solve_weighted"), **methods)
+    """Return the traits that a solver states. A user's solver need not state any."""
+    traits = getattr(solver, "traits", None)
+    if isinstance(traits, Traits):
+        return traits
+    return Traits(weighted=hasattr(solver, "solve_weighted"))
 
 
 def ask(solve: Callable[..., Answer], case: Case, *arguments: Any, ours: bool = False) -> Answer:
-    """Call a solver's method. Whatever goes wrong inside becomes the answer's reason."""
+    """Call one of a solver's methods. An exception inside it becomes the answer's reason.
+
+    The answer's types and shapes are checked, unless `ours` says that the native solver gave it.
+    """
     try:
         answer = solve(case, *arguments)
-        return answer if ours else _well_formed(case, answer)
+        return answer if ours else _normalise_answer(case, answer)
     except (KeyboardInterrupt, SystemExit, InputError):
         raise
     except BaseException as error:  # a panic in Rust is not an Exception
         return Answer(reason=f"{type(error).__name__}: {error}")
 
 
-def _well_formed(case: Case, answer: Answer) -> Answer:
+def _normalise_answer(case: Case, answer: Answer) -> Answer:
+    """Return the answer with arrays of the right types, or raise if their shapes are wrong."""
     if not isinstance(answer, Answer):
         raise TypeError(f"the solver returned {type(answer).__name__}, not an Answer")
     if not isinstance(answer.dual, DualPoint | None):
@@ -146,7 +151,8 @@ def _well_formed(case: Case, answer: Answer) -> Answer:
     antennas = case.channel.shape[1]
     beams = np.array(answer.beams, complex)
     energy = np.array([] if answer.energy_beams is None else answer.energy_beams, complex)
-    energy = energy if energy.size else np.zeros((0, antennas), complex)
+    if energy.size == 0:
+        energy = np.zeros((0, antennas), complex)
     if beams.shape != case.channel.shape or energy.shape[1:] != (antennas,):
         raise ValueError(
             f"the beams have shapes {beams.shape} and {energy.shape}, "

@@ -107,10 +107,12 @@ def test_a_failure_names_its_cause_and_is_no_proof():
         assert (found.status, words in found.message) == ("failed", True)
 
 
-def test_a_users_own_zf_keeps_its_name(monkeypatch):
+@pytest.mark.parametrize("name", NAMES)
+def test_a_users_solver_cannot_take_a_heuristics_name(name, monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
-    co.register_solver("zf", registry.get_solver("mrt"))
-    assert co.solve(drawn(0)[0], "zf").cost == co.solve(drawn(0)[0], "mrt").cost
+    with pytest.raises(co.InputError, match=f"'{name}' is a built-in solver.*another name"):
+        co.register_solver(name.upper(), registry.get_solver("native"))
+    assert registry.get_solver(name).name == name
 
 
 @pytest.mark.parametrize(

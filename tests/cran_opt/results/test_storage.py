@@ -18,6 +18,7 @@ from cran_opt.results import run_folder
 from cran_opt.scenarios.scenario import world_of
 from cran_opt.world import channels
 from cran_opt.world.streams import stream
+from formulations.problem.interface import Traits
 from formulations.search.links_reweighted import GAVE_UP
 from formulations.solve import Subproblem
 from tests.cran_opt.runs.rigs import Wrapped, assert_same_tables, raising, small, with_needs
@@ -280,7 +281,7 @@ def test_a_run_of_hours_warns_before_its_first_solve():
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
         solver = Wrapped(solved.append)
-        solver.estimate_seconds = lambda case: 10.0
+        solver.traits = Traits(estimate_seconds=lambda case: 10.0)
         with pytest.raises(UserWarning, match=r"hours.*'native'.*links 'all'"):
             co.run(small(), solver=solver)
         assert not solved
