@@ -26,14 +26,24 @@ MAX_TERMINALS = 256  # of both kinds together
 MAX_CONSTRAINTS = 512
 MAX_FLOWS = 16_512  # a line each way between all RRHs, and a battery at each
 
-_NOT_NEGATIVE = (
-    "min_harvest_w circuit_w renewable_w ahead_w fronthaul_bps_hz price_sell grid_cap_w "
-    "error_variance sleep_w"
-)
+_POSITIVE = ["noise_w", "sinr", "max_transmit_w", "price_spot"]
+_NOT_NEGATIVE = [
+    "min_harvest_w",
+    "circuit_w",
+    "renewable_w",
+    "ahead_w",
+    "fronthaul_bps_hz",
+    "price_sell",
+    "grid_cap_w",
+    "error_variance",
+    "sleep_w",
+]
+_EFFICIENCIES = ["harvest_efficiency", "amplifier_efficiency"]
+# Each entry has some fields of a case, their rule in words, and the test of that rule.
 _RANGES: list[tuple[list[str], str, Callable[[Any], Any]]] = [
-    (["noise_w", "sinr", "max_transmit_w", "price_spot"], "above 0", lambda x: x > 0),
-    (_NOT_NEGATIVE.split(), "0 or more", lambda x: x >= 0),
-    (["harvest_efficiency", "amplifier_efficiency"], "in (0, 1]", lambda x: (x > 0) & (x <= 1)),
+    (_POSITIVE, "above 0", lambda x: x > 0),
+    (_NOT_NEGATIVE, "0 or more", lambda x: x >= 0),
+    (_EFFICIENCIES, "in (0, 1]", lambda x: (x > 0) & (x <= 1)),
 ]
 
 
@@ -59,10 +69,10 @@ class Constraint:
 
     @cached_property
     def _factors(self) -> tuple[Complexes, Floats]:
-        """Rows `c_r` and signs `σ_r` with `matrix = Σ σ_r c_r c_rᴴ`."""
+        """The vectors `c_r`, as rows, and the signs `σ_r` for which `matrix = Σ σ_r c_r c_rᴴ`."""
         values, vectors = np.linalg.eigh(self.matrix)
-        kept = np.abs(values) > 1e-14 * np.abs(values).max()
-        return (vectors * np.sqrt(np.abs(values))).T[kept], np.sign(values[kept])
+        nonzero = np.abs(values) > 1e-14 * np.abs(values).max()
+        return (vectors * np.sqrt(np.abs(values))).T[nonzero], np.sign(values[nonzero])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Constraint) and same_fields(self, other)
@@ -86,20 +96,21 @@ class Flow:
     price: float = 0.0
 
     def __post_init__(self) -> None:
-        state = vars(self)
+        state = vars(self)  # the class is frozen, so its fields are set through this
         for name in ("source", "sink"):
-            if not (state[name] is None or is_integer(state[name], 1)):
+            if state[name] is None:
+                continue
+            if not is_integer(state[name], 1):
                 raise InputError(
                     f"A flow's {name} is {state[name]!r:.40}, but must be an RRH's number, from 1, "
                     "or None for outside the network."
                 )
-            state[name] = state[name] and int(state[name])
+            state[name] = int(state[name])
         if self.source == self.sink:
             raise InputError("A flow needs a source or a sink, and the two must differ.")
         for name in ("max_w", "min_w", "efficiency", "price"):
-            state[name] = one_each(
-                f"A flow's {name}", state[name], 1, "flow", name == "max_w"
-            ).item()
+            infinite = name == "max_w"
+            state[name] = one_each(f"A flow's {name}", state[name], 1, "flow", infinite).item()
         if not 0 <= self.min_w <= self.max_w:
             raise InputError(
                 f"A flow has min_w {self.min_w:g} and max_w {self.max_w:g}, but needs "
@@ -122,7 +133,8 @@ class Case:
     nothing draws that in place of `circuit_w`.
     """
 
-    # `_memo` holds the rows and the flows as arrays, once built. It is no part of the case's data.
+    # `_memo` caches what is derived from the case: its constraint rows, and its flows as arrays.
+    # It has a slot of its own, so that `vars(case)` holds only the case's data.
     __slots__ = ("__dict__", "__weakref__", "_memo")
     _memo: ClassVar[dict[str, Any]]
 
@@ -178,9 +190,12 @@ class Case:
         sleep_w: ArrayLike | None = None,
     ) -> None:
         counts = _antenna_counts(antennas)
-        rrhs, total = len(counts), int(counts.sum())
-        information = _channel("channel", channel, total)
-        energy = _channel("energy_channel", [] if energy_channel is None else energy_channel, total)
+        rrhs = len(counts)
+        total_antennas = int(counts.sum())
+        information = _channel("channel", channel, total_antennas)
+        if energy_channel is None:
+            energy_channel = []
+        energy = _channel("energy_channel", energy_channel, total_antennas)
         if len(information) + len(energy) > MAX_TERMINALS:
             raise InputError(
                 f"channel and energy_channel have {len(information) + len(energy)} terminals. "
@@ -189,20 +204,20 @@ class Case:
         if min_harvest_w is None and len(energy):
             raise InputError("energy_channel needs min_harvest_w. Give both, or neither.")
         self.__setstate__({"antennas": counts, "channel": information, "energy_channel": energy})
-        state = vars(self)
+        state = vars(self)  # the class is frozen, so its fields are set through this
 
-        def keep(count: int, owner: str, infinite: bool = False, **values: Any) -> None:
+        def set_one_each(count: int, owner: str, infinite: bool = False, **values: Any) -> None:
             for name, value in values.items():
                 state[name] = one_each(name, value, count, owner, infinite)
 
-        keep(len(information), "information terminal", noise_w=noise_w, sinr=sinr)
-        keep(
+        set_one_each(len(information), "information terminal", noise_w=noise_w, sinr=sinr)
+        set_one_each(
             len(energy),
             "energy terminal",
             min_harvest_w=0.0 if min_harvest_w is None else min_harvest_w,
             harvest_efficiency=harvest_efficiency,
         )
-        keep(
+        set_one_each(
             rrhs,
             "RRH",
             circuit_w=circuit_w,
@@ -216,16 +231,16 @@ class Case:
             price_sell=price_sell,
         )
         fronthaul = np.inf if fronthaul_bps_hz is None else fronthaul_bps_hz
-        keep(rrhs, "RRH", infinite=True, fronthaul_bps_hz=fronthaul)
+        set_one_each(rrhs, "RRH", infinite=True, fronthaul_bps_hz=fronthaul)
         cap = np.inf if grid_cap_w is None else grid_cap_w
         state["grid_cap_w"] = float(one_each("grid_cap_w", cap, 1, "network", infinite=True)[0])
         state["allowed_links"] = _link_mask(allowed_links, rrhs, len(information))
-        state["constraints"] = _constraints(constraints, total)
+        state["constraints"] = _constraints(constraints, total_antennas)
         state["flows"] = _flows(flows, rrhs)
         if error_variance is not None:
             state["error_variance"] = _variances(error_variance, len(information), rrhs)
         if sleep_w is not None:
-            keep(rrhs, "RRH", sleep_w=sleep_w)
+            set_one_each(rrhs, "RRH", sleep_w=sleep_w)
         check_ranges(state)
 
     @property
@@ -239,7 +254,7 @@ class Case:
         return np.log2(1 + self.sinr)
 
     def replace(self, **changes: Any) -> "Case":
-        """A checked copy with some arguments changed.
+        """Return a checked copy with some arguments changed.
 
         A value that is the same for all terminals or RRHs, as every default is, also stands for
         all of them when their number changes.
@@ -251,18 +266,22 @@ class Case:
             copy = unchecked(vars(self) | {"ahead_w": ahead_w})
             object.__setattr__(copy, "_memo", self._memo)
             return copy
-        for name in changes.keys() - {each.name for each in fields(self)}:
-            raise InputError(f"A case has no {name!r}. {suggest(name, vars(self))}")
-        kept = dict(vars(self))
-        for name in kept.keys() - {"antennas", "channel", "energy_channel"}:
-            value = kept[name]
+
+        field_names = [field.name for field in fields(self)]
+        for name in changes:
+            if name not in field_names:
+                raise InputError(f"A case has no {name!r}. {suggest(name, vars(self))}")
+        arguments = dict(vars(self))
+        for name in arguments.keys() - {"antennas", "channel", "energy_channel"}:
+            value = arguments[name]
             if isinstance(value, np.ndarray) and value.size and (value == value.flat[0]).all():
-                kept[name] = value.flat[0]
+                arguments[name] = value.flat[0]
+        # Empty arrays would not fit terminals that `changes` adds, so the defaults apply instead.
         if not len(self.energy_channel):
-            del kept["min_harvest_w"], kept["harvest_efficiency"]
+            del arguments["min_harvest_w"], arguments["harvest_efficiency"]
         if not len(self.channel):
-            del kept["allowed_links"]
-        return Case(**kept | changes)
+            del arguments["allowed_links"]
+        return Case(**(arguments | changes))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
@@ -282,11 +301,12 @@ class Case:
 
 
 def check_ranges(state: Mapping[str, Any]) -> None:
-    """Those of a case's fields that are given. They may hold a row for each of several cases."""
+    """Check the range of each field in `state`. An array may have a row for each of many cases."""
     for names, rule, holds in _RANGES:
-        for name in filter(state.__contains__, names):
-            value = np.asarray(state[name])
-            require(name, value, holds(value), rule)
+        for name in names:
+            if name in state:
+                value = np.asarray(state[name])
+                require(name, value, holds(value), rule)
     require(
         "price_sell",
         state["price_sell"],
@@ -299,28 +319,34 @@ def check_ranges(state: Mapping[str, Any]) -> None:
 
 
 def unchecked(state: dict[str, Any]) -> Case:
-    """A case from all its fields, as read-only arrays that were checked in bulk."""
+    """Make a case without checking it. `state` has all its fields, as valid read-only arrays."""
     case = object.__new__(Case)
     case.__setstate__(state)
     return case
 
 
 def least_draw_w(case: Case) -> Floats:
-    """What each RRH draws while it radiates nothing."""
+    """Return what each RRH draws while it radiates nothing."""
     return case.circuit_w if case.sleep_w is None else case.sleep_w
 
 
 def first_antennas(case: Case) -> Ints:
-    """Where each RRH's antennas start among the L."""
+    """Return the index of each RRH's first antenna, among all L."""
     return case.antennas.cumsum() - case.antennas
 
 
 def same_fields(one: Any, other: Any, but: str = "") -> bool:
     """Whether two cases, or two constraints, are equal in every field `but` one."""
-    pairs = ((getattr(one, f.name), getattr(other, f.name)) for f in fields(one) if f.name != but)
-    return all(
-        a is b or (a == b if isinstance(a, tuple) else np.array_equal(a, b)) for a, b in pairs
-    )
+    for field in fields(one):
+        if field.name == but:
+            continue
+        mine, theirs = getattr(one, field.name), getattr(other, field.name)
+        if mine is theirs:
+            continue
+        equal = mine == theirs if isinstance(mine, tuple) else np.array_equal(mine, theirs)
+        if not equal:
+            return False
+    return True
 
 
 def _antenna_counts(antennas: ArrayLike) -> Ints:
@@ -347,7 +373,8 @@ def _channel(name: str, value: ArrayLike, antennas: int) -> Complexes:
 
 def _variances(value: ArrayLike, terminals: int, rrhs: int) -> Floats:
     given = numbers("error_variance", value)
-    if given.size != 1 and given.shape != (terminals, rrhs) and given.size + terminals:
+    rightly_empty = terminals == 0 and given.size == 0
+    if given.size != 1 and given.shape != (terminals, rrhs) and not rightly_empty:
         raise InputError(
             f"error_variance has shape {given.shape}, but needs one number, or a row for each "
             f"information terminal and a column for each RRH: ({terminals}, {rrhs})."
@@ -386,7 +413,8 @@ def _flows(given: Sequence[Flow], rrhs: int) -> tuple[Flow, ...]:
         raise InputError("flows must be a list of Flow(source, sink, max_w=...).")
     if len(given) > MAX_FLOWS:
         raise InputError(f"There are {len(given):,} flows. The limit is {MAX_FLOWS:,}.")
-    for place, flow in enumerate(given, 1):
-        if (rrh := max(flow.source or 0, flow.sink or 0)) > rrhs:
-            raise InputError(f"flows (entry {place}) names RRH {rrh}. Choose from 1 to {rrhs}.")
+    for entry, flow in enumerate(given, 1):
+        rrh = max(end for end in (flow.source, flow.sink) if end is not None)
+        if rrh > rrhs:
+            raise InputError(f"flows (entry {entry}) names RRH {rrh}. Choose from 1 to {rrhs}.")
     return tuple(given)

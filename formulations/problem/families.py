@@ -1,11 +1,33 @@
 """The constraints on what is radiated, each written once, as rows that every solver reads.
 
-With `R = Σ w_i w_iᴴ + V` and `P_n` the power at RRH n, a row is
+`R = Σ w_i w_iᴴ + V` is the covariance of all beams, and `P_n` is the power that RRH n radiates. A
+receiver with the channel `c` then gets the power `cᴴ R c`. One constraint is one *row*:
 
-    Σ_t weight_t · c_tᴴ R c_t + per_watt · P ≤ bound,    over the row's columns c_t.
+    Σ_t weight_t · c_tᴴ R c_t + Σ_n per_watt_n · P_n ≤ bound
 
-To add a family, list its function in `FAMILIES`, and check it by hand in the audit. It must not
-read the purchases: a frame's rows, and the bounds that rest on them, serve all its trials.
+The vectors `c_t` are the row's *columns*. A row may have any number of them, or none. A *family* is
+a function that returns all the rows of one kind for a case, such as one for each terminal.
+
+To add a constraint of this form:
+
+1. Write its family here, and list it in `FAMILIES`. For example, this lets no energy terminal
+   receive more than 1 mW:
+
+       def exposure(case: Case) -> Rows:
+           count = len(case.energy_channel)
+           return Rows(
+               names=["the exposure limits"] * count,
+               columns=case.energy_channel,
+               row=np.arange(count),
+               weight=np.ones(count),
+               per_watt=np.zeros((count, case.rrhs)),
+               bound=np.full(count, 1e-3),
+           )
+
+2. Write its check in `proof/audit.py`, whose docstring continues this example.
+
+No solver needs to change. A family must not read the purchases `ahead_w`, because a frame's rows,
+and the bounds that rest on them, serve all its trials.
 """
 
 from collections.abc import Callable
@@ -19,58 +41,90 @@ from formulations.problem.interface import DualPoint
 
 
 class Rows(NamedTuple):
-    """One family, or all of a case's."""
+    """Some constraint rows, with T columns between them, for N RRHs with L antennas in all."""
 
     names: list[str]
-    """Of each row, for messages."""
+    """What a message calls each row."""
     columns: Complexes
-    """T × L."""
+    """The vectors `c_t`, as a T × L array."""
     row: Ints
+    """For each column, the index of the row that it belongs to."""
     weight: Floats
-    """Of each column. None is 0."""
+    """For each column, its weight, which must not be 0."""
     per_watt: Floats
-    """rows × N, and never negative. A negative term needs columns, to give its beam a direction."""
+    """For each row and RRH, the coefficient of `P_n`, which must not be negative.
+
+    To ask for at least some power, use columns of negative weight: they give a beam its direction.
+    """
     bound: Floats
-    """Of each row. A negative one is a demand."""
+    """The right side of each row. A row with a negative one is a *demand*: silence breaks it."""
 
 
 def sinr(case: Case) -> Rows:
-    """`h_iᴴ (R − W_i) h_i − h_iᴴ W_i h_i / γ_i + Σ_n ε_in P_n ≤ −noise_i`, divided by the noise.
+    """Each information terminal i must reach its SINR target `γ_i`.
 
-    `ε_in P_n` is the mean power that leaks through the error in the channel. This family alone
-    has a term in a terminal's own beam `W_i`, which each solver adds itself.
+        h_iᴴ (R − W_i) h_i − h_iᴴ W_i h_i / γ_i + Σ_n ε_in P_n ≤ −noise_i
+
+    The row is this divided by `noise_i`. `W_i = w_i w_iᴴ` is the terminal's own beam, and
+    `ε_in P_n` is the mean power that leaks through the error in its channel. Only this family has
+    terms in a single beam. `Rows` cannot hold those, so each solver adds them itself.
     """
     count = len(case.sinr)
-    columns, ones = case.channel / np.sqrt(case.noise_w)[:, None], np.ones(count)
-    per_watt = np.zeros((count, case.rrhs))
-    if case.error_variance is not None:
+    if case.error_variance is None:
+        per_watt = np.zeros((count, case.rrhs))
+    else:
         per_watt = case.error_variance / case.noise_w[:, None]
-    return Rows(["the SINR targets"] * count, columns, np.arange(count), ones, per_watt, -ones)
+    weight = np.ones(count)
+    return Rows(
+        names=["the SINR targets"] * count,
+        columns=case.channel / np.sqrt(case.noise_w)[:, None],
+        row=np.arange(count),
+        weight=weight,
+        per_watt=per_watt,
+        bound=-weight,
+    )
 
 
 def harvest(case: Case) -> Rows | None:
-    """`−efficiency_k · g_kᴴ R g_k ≤ −min_harvest_k`, divided by that, where it is above 0."""
-    if not len(case.min_harvest_w):
+    """Each energy terminal k, with the channel `g_k`, must harvest its target.
+
+        −efficiency_k · g_kᴴ R g_k ≤ −min_harvest_k
+
+    The row is this divided by `min_harvest_k`. A target of 0 gives the empty row `0 ≤ 0`.
+    """
+    count = len(case.min_harvest_w)
+    if count == 0:
         return None
-    count, (asking,) = len(case.min_harvest_w), case.min_harvest_w.nonzero()
-    gain = np.sqrt(case.harvest_efficiency[asking] / case.min_harvest_w[asking])
-    columns, bound = case.energy_channel[asking] * gain[:, None], -np.sign(case.min_harvest_w)
-    per_watt = np.zeros((count, case.rrhs))
-    return Rows(["the harvest targets"] * count, columns, asking, bound[asking], per_watt, bound)
+    (with_target,) = case.min_harvest_w.nonzero()
+    gain = np.sqrt(case.harvest_efficiency[with_target] / case.min_harvest_w[with_target])
+    bound = -np.sign(case.min_harvest_w)
+    return Rows(
+        names=["the harvest targets"] * count,
+        columns=case.energy_channel[with_target] * gain[:, None],
+        row=with_target,
+        weight=bound[with_target],  # all are −1
+        per_watt=np.zeros((count, case.rrhs)),
+        bound=bound,
+    )
 
 
 def own_constraints(case: Case) -> Rows | None:
-    """`tr(M R) ≤ b` for each of the case's own constraints, by the eigenvectors of `M`."""
-    if not case.constraints:
+    """Each of the user's own constraints `tr(M R) ≤ b` must hold.
+
+    The columns are the scaled eigenvectors of `M`, and the weights are its eigenvalues' signs.
+    """
+    count = len(case.constraints)
+    if count == 0:
         return None
-    vectors, signs = zip(*(each._factors for each in case.constraints), strict=True)
+    vectors, signs = zip(*(constraint._factors for constraint in case.constraints), strict=True)
+    ranks = [len(each) for each in signs]
     return Rows(
-        [each.name for each in case.constraints],
-        np.concatenate(vectors),
-        np.arange(len(signs)).repeat([len(each) for each in signs]),
-        np.concatenate(signs),
-        np.zeros((len(signs), case.rrhs)),
-        np.array([each.bound for each in case.constraints]),
+        names=[constraint.name for constraint in case.constraints],
+        columns=np.concatenate(vectors),
+        row=np.arange(count).repeat(ranks),
+        weight=np.concatenate(signs),
+        per_watt=np.zeros((count, case.rrhs)),
+        bound=np.array([constraint.bound for constraint in case.constraints]),
     )
 
 
@@ -79,91 +133,140 @@ FAMILIES: dict[str, Callable[[Case], Rows | None]] = {
     "harvest": harvest,
     "constraints": own_constraints,
 }
-"""By the field of `DualPoint` that has their multipliers, or else by their key in its `others`."""
+"""Every family, by the name of its multipliers. Add yours at the end: SINR must come first."""
 
-_FIELDS = tuple(FAMILIES)
+# These families have a field of `DualPoint`. The multipliers of any other are in its `others`.
+_DUAL_FIELDS = ("sinr", "harvest", "constraints")
 
 
 class Stack(NamedTuple):
-    """All the rows of a case, less those that cannot be broken.
-
-    The SINR rows come first, with their columns. Then come the columns of negative weight, up to
-    `negative_end`, and then the rest.
-    """
+    """The rows of all families together, without those that no beams can break."""
 
     rows: Rows
+    """The SINR rows come first. The columns are in three groups: the SINR rows', those of negative
+    weight, and the rest."""
     negative_end: int
+    """The index at which the columns of negative weight end."""
     sizes: dict[str, int]
-    """The rows of each family, dropped ones too."""
+    """How many rows each family has, counting those that were left out."""
     kept: Ints
+    """The index of each of `rows` among all the families' rows."""
 
     def multipliers(self, dual: DualPoint) -> Floats:
-        """One for each row. A solver that does not know a family gives it 0, which is valid."""
+        """Return a dual point's multipliers as one array, with an entry for each of `rows`.
+
+        A user's solver may not know of a family. Its multipliers are then 0, which is valid.
+        """
         parts = []
         for name, size in self.sizes.items():
-            part = getattr(dual, name) if name in _FIELDS else dual.others.get(name, np.zeros(size))
+            if name in _DUAL_FIELDS:
+                part = getattr(dual, name)
+            else:
+                part = dual.others.get(name, np.zeros(size))
             if np.shape(part) != (size,):
                 raise ValueError(f"the dual point needs {size} multipliers for {name}")
             parts.append(part)
-        every = np.concatenate(parts)
-        return every if len(every) == len(self.kept) else every[self.kept]
+        multipliers = np.concatenate(parts)
+        return multipliers if len(multipliers) == len(self.kept) else multipliers[self.kept]
 
     def by_family(self, multipliers: Floats) -> dict[str, Any]:
-        """The inverse, as keywords of `DualPoint`."""
-        every, start, others = multipliers, 0, {}
-        if (size := sum(self.sizes.values())) > len(self.kept):
-            every = np.zeros(size)
-            every[self.kept] = multipliers
+        """Split an array like that of `multipliers` into keyword arguments of `DualPoint`."""
+        all_rows = sum(self.sizes.values())
+        if all_rows > len(self.kept):
+            padded = np.zeros(all_rows)
+            padded[self.kept] = multipliers
+            multipliers = padded
+
+        keywords: dict[str, Any] = {"others": {}}
+        start = 0
         for name, size in self.sizes.items():
-            others[name], start = every[start : start + size], start + size
-        return {name: others.pop(name) for name in _FIELDS} | {"others": others}
+            if name in _DUAL_FIELDS:
+                keywords[name] = multipliers[start : start + size]
+            else:
+                keywords["others"][name] = multipliers[start : start + size]
+            start += size
+        return keywords
 
 
 def stack_of(case: Case) -> Stack:
-    """A case's rows. They are built once, for it and for its copies with other purchases."""
+    """Return a case's rows. They are built once, and shared by its copies with other purchases."""
     if "rows" not in case._memo:
-        case._memo["rows"] = _stacked({name: family(case) for name, family in FAMILIES.items()})
+        case._memo["rows"] = _build_stack(case)
     return case._memo["rows"]
 
 
-def _stacked(families: dict[str, Rows | None]) -> Stack:
-    sizes = {name: len(rows.bound) if rows else 0 for name, rows in families.items()}
-    parts, names = [], list[str]()
-    for rows in filter(None, families.values()):
-        parts.append((rows.columns, rows.row + len(names), *rows[3:]))
-        names += rows.names
-    joined = map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
-    columns, row, weight, per_watt, bound = joined
+def _build_stack(case: Case) -> Stack:
+    sizes, families = {}, []
+    for name, family in FAMILIES.items():
+        rows = family(case)
+        if rows is None:
+            sizes[name] = 0
+        else:
+            sizes[name] = len(rows.bound)
+            families.append(rows)
+    names, columns, row, weight, per_watt, bound = _concatenate(families)
 
-    binds = bound < 0
-    binds[row] = True
-    (kept,) = binds.nonzero()
-    if len(kept) < len(bound):
-        (kept,) = (binds | per_watt.any(axis=1)).nonzero()
-    if len(kept) < len(bound):
-        names, row = [names[k] for k in kept], kept.searchsorted(row)
+    # A row can be broken only if it is a demand, has a column, or has a term in `P_n`.
+    breakable = bound < 0
+    breakable[row] = True
+    (kept,) = breakable.nonzero()
+    if len(kept) < len(bound):  # the last test is the slowest, and is seldom needed
+        (kept,) = (breakable | per_watt.any(axis=1)).nonzero()
+        names = [names[index] for index in kept]
+        row = kept.searchsorted(row)
         per_watt, bound = per_watt[kept], bound[kept]
+
     negative_end = sizes["sinr"] + int(np.count_nonzero(weight < 0))
     if negative_end < len(weight):
-        order = np.argsort((row >= sizes["sinr"]) * (2 + np.sign(weight)), kind="stable")
+        group = np.where(weight < 0, 1, 2)
+        group[: sizes["sinr"]] = 0
+        order = np.argsort(group, kind="stable")
         columns, row, weight = columns[order], row[order], weight[order]
+
+    # The compiled code takes only contiguous arrays.
     columns, per_watt = np.ascontiguousarray(columns), np.ascontiguousarray(per_watt)
     return Stack(Rows(names, columns, row, weight, per_watt, bound), negative_end, sizes, kept)
 
 
+def _concatenate(families: list[Rows]) -> Rows:
+    """Put the families' rows one after another, and number them throughout."""
+    if len(families) == 1:
+        return families[0]
+    names: list[str] = []
+    row_indices = []
+    for rows in families:
+        row_indices.append(rows.row + len(names))
+        names += rows.names
+    _, columns, _, weights, per_watts, bounds = zip(*families, strict=True)
+    return Rows(
+        names=names,
+        columns=np.concatenate(columns),
+        row=np.concatenate(row_indices),
+        weight=np.concatenate(weights),
+        per_watt=np.concatenate(per_watts),
+        bound=np.concatenate(bounds),
+    )
+
+
 def largest_entry(case: Case, row: int) -> float:
-    """`max|M|` for a row written as `tr(M R) ≤ b`. It sets the scale where `b` is 0."""
+    """Return `max|M|` for a row written as `tr(M R) ≤ b`. It gives the row a scale if `b` is 0."""
     rows = stack_of(case).rows
-    columns, weight = rows.columns[rows.row == row], rows.weight[rows.row == row]
+    in_row = rows.row == row
+    columns, weight = rows.columns[in_row], rows.weight[in_row]
     diagonal = np.diag(rows.per_watt[row].repeat(case.antennas))
     return float(np.abs((columns.T * weight) @ columns.conj() + diagonal).max())
 
 
 def powers_alone(case: Case, links: Bools) -> Floats:
-    """For each demand that can be reached, at least what it would take were it the only one."""
-    rows, terminals = stack_of(case).rows, len(case.sinr)
-    gain = np.abs(rows.columns) ** 2 * -rows.weight[:, None]
-    gain[:terminals] *= links.repeat(case.antennas, axis=0).T / -case.sinr[:, None]
-    reach = np.bincount(rows.row, gain.sum(axis=1).clip(0), len(rows.bound))
-    reached = (rows.bound < 0) & (reach > 0)
-    return -rows.bound[reached] / reach[reached]
+    """Return a lower bound on the watts that each demand would take if it were the only one.
+
+    For an SINR target that is `γ_i · noise_i / ‖h_i‖²`, over the linked antennas. Solvers take
+    their unit of power from these. A demand that no antenna can reach is left out.
+    """
+    rows = stack_of(case).rows
+    terminals = len(case.sinr)
+    antenna_gains = np.abs(rows.columns) ** 2 * -rows.weight[:, None]
+    antenna_gains[:terminals] *= links.repeat(case.antennas, axis=0).T / -case.sinr[:, None]
+    row_gains = np.bincount(rows.row, antenna_gains.sum(axis=1).clip(0), len(rows.bound))
+    reachable = (rows.bound < 0) & (row_gains > 0)
+    return -rows.bound[reachable] / row_gains[reachable]

@@ -1,4 +1,7 @@
-"""A case's flows as arrays. With `x` their watts, RRH n needs `(draw · x)_n` more from the grid."""
+"""A case's flows as arrays.
+
+If the flows carry the watts `x`, then RRH n needs `(draw · x)_n` more from the grid.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,7 +16,7 @@ class Flows(NamedTuple):
     """F flows, between N RRHs and the outside."""
 
     ends: Ints
-    """F × 2: the source and the sink, from 0. The outside is N."""
+    """F × 2: the indices of the source and the sink, from 0. The outside has the index N."""
     draw: Floats
     """N × F: 1 at the source, and `−efficiency` at the sink."""
     efficiency: Floats
@@ -21,33 +24,39 @@ class Flows(NamedTuple):
     max_w: Floats
     price: Floats
     widening: Floats
-    """What a limit that `useful_flows` narrowed must gain for each further watt bought ahead."""
+    """How far a limit that `useful_flows` narrowed must rise for each further watt bought ahead."""
 
     def earning(self, energy: Floats) -> Floats:
-        """Each one's gain a watt at prices `ν`: `g = efficiency · ν_sink − ν_source − price`."""
-        source, sink = np.append(energy, 0.0)[self.ends.T]
-        return self.efficiency * sink - source - self.price
+        """Return what each flow earns for a watt, if `energy` is a watt's price `ν` at each RRH.
+
+        g = efficiency · ν_sink − ν_source − price,    with ν = 0 outside
+        """
+        at_source, at_sink = np.append(energy, 0.0)[self.ends.T]
+        return self.efficiency * at_sink - at_source - self.price
 
     def gain(self, energy: Floats) -> float:
-        """The most that they can earn at those prices: `Σ max(min_w · g, max_w · g)`."""
+        """Return the most that all flows can earn at the prices `ν`: `Σ max(min_w·g, max_w·g)`."""
         g = self.earning(energy)
         return float(np.where(g > 0, self.max_w, self.min_w) @ g)
 
     def drawn_range(self) -> tuple[Floats, Floats]:
-        """The least and the most that they can draw at each RRH."""
-        (source, sink), places = self.ends.T, len(self.draw) + 1
+        """Return the least and the most that the flows can draw at each RRH, net of deliveries."""
+        source, sink = self.ends.T
+        places = len(self.draw) + 1  # the RRHs, and the outside
 
-        def drawn(sent_w: Floats, delivering_w: Floats) -> Floats:
-            delivered_w = np.bincount(sink, self.efficiency * delivering_w, places)
-            return (np.bincount(source, sent_w, places) - delivered_w)[:-1].astype(float)
+        def net_draw(outgoing_w: Floats, incoming_w: Floats) -> Floats:
+            drawn_w = np.bincount(source, outgoing_w, places)
+            delivered_w = np.bincount(sink, self.efficiency * incoming_w, places)
+            return (drawn_w - delivered_w)[:-1].astype(float)
 
-        return drawn(self.min_w, self.max_w), drawn(self.max_w, self.min_w)
+        return net_draw(self.min_w, self.max_w), net_draw(self.max_w, self.min_w)
 
 
 def flows_of(case: Case) -> Flows:
-    """With the limits as given, which may be infinite. Solvers and bounds take `useful_flows`.
+    """Return a case's flows with their limits as given, which may be infinite.
 
-    They are built once, for the case and for its copies with other purchases.
+    Solvers and bounds take `flow_limits.useful_flows` instead. The arrays are built once, and are
+    shared by the case's copies with other purchases.
     """
     if "flows" not in case._memo:
         case._memo["flows"] = _as_arrays(case.flows, case.rrhs)
@@ -56,14 +65,18 @@ def flows_of(case: Case) -> Flows:
 
 @lru_cache(maxsize=2)
 def _as_arrays(flows: tuple[Flow, ...], rrhs: int) -> Flows:
-    """Frames with the same lines share these, since `draw` takes 16 MB at 128 RRHs."""
-    outside = rrhs + 1
-    ends = np.array([(f.source or outside, f.sink or outside) for f in flows], np.int64) - 1
-    values = np.array([(f.efficiency, f.min_w, f.max_w, f.price) for f in flows])
-    ends, (efficiency, min_w, max_w, price) = ends.reshape(-1, 2), values.reshape(-1, 4).T
-    draw, each = np.zeros((outside, len(flows))), np.arange(len(flows))
-    draw[ends[:, 0], each], draw[ends[:, 1], each] = 1, -efficiency
-    arrays = Flows(ends, draw[:-1], efficiency, min_w, max_w, price, np.zeros(len(flows)))
+    """The cache lets frames with the same flows share `draw`, which takes 16 MB at 128 RRHs."""
+    count = len(flows)
+    sources = [rrhs if flow.source is None else flow.source - 1 for flow in flows]
+    sinks = [rrhs if flow.sink is None else flow.sink - 1 for flow in flows]
+    ends = np.array(list(zip(sources, sinks, strict=True)), np.int64).reshape(count, 2)
+    values = np.array([(flow.efficiency, flow.min_w, flow.max_w, flow.price) for flow in flows])
+    efficiency, min_w, max_w, price = values.reshape(count, 4).T
+
+    draw = np.zeros((rrhs + 1, count))  # the last row is the outside's, and is dropped
+    draw[ends[:, 0], np.arange(count)] = 1
+    draw[ends[:, 1], np.arange(count)] = -efficiency
+    arrays = Flows(ends, draw[:-1], efficiency, min_w, max_w, price, widening=np.zeros(count))
     for array in arrays:
         array.setflags(write=False)
     return arrays

@@ -9,27 +9,29 @@ _SLACK = 1 + 1e-9  # rates that fill a fronthaul exactly still fit after roundin
 
 
 def capacity(case: Case) -> Floats:
-    """What each RRH's links may add up to."""
+    """Return the total rate that each RRH's links may have."""
     return case.fronthaul_bps_hz * _SLACK
 
 
 def overloaded(case: Case, links: Bools) -> Bools:
-    """The RRHs whose links do not fit."""
+    """Return a mask of the RRHs whose links exceed their capacity."""
     return links @ case.rates > capacity(case)
 
 
 def can_overload(case: Case) -> bool:
-    """Whether links have to be chosen at all."""
+    """Whether using every allowed link would overload an RRH, so that links have to be chosen."""
     return bool(overloaded(case, case.allowed_links).any())
 
 
 def usable_links(case: Case) -> Bools:
-    """The allowed links, less those whose rate alone is too much for the RRH."""
+    """Return the allowed links, without those whose rate alone exceeds the RRH's capacity."""
     return case.allowed_links & (case.rates <= capacity(case)[:, None])
 
 
 def can_link_all(case: Case) -> bool:
-    """False if counting alone shows that some terminal must go without a link."""
-    room, rates = capacity(case), case.rates
-    enough = room.sum() >= rates.sum() and np.floor(room / rates.min()).sum() >= len(rates)
-    return bool(enough and usable_links(case).any(axis=0).all())
+    """Return False if counting alone shows that some terminal must go without a link."""
+    capacities, rates = capacity(case), case.rates
+    if capacities.sum() < rates.sum():
+        return False
+    most_links = np.floor(capacities / rates.min()).sum()
+    return bool(most_links >= len(rates) and usable_links(case).any(axis=0).all())

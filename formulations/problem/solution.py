@@ -34,7 +34,10 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Solution:
-    """The answer to a case. Without beams (`infeasible`, `failed`) their measures are NaN."""
+    """The answer to a case.
+
+    An `infeasible` or `failed` one has no beams, so its cost, powers and SINRs are NaN.
+    """
 
     case: Case
     status: Status
@@ -44,6 +47,7 @@ class Solution:
     gap: float
     """`(cost − lower_bound) / scale`."""
     scale: float
+    """The cost of all consumption at the spot price. Gaps are relative to it."""
     violation: float
     """The worst relative excess over any constraint; for `failed`, that of the refused beams."""
     beams: Complexes
@@ -74,7 +78,7 @@ class Solution:
 
     @property
     def awake(self) -> Bools:
-        """Whether each RRH is. With `sleep_w`, one that radiates nothing is asleep."""
+        """Whether each RRH is awake. With `sleep_w`, one that radiates nothing is asleep."""
         return (self.transmit_w > 0) | (self.case.sleep_w is None)
 
     @property
@@ -118,19 +122,22 @@ class Solution:
 
 
 def rrh_columns(solution: Solution) -> dict[str, np.ndarray]:
-    """The columns of `Solution.table`, for callers that do without pandas."""
-    case, need_w = solution.case, solution.need_w
-    net_w = supply.net_need(case, solution.transmit_w, solution.flow_w)
-    return {
-        "rrh": np.arange(1, case.rrhs + 1),
-        **({} if case.sleep_w is None else {"awake": solution.awake}),
-        "transmit_w": solution.transmit_w,
-        "renewable_w": case.renewable_w,
-        "need_w": need_w,
-        **({"drawn_w": net_w - need_w} if case.flows else {}),
-        "ahead_w": case.ahead_w,
-        "spot_w": np.maximum(net_w - case.ahead_w, 0),
-        "sold_w": np.maximum(case.ahead_w - net_w, 0),
-        "cost": supply.rrh_costs(case, net_w),
-        "link_count": solution.links.sum(axis=1),
-    }
+    """Return the columns of `Solution.table`, for callers that do without pandas."""
+    case = solution.case
+    need_w = solution.need_w
+    net_need_w = supply.net_need(case, solution.transmit_w, solution.flow_w)
+
+    columns: dict[str, np.ndarray] = {"rrh": np.arange(1, case.rrhs + 1)}
+    if case.sleep_w is not None:
+        columns["awake"] = solution.awake
+    columns["transmit_w"] = solution.transmit_w
+    columns["renewable_w"] = case.renewable_w
+    columns["need_w"] = need_w
+    if case.flows:
+        columns["drawn_w"] = net_need_w - need_w
+    columns["ahead_w"] = case.ahead_w
+    columns["spot_w"] = np.maximum(net_need_w - case.ahead_w, 0)
+    columns["sold_w"] = np.maximum(case.ahead_w - net_need_w, 0)
+    columns["cost"] = supply.rrh_costs(case, net_need_w)
+    columns["link_count"] = solution.links.sum(axis=1)
+    return columns

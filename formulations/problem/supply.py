@@ -1,4 +1,8 @@
-"""What power costs: equation (2)."""
+"""What power costs: equation (2).
+
+An RRH radiates `P`, has the renewable supply `E`, and bought `B` ahead of time. It buys any
+shortfall at the price `π_spot`, and sells any surplus at `π_sell`.
+"""
 
 import numpy as np
 
@@ -22,8 +26,8 @@ def bill(
 
     cost = π_ahead·B + π_spot·max(need − B, 0) − π_sell·max(B − need, 0) + π_renewable·E
     """
-    short_w = need_w - ahead_w
-    real_time = np.where(short_w > 0, price_spot, price_sell) * short_w
+    shortfall_w = need_w - ahead_w
+    real_time = np.where(shortfall_w > 0, price_spot, price_sell) * shortfall_w
     return price_ahead * ahead_w + real_time + price_renewable * renewable_w
 
 
@@ -44,13 +48,13 @@ def need(case: Case, transmit_w: Floats) -> Floats:
 
 
 def net_need(case: Case, transmit_w: Floats, flow_w: Floats) -> Floats:
-    """The same, with what the flows draw there and less what they deliver."""
+    """Each RRH's need, plus what the flows draw there and less what they deliver there."""
     need_w = need(case, transmit_w)
     return need_w + flows_of(case).draw @ flow_w if case.flows else need_w
 
 
 def cost(case: Case, transmit_w: Floats, flow_w: Floats) -> float:
-    """The objective: `Σ cost_n + Σ price_f · x_f`."""
+    """The objective `Σ cost_n + Σ price_f · x_f`, where flow f carries `x_f` watts."""
     total = float(rrh_costs(case, net_need(case, transmit_w, flow_w)).sum())
     return total + float(flows_of(case).price @ flow_w) if case.flows else total
 
@@ -69,7 +73,10 @@ def rrh_costs(case: Case, need_w: Floats) -> Floats:
 
 
 def scale(case: Case, transmit_w: Floats) -> float:
-    """What gaps are relative to: all consumption at the spot price. A cost can be 0 or less."""
+    """The cost of all consumption at the spot price.
+
+    Gaps are relative to this, because the cost itself can be 0 or negative.
+    """
     return float(case.price_spot @ consumption(case, transmit_w))
 
 
@@ -92,5 +99,6 @@ def cost_ceiling(case: Case) -> float:
     if not case.flows:
         return float(rrh_costs(case, need_w).sum())
     flows = useful_flows(case)
-    dearest = flows.price @ np.where(flows.price > 0, flows.max_w, flows.min_w)
-    return float(rrh_costs(case, need_w + flows.drawn_range()[1]).sum() + dearest)
+    _, most_drawn_w = flows.drawn_range()
+    highest_flow_cost = flows.price @ np.where(flows.price > 0, flows.max_w, flows.min_w)
+    return float(rrh_costs(case, need_w + most_drawn_w).sum() + highest_flow_cost)
