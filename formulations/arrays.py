@@ -16,18 +16,22 @@ Bools = NDArray[np.bool_]
 
 
 def is_integer(value: Any, least: float = -np.inf, most: float = np.inf) -> bool:
-    """Whether it is an integer of Python's or NumPy's, not a boolean, from `least` to `most`."""
+    """Whether `value` is a Python or NumPy integer from `least` to `most`. A boolean is not."""
     if not isinstance(value, Integral) or isinstance(value, bool):
         return False
     return bool(least <= int(value) <= most)
 
 
 def numbers(name: str, value: Any, dtype: type = float, infinite: bool = False) -> NDArray[Any]:
-    """A read-only copy of `value`, which must be numbers: no NaN, and +inf only if allowed."""
+    """Return a read-only copy of `value`, which must hold finite numbers, or +inf if `infinite`.
+
+    `name` is what an error message calls the value, here and below.
+    """
     try:
         given = np.asarray(value)
     except ValueError:
         raise InputError(f"{name} has rows of different lengths. Make them equal.") from None
+    # The kinds of dtype are boolean, integer, unsigned, float and complex.
     if given.dtype.kind not in ("biufc" if dtype is complex else "biuf"):
         kind = "numbers" if dtype is complex else "real numbers"
         raise InputError(f"{name} must hold {kind}, not {value!r:.60}.")
@@ -41,7 +45,7 @@ def numbers(name: str, value: Any, dtype: type = float, infinite: bool = False) 
 
 
 def one_each(name: str, value: Any, count: int, owner: str, infinite: bool = False) -> Floats:
-    """A value for each of `count` owners. One number stands for all."""
+    """Return a value for each of `count` owners, such as RRHs. One number stands for all."""
     array = numbers(name, value, infinite=infinite)
     if array.shape == (count,):
         return array
@@ -56,7 +60,7 @@ def one_each(name: str, value: Any, count: int, owner: str, infinite: bool = Fal
 
 
 def require(name: str, array: NDArray[Any], good: Any, rule: str) -> None:
-    """Refuse the first entry that is not `good`, by its place, counted from 1."""
+    """Raise `InputError` for the first entry where the mask `good` is false, counting from 1."""
     if not good.all():
         place = tuple(np.argwhere(~np.atleast_1d(good))[0])
         entry = f" (entry {', '.join(str(k + 1) for k in place)})" if array.size > 1 else ""
@@ -64,5 +68,8 @@ def require(name: str, array: NDArray[Any], good: Any, rule: str) -> None:
 
 
 def dot(one: Floats, other: Floats) -> float:
-    """Of short vectors. NumPy's would let go of the GIL, and wait far longer to get it back."""
+    """Return the dot product of two short vectors.
+
+    NumPy's would release the GIL, and wait far longer to get it back than the product takes.
+    """
     return sum(map(mul, one.tolist(), other.tolist()))

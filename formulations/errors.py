@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest right one, or all of them."""
+    """Return advice on an unknown name: the closest valid one, or else a list of them all."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     if nearest:

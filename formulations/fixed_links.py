@@ -1,7 +1,8 @@
-"""One solve with the links fixed: ask a solver, and check the bound that it claims."""
+"""One solve with the links fixed: call a solver, and check the bound that it claims."""
 
 from collections.abc import Callable
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,28 @@ from formulations.proof.repair import proven
 
 
 def proven_answer(solver: Any, case: Case, links: Bools, gap: float) -> tuple[Answer, float]:
-    """A solver's answer for fixed links, and the bound that it proves."""
-    if traits_of(solver).exact_dual:
-        answer = ask(solver.solve_fixed, case, links, gap, ours=True)
-        if answer.dual and (bound := _compiled().lower_bound(case, links, answer.dual)) > -np.inf:
+    """Return a solver's answer for these links, and the lower bound that it proves (or −∞)."""
+    if not traits_of(solver).exact_dual:
+        # The mask is copied, since a user's solver might write to it.
+        answer = ask(solver.solve_fixed, case, links.copy())
+        return proven(case, links, answer)
+
+    answer = ask(solver.solve_fixed, case, links, gap, ours=True)
+    if answer.dual is not None:
+        bound = _compiled_checks().lower_bound(case, links, answer.dual)
+        if bound > -np.inf:
             return answer, bound
-        return proven(case, links, answer, exact=True)
-    return proven(case, links, ask(solver.solve_fixed, case, links.copy()))
+    return proven(case, links, answer, exact=True)
 
 
 def audit_for(traits: Traits) -> Callable[..., Audit]:
-    """Other solvers must work without numba."""
-    return _compiled().audit if traits.exact_dual else audit
+    """Return the compiled audit for the native solver. The others must work without numba."""
+    return _compiled_checks().audit if traits.exact_dual else audit
 
 
 @cache
-def _compiled() -> Any:
+def _compiled_checks() -> ModuleType:
+    """Import the compiled checks on first use, because numba is slow to load."""
     from formulations.proof import compiled
 
     return compiled

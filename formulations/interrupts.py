@@ -11,7 +11,7 @@ def watch(stop: threading.Event) -> None:
 
 
 def stop_if_asked() -> None:
-    """Long work calls this between its steps."""
+    """Raise `KeyboardInterrupt` if this thread should stop. Long work calls it between steps."""
     stop = getattr(_this_thread, "stop", None)
     if stop is not None and stop.is_set():
         raise KeyboardInterrupt

@@ -6,12 +6,15 @@ from pathlib import Path
 
 from formulations.errors import InputError
 
-_SMALL = 2**26  # bytes; asking the system would take longer than such work
+_UNCHECKED_BYTES = 2**26  # asking the system would take longer than work as small as this
 
 
 def require_memory(needed: float, what: str, remedy: str) -> None:
     """Refuse `what` before it starts, if its `needed` bytes are more than is free."""
-    if needed > _SMALL and needed > (free := bytes_free()):
+    if needed <= _UNCHECKED_BYTES:
+        return
+    free = bytes_free()
+    if needed > free:
         raise InputError(
             f"{what} would take {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             f"free. {remedy}"
@@ -19,7 +22,7 @@ def require_memory(needed: float, what: str, remedy: str) -> None:
 
 
 def bytes_free() -> float:
-    """Free memory, within the limits of this process, its container and its batch job."""
+    """Return the free memory, within the limits of this process, its container and batch job."""
     import psutil
 
     limits = [float(psutil.virtual_memory().available), *_cgroup_limits()]
@@ -32,13 +35,20 @@ def bytes_free() -> float:
 
 
 def _cgroup_limits(root: Path = Path("/")) -> Iterator[float]:
-    """Those of the process's control groups, of either version, and of the groups above them."""
-    groups = root / "proc/self/cgroup"
-    for line in groups.read_text().splitlines() if groups.exists() else ():
+    """Yield the memory limits of the process's Linux control groups, and of their parents."""
+    membership = root / "proc/self/cgroup"
+    if not membership.exists():
+        return
+    for line in membership.read_text().splitlines():
         _, controllers, path = line.split(":", 2)
-        if controllers in ("", "memory"):
-            group, name = Path(path.lstrip("/")), "limit_in_bytes" if controllers else "max"
-            for each in (group, *group.parents):
-                limit = root / "sys/fs/cgroup" / controllers / each / f"memory.{name}"
-                with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
-                    yield float(limit.read_text())
+        if controllers == "":  # cgroup version 2
+            file_name = "memory.max"
+        elif controllers == "memory":  # cgroup version 1
+            file_name = "memory.limit_in_bytes"
+        else:
+            continue
+        own_group = Path(path.lstrip("/"))
+        for group in (own_group, *own_group.parents):
+            limit = root / "sys/fs/cgroup" / controllers / group / file_name
+            with contextlib.suppress(OSError, ValueError):  # no such file, or it says "max"
+                yield float(limit.read_text())

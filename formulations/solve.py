@@ -1,4 +1,16 @@
-"""Solve problem (16): choose the links, ask the solver, and pass the answer to the audit."""
+"""Solve problem (16): choose the links, call the solver, and have its answer checked.
+
+A solver handles only the convex part, in which the links are fixed and every RRH is awake.
+`Subproblem` makes the discrete choices around it, from the outside in:
+
+1. If RRHs may sleep, a search chooses which do. Each choice is an ordinary case for step 2.
+2. The link mode decides which RRH serves which terminal, and calls the solver for those links.
+3. `proof.status.verdict` audits the beams, compares their cost with a proven lower bound, and
+   gives the `Solution` its status.
+
+Leaving the fronthaul constraint out and using every allowed link is called the relaxation below.
+Its cost is a lower bound for any choice of links, and if it is infeasible then so is the case.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -40,7 +52,7 @@ def solve(
     max_nodes: int | None = None,
     link_penalty: float = 0.0,
 ) -> Solution:
-    """The cheapest beams for a case, audited. An infeasible case is an answer, not an exception.
+    """Find the cheapest beams for a case, and audit them. An infeasible case raises no exception.
 
     Args:
         solver: A name from `available_solvers()`, or an object with `solve_fixed`.
@@ -70,128 +82,182 @@ def solve(
 
 
 class Subproblem:
-    """One frame, to be solved for several purchases. The searches carry their bounds over."""
+    """Problem (16) for one frame, which may be solved several times with different purchases.
+
+    The searches keep their trees between those solves, because their bounds remain valid while
+    nothing but the purchases changes.
+    """
 
     def __init__(self, case: Case, options: SolveOptions) -> None:
-        self._case, self._options = case, options
+        self._case = case
+        self._options = options
         self._frontier: Frontier | None = None
-        self._sleep: SleepSearch | None = None
+        self._sleep_search: SleepSearch | None = None
 
     def solve(self, ahead_w: Floats) -> Solution:
         """Solve the frame with these purchases."""
         return self.solve_case(self._case.replace(ahead_w=ahead_w))
 
     def solve_case(self, case: Case) -> Solution:
-        """Solve any case. It gains from the last one's bounds only if they hold for it too."""
-        options = self._options
-        fixed = options.links == "all" or not (options.link_penalty or can_overload(case))
-        gap = FIXED_GAP if fixed and case.sleep_w is None else SEARCHED_GAP
-        gap, links = gap if options.gap is None else options.gap, "all" if fixed else options.links
-        solution = self._solved(case, links, gap)
-        stalled = solution.status == Status.FEASIBLE and AT_LIMIT not in solution.message
-        if stalled and case.flows and solution.dual is not None:
-            return self._with_lower_power_limits(solution, links, gap)
+        """Solve any case. The bounds of the last solve are reused only if they hold for it too."""
+        link_mode = self._link_mode_for(case, self._options.links)
+        if self._options.gap is not None:
+            gap = self._options.gap
+        elif link_mode == "all" and case.sleep_w is None:
+            gap = FIXED_GAP
+        else:
+            gap = SEARCHED_GAP
+
+        solution = self._solve_once(case, link_mode, gap)
+        if case.flows and _bound_is_loose(solution):
+            return self._retry_with_lower_power_limits(solution, link_mode, gap)
         return solution
 
-    def _solved(self, case: Case, links: str, gap: float) -> Solution:
+    def _link_mode_for(self, case: Case, requested: str) -> str:
+        """Return "all" if there are no links to choose, and otherwise the requested mode."""
+        if requested != "all" and (self._options.link_penalty or can_overload(case)):
+            return requested
+        return "all"
+
+    def _solve_once(self, case: Case, link_mode: str, gap: float) -> Solution:
         if case.sleep_w is not None:
-            return self._with_sleep(case, gap)
-        return self._awake(gap, case, links, self._options.max_nodes)
+            return self._choose_sleeping_rrhs(case, gap)
+        return self._choose_links(case, link_mode, gap, self._options.max_nodes)
 
-    def _with_lower_power_limits(self, first: Solution, links: str, gap: float) -> Solution:
-        """Solve again, if huge power limits beside huge flows can be why the gap is open."""
-        case = first.case
-        most_w = useful_transmit_w(case, first.cost, first.scale)
-        if most_w.sum() > case.max_transmit_w.sum() / 1000:
-            return first
-        again = self._solved(case.replace(max_transmit_w=most_w), links, gap)
-        if not again.gap < first.gap:
-            return first
-        answer = Answer(
-            beams=again.beams,
-            energy_beams=again.energy_beams,
-            flows=again.flow_w,
-            dual=again.dual,
-            reason=again.message.partition(": ")[2],
-            counts=Counter(first.counts) + Counter(again.counts),
-        )
-        solution = verdict(case, answer, again.lower_bound, gap, self._options.links != "all")
-        return replace(solution, _round_powers=again._round_powers)
-
-    def _with_sleep(self, case: Case, gap: float) -> Solution:
-        """Each set of RRHs is a case of its own. Their scales differ, so each gets half the gap."""
+    def _choose_sleeping_rrhs(self, case: Case, gap: float) -> Solution:
+        """Search the sets of RRHs that stay awake. Each set is solved as a case without sleep."""
         from formulations.search.sleep_exact import SleepSearch
         from formulations.search.sleep_group_sparse import solve_group_sparse
 
         options = self._options
 
-        def solve(each: Case, links: str, nodes: int, cutoff: float) -> Solution:
-            chosen = options.link_penalty or can_overload(each)
-            if links == "reweighted" and not options.traits.weighted:
-                links = options.links
-            return self._awake(gap / 2, each, links if chosen else "all", nodes, cutoff)
+        def solve_set(set_case: Case, link_mode: str, max_nodes: int, cutoff: float) -> Solution:
+            # The search may ask for reweighting as a shortcut, which not every solver can do.
+            if link_mode == "reweighted" and not options.traits.weighted:
+                link_mode = options.links
+            link_mode = self._link_mode_for(set_case, link_mode)
+            # A gap is relative to the scale, which differs between sets. Half of it leaves room.
+            return self._choose_links(set_case, link_mode, gap / 2, max_nodes, cutoff)
 
         if options.links == "reweighted":
-            return solve_group_sparse(case, solve, "reweighted", gap)
-        if self._sleep is None or not self._sleep.holds_for(case):
-            self._sleep = SleepSearch(case, options.links)
-        return self._sleep.run(case, solve, gap, options.max_nodes)
+            return solve_group_sparse(case, solve_set, "reweighted", gap)
+        if self._sleep_search is None or not self._sleep_search.holds_for(case):
+            self._sleep_search = SleepSearch(case, options.links)
+        return self._sleep_search.run(case, solve_set, gap, options.max_nodes)
 
-    def _awake(
-        self, gap: float, case: Case, links: str, nodes: int, cutoff: float = np.inf
+    def _choose_links(
+        self, case: Case, link_mode: str, gap: float, max_nodes: int, cutoff: float = np.inf
     ) -> Solution:
-        """A case in which no RRH sleeps."""
-        if links == "all" or not len(case.sinr):
-            return self._with_every_link(case, gap)
-        if links == "exact":
-            return self._searched(case, gap, nodes, cutoff)
-        if links == "nearest":
-            return self._with_nearest_links(case, gap)
-        relaxed = self._with_every_link(case, gap)
-        options = self._options
-        most = np.inf if options.links == "reweighted" else nodes  # only searches have a limit
-        return solve_reweighted(relaxed, options.solver, gap, options.link_penalty, most)
+        """Solve a case without sleep. A search may stop once it proves a cost above `cutoff`."""
+        if link_mode == "all" or len(case.sinr) == 0:
+            return self._solve_relaxation(case, gap)
+        if link_mode == "exact":
+            return self._solve_exact(case, gap, max_nodes, cutoff)
+        if link_mode == "nearest":
+            return self._solve_nearest(case, gap)
+        return self._solve_reweighted(case, gap, max_nodes)
 
-    def _with_every_link(self, case: Case, gap: float) -> Solution:
+    def _solve_relaxation(self, case: Case, gap: float) -> Solution:
+        """Solve with every allowed link, and without the fronthaul constraint."""
         answer, bound = proven_answer(self._options.solver, case, case.allowed_links, gap)
-        solution = verdict(case, answer, bound, gap, False, audit_for(self._options.traits))
-        stalled = solution.status == Status.FAILED and answer.dual is not None
-        if stalled and (dual := interference_proof(case, case.allowed_links)):
-            proof = Answer(dual=dual, counts=answer.counts)
-            return verdict(case, proof, dual_value(case, dual), gap, fronthaul=False)
+        audit = audit_for(self._options.traits)
+        solution = verdict(case, answer, bound, gap, fronthaul=False, audit=audit)
+        if solution.status == Status.FAILED and answer.dual is not None:
+            # Solvers stall on SINR targets that are only just out of reach. Try to prove that.
+            dual = interference_proof(case, case.allowed_links)
+            if dual is not None:
+                proof = Answer(dual=dual, counts=answer.counts)
+                return verdict(case, proof, dual_value(case, dual), gap, fronthaul=False)
         return solution
 
-    def _with_nearest_links(self, case: Case, gap: float) -> Solution:
-        """Other links may do better, so only the solve with every link gives a bound."""
-        if not can_link_all(case):
-            return verdict(case, Answer(), np.inf, gap, fronthaul=True)
-        answer, own = proven_answer(self._options.solver, case, nearest_links(case), gap)
-        bound, counts = -np.inf, Counter({**answer.counts, "solves": 1})
-        if answer.dual is not None:
-            relaxed = self._with_every_link(case, gap)
-            if relaxed.status == Status.INFEASIBLE:
-                return relaxed
-            bound, counts = relaxed.lower_bound, counts + Counter(relaxed.counts)
-        reason = "the nearest links are a heuristic" if answer.beams is not None else answer.reason
-        if own > infeasibility_threshold(case):
-            reason = "the nearest links cannot serve it, but others may"
-        return verdict(
-            case, replace(answer, reason=reason, counts=counts), bound, gap, fronthaul=True
-        )
-
-    def _searched(self, case: Case, gap: float, nodes: int, cutoff: float) -> Solution:
-        """Branch and bound."""
+    def _solve_exact(self, case: Case, gap: float, max_nodes: int, cutoff: float) -> Solution:
+        """Search the link sets by branch and bound."""
         from formulations.search.links_exact import Search
         from formulations.search.links_frontier import Frontier
 
         if self._frontier is None or not self._frontier.holds_for(case):
             self._frontier = Frontier(case)
-        options, frontier = self._options, self._frontier
-        answer, bound = Search(case, options.solver, frontier, gap, nodes).run(cutoff)
-        solution = verdict(case, answer, bound, gap, True, audit_for(options.traits))
+        search = Search(case, self._options.solver, self._frontier, gap, max_nodes)
+        answer, bound = search.run(cutoff)
+        audit = audit_for(self._options.traits)
+        solution = verdict(case, answer, bound, gap, fronthaul=True, audit=audit)
         if solution.status in (Status.INFEASIBLE, Status.FAILED) and cutoff == np.inf:
-            # The fronthaul is in the way only if the case can be served without it.
-            relaxed = self._with_every_link(case, gap)
+            # Blame the fronthaul only if the case can be served without that constraint.
+            relaxed = self._solve_relaxation(case, gap)
             if relaxed.status == Status.INFEASIBLE:
                 return replace(relaxed, counts=solution.counts)
         return solution
+
+    def _solve_nearest(self, case: Case, gap: float) -> Solution:
+        """Give each RRH its strongest terminals, and solve for those links.
+
+        Other links may cost less, so the lower bound has to come from the relaxation.
+        """
+        if not can_link_all(case):
+            return verdict(case, Answer(), np.inf, gap, fronthaul=True)
+        answer, nearest_bound = proven_answer(self._options.solver, case, nearest_links(case), gap)
+        counts = Counter({**answer.counts, "solves": 1})
+
+        bound = -np.inf
+        if answer.dual is not None:  # without dual points, a second solve would prove nothing
+            relaxed = self._solve_relaxation(case, gap)
+            if relaxed.status == Status.INFEASIBLE:
+                return relaxed
+            bound = relaxed.lower_bound
+            counts += Counter(relaxed.counts)
+
+        if nearest_bound > infeasibility_threshold(case):
+            reason = "the nearest links cannot serve it, but others may"
+        elif answer.beams is not None:
+            reason = "the nearest links are a heuristic"
+        else:
+            reason = answer.reason
+        answer = replace(answer, reason=reason, counts=counts)
+        return verdict(case, answer, bound, gap, fronthaul=True)
+
+    def _solve_reweighted(self, case: Case, gap: float, max_nodes: int) -> Solution:
+        """Start from the relaxation, and thin out its links by the reweighting heuristic."""
+        options = self._options
+        relaxed = self._solve_relaxation(case, gap)
+        # `max_nodes` limits the heuristic only where it runs as a step of a search.
+        max_solves = np.inf if options.links == "reweighted" else max_nodes
+        return solve_reweighted(relaxed, options.solver, gap, options.link_penalty, max_solves)
+
+    def _retry_with_lower_power_limits(
+        self, first: Solution, link_mode: str, gap: float
+    ) -> Solution:
+        """Solve again with lower power limits that cannot bind, if that may close the gap.
+
+        Huge power limits keep the flows' limits huge, and those magnify the rounding in the bound.
+        The cost of the first solution shows how much any better beams could radiate.
+        """
+        case = first.case
+        lower_limits_w = useful_transmit_w(case, first.cost, first.scale)
+        if lower_limits_w.sum() > case.max_transmit_w.sum() / 1000:
+            return first  # the limits were not huge, so they are not the cause
+        second = self._solve_once(case.replace(max_transmit_w=lower_limits_w), link_mode, gap)
+        if not second.gap < first.gap:  # a NaN gap is no improvement either
+            return first
+
+        # Audit the new beams against the original case.
+        _, _, solvers_reason = second.message.partition(": ")
+        answer = Answer(
+            beams=second.beams,
+            energy_beams=second.energy_beams,
+            flows=second.flow_w,
+            dual=second.dual,
+            reason=solvers_reason,
+            counts=Counter(first.counts) + Counter(second.counts),
+        )
+        fronthaul = self._options.links != "all"
+        solution = verdict(case, answer, second.lower_bound, gap, fronthaul)
+        return replace(solution, _round_powers=second._round_powers)
+
+
+def _bound_is_loose(solution: Solution) -> bool:
+    """Whether valid beams have a dual point that leaves the gap open, with nodes to spare."""
+    return (
+        solution.status == Status.FEASIBLE
+        and solution.dual is not None
+        and AT_LIMIT not in solution.message
+    )
