@@ -1,1 +1,9 @@
-"""The checks that give an answer its status. They trust no solver, and use only NumPy."""
+"""The checks that give an answer its status. They trust no solver.
+
+Read `status.py` first. It compares the cost of beams that passed `audit.py` with a lower bound that
+`certificate.py` has proven. `repair.py` makes a solver's approximate dual point fit for that proof,
+and `evaluation.py` offers the audit to users. All of these are plain NumPy. `compiled.py` repeats
+the audit and the certificate as compiled loops, to keep up with the native solver.
+
+This folder imports `problem/` and the small modules below it, and never a solver.
+"""

@@ -1,6 +1,20 @@
-"""Check beams against every constraint of problem (16), in plain NumPy."""
+"""Check beams against every constraint of problem (16), in plain NumPy.
+
+A constraint's *excess* is the amount by which the beams break it, relative to its right-hand side.
+It is 0 or negative if the constraint holds.
+
+The audit works from the case's data, and never from the rows of `problem/families.py`, so that a
+mistake there cannot pass here too. A new family therefore needs a check of its own, listed in
+`CHECKS`. This is the check for the example in that file:
+
+    def exposure_excess(case: Case, radiated: Complexes) -> Iterator[tuple[float, str]]:
+        for g in case.energy_channel:
+            received_w = np.sum(np.abs(radiated @ g.conj()) ** 2)
+            yield float(received_w / 1e-3 - 1), "exposure"
+"""
 
 from collections.abc import Iterator, Mapping
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +32,7 @@ _TINY = 1e-300  # stands for a right-hand side of 0
 
 
 class Audit(NamedTuple):
-    """What a set of beams really does."""
+    """What a set of beams achieves and costs, and how far it breaks the constraints."""
 
     transmit_w: Floats
     flow_w: Floats
@@ -32,7 +46,7 @@ class Audit(NamedTuple):
     violated: str = ""
     """The kind of constraint with that excess."""
     excess: Mapping[str, Any] = {}
-    """That of each terminal or RRH, by the kind of constraint, for those that are built in."""
+    """For each kind of constraint outside `CHECKS`, the excess at each terminal or RRH."""
 
     @property
     def passed(self) -> bool:
@@ -40,9 +54,10 @@ class Audit(NamedTuple):
 
     @property
     def finding(self) -> str:
-        """Why the beams do not pass; empty if they do."""
-        broken = f"the beams break a constraint ({self.violated}) by {self.violation:.1e}"
-        return "" if self.passed else broken
+        """Why the beams do not pass, or "" if they do."""
+        if self.passed:
+            return ""
+        return f"the beams break a constraint ({self.violated}) by {self.violation:.1e}"
 
 
 def audit(
@@ -52,15 +67,17 @@ def audit(
     fronthaul: bool = True,
     offered_w: Floats | None = None,
 ) -> Audit:
-    """Measure finite beams, with a solver's flows or else the cheapest for them.
+    """Measure beams, which must be finite, against every constraint.
 
-    `fronthaul=False` leaves that constraint out.
+    `fronthaul=False` leaves that constraint out. `offered_w` has the flows that a solver chose, and
+    without it the beams get the cheapest flows.
     """
     radiated = np.concatenate([beams, energy_beams])
     transmit_w = rrh_powers(case, radiated).sum(axis=1)
     flow_w = settled(case, transmit_w, offered_w)  # always within their limits
     links = np.logical_or.reduceat(beams != 0, first_antennas(case), axis=1).T
-    sinr, harvest_w = achieved_sinr(case, radiated), harvested(case, radiated)
+    sinr = achieved_sinr(case, radiated)
+    harvest_w = harvested(case, radiated)
 
     excess = {
         "SINR": 1 - sinr / case.sinr,
@@ -73,9 +90,10 @@ def audit(
     if fronthaul:
         excess["fronthaul"] = overloaded(case, links)
     worst = [(float(values.max(initial=0)), kind) for kind, values in excess.items()]
-    worst += [found for check in CHECKS for found in check(case, radiated)]
+    for check in CHECKS:
+        worst.extend(check(case, radiated))
     # An overflow gives NaN, which `max` would pass over.
-    violation, violated = max((np.inf if v != v else v, kind) for v, kind in worst)
+    violation, violated = max((np.inf if isnan(value) else value, kind) for value, kind in worst)
 
     return Audit(
         transmit_w=transmit_w,
@@ -92,14 +110,14 @@ def audit(
 
 
 def rrh_powers(case: Case, beams: Complexes) -> Floats:
-    """`P_ni`, the power of each beam at each RRH: N × beams."""
+    """Return `P_ni`, the power of beam i at RRH n, with a row for each RRH."""
     return np.add.reduceat(np.abs(beams) ** 2, first_antennas(case), axis=1).T
 
 
 def achieved_sinr(case: Case, radiated: Complexes) -> Floats:
     """`|h_iᴴw_i|² / (Σ_j≠i |h_iᴴw_j|² + h_iᴴ V h_i + Σ_n ε_in P_n + noise_i)`.
 
-    The information beams come first.
+    `radiated` has a row for each beam: first the information beams, then the energy beams.
     """
     received = np.abs(case.channel.conj() @ radiated.T) ** 2
     signal = received.diagonal().copy()
@@ -112,35 +130,35 @@ def achieved_sinr(case: Case, radiated: Complexes) -> Floats:
 
 
 def signal_to_noise(case: Case, beams: Complexes) -> Floats:
-    """`|h_iᴴ w_i|² / noise_i`."""
+    """Return each information terminal's SNR, `|h_iᴴ w_i|² / noise_i`."""
     return np.abs(np.sum(case.channel.conj() * beams, axis=1)) ** 2 / case.noise_w
 
 
 def harvested(case: Case, radiated: Complexes) -> Floats:
-    """`efficiency · g_kᴴ R g_k`."""
+    """Return the watts that each energy terminal harvests, `efficiency_k · g_kᴴ R g_k`."""
     received = np.abs(case.energy_channel.conj() @ radiated.T) ** 2
     return case.harvest_efficiency * received.sum(axis=1)
 
 
 def _grid_cap_excess(case: Case, transmit_w: Floats, flow_w: Floats) -> Floats:
-    """`Σ (B_n + spot_n) ≤ cap`. A cap of 0 is measured against consumption."""
+    """Check `Σ (B_n + spot_n) ≤ cap`. If the cap is 0, the excess is relative to consumption."""
     need_w = supply.net_need(case, transmit_w, flow_w)
     drawn_w = np.maximum(need_w, case.ahead_w).sum(keepdims=True)
-    unit_w = case.grid_cap_w or supply.consumption(case, transmit_w).sum() + _TINY
-    return (drawn_w - case.grid_cap_w) / unit_w
+    if case.grid_cap_w == 0:
+        return drawn_w / (supply.consumption(case, transmit_w).sum() + _TINY)
+    return (drawn_w - case.grid_cap_w) / case.grid_cap_w
 
 
 def _own_excess(case: Case, radiated: Complexes) -> Iterator[tuple[float, str]]:
-    """`tr(M R) ≤ b`. A bound of 0 is measured against a thousandth of `max|M| · tr R`."""
+    """Check each `tr(M R) ≤ b`. If `b` is 0, the excess is relative to `max|M| · tr R / 1000`."""
     for constraint in case.constraints:
         value = np.vdot(radiated, radiated @ constraint.matrix.T).real
-        power_w = np.vdot(radiated, radiated).real
-        unit = abs(constraint.bound) or 1e-3 * np.abs(constraint.matrix).max() * power_w + _TINY
+        unit = abs(constraint.bound)
+        if unit == 0:
+            power_w = np.vdot(radiated, radiated).real
+            unit = 1e-3 * np.abs(constraint.matrix).max() * power_w + _TINY
         yield float((value - constraint.bound) / unit), constraint.name
 
 
 CHECKS = [_own_excess]
-"""For each family after SINR and harvest: its constraints' relative excesses, with their names.
-
-They do not read `families.py`, so that a mistake there cannot pass here too.
-"""
+"""A check for each family after SINR and harvest. It yields each constraint's excess and name."""

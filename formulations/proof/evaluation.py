@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +11,21 @@ from formulations.arrays import Bools, Complexes, Floats, numbers
 from formulations.errors import InputError
 from formulations.problem import supply
 from formulations.problem.case import Case
-from formulations.proof import audit as checks
+from formulations.proof import audit
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class _Shortfall(NamedTuple):
+    """A row of `Evaluation.shortfalls`."""
+
+    constraint: str
+    of: str
+    """The terminal or RRH that the constraint belongs to."""
+    value: float
+    limit: float
+    excess: float
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -32,58 +43,63 @@ class Evaluation:
     harvest_w: Floats
     transmit_w: Floats
     flow_w: Floats
-    """The cheapest for these beams."""
+    """The cheapest flows for these beams."""
     links: Bools
-    _broken: tuple[tuple[Any, ...], ...]
+    _broken: tuple[_Shortfall, ...]
 
     @property
     def shortfalls(self) -> "pd.DataFrame":
         """A row for each constraint that is broken, the worst first."""
         import pandas as pd
 
-        table = pd.DataFrame(self._broken, columns=["constraint", "of", "value", "limit", "excess"])
+        table = pd.DataFrame(self._broken, columns=list(_Shortfall._fields))
         return table.sort_values("excess", ascending=False, kind="stable", ignore_index=True)
 
     def __repr__(self) -> str:
-        broken = f"{len(self._broken)} broken, the worst {self.worst} by {self.violation:.3g}"
-        return f"<Evaluation: cost {self.cost:.7g}, {'feasible' if self.feasible else broken}>"
+        if self.feasible:
+            state = "feasible"
+        else:
+            state = f"{len(self._broken)} broken, the worst {self.worst} by {self.violation:.3g}"
+        return f"<Evaluation: cost {self.cost:.7g}, {state}>"
 
 
 def evaluate(
     case: Case, beams: ArrayLike, energy_beams: ArrayLike | None = None, *, fronthaul: bool = True
 ) -> Evaluation:
-    """Score beams (I × L) and energy beams (r × L) by the audit that every solver's must pass.
+    """Score beams (I × L) and energy beams (r × L) with the audit that checks every solver.
 
     An RRH is linked to a terminal wherever that beam is not exactly zero on its antennas.
     `fronthaul=False` leaves that constraint out, as `links="all"` does.
     """
     if not isinstance(case, Case):
         raise InputError(f"evaluate needs a Case first, not {case!r:.60}.")
-    information = _rows("beams", beams, case, len(case.sinr))
-    energy = _rows("energy_beams", [] if energy_beams is None else energy_beams, case, None)
+    information = _beam_rows("beams", beams, case, len(case.sinr))
+    energy = _beam_rows("energy_beams", [] if energy_beams is None else energy_beams, case, None)
+    broken: tuple[_Shortfall, ...] = ()
     with np.errstate(all="ignore"):  # the audit takes an overflow as a violation
-        found = checks.audit(case, information, energy, fronthaul)
-        broken = () if found.passed else _broken(case, found, np.vstack([information, energy]))
-        measures = (
-            "violation",
-            "cost",
-            "scale",
-            "sinr",
-            "harvest_w",
-            "transmit_w",
-            "flow_w",
-            "links",
-        )
-        return Evaluation(
-            feasible=found.passed,
-            worst="" if found.passed else found.violated,
-            _broken=tuple(row for row in broken if not row[-1] <= checks.TOLERANCE),
-            **{name: getattr(found, name) for name in measures},
-        )
+        report = audit.audit(case, information, energy, fronthaul)
+        if not report.passed:
+            rows = _every_constraint(case, report, np.vstack([information, energy]))
+            broken = tuple(row for row in rows if not row.excess <= audit.TOLERANCE)  # or NaN
+    return Evaluation(
+        feasible=report.passed,
+        violation=report.violation,
+        worst="" if report.passed else report.violated,
+        cost=report.cost,
+        scale=report.scale,
+        sinr=report.sinr,
+        harvest_w=report.harvest_w,
+        transmit_w=report.transmit_w,
+        flow_w=report.flow_w,
+        links=report.links,
+        _broken=broken,
+    )
 
 
-def _rows(name: str, given: ArrayLike, case: Case, count: int | None) -> Complexes:
-    array, antennas = numbers(name, given, complex), case.channel.shape[1]
+def _beam_rows(name: str, given: ArrayLike, case: Case, count: int | None) -> Complexes:
+    """Check that `given` has a row for each of `count` beams. None allows any number of them."""
+    array = numbers(name, given, complex)
+    antennas = case.channel.shape[1]
     rows = np.atleast_2d(array) if array.size else array.reshape(0, antennas)
     if rows.shape != (len(rows) if count is None else count, antennas):
         hint = " Transpose it." if rows.shape[0] == antennas and rows.ndim == 2 else ""
@@ -94,23 +110,27 @@ def _rows(name: str, given: ArrayLike, case: Case, count: int | None) -> Complex
     return rows
 
 
-def _broken(case: Case, found: checks.Audit, radiated: Complexes) -> Iterator[tuple[Any, ...]]:
-    """Each constraint's kind, owner, value, limit and relative excess."""
-    forbidden = (found.links > case.allowed_links).sum(axis=1)
-    need_w = supply.net_need(case, found.transmit_w, found.flow_w)
+def _every_constraint(case: Case, report: audit.Audit, radiated: Complexes) -> Iterator[_Shortfall]:
+    """Yield a row for each constraint, whether or not it is broken."""
+    forbidden_links = (report.links & ~case.allowed_links).sum(axis=1)
+    need_w = supply.net_need(case, report.transmit_w, report.flow_w)
     drawn_w = np.maximum(need_w, case.ahead_w).sum(keepdims=True)
+    # For each kind of constraint: whom each one belongs to, their values, and their limits.
     measured: dict[str, tuple[str, Any, Any]] = {
-        "SINR": ("information terminal {}", found.sinr, case.sinr),
-        "harvest": ("energy terminal {}", found.harvest_w, case.min_harvest_w),
-        "transmit power": ("RRH {}", found.transmit_w, case.max_transmit_w),
-        "allowed links": ("RRH {}", forbidden, 0 * forbidden),
+        "SINR": ("information terminal {}", report.sinr, case.sinr),
+        "harvest": ("energy terminal {}", report.harvest_w, case.min_harvest_w),
+        "transmit power": ("RRH {}", report.transmit_w, case.max_transmit_w),
+        "allowed links": ("RRH {}", forbidden_links, np.zeros(case.rrhs)),
         "grid cap": ("the network", drawn_w, [case.grid_cap_w]),
-        "fronthaul": ("RRH {}", found.links @ case.rates, case.fronthaul_bps_hz),
+        "fronthaul": ("RRH {}", report.links @ case.rates, case.fronthaul_bps_hz),
     }
-    for kind, excess in found.excess.items():
+    for kind, excesses in report.excess.items():
         owner, values, limits = measured[kind]
-        for k, each in enumerate(excess.any(axis=1) if excess.ndim > 1 else excess):
-            yield kind, owner.format(k + 1), float(values[k]), float(limits[k]), float(each)
-    for check in checks.CHECKS:
-        for each, kind in check(case, radiated):
-            yield kind, "the network", np.nan, np.nan, each
+        if kind == "allowed links":  # the audit marks each link, and the table lists RRHs
+            excesses = excesses.any(axis=1)
+        for k, excess in enumerate(excesses):
+            value, limit = float(values[k]), float(limits[k])
+            yield _Shortfall(kind, owner.format(k + 1), value, limit, float(excess))
+    for check in audit.CHECKS:
+        for excess, name in check(case, radiated):
+            yield _Shortfall(name, "the network", np.nan, np.nan, excess)

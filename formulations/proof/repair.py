@@ -1,9 +1,15 @@
 """Turn a solver's nearly feasible dual point into a checked one, with a bound nearly as good.
 
 A solver's multipliers meet the dual's constraints only to its tolerance, so they prove nothing as
-they stand. The candidates here are that point, and points with the other rows' slightly
-smaller and the largest `λ` that they allow. Each is moved just inside the feasible set, and the
-best is checked.
+they stand. `certificate.py` states those constraints, and defines `A` and `Q`. The repair has three
+steps:
+
+1. Make candidates. One is the solver's point. The others have slightly smaller multipliers for the
+   rows after the SINR's, and the largest SINR multipliers `λ` that those allow.
+2. Move each candidate just inside the feasible set.
+3. Have the certificate check the one with the highest bound.
+
+Nothing here has to be trusted, since a wrong point only fails that check.
 """
 
 from collections.abc import Iterator
@@ -12,7 +18,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from formulations.arrays import Bools, Complexes, Floats
+from formulations.arrays import Bools, Complexes, Floats, Ints
 from formulations.problem.case import Case
 from formulations.problem.channel_span import antenna_bases, in_bases
 from formulations.problem.families import stack_of
@@ -20,86 +26,101 @@ from formulations.problem.flow_limits import useful_flows
 from formulations.problem.interface import Answer, DualPoint
 from formulations.proof import certificate
 
-_SHRINKS = (0.0, *np.logspace(-8, -0.5, 16))
+# An exact point's multipliers are tried at these shares of their values.
+_EXACT_FACTORS = (1 - 1e-9, 1 - 1e-8, 1 - 1e-7, 1 - 4e-7)
+_SHRINKS = (0.0, *np.logspace(-8, -0.5, 16))  # the values of ε in `_with_best_sinr_multipliers`
 _MARGINS = (1e-15, 1e-13, 1e-11)  # against rounding, relative to the largest eigenvalue
-_STEPS = 12
+_NEWTON_STEPS = 12
+_BALANCING_STEPS = 24
 
 
 def proven(case: Case, links: Bools, answer: Answer, exact: bool = False) -> tuple[Answer, float]:
-    """The answer with a checked dual point or none, and the bound that the point proves.
+    """Return the answer with a checked dual point or none, and the bound that the point proves.
 
-    Most solvers' points are feasible only to a tolerance, and are mended first. An `exact` one is
-    at worst within rounding of the boundary, which shrinking its multipliers a little clears.
+    Most solvers' points are feasible only to a tolerance, and are repaired first. An `exact` point
+    is outside the feasible set by rounding at most, so shrinking its multipliers usually suffices.
     """
     dual = answer.dual
     if dual is None:
         return answer, -np.inf
-    if exact and (bound := certificate.lower_bound(case, links, dual)) > -np.inf:
-        return answer, bound
-    for kept in (1 - 1e-9, 1 - 1e-8, 1 - 1e-7, 1 - 4e-7) if exact else ():
-        shrunk = _scaled(case, dual, kept)
-        if (bound := certificate.lower_bound(case, links, shrunk)) > -np.inf:
-            return replace(answer, dual=shrunk), bound
+    if exact:
+        bound = certificate.lower_bound(case, links, dual)
+        if bound > -np.inf:
+            return answer, bound
+        for factor in _EXACT_FACTORS:
+            shrunk = _scale_multipliers(case, dual, factor)
+            bound = certificate.lower_bound(case, links, shrunk)
+            if bound > -np.inf:
+                return replace(answer, dual=shrunk), bound
 
-    mended = repair(case, links, dual)
-    bound = -np.inf if mended is None else certificate.lower_bound(case, links, mended)
-    return replace(answer, dual=mended if bound > -np.inf else None), bound
+    repaired = repair(case, links, dual)
+    if repaired is None:
+        return replace(answer, dual=None), -np.inf
+    return replace(answer, dual=repaired), certificate.lower_bound(case, links, repaired)
 
 
 def repair(case: Case, links: Bools, dual: DualPoint) -> DualPoint | None:
-    """The best point near `dual` that `certificate.lower_bound` accepts, if there is one."""
-    start = _in_range(case, dual)
+    """Return the best point near `dual` that the certificate accepts, or None if none is found."""
+    start = _clip_to_range(case, dual)
     if start is None:
         return None
     with np.errstate(all="ignore"):
-        matrices = _Matrices(case, links)
+        matrices = _DualMatrices(case, links)
         for margin in _MARGINS:
-            moved = [*_moved_inside(matrices, start, margin), *_polished(matrices, start, margin)]
-            best = max(moved, key=matrices.value, default=None)
-            if best and certificate.lower_bound(case, links, best) > -np.inf:
+            candidates = _move_inside(matrices, start, margin)
+            candidates += _with_best_sinr_multipliers(matrices, start, margin)
+            best = max(candidates, key=matrices.objective, default=None)
+            if best is not None and certificate.lower_bound(case, links, best) > -np.inf:
                 return best
     return None
 
 
-class _Matrices:
-    """The dual's matrices for one link set, in the span of the channels."""
+class _DualMatrices:
+    """Builds the dual's matrices for one link set, in a basis for the span of the channels."""
 
     def __init__(self, case: Case, links: Bools) -> None:
-        self.case, self.stack = case, stack_of(case)
+        self.case = case
+        self.stack = stack_of(case)
+        self.terminals = len(case.sinr)
         bases = antenna_bases(case, self.stack.rows.columns)
         columns = in_bases(case, bases, self.stack.rows.columns)
-        self.h, self.others = np.split(columns, [len(case.sinr)])
-        self.leaks = self.stack.rows.per_watt[: len(case.sinr)]
+        self.h, self.other_columns = np.split(columns, [self.terminals])
+        self.leakage = self.stack.rows.per_watt[: self.terminals]
+        """I × N: what each terminal receives of each RRH's power through its channel's error."""
         self.widths = [basis.shape[1] for basis in bases]
-        self.linked = [np.flatnonzero(used) for used in links.repeat(self.widths, axis=0).T]
+        """How many coordinates each RRH has."""
+        self.linked = [np.flatnonzero(mask) for mask in links.repeat(self.widths, axis=0).T]
+        """For each terminal, the indices of its linked coordinates."""
 
-    def value(self, point: DualPoint) -> float:
+    def objective(self, point: DualPoint) -> float:
         return certificate.dual_value(self.case, point)
 
     def watt_prices(self, energy: Floats, power: Floats) -> Floats:
-        """The diagonal of `Q`."""
+        """Return `ν / amplifier_efficiency + ρ` for each coordinate."""
         return (energy / self.case.amplifier_efficiency + power).repeat(self.widths)
 
-    def base(self, point: DualPoint) -> Complexes:
-        """`A` without the SINR rows, such as `Q − Σ μ_k g_k g_kᴴ + Σ κ_e M_e`."""
-        rows, y = self.stack.rows, self.stack.multipliers(point)
-        matrix = (self.others.T * (y[rows.row] * rows.weight)[len(self.h) :]) @ self.others.conj()
-        power = point.power + y[len(self.h) :] @ rows.per_watt[len(self.h) :]
+    def without_sinr_rows(self, point: DualPoint) -> Complexes:
+        """Return the part of `A` that has no `λ`, such as `Q − Σ μ_k g_k g_kᴴ + Σ κ_e M_e`."""
+        rows, terminals = self.stack.rows, self.terminals
+        y = self.stack.multipliers(point)
+        weights = (y[rows.row] * rows.weight)[terminals:]
+        matrix = (self.other_columns.T * weights) @ self.other_columns.conj()
+        power = point.power + y[terminals:] @ rows.per_watt[terminals:]
         return matrix + np.diag(self.watt_prices(point.energy, power))
 
-    def whole(self, base: Complexes, sinr: Floats) -> Complexes:
-        """`A`."""
-        leaked = np.diag((sinr @ self.leaks).repeat(self.widths))
-        return base + leaked + (self.h.T * sinr) @ self.h.conj()
+    def add_sinr_rows(self, base: Complexes, lambdas: Floats) -> Complexes:
+        """Return `A`, given its other part `base` and the SINR multipliers."""
+        leaked = np.diag((lambdas @ self.leakage).repeat(self.widths))
+        return base + leaked + (self.h.T * lambdas) @ self.h.conj()
 
-    def cut(self, whole: Complexes, weights: Floats) -> Iterator[tuple[np.ndarray, Complexes]]:
-        """Each terminal's linked antennas, and `A − weight_i h_i h_iᴴ` on them."""
-        for h, weight, used in zip(self.h, weights, self.linked, strict=True):
-            yield used, whole[used][:, used] - weight * np.outer(h[used], h[used].conj())
+    def terminal_blocks(self, a: Complexes, weights: Floats) -> Iterator[tuple[Ints, Complexes]]:
+        """Yield each terminal's linked coordinates, and `A − weight_i h_i h_iᴴ` on them."""
+        for h, weight, linked in zip(self.h, weights, self.linked, strict=True):
+            yield linked, a[linked][:, linked] - weight * np.outer(h[linked], h[linked].conj())
 
 
-def _in_range(case: Case, dual: DualPoint) -> DualPoint | None:
-    """`dual` with its simple bounds enforced; None if it is malformed."""
+def _clip_to_range(case: Case, dual: DualPoint) -> DualPoint | None:
+    """Return `dual` with each multiplier in its range, or None if the point is malformed."""
     stack = stack_of(case)
     try:
         parts = stack.multipliers(dual), dual.power, dual.energy
@@ -111,120 +132,149 @@ def _in_range(case: Case, dual: DualPoint) -> DualPoint | None:
         return None
     if not np.isfinite([*y, *power, *energy, cap]).all():
         return None
-    # An RRH that buys even when silent, whatever flows, has only to gain from the highest ν.
-    buying = case.circuit_w + useful_flows(case).drawn_range()[0] >= case.renewable_w + case.ahead_w
-    top = case.price_spot + cap
-    energy = np.where(buying, top, np.clip(energy, case.price_sell, top))
+    # If an RRH buys even when it is silent, whatever the flows do, the highest ν is the best.
+    least_flow_draw_w, _ = useful_flows(case).drawn_range()
+    always_buys = case.circuit_w + least_flow_draw_w >= case.renewable_w + case.ahead_w
+    highest = case.price_spot + cap
+    energy = np.where(always_buys, highest, np.clip(energy, case.price_sell, highest))
     return DualPoint(**stack.by_family(y), power=power, energy=energy, cap=cap)
 
 
-def _scaled(case: Case, dual: DualPoint, factor: float) -> DualPoint:
-    """The point with every row's multiplier times `factor`."""
+def _scale_multipliers(case: Case, dual: DualPoint, factor: float) -> DualPoint:
+    """Return the point with every row's multiplier times `factor`."""
     stack = stack_of(case)
     return replace(dual, **stack.by_family(factor * stack.multipliers(dual)))
 
 
-def _polished(matrices: _Matrices, start: DualPoint, margin: float) -> list[DualPoint]:
-    """The best point over `(μ, κ)·(1 − ε)`. The bound is concave in ε, so stop at its top."""
+def _move_inside(matrices: _DualMatrices, point: DualPoint, margin: float) -> list[DualPoint]:
+    """Return up to two points near `point` at which every matrix is definite.
+
+    Each adds a multiple of a diagonal matrix to `A`. The first is a blend with the point that has
+    `y = 0` and the highest `ν`, which loses least near an optimum. The second raises `ρ`, which
+    loses least where the multipliers are far larger than the prices.
+    """
+    case = matrices.case
+    a = matrices.add_sinr_rows(matrices.without_sinr_rows(point), point.sinr)
+    if not np.isfinite(a).all():
+        return []
+    blocks = [(np.arange(len(a)), a)]
+    blocks += matrices.terminal_blocks(a, point.sinr * (1 + 1 / case.sinr))
+
+    def multiple_needed(diagonal: Floats) -> float:
+        """Return the least multiple of this diagonal that makes every block definite."""
+        scaling = diagonal**-0.5
+        scaled = [scaling[linked, None] * block * scaling[linked] for linked, block in blocks]
+        eigenvalues = np.concatenate([np.linalg.eigvalsh(block) for block in scaled])
+        safely_positive = margin * len(a) * max(np.abs(eigenvalues).max(), 1)
+        return max(safely_positive - eigenvalues.min(), 0)
+
+    highest = case.price_spot + point.cap
+    share_kept = 1 / (1 + multiple_needed(matrices.watt_prices(highest, point.power)))
+    energy = np.minimum(point.energy + (1 - share_kept) * (highest - point.energy), highest)
+    blended = replace(_scale_multipliers(case, point, share_kept), energy=energy)
+
+    stack = matrices.stack
+    value_of_demands = stack.multipliers(point) @ np.maximum(-stack.rows.bound, 0)
+    if value_of_demands < highest @ case.max_transmit_w and share_kept > 1 - 1e-9:
+        return [blended]  # it lost almost nothing
+    per_watt = 1 / case.max_transmit_w
+    raised = point.power + per_watt * multiple_needed(per_watt.repeat(matrices.widths))
+    return [blended, replace(point, power=raised)]
+
+
+def _with_best_sinr_multipliers(
+    matrices: _DualMatrices, start: DualPoint, margin: float
+) -> list[DualPoint]:
+    """Shrink the other rows' multipliers by `1 − ε`, and take the largest `λ` that they allow.
+
+    The bound is concave in ε, so ε grows until the bound stops rising. The list has the best point,
+    moved inside the feasible set, or is empty.
+    """
+    has_other_rows = matrices.stack.multipliers(start)[matrices.terminals :].any()
+    shrinks = _SHRINKS if has_other_rows else (0.0,)
     best: list[DualPoint] = []
     point = start
-    has_others = matrices.stack.multipliers(start)[len(start.sinr) :].any()
-    for shrink in _SHRINKS if has_others else _SHRINKS[:1]:
-        point = replace(_scaled(matrices.case, start, 1 - shrink), sinr=point.sinr)
+    for shrink in shrinks:
+        # The last λ is a good start for the next.
+        point = replace(_scale_multipliers(matrices.case, start, 1 - shrink), sinr=point.sinr)
         try:
             point = replace(point, sinr=_largest_sinr_multipliers(matrices, point))
         except np.linalg.LinAlgError:
             continue
-        moved = _moved_inside(matrices, point, margin)
-        top = max([*best, *moved], key=matrices.value, default=None)
-        if top is None or top in best:
+        candidates = best + _move_inside(matrices, point, margin)
+        highest = max(candidates, key=matrices.objective, default=None)
+        if highest is None or highest in best:
             break
-        best = [top]
+        best = [highest]
     return best
 
 
-def _largest_sinr_multipliers(matrices: _Matrices, point: DualPoint) -> Floats:
-    """Solve `λ_i = γ_i / (h_iᴴ (A − λ_i h_i h_iᴴ)⁻¹ h_i)`, or raise LinAlgError.
+def _largest_sinr_multipliers(matrices: _DualMatrices, point: DualPoint) -> Floats:
+    """Solve `λ = f(λ)` for the function of `_uplink_step`, or raise `LinAlgError`.
 
-    The plain iteration crawls where interference dominates, so this takes Newton steps. Where
-    they fail the targets cannot be met, and plain steps raise the bound without limit.
+    The fixed-point iteration is slow where interference dominates, so this takes Newton steps.
+    Where they fail the targets cannot be met, and fixed-point steps raise the bound without limit.
     """
-    base, sinr = matrices.base(point), point.sinr
-    for _ in range(_STEPS):
-        plain, slopes = _uplink_step(matrices, base, sinr)
-        newton = sinr + np.linalg.solve(np.eye(len(sinr)) - slopes, plain - sinr)
-        previous, sinr = sinr, newton if (newton > 0).all() else plain
-        if (np.abs(sinr - previous) <= 1e-6 * sinr).all():
+    base = matrices.without_sinr_rows(point)
+    lambdas = point.sinr
+    for _ in range(_NEWTON_STEPS):
+        previous = lambdas
+        mapped, jacobian = _uplink_step(matrices, base, previous)
+        newton = previous + np.linalg.solve(np.eye(len(previous)) - jacobian, mapped - previous)
+        lambdas = newton if (newton > 0).all() else mapped
+        if (np.abs(lambdas - previous) <= 1e-6 * lambdas).all():
             break
-    return sinr
+    return lambdas
 
 
-def _uplink_step(matrices: _Matrices, base: Complexes, sinr: Floats) -> tuple[Floats, Floats]:
-    """Each `γ_i / (h_iᴴ (A − λ_i h_i h_iᴴ)⁻¹ h_i)`, and its slope in each `λ_j`."""
+def _uplink_step(
+    matrices: _DualMatrices, base: Complexes, lambdas: Floats
+) -> tuple[Floats, Floats]:
+    """Return `f_i(λ) = γ_i / (h_iᴴ (A − λ_i h_i h_iᴴ)⁻¹ h_i)`, and the Jacobian of `f`.
+
+    By uplink-downlink duality, `f_i` is the power with which terminal i would meet its target in an
+    uplink with MMSE receivers, while the others send with the powers `λ`.
+    """
     h, targets = matrices.h, matrices.case.sinr
-    filters = np.zeros_like(h)
-    for i, (used, others) in enumerate(matrices.cut(matrices.whole(base, sinr), sinr)):
-        np.linalg.cholesky(others)
-        filters[i, used] = np.linalg.solve(others, h[i, used])
-    heard = np.abs(filters.conj() @ h.T) ** 2
-    if not heard.diagonal().all():
+    a = matrices.add_sinr_rows(base, lambdas)
+    receivers = np.zeros_like(h)
+    for i, (linked, covariance) in enumerate(matrices.terminal_blocks(a, lambdas)):
+        np.linalg.cholesky(covariance)  # it raises unless the matrix is definite
+        receivers[i, linked] = np.linalg.solve(covariance, h[i, linked])
+
+    coupling = np.abs(receivers.conj() @ h.T) ** 2
+    signal = coupling.diagonal().copy()
+    if not signal.all():
         raise np.linalg.LinAlgError("A terminal cannot be reached.")
-    signal = heard.diagonal().copy()
-    np.fill_diagonal(heard, 0)
-    heard += np.abs(filters) ** 2 @ matrices.leaks.repeat(matrices.widths, axis=1).T
-    return targets / np.sqrt(signal), heard * (targets / signal)[:, None]
+    np.fill_diagonal(coupling, 0)
+    coupling += np.abs(receivers) ** 2 @ matrices.leakage.repeat(matrices.widths, axis=1).T
+    return targets / np.sqrt(signal), coupling * (targets / signal)[:, None]
 
 
 def interference_proof(case: Case, links: Bools) -> DualPoint | None:
-    """A checked proof that the SINR targets alone cannot be met, if this finds one.
+    """Look for a checked proof that the SINR targets alone cannot be met.
 
-    With targets at the very limit that interference allows, the dual's feasible set is a sliver,
-    along which a solver only crawls. So this fixes `Σ λ` where the bound would be high enough, and
+    With targets at the very limit that interference allows, the dual's feasible set is so thin that
+    a solver hardly moves along it. So this fixes `Σ λ` where the bound would be high enough, and
     balances the uplink SINRs there, by the Perron vector of the coupling between terminals.
     """
-    matrices, threshold = _Matrices(case, links), certificate.infeasibility_threshold(case)
-    nothing = matrices.stack.by_family(np.zeros(len(matrices.stack.kept)))
-    point = DualPoint(**nothing, power=np.zeros(case.rrhs), energy=case.price_spot)
-    base, total = matrices.base(point), 1.001 * (threshold - matrices.value(point))
-    sinr = np.full(len(case.sinr), total / max(len(case.sinr), 1))
+    matrices = _DualMatrices(case, links)
+    threshold = certificate.infeasibility_threshold(case)
+    zeros = matrices.stack.by_family(np.zeros(len(matrices.stack.kept)))
+    point = DualPoint(**zeros, power=np.zeros(case.rrhs), energy=case.price_spot)
+    base = matrices.without_sinr_rows(point)
+    total = 1.001 * (threshold - matrices.objective(point))
+    lambdas = np.full(len(case.sinr), total / max(len(case.sinr), 1))
     with suppress(ValueError), np.errstate(all="ignore"):  # no terminals, or a LinAlgError
-        for _ in range(2 * _STEPS):
-            plain, slopes = _uplink_step(matrices, base, sinr)
-            values, vectors = np.linalg.eig(slopes + (plain - slopes @ sinr)[:, None] / total)
+        for _ in range(_BALANCING_STEPS):
+            mapped, jacobian = _uplink_step(matrices, base, lambdas)
+            # While Σ λ is `total`, the tangent of f is this matrix times λ.
+            coupling = jacobian + (mapped - jacobian @ lambdas)[:, None] / total
+            values, vectors = np.linalg.eig(coupling)
             perron = np.abs(vectors[:, values.real.argmax()])
-            perron[perron < 1e-4 * perron.max()] /= 2  # room for those that rounding swamps
-            sinr = total * perron / perron.sum()
-            if certificate.lower_bound(case, links, found := replace(point, sinr=sinr)) > threshold:
-                return found
+            perron[perron < 1e-4 * perron.max()] /= 2  # a margin for entries that rounding swamps
+            lambdas = total * perron / perron.sum()
+            candidate = replace(point, sinr=lambdas)
+            if certificate.lower_bound(case, links, candidate) > threshold:
+                return candidate
     return None
-
-
-def _moved_inside(matrices: _Matrices, point: DualPoint, margin: float) -> list[DualPoint]:
-    """Two ways to make every matrix definite. Either adds a multiple of a diagonal `D` to `A`.
-
-    Blending with the point that has `λ = μ = κ = 0` and the highest `ν` costs least near an
-    optimum. Raising `ρ` costs least where the multipliers dwarf the prices.
-    """
-    case = matrices.case
-    whole = matrices.whole(matrices.base(point), point.sinr)
-    if not np.isfinite(whole).all():
-        return []
-    blocks = [(np.arange(len(whole)), whole)]
-    blocks += matrices.cut(whole, point.sinr * (1 + 1 / case.sinr))
-
-    def deficit(diagonal: Floats) -> float:
-        root = diagonal**-0.5
-        spectra = [np.linalg.eigvalsh(root[u, None] * block * root[u]) for u, block in blocks]
-        every = np.concatenate(spectra)
-        return max(margin * len(whole) * max(np.abs(every).max(), 1) - every.min(), 0)
-
-    top = case.price_spot + point.cap
-    kept = 1 / (1 + deficit(matrices.watt_prices(top, point.power)))
-    energy = np.minimum(point.energy + (1 - kept) * (top - point.energy), top)
-    blended = replace(_scaled(case, point, kept), energy=energy)
-    demands = matrices.stack.multipliers(point) @ np.maximum(-matrices.stack.rows.bound, 0)
-    if demands < top @ case.max_transmit_w and kept > 1 - 1e-9:
-        return [blended]
-    per_watt = 1 / case.max_transmit_w
-    raised = point.power + per_watt * deficit(per_watt.repeat(matrices.widths))
-    return [blended, replace(point, power=raised)]

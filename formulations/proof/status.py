@@ -23,46 +23,44 @@ def verdict(
     fronthaul: bool,
     audit: Callable[..., Audit] = audit,
 ) -> Solution:
-    """Audit an answer from `ask`, given a bound that is already proven.
+    """Audit a solver's answer, and compare its cost with a lower bound that is already proven.
 
-    `gap` is what `optimal` needs, and `fronthaul` says whether that constraint counts.
+    `gap` is what `optimal` needs, and `fronthaul` says whether that constraint counts. The answer
+    must be well formed, as those from `interface.ask` are.
     """
-    report = None
-    if answer.beams is not None and answer.energy_beams is not None:
-        report = audit(case, answer.beams, answer.energy_beams, fronthaul, answer.flows)
-    served = report is not None and report.passed
-    if report is not None and served and bound > report.cost:
+    if answer.beams is None or answer.energy_beams is None:
+        reason = answer.reason or "the solver gave neither beams nor a proof that there are none"
+        return _infeasible_or_failed(case, answer, bound, reason)
+    report = audit(case, answer.beams, answer.energy_beams, fronthaul, answer.flows)
+    if not report.passed:
+        reason = _with_reason(report.finding, answer.reason)
+        return _infeasible_or_failed(case, answer, bound, reason, report.violation)
+
+    if bound > report.cost:
+        # Beams can cost less than a true bound only by using the audit's tolerance.
         if not bound - report.cost <= _allowance(case, answer, report):
             reason = f"the bound {bound:.7g} is above {report.cost:.7g}, the cost of valid beams"
-            return _unanswered(case, answer, Status.FAILED, reason, supply.cost_floor(case))
-        served = False
-    if not served and bound > certificate.infeasibility_threshold(case):
-        return _unanswered(case, answer, Status.INFEASIBLE, _obstacle(case, answer.dual), np.inf)
-    if not (report is not None and report.passed and report.cost - bound < gap * report.scale):
+            return _without_beams(case, answer, Status.FAILED, reason, supply.cost_floor(case))
+        if bound > certificate.infeasibility_threshold(case):
+            return _infeasible(case, answer)
+    if not report.cost - bound < gap * report.scale:
         bound = max(bound, supply.cost_floor(case))
-    if report is None or answer.beams is None or answer.energy_beams is None:
-        reason = answer.reason or "the solver gave neither beams nor a proof that there are none"
-        return _unanswered(case, answer, Status.FAILED, reason, bound)
-    if not report.passed:
-        reason = _joined(report.finding, answer.reason)
-        failed = _unanswered(case, answer, Status.FAILED, reason, bound)
-        return replace(failed, violation=report.violation)
-
     bound = min(bound, report.cost)
-    if report.scale:
-        found = (report.cost - bound) / report.scale
-    else:  # nothing is consumed, but flows may still earn
-        found = 0.0 if report.cost - bound <= _rounding(case, report) else np.inf
-    optimal = found <= gap
+
+    proven_gap = _relative_gap(case, report, bound)
+    if proven_gap <= gap:
+        status = Status.OPTIMAL
+        message = f"proven within {gap:g} of the optimum"
+    else:
+        status = Status.FEASIBLE
+        message = _with_reason(f"the gap proven is {proven_gap:.1e}, not {gap:g}", answer.reason)
     return Solution(
         case=case,
-        status=Status.OPTIMAL if optimal else Status.FEASIBLE,
-        message=f"proven within {gap:g} of the optimum"
-        if optimal
-        else _joined(f"the gap proven is {found:.1e}, not {gap:g}", answer.reason),
+        status=status,
+        message=message,
         cost=report.cost,
         lower_bound=bound,
-        gap=found,
+        gap=proven_gap,
         scale=report.scale,
         violation=report.violation,
         beams=answer.beams,
@@ -77,34 +75,70 @@ def verdict(
     )
 
 
+def _relative_gap(case: Case, report: Audit, bound: float) -> float:
+    """Return `(cost − bound) / scale`."""
+    if report.scale != 0:
+        return (report.cost - bound) / report.scale
+    # Nothing is consumed, but flows may still earn. Only a bound that equals the cost proves it.
+    return 0.0 if report.cost - bound <= _rounding(case, report) else np.inf
+
+
 def _allowance(case: Case, answer: Answer, report: Audit) -> float:
-    """How far below a true bound the cost of beams can be, if they use the audit's tolerance.
+    """Return how far below a true bound the cost of beams can be, within the audit's tolerance.
 
     That is the tolerance times each multiplier times the size of its constraint. A bound that is
     any higher is false, whatever gave it.
     """
-    sizes, dual = report.scale, answer.dual
+    total = report.scale
+    dual = answer.dual
     if dual is not None and answer.beams is not None:
         stack = stack_of(case)
-        size = np.abs(stack.rows.bound)
-        size[: len(case.sinr)] = signal_to_noise(case, answer.beams) / report.sinr
-        limits = dual.power @ case.max_transmit_w + (dual.cap and dual.cap * case.grid_cap_w)
-        sizes += float(stack.multipliers(dual) @ size + limits)
-    return float(TOLERANCE * sizes + _rounding(case, report))
+        row_sizes = np.abs(stack.rows.bound)
+        # An SINR row's size is the interference and noise, over the noise.
+        row_sizes[: len(case.sinr)] = signal_to_noise(case, answer.beams) / report.sinr
+        limits = dual.power @ case.max_transmit_w
+        if dual.cap != 0:
+            limits += dual.cap * case.grid_cap_w
+        total += float(stack.multipliers(dual) @ row_sizes + limits)
+    return float(TOLERANCE * total + _rounding(case, report))
 
 
 def _rounding(case: Case, report: Audit) -> float:
+    """Return the rounding error to allow in a cost, whose terms may be large and cancel."""
     traded = case.price_spot @ (case.renewable_w + case.ahead_w)
     flows = useful_flows(case)
     flowing = (np.abs(flows.price) + case.price_spot.max()) @ flows.max_w
     return float(1e-12 * (abs(report.cost) + traded + flowing))
 
 
-def _joined(finding: str, reason: str) -> str:
+def _with_reason(finding: str, reason: str) -> str:
+    """Add the solver's own reason, if it gave one, to what the checks found."""
     return f"{finding}: {reason}" if reason else finding
 
 
-def _unanswered(case: Case, answer: Answer, status: Status, message: str, bound: float) -> Solution:
+def _infeasible_or_failed(
+    case: Case, answer: Answer, bound: float, reason: str, violation: float = np.nan
+) -> Solution:
+    """Judge an answer that has no valid beams. It has failed, unless its bound is a proof."""
+    if bound > certificate.infeasibility_threshold(case):
+        return _infeasible(case, answer)
+    bound = max(bound, supply.cost_floor(case))
+    return _without_beams(case, answer, Status.FAILED, reason, bound, violation)
+
+
+def _infeasible(case: Case, answer: Answer) -> Solution:
+    message = _why_infeasible(case, answer.dual)
+    return _without_beams(case, answer, Status.INFEASIBLE, message, np.inf)
+
+
+def _without_beams(
+    case: Case,
+    answer: Answer,
+    status: Status,
+    message: str,
+    bound: float,
+    violation: float = np.nan,
+) -> Solution:
     return Solution(
         case=case,
         status=status,
@@ -113,7 +147,7 @@ def _unanswered(case: Case, answer: Answer, status: Status, message: str, bound:
         lower_bound=bound,
         gap=np.nan,
         scale=np.nan,
-        violation=np.nan,
+        violation=violation,
         beams=np.zeros(case.channel.shape, complex),
         energy_beams=np.zeros((0, case.channel.shape[1]), complex),
         links=np.zeros(case.allowed_links.shape, bool),
@@ -126,44 +160,54 @@ def _unanswered(case: Case, answer: Answer, status: Status, message: str, bound:
     )
 
 
-def _obstacle(case: Case, dual: DualPoint | None) -> str:
-    """Name the constraints that a proof of infeasibility rests on. A search's has no one point."""
-    if dual is None and case.sleep_w is not None:
-        return "no choice of links and sleeping RRHs meets every constraint"
-    if dual is None:
+def _why_infeasible(case: Case, dual: DualPoint | None) -> str:
+    """Name the constraints that a proof of infeasibility rests on."""
+    if dual is None:  # a search proves it with many dual points, and reports none
+        if case.sleep_w is not None:
+            return "no choice of links and sleeping RRHs meets every constraint"
         return "no choice of links that fits the fronthaul can serve every terminal"
-    idle_w = least_draw_w(case) - case.renewable_w + useful_flows(case).drawn_range()[0]
-    idle_draw_w = np.maximum(idle_w, case.ahead_w).sum()
+
+    least_flow_draw_w, _ = useful_flows(case).drawn_range()
+    idle_need_w = least_draw_w(case) - case.renewable_w + least_flow_draw_w
+    idle_draw_w = np.maximum(idle_need_w, case.ahead_w).sum()
     if idle_draw_w > case.grid_cap_w:
         return (
             f"the grid cap of {case.grid_cap_w:g} W is below the {idle_draw_w:g} W that "
             "purchases and circuits draw before anything is radiated"
         )
-    weights: dict[str, float] = {}
+
     limits = ["the transmit power limits"]
     if dual.cap > 0 and not _proves_without_cap(case, dual):
-        limits = ["the grid cap", *limits]
+        limits.insert(0, "the grid cap")
+    shares: dict[str, float] = {}  # what each kind of demand adds to the bound
     stack = stack_of(case)
-    for name, y, bound in zip(
-        stack.rows.names, stack.multipliers(dual), stack.rows.bound, strict=True
-    ):
-        if bound < 0:
-            weights[name] = weights.get(name, 0) - y * bound
-        elif y > 0:
+    rows = zip(stack.rows.names, stack.multipliers(dual), stack.rows.bound, strict=True)
+    for name, multiplier, right_side in rows:
+        if right_side < 0:
+            shares[name] = shares.get(name, 0) - multiplier * right_side
+        elif multiplier > 0 and name not in limits:
             limits.append(name)
-    demands = [name for name, weight in weights.items() if weight >= 0.05 * max(weights.values())]
-    demands = demands or ["the circuits' needs"]  # flows that cannot reach them all at once
-    return f"{_listed(demands)} cannot be met within {_listed(list(dict.fromkeys(limits)))}"
+    demands = [name for name, share in shares.items() if share >= 0.05 * max(shares.values())]
+    if not demands:  # then it is the flows that cannot supply all the circuits at once
+        demands = ["the circuits' needs"]
+    return f"{_in_words(demands)} cannot be met within {_in_words(limits)}"
 
 
 def _proves_without_cap(case: Case, dual: DualPoint) -> bool:
-    """Whether the proof holds with `τ = 0`, once what `ν` loses has moved to `ρ`."""
+    """Whether the proof also holds with `τ = 0`.
+
+    That lowers `ν` to the spot price at most, so `ρ` is raised to keep the price of a watt.
+    """
     energy = np.minimum(dual.energy, case.price_spot)
     power = dual.power + (dual.energy - energy) / case.amplifier_efficiency
     uncapped = replace(dual, energy=energy, power=power, cap=0.0)
     return certificate.dual_value(case, uncapped) > supply.cost_ceiling(case)
 
 
-def _listed(names: list[str]) -> str:
-    shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+def _in_words(names: list[str]) -> str:
+    """Join names as "a, b and c". More than four become "a, b, c and 2 more"."""
+    if len(names) == 1:
+        return names[0]
+    if len(names) > 4:
+        names = [*names[:3], f"{len(names) - 3} more"]
+    return f"{', '.join(names[:-1])} and {names[-1]}"

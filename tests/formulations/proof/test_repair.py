@@ -9,7 +9,7 @@ from formulations.proof.repair import repair
 from tests.helpers import EXPECTED, reference_case
 
 
-def mended_gap(name, spoil):
+def repaired_gap(name, spoil):
     case = reference_case(name)
     spoilt = spoil(co.solve(case).dual)
     assert lower_bound(case, case.allowed_links, spoilt) == -np.inf
@@ -19,7 +19,7 @@ def mended_gap(name, spoil):
 
 @pytest.mark.parametrize("name", ["full", "no-energy-terminals", "power-limit-binds"])
 def test_sinr_multipliers_are_recovered_from_the_others(name):
-    assert abs(mended_gap(name, lambda dual: replace(dual, sinr=dual.sinr * 1.5))) < 1e-6
+    assert abs(repaired_gap(name, lambda dual: replace(dual, sinr=dual.sinr * 1.5))) < 1e-6
 
 
 @pytest.mark.parametrize("name", ["full", "grid-cap-binds", "macro-site"])
@@ -31,7 +31,7 @@ def test_the_bound_loses_no_more_than_the_point_is_off(name, error):
             dual, sinr=dual.sinr * up, harvest=dual.harvest * up, power=dual.power - 1e-9
         )
 
-    assert -1e-7 < mended_gap(name, spoil) < 3 * error
+    assert -1e-7 < repaired_gap(name, spoil) < 3 * error
 
 
 def test_any_numbers_give_a_true_bound():
