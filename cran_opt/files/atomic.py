@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from cran_opt.files.lock import locked
 from formulations.errors import InputError
 
-_LOCK = ".writer-lock"
-_PARTIAL = re.compile(r"(\.partial-[0-9a-f]{12})(\.[^.]+)?")
+_LOCK_SUFFIX = ".writer-lock"
+_PARTIAL = re.compile(r"(?P<stem>\.partial-[0-9a-f]{12})(\.[^.]+)?")
 
 
 class WriteError(InputError):
@@ -19,7 +20,7 @@ class WriteError(InputError):
 
 @contextmanager
 def replacing(path: Path, claimed: bool = False) -> Iterator[Path]:
-    """Yield a temporary path to write to, which becomes `path` once it is whole.
+    """Yield a temporary path to write to, which becomes `path` once it is complete.
 
     The temporary name starts with a dot, so Parquet readers pass over one that a crash left. The
     next write to the folder removes that. A caller that has `claimed` the folder does so itself,
@@ -32,12 +33,7 @@ def replacing(path: Path, claimed: bool = False) -> Iterator[Path]:
         with ExitStack() as stack:
             if not claimed:
                 _remove_abandoned(path.parent)
-                lock = path.with_name(name + _LOCK)
-                try:
-                    stack.enter_context(_locked(lock, wait_s=10))
-                except (OSError, NotImplementedError):
-                    # The file system has no locks, so nothing will take this write for abandoned.
-                    lock.unlink(missing_ok=True)
+                stack.enter_context(locked(path.with_name(name + _LOCK_SUFFIX), wait_s=10))
             stack.callback(temporary.unlink, missing_ok=True)
             yield temporary
             with temporary.open("rb+") as file:
@@ -51,27 +47,22 @@ def replacing(path: Path, claimed: bool = False) -> Iterator[Path]:
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """Remove the partial files of writers that were killed. A live writer holds its file's lock."""
-    with suppress(PermissionError):  # a folder may take files without listing them
-        for found in filter(None, map(_PARTIAL.fullmatch, os.listdir(folder))):
-            with (
-                suppress(OSError, NotImplementedError),
-                _locked(folder / (found[1] + _LOCK), wait_s=0),
-            ):
-                (folder / found[0]).unlink(missing_ok=True)
+    """Remove the partial files of writers that were killed.
 
-
-@contextmanager
-def _locked(path: Path, wait_s: float) -> Iterator[None]:
-    """Hold a lock, which the system lets go if this process is killed, and remove its file."""
-    from filelock import FileLock
-
-    with FileLock(path, wait_s):
-        try:
-            yield
-        finally:
-            with suppress(OSError):  # Windows cannot remove an open file, and does so on release
-                path.unlink()
+    Such a writer leaves a lock file that no one holds, while a live writer holds its lock.
+    """
+    try:
+        names = os.listdir(folder)
+    except PermissionError:  # a folder may take files without listing them
+        return
+    for name in names:
+        partial = _PARTIAL.fullmatch(name)
+        if partial is None:
+            continue
+        lock_name = partial["stem"] + _LOCK_SUFFIX
+        if lock_name in names:
+            with suppress(OSError), locked(folder / lock_name):
+                (folder / name).unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

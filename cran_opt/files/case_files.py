@@ -13,6 +13,7 @@ import numpy as np
 
 from cran_opt.files.atomic import write_text
 from cran_opt.files.folder import Format
+from cran_opt.files.ownership import require_replaceable
 from cran_opt.files.text import PathLike, parse_json, read_text, require_size
 from formulations.arrays import Complexes, Floats, numbers, one_each
 from formulations.errors import InputError, suggest
@@ -83,16 +84,13 @@ def write_case(case: Case, path: PathLike) -> None:
     if not isinstance(case, Case):
         raise InputError(f"write_case takes a Case and then a path, not {case!r:.60}.")
     file = Path(os.path.expanduser(path))
-    if os.path.exists(file) and not _is_replaceable(file):
-        raise InputError(f"{path} exists and is not a case file. Move it, or choose another name.")
+    require_replaceable(file, _is_case_file, "exists and is not a case file", "choose another name")
     text = _layout(_document(case)) + "\n"
     require_size(len(text), MAX_BYTES, path, "case file")
     write_text(file, text)
 
 
-def _is_replaceable(file: Path) -> bool:
-    if not file.is_file():
-        return False
+def _is_case_file(file: Path) -> bool:
     if file.stat().st_size == 0:  # as `tempfile` makes them: there is nothing to lose
         return True
     try:

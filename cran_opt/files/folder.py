@@ -1,16 +1,17 @@
-"""The folders that we write: the version of what they hold, and who may write to them."""
+"""The folders that we write: the version of what they hold, and one writer at a time."""
 
-import errno
 import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cran_opt.files.atomic import WriteError, write_text
+from cran_opt.files.lock import locked
+from cran_opt.files.ownership import is_ours
 from cran_opt.files.text import PathLike, read_text
 from formulations.errors import InputError
 
@@ -69,66 +70,38 @@ class Format:
 
 
 def as_folder(given: PathLike) -> Path:
+    """Turn what a user gave into a path, with `~` expanded."""
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
         raise InputError(f"Give the path of a folder, not {given!r:.60}.")
     return Path(os.path.expanduser(given))
 
 
-def is_ours(folder: Path, marker: str) -> bool:
-    """True if it holds the file `marker`, and False if it is new or empty. Others are refused."""
-    try:
-        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
-    except FileNotFoundError:
-        return False
-    except OSError as error:
-        raise InputError(f"Cannot use {folder}: {error.strerror}. Choose a folder.") from None
-    if names and marker not in names:
-        raise InputError(
-            f"{folder} is not empty (it holds {names[0]}), and has no {marker}. "
-            "Choose a new or an empty folder."
-        )
-    return bool(names)
-
-
 @contextmanager
 def claim(folder: Path, marker: str, writer: str) -> Iterator[None]:
-    """Be the only `writer`, such as "run", to a folder that is ours. A killed process lets go."""
-    from filelock import Timeout
+    """Be the only writer to a folder that is new, or is ours because it holds the file `marker`.
 
+    `writer` is a word for the message, such as "run" or "sweep".
+    """
     is_ours(folder, marker)  # so that not even the lock is put in a folder that is not
-    is_new = not folder.exists()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = _locked(folder / _LOCK)
-    except Timeout:
-        raise InputError(
-            f"Another {writer} is writing to {folder}. Wait for it, or choose another folder. "
-            f"If it was killed, on a file system with no locks, delete {folder / _LOCK}."
-        ) from None
-    except OSError as error:
-        raise WriteError(
-            f"Cannot write to {folder}: {error.strerror}. Choose a folder that you can write to."
-        ) from None
-    try:
+    with ExitStack() as stack:
+        if not folder.exists():
+            stack.callback(_remove_if_empty, folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(locked(folder / _LOCK))
+        except TimeoutError:
+            raise InputError(
+                f"Another {writer} is writing to {folder}. Wait for it, or choose another folder. "
+                f"If it was killed, on a file system with no locks, delete {folder / _LOCK}."
+            ) from None
+        except OSError as error:
+            raise WriteError(
+                f"Cannot write to {folder}: {error.strerror}. "
+                "Choose a folder that you can write to."
+            ) from None
         yield
-    finally:
-        with suppress(OSError):  # Windows cannot remove an open file, and does so on release
-            os.unlink(lock.lock_file)
-            if is_new:
-                folder.rmdir()  # only if nothing was written
-        lock.release()
 
 
-def _locked(path: Path) -> Any:
-    """The system's lock, or where it has none, as on some clusters, the file's mere existence."""
-    from filelock import FileLock, SoftFileLock
-
-    was_there = path.exists()
-    try:
-        return FileLock(path).acquire(timeout=0).lock
-    except (OSError, NotImplementedError) as error:
-        if getattr(error, "errno", errno.ENOSYS) not in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP):
-            raise
-    if not was_there:
-        path.unlink(missing_ok=True)  # the attempt made it
-    return SoftFileLock(path).acquire(timeout=0).lock
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
