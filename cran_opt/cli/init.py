@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from cran_opt.files.atomic import write_text
-from formulations.errors import InputError
+from cran_opt.files.ownership import require_replaceable
 
 
 @click.command("init")
@@ -27,7 +27,6 @@ def command(file: str) -> None:
         path /= "scenario.toml"
     elif not path.suffix:
         path = path.with_suffix(".toml")  # a bare name could be taken for a built-in scenario
-    if os.path.lexists(path):
-        raise InputError(f"{path} exists already. Choose another name, or remove it first.")
+    require_replaceable(path, fault="exists already", remedy="choose another name")
     write_text(path, template)
     click.echo(f"Wrote {path}. Edit it, then: cran-opt run {shlex.quote(str(path))}")

@@ -84,6 +84,7 @@ def command(
 
     from cran_opt.files.atomic import replacing
     from cran_opt.files.folder import as_folder
+    from cran_opt.files.ownership import is_replaceable
     from cran_opt.policy_lookup import find_policies
     from cran_opt.results.run_folder import PLOT, PLOT_MARK, is_our_plot
     from cran_opt.runs.job import Job
@@ -118,7 +119,7 @@ def command(
         )
         raise click.exceptions.Exit(SOLVER_FAILED) from None
     click.echo(result.summary())
-    if os.path.lexists(folder / PLOT) and not is_our_plot(folder):
+    if not is_replaceable(folder / PLOT, lambda _: is_our_plot(folder)):
         click.echo(f"\nThe tables are in {folder}. The {PLOT} that was there is left as it is.")
         return
     with replacing(folder / PLOT) as temporary:

@@ -11,9 +11,9 @@ import pandas as pd
 from cran_opt.files.atomic import replacing, write_text
 from cran_opt.files.folder import Format, as_folder
 from cran_opt.files.markup import csv_text, markdown_table
+from cran_opt.files.ownership import require_replaceable
 from cran_opt.files.text import PathLike
 from cran_opt.version import __version__
-from formulations.errors import InputError
 from formulations.options import SolveOptions
 
 FORMAT = Format("comparison")
@@ -27,8 +27,7 @@ def claimed(out: PathLike) -> Path:
         FORMAT.read(folder / INFO)
         return folder
     for path in (folder / TABLE, folder / PLOT):
-        if os.path.lexists(path):
-            raise InputError(f"{path} was not written by cran-opt. Choose another folder.")
+        require_replaceable(path)
     FORMAT.write(folder / INFO, {})
     return folder
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from cran_opt.datasets.sampling import IN_PARTS, chosen_frames, frames
 from cran_opt.files.atomic import replacing
+from cran_opt.files.ownership import require_replaceable
 from cran_opt.files.text import PathLike
 from cran_opt.many_cases import solutions
 from cran_opt.scenarios.scenario import Scenario, world_of
@@ -99,21 +100,22 @@ def dataset(
     return data
 
 
+def _is_dataset(path: Path) -> bool:
+    with (
+        suppress(OSError, KeyError, ValueError, zipfile.BadZipFile),
+        zipfile.ZipFile(path) as held,
+    ):
+        stated = str(np.lib.format.read_array(held.open("format.npy")))
+        return stated.startswith("cran-opt-dataset/")
+    return False
+
+
 def _writable(out: Any, size: int) -> Path:
     """Checked before the solves. Only a dataset is ever replaced."""
     if not isinstance(out, str | os.PathLike) or Path(out).suffix.lower() != ".npz":
         raise InputError(f"out is {out!r:.80}, but must be a file whose name ends in .npz.")
-    path, stated = Path(out).expanduser(), ""
-    if os.path.lexists(path):
-        with (
-            suppress(OSError, KeyError, ValueError, zipfile.BadZipFile),
-            zipfile.ZipFile(path) as held,
-        ):
-            stated = str(np.lib.format.read_array(held.open("format.npy")))
-        if not stated.startswith("cran-opt-dataset/"):
-            raise InputError(
-                f"{path} is not a dataset of cran-opt's. Move it, or choose another name."
-            )
+    path = Path(out).expanduser()
+    require_replaceable(path, _is_dataset, "is not a dataset of cran-opt's", "choose another name")
     folder = next(filter(os.path.exists, path.absolute().parents))
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"Cannot write {path}. Choose a folder that you can write to.")

@@ -1,6 +1,5 @@
 """A run's folder: plain files that load bit for bit, and `run.json`, which says what they are."""
 
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from cran_opt.files.atomic import WriteError, replacing
-from cran_opt.files.folder import Format, claim, is_ours
+from cran_opt.files.folder import Format, claim
+from cran_opt.files.ownership import is_ours, require_replaceable
 from cran_opt.files.text import existing_file
 from cran_opt.results.identity import differences, from_version_1, scenario_identity
 from cran_opt.results.tables import TABLES, TIME_TYPE
@@ -75,10 +75,7 @@ def save(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, An
 def check_free(folder: Path, info: Mapping[str, Any], scenario: Scenario) -> None:
     """Refuse a folder in which this run would replace a file that we did not write."""
     for name in sorted(_files(info, bool(scenario._data)) - _written(folder)):
-        if os.path.lexists(folder / name):
-            raise InputError(
-                f"{folder / name} was not written by cran-opt. Move it, or choose another folder."
-            )
+        require_replaceable(folder / name)
 
 
 def begin(folder: Path, info: Mapping[str, Any], scenario: Scenario) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 from cran_opt.files.atomic import replacing
 from cran_opt.files.folder import Format
 from cran_opt.files.markup import csv_text
+from cran_opt.files.ownership import require_replaceable
 from cran_opt.files.text import read_bytes
 from cran_opt.studies.captions import PageSection
 from cran_opt.studies.contents import ENTRIES, Entry
@@ -100,13 +101,11 @@ class Folder:
     def check(self, names: Iterable[str]) -> None:
         """Refuse if one of these files is there, and is not ours."""
         for name in names:
-            path = self.path / name
-            if os.path.lexists(path) and not self._is_ours(path):
-                how = "was changed since" if name in self._digests else "is not a file that"
-                raise InputError(
-                    f"{path} {how} `cran-opt figures` wrote{' it' * (name in self._digests)}, so "
-                    "it is not replaced. Move or delete it, or choose another folder with --out."
-                )
+            fault = "is not a file that `cran-opt figures` wrote"
+            if name in self._digests:
+                fault = "was changed since `cran-opt figures` wrote it"
+            remedy = "choose another folder with --out"
+            require_replaceable(self.path / name, self._is_ours, fault, remedy)
 
     def check_options(self, entry: Entry, options: Options) -> None:
         """Refuse if the folder has this figure, drawn with other options."""

@@ -14,6 +14,7 @@ import pandas as pd
 from cran_opt.files.atomic import WriteError
 from cran_opt.files.folder import as_folder
 from cran_opt.files.markup import latex_table
+from cran_opt.files.ownership import is_ours
 from cran_opt.files.text import PathLike
 from cran_opt.pairing import GAIN, gain_column
 from cran_opt.policy_lookup import OWN
@@ -193,8 +194,7 @@ class Sweep:
             raise InputError(f"{target} is inside the sweep's own folder. Choose another.")
         staging = target.with_name(f".cran-opt-staging-{target.name}")
         try:
-            if target.exists() and any(target.iterdir()):
-                raise InputError(f"{target} is not empty. Choose a new or an empty folder.")
+            is_ours(target, marker=None)  # it refuses a folder that is not empty
             shutil.rmtree(staging, ignore_errors=True)
             shutil.copytree(self.folder, staging, ignore=shutil.ignore_patterns(".*"))
             if target.exists():
