@@ -2,10 +2,10 @@
 
 import math
 import re
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,14 @@ from formulations.errors import InputError, suggest
 
 MAX_BYTES = 4 * 2**30
 MAX_ENTRIES = 2**26  # 1 GiB of complex numbers
+_MAX_NPY_BYTES = 16 * MAX_ENTRIES + 2**16  # with room for the header
 JOIN_PARTS = (
     "If the real and imaginary parts are stored apart, join them and save that: "
     "H = H_real + 1j * H_imag."
 )
 
-# What a file holds under each name. Text and objects cannot be channels, and are left out.
+# What a file holds under each name: `_NUMBERS`, `_LINK`, "struct" or a key of `_UNREAD`.
+# Text and objects cannot be channels, and are left out.
 Contents = Mapping[str, str]
 _NUMBERS = "numbers"
 _MAX_LINKS = 4  # soft links in a row, which may form a loop
@@ -43,8 +45,7 @@ def read_array(path: PathLike, variable: str | None) -> NDArray[Any]:
         if start.startswith(b"\x93NUMPY"):
             if variable is not None:
                 raise InputError("A .npy file holds one array with no name. Leave variable out.")
-            with file.open("rb") as stream:
-                return _read_npy(stream)
+            return _read_npy(file)
         if start.startswith(b"PK"):
             return _read_npz(file, variable)
         if b"\x89HDF" in (start[:4], start[512:516]):
@@ -65,29 +66,52 @@ def read_array(path: PathLike, variable: str | None) -> NDArray[Any]:
     raise InputError("This is not a .npy, .npz, .mat or HDF5 file. Save the array with numpy.save.")
 
 
-def _read_npy(stream: IO[bytes]) -> NDArray[Any]:
-    npy = np.lib.format
-    old = npy.read_magic(stream) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
-    if dtype.kind not in "iufc":
-        raise InputError(
-            f"The array holds {dtype} values, not numbers, and pickled objects are never loaded. "
-            "Save one complex array."
-        )
-    _require_entries(shape)
-    stream.seek(0)
-    return npy.read_array(stream, allow_pickle=False)
+def _read_npy(file: Path) -> NDArray[Any]:
+    with _refusing_objects():
+        mapped = np.load(file, mmap_mode="r", allow_pickle=False)  # this reads only the header
+    _require_numbers(mapped)
+    return np.array(mapped)
 
 
 def _read_npz(file: Path, variable: str | None) -> NDArray[Any]:
-    with zipfile.ZipFile(file) as archive:
-        names = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
+    with np.load(file, allow_pickle=False) as archive:
+        members = archive.zip.namelist()
+        names = [member.removesuffix(".npy") for member in members if member.endswith(".npy")]
         if not names:
             raise InputError(
                 "This archive holds no NumPy array. Unpack it, or save the array with numpy.save."
             )
-        with archive.open(f"{_choose(variable, dict.fromkeys(names, _NUMBERS))}.npy") as stream:
-            return _read_npy(stream)
+        member = _choose(variable, dict.fromkeys(names, _NUMBERS)) + ".npy"
+        # An array in an archive cannot be mapped, so its size stands in for its shape.
+        if archive.zip.getinfo(member).file_size > _MAX_NPY_BYTES:
+            raise InputError(
+                f"The array is too large: the limit is {MAX_ENTRIES:,} entries. "
+                "Keep only the frames that you need."
+            )
+        with _refusing_objects():
+            array = archive[member]
+    _require_numbers(array)
+    return np.asarray(array)
+
+
+@contextmanager
+def _refusing_objects() -> Iterator[None]:
+    """NumPy raises the same error for an array of objects as for a damaged one."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(
+            f"The array is damaged or cut short, or holds objects ({error!s:.100}), and pickled "
+            "objects are never loaded. Save one complex array with numpy.save."
+        ) from None
+
+
+def _require_numbers(array: NDArray[Any]) -> None:
+    if array.dtype.kind not in "iufc":
+        raise InputError(
+            f"The array holds {array.dtype} values, not numbers. Save one complex array."
+        )
+    _require_entries(array.shape)
 
 
 def _read_matlab(file: Path, variable: str | None) -> NDArray[Any]:
@@ -117,7 +141,7 @@ def _read_matlab(file: Path, variable: str | None) -> NDArray[Any]:
 
 
 def _matlab_variables(file: Path) -> Iterator[tuple[str, tuple[int, ...], str]]:
-    """The name, shape and class of each."""
+    """The name, shape and class of each variable in a MATLAB file older than v7.3."""
     from scipy.io.matlab import matfile_version, varmats_from_mat, whosmat
 
     with file.open("rb") as stream:
@@ -154,7 +178,7 @@ def _read_hdf5(file: Path, variable: str | None) -> NDArray[Any]:
 
     contents: dict[str, str] = {}
 
-    def note(name: str, item: Any) -> None:
+    def add_item(name: str, item: Any) -> None:
         kind = item.attrs.get("MATLAB_class", "double")
         kind = kind.decode() if isinstance(kind, bytes) else kind
         is_inner = name.startswith("#") or name.rpartition("/")[0] in contents
@@ -166,29 +190,35 @@ def _read_hdf5(file: Path, variable: str | None) -> NDArray[Any]:
             if h5py.check_ref_dtype(item.dtype):
                 # Each field of a struct array is a list of references, with no class of its own.
                 struct = name.rpartition("/")[0]
-                is_field = bool(struct) and kind != "cell"
-                contents[struct if is_field else name] = "struct array" if is_field else "cell"
+                if struct and kind != "cell":
+                    contents[struct] = "struct array"
+                else:
+                    contents[name] = "cell"
             elif item.dtype.kind in "iufcV" and re.fullmatch(_MATLAB_NUMBERS, kind):
                 contents[name] = _NUMBERS
 
-    def note_links(name: str, group: Any) -> None:
-        for key in group if isinstance(group, h5py.Group) else ():
+    def add_links(name: str, group: Any) -> None:
+        if not isinstance(group, h5py.Group):
+            return
+        for key in group:
             if isinstance(group.get(key, getlink=True), h5py.ExternalLink):
                 contents[f"{name}/{key}".lstrip("/")] = _LINK
 
     with h5py.File(file, "r") as store:
         # This meets each array once, however many names it has, and follows no link.
-        store.visititems(note)
-        note_links("", store)
-        store.visititems(note_links)
+        store.visititems(add_item)
+        add_links("", store)
+        store.visititems(add_links)
         named = (variable or "").strip("/")
-        if named and (item := _within_file(store, named)) is not None:
-            note(named, item)
+        item = _within_file(store, named) if named else None
+        if item is not None:
+            add_item(named, item)
         dataset = store[_choose(variable, contents)]
         _require_entries(dataset.shape)
         is_matlab = store.userblock_size > 0 or "MATLAB_class" in dataset.attrs
         array = np.asarray(dataset[()])
-    if parts := array.dtype.names:
+    parts = array.dtype.names
+    if parts:  # complex numbers, stored as fields such as "real" and "imag"
         if [part[0].lower() for part in sorted(parts, key=str.lower)] != ["i", "r"]:
             raise InputError(f"The array has the fields {_listed(parts)}. Save one complex array.")
         imaginary, real = sorted(parts, key=str.lower)
@@ -219,6 +249,11 @@ def _choose(variable: str | None, contents: Contents) -> str:
     names = list(contents) if variable is None else _matches(variable, contents)
     if len(names) == 1 and contents[names[0]] == _NUMBERS:
         return names[0]
+    raise InputError(_why_no_array(variable, names, contents))
+
+
+def _why_no_array(variable: str | None, names: list[str], contents: Contents) -> str:
+    """The message for a file in which `names`, the candidates, are not one numeric array."""
     shown = {name: contents[name] for name in names or contents}
     listing = _listed([_described(name, kind) for name, kind in shown.items()])
     unread = [name for name, kind in shown.items() if kind in _UNREAD]
@@ -226,7 +261,8 @@ def _choose(variable: str | None, contents: Contents) -> str:
     if not names:
         advice.append(f"The file has no numeric array {variable!r}. It holds {listing}.")
         nearest = suggest(str(variable), contents)
-        advice += [nearest] if nearest.startswith("Did") else []
+        if nearest.startswith("Did"):
+            advice.append(nearest)
     elif len(names) > 1:
         advice.append(f"The file holds {listing}.")
     if set(shown.values()) - {_LINK, *_UNREAD}:
@@ -243,11 +279,15 @@ def _choose(variable: str | None, contents: Contents) -> str:
         )
     if len(names) > 1 and any(re.search("(?i)im|[iq]$|phase|angle", name) for name in names):
         advice.append(JOIN_PARTS)
-    raise InputError(" ".join(advice))
+    return " ".join(advice)
 
 
 def _matches(variable: str, contents: Contents) -> list[str]:
-    """The name that is meant, or those within the struct or group that is, or a cell around it."""
+    """The names that `variable` may mean.
+
+    These are the name itself in any letter case, or else the names within that struct or group, or
+    else a cell or a link that contains it.
+    """
     if variable in contents:
         return [variable]
     alike = [name for name in contents if _parts(name) == _parts(variable)]
@@ -258,6 +298,7 @@ def _matches(variable: str, contents: Contents) -> list[str]:
 
 
 def _parts(name: str) -> list[str]:
+    """The steps of a path such as "channel.H", "drop1/H" or "H{1}", in lower case."""
     return re.findall(r"[^./(){}]+", name.lower())
 
 

@@ -1,10 +1,15 @@
-"""Case files: one subproblem as JSON, in watts and linear ratios."""
+"""Case files: one subproblem as JSON, in watts and linear ratios.
+
+`_KEYS` maps each argument of `Case` to its key in the file, for reading and for writing. This file
+checks the keys, and that values are numbers. `Case` checks their sizes and ranges. The checks do
+not use pydantic, since importing it takes about as long as all the rest of reading a case.
+"""
 
 import json
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -14,7 +19,7 @@ import numpy as np
 from cran_opt.files.atomic import write_text
 from cran_opt.files.folder import Format
 from cran_opt.files.ownership import require_replaceable
-from cran_opt.files.text import PathLike, parse_json, read_text, require_size
+from cran_opt.files.text import PathLike, parse_json, read_bytes, require_size
 from formulations.arrays import Complexes, Floats, numbers, one_each
 from formulations.errors import InputError, suggest
 from formulations.problem.case import (
@@ -55,6 +60,7 @@ _KEYS = {
     "constraints": "constraints",
     "flows": "flows",
 }
+# The keys that may be left out, or be null.
 _OPTIONAL = {
     "energy",
     "information.error_variance",
@@ -72,9 +78,9 @@ _OPTIONAL = {
 
 def read_case(path: PathLike) -> Case:
     """Read a case from a JSON file. `write_case` is the exact inverse."""
-    text = read_text(path, MAX_BYTES, "case file")
+    data = read_bytes(path, MAX_BYTES, "case file")
     try:
-        return _case(parse_json(text))
+        return _read_document(parse_json(data))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -94,40 +100,56 @@ def _is_case_file(file: Path) -> bool:
     if file.stat().st_size == 0:  # as `tempfile` makes them: there is nothing to lose
         return True
     try:
-        _upgraded(parse_json(read_text(file, MAX_BYTES, "case file")))
+        _upgraded(parse_json(read_bytes(file, MAX_BYTES, "case file")))
     except InputError:
         return False
     return True
 
 
-def _case(document: Any) -> Case:
-    sections = dict.fromkeys(key.partition(".")[0] for key in _KEYS.values())
-    given = _entries(_upgraded(document), "", ["format", *sections])
-    for section in sections:
-        names = [key.partition(".")[2] for key in _KEYS.values() if key.startswith(f"{section}.")]
-        if names and section in given:
-            entries = _entries(given[section], section, names)
-            given.update({f"{section}.{name}": value for name, value in entries.items()})
+def _read_document(document: Any) -> Case:
+    given = _by_dotted_key(_upgraded(document))
     arguments = {name: _argument(key, given[key]) for name, key in _KEYS.items() if key in given}
     try:
         return Case(**arguments)
     except InputError as error:
         # A message of `Case` starts with its argument's name, or with two joined by "and".
-        names_first = r"^\w+|(?<=^channel and )\w+"
-        message = re.sub(names_first, lambda word: _KEYS.get(word[0], word[0]), str(error))
+        # The user needs the keys of the file in their place.
+        leading_names = r"^\w+|(?<=^channel and )\w+"
+        message = re.sub(leading_names, lambda name: _KEYS.get(name[0], name[0]), str(error))
         raise InputError(message) from None
 
 
+def _by_dotted_key(document: Any) -> dict[str, Any]:
+    """The file's values under keys such as "rrh.circuit_w", once the keys are checked."""
+    inner_keys: dict[str, list[str]] = {}
+    for key in _KEYS.values():
+        outer, _, inner = key.partition(".")
+        inner_keys.setdefault(outer, [])
+        if inner:
+            inner_keys[outer].append(inner)
+    given = _entries(document, "", ["format", *inner_keys])
+    for outer, names in inner_keys.items():
+        if names and outer in given:
+            for name, value in _entries(given[outer], outer, names).items():
+                given[f"{outer}.{name}"] = value
+    return given
+
+
 def _upgraded(document: Any) -> Any:
-    entries = document.items() if isinstance(document, dict) else ()
-    stated = next((value for key, value in entries if key.strip().lower() == "format"), None)
-    if stated is None:
-        raise InputError(f'A case file is a JSON object with the key "format": "{FORMAT}".')
-    return FORMAT.upgraded(document, stated)
+    """The document in the current version of the format, which it must state."""
+    if isinstance(document, dict):
+        for key, stated in document.items():
+            if key.strip().lower() == "format" and stated is not None:
+                return FORMAT.upgraded(document, stated)
+    raise InputError(f'A case file is a JSON object with the key "format": "{FORMAT}".')
 
 
 def _entries(table: Any, place: str, names: Iterable[str]) -> dict[str, Any]:
-    """An object's entries by their proper names, less the nulls. None is unknown or missing."""
+    """The entries of the JSON object at the dotted key `place`, without those that are null.
+
+    `names` are the keys that it may have, in any letter case. An unknown key is refused, and so is
+    a missing one that is not optional.
+    """
     keys = {name: f"{place}.{name}" if place else name for name in names}
     if not isinstance(table, dict):
         raise InputError(f"{place} must be an object with the keys {', '.join(keys)}.")
@@ -152,34 +174,43 @@ def _unknown_key(typed: str, place: str, names: Iterable[str]) -> str:
     advice = f"It belongs at {' or '.join(homes)}." if homes else suggest(typed, names)
     if typed.lower().endswith(("_db", "_dbm")):
         advice += " Convert the value too: a case file is in watts and linear ratios."
-    return f"Unknown key {typed!r}{f' in {place}' if place else ''}. {advice}"
+    where = f" in {place}" if place else ""
+    return f"Unknown key {typed!r}{where}. {advice}"
 
 
 def _argument(key: str, value: Any) -> Any:
+    """The value of a key, as `Case` takes it."""
     if key.endswith("channel"):
         return _complex_matrix(key, value)
-    if key not in ("constraints", "flows"):
-        return _numbers(key, value)
-    make, most = (_flow, MAX_FLOWS) if key == "flows" else (_constraint, MAX_CONSTRAINTS)
-    listed, made = value if isinstance(value, list) else [value], []
-    if len(listed) > most:
-        raise InputError(f"{key} has {len(listed)} entries. The limit is {most}.")
-    for place, table in enumerate(listed, 1):
+    if key == "constraints":
+        return _objects(key, value, _constraint, MAX_CONSTRAINTS)
+    if key == "flows":
+        return _objects(key, value, _flow, MAX_FLOWS)
+    return _numbers(key, value)
+
+
+def _objects(key: str, value: Any, read: Callable[[Any], Any], limit: int) -> list[Any]:
+    """Read each of a list of JSON objects. A single object stands for a list of one."""
+    tables = value if isinstance(value, list) else [value]
+    if len(tables) > limit:
+        raise InputError(f"{key} has {len(tables)} entries. The limit is {limit}.")
+    objects = []
+    for position, table in enumerate(tables, 1):
         try:
-            made.append(make(table))
+            objects.append(read(table))
         except InputError as error:
-            raise InputError(f"In {key.removesuffix('s')} {place}: {error}") from None
-    return made
+            raise InputError(f"In {key.removesuffix('s')} {position}: {error}") from None
+    return objects
 
 
-def _constraint(table: Any) -> Any:
+def _constraint(table: Any) -> Constraint:
     entries = _entries(table, "constraints", ["matrix", "bound", "name"])
     entries["matrix"] = _complex_matrix("constraints.matrix", entries["matrix"])
     entries["bound"] = _numbers("constraints.bound", entries["bound"])
     return Constraint(**entries)
 
 
-def _flow(table: Any) -> Any:
+def _flow(table: Any) -> Flow:
     entries = _entries(table, "flows", [field.name for field in fields(Flow)])
     for name, value in entries.items():
         number = one_each(name, _numbers(name, value), 1, "flow", name == "max_w").item()
@@ -190,6 +221,7 @@ def _flow(table: Any) -> Any:
 
 
 def _complex_matrix(key: str, table: Any) -> Complexes:
+    """A matrix from its parts `re` and `im`, either of which may be one number for all."""
     parts = _entries(table, key, ["re", "im"])
     real, imaginary = (_numbers(f"{key}.{part}", parts[part]) for part in ("re", "im"))
     if real.shape != imaginary.shape and real.ndim and imaginary.ndim:
@@ -202,16 +234,16 @@ def _complex_matrix(key: str, table: Any) -> Complexes:
 
 
 def _numbers(key: str, value: Any) -> Floats:
-    """A number, a list or a matrix. A number may be in quotes."""
+    """Read a number, a list or a matrix. A number may be in quotes, and a limit may be null."""
     is_limit = key in ("rrh.fronthaul_bps_hz", "grid_cap_w", "max_w")
 
-    def plain(item: Any, depth: int) -> Any:
+    def floats(item: Any, depth: int) -> Any:
         if isinstance(item, list):
             if depth == 2:
                 raise InputError(f"{key} is nested too deeply. The limit is a list of lists.")
             if len(item) > MAX_ANTENNAS:
                 raise InputError(f"{key} has a list of {len(item)}. The limit is {MAX_ANTENNAS}.")
-            return [entry if type(entry) is float else plain(entry, depth + 1) for entry in item]
+            return [entry if type(entry) is float else floats(entry, depth + 1) for entry in item]
         if item is None and is_limit:
             return math.inf
         if type(item) in (float, str) or (type(item) is bool and key == "allowed_links"):
@@ -224,16 +256,18 @@ def _numbers(key: str, value: Any) -> Floats:
             "Write numbers like 0.5 or 1e-9, with no unit."
         )
 
-    return numbers(key, plain(value, 0), infinite=is_limit)
+    return numbers(key, floats(value, 0), infinite=is_limit)
 
 
 def _document(case: Case) -> dict[str, Any]:
+    """The JSON object for a case, without the optional parts that it does not use."""
     document: dict[str, Any] = {"format": str(FORMAT)}
     for name, key in _KEYS.items():
         section, _, last = key.rpartition(".")
         table = document.setdefault(section, {}) if section else document
-        if (value := getattr(case, name)) is not None:
-            table[last] = _plain(value)
+        value = getattr(case, name)
+        if value is not None:
+            table[last] = _as_json(value)
     unused = {
         "energy": len(case.energy_channel) == 0,
         "grid_cap_w": math.isinf(case.grid_cap_w),
@@ -244,14 +278,14 @@ def _document(case: Case) -> dict[str, Any]:
     return {key: value for key, value in document.items() if not unused.get(key)}
 
 
-def _plain(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
     """A field of a case as JSON's own types. JSON has no infinity, so no limit is null."""
     if isinstance(value, tuple):
-        return list(map(_plain, value))
+        return list(map(_as_json, value))
     if isinstance(value, Constraint):
-        return {"name": value.name, "matrix": _plain(value.matrix), "bound": value.bound}
+        return {"name": value.name, "matrix": _as_json(value.matrix), "bound": value.bound}
     if isinstance(value, Flow):
-        return vars(value) | {"max_w": _plain(value.max_w)}
+        return vars(value) | {"max_w": _as_json(value.max_w)}
     array = np.asarray(value)
     if array.dtype.kind == "c":
         return {"re": array.real.tolist(), "im": array.imag.tolist()}

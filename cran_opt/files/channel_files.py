@@ -79,6 +79,7 @@ def axis_names(axes: str | Sequence[str]) -> tuple[str, ...]:
 
 
 def _advice(name: str, axis: int) -> str:
+    """What to do about an axis whose name is not one of `AXES`."""
     for words, advice in _OTHER_NAMES.items():
         if re.fullmatch(words, name) or re.fullmatch(words, name + "s"):
             return advice.format(axis=axis)
@@ -89,7 +90,8 @@ def _advice(name: str, axis: int) -> str:
 
 
 def _arrange(array: Complexes, names: tuple[str, ...]) -> Complexes:
-    if array.ndim > len(names) == array.squeeze().ndim:
+    """Reorder and join the named axes into frames × terminals × antennas."""
+    if array.squeeze().ndim == len(names):  # axes of length 1 need no name
         array = array.squeeze()
     if array.ndim != len(names) or array.size == 0:
         advice = "Name each axis, in order, and let none be empty."

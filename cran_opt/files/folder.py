@@ -12,7 +12,7 @@ from typing import Any
 from cran_opt.files.atomic import WriteError, write_text
 from cran_opt.files.lock import locked
 from cran_opt.files.ownership import is_ours
-from cran_opt.files.text import PathLike, read_text
+from cran_opt.files.text import PathLike, read_bytes
 from formulations.errors import InputError
 
 Document = dict[str, Any]
@@ -23,35 +23,44 @@ _LOCK = ".cran-opt-lock"
 
 @dataclass(frozen=True)
 class Format:
-    """A stored format, such as `cran-opt-run/1`. Each upgrade leads to the next version."""
+    """A stored format, such as `cran-opt-run/1`.
+
+    `upgrades[0]` turns a document of version 1 into one of version 2, and so on. So the current
+    version is one more than the number of upgrades.
+    """
 
     name: str
     upgrades: tuple[Callable[[Document], Document], ...] = ()
 
+    @property
+    def version(self) -> int:
+        return len(self.upgrades) + 1
+
     def __str__(self) -> str:
-        return f"cran-opt-{self.name}/{len(self.upgrades) + 1}"
+        return f"cran-opt-{self.name}/{self.version}"
 
     def upgraded(self, document: Document, stated: Any) -> Document:
-        """A document of the `stated` format, as the current version would hold it."""
+        """Bring a document of the `stated` format up to the current version."""
         found = re.fullmatch(
             rf"cran-opt-{self.name}/0*([1-9]\d{{0,8}})", str(stated).strip().lower()
         )
         if not found:
             raise InputError(f'Its format is {stated!r:.60}, but a {self.name} file has "{self}".')
-        if int(found[1]) > len(self.upgrades) + 1:
+        stated_version = int(found[1])
+        if stated_version > self.version:
             raise InputError(
                 f"Its format, {stated}, is newer than this version reads ({self}). "
                 "Upgrade cran-opt."
             )
-        for upgrade in self.upgrades[int(found[1]) - 1 :]:
+        for upgrade in self.upgrades[stated_version - 1 :]:
             document = upgrade(document)
         return document
 
     def read(self, path: Path) -> Document:
-        """What `write` wrote, in this release or an earlier one."""
+        """Read what `write` wrote, in this release or an earlier one."""
         try:
-            content = json.loads(read_text(path, _MAX_BYTES, f"{self.name} file"))
-        except (json.JSONDecodeError, RecursionError) as error:
+            content = json.loads(read_bytes(path, _MAX_BYTES, f"{self.name} file"))
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(
                 f"{path} is damaged, or is not cran-opt's: {error}. "
                 "Restore it, or choose another folder."
@@ -65,7 +74,7 @@ class Format:
             raise InputError(f"{path}: {error}") from None
 
     def write(self, path: Path, content: Mapping[str, Any], **options: Any) -> None:
-        """A JSON object that states its format. `options` are those of `json.dumps`."""
+        """Write a JSON object that states its format. `options` are those of `json.dumps`."""
         write_text(path, json.dumps({"format": str(self), **content}, indent=1, **options) + "\n")
 
 

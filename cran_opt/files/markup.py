@@ -7,7 +7,7 @@ import pandas as pd
 
 
 def number(value: float, digits: int = 4) -> str:
-    """So many significant digits, or all of a larger number's whole digits. NaN is a dash."""
+    """Format to `digits` significant digits, or a larger number as an integer. NaN is a dash."""
     if pd.isna(value):
         return "-"
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
@@ -22,11 +22,17 @@ def share(value: float) -> str:
 
 
 def markdown_table(rows: Iterable[Iterable[object]], aligned: bool = False) -> str:
-    """The first row is the header. `aligned` pads the columns, for a terminal."""
-    cells = [list(map(str, row)) for row in rows]
-    widths = [max(map(len, column)) * aligned for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * (width or 3) for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+    """A table whose first row is the header. `aligned` pads the columns, for a terminal."""
+    header, *body = [[str(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
+    if not aligned:
+        widths = [0] * len(header)
+    rule = ["-" * width if width else "---" for width in widths]
+    lines = []
+    for row in [header, rule, *body]:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
 
 
 _LATEX = {
@@ -42,25 +48,29 @@ _LATEX = {
 }
 
 
-def latex_table(rows: Iterable[Iterable[object]], texts: int) -> str:
-    """A booktabs table. The first row is the header, and the first `texts` columns are words."""
-
-    def cell(value: object, is_text: bool) -> str:
-        text = " ".join(str(value).split())
-        if is_text:
-            return text.translate(str.maketrans(_LATEX))
-        text = text.replace("±", _LATEX["±"]).replace("%", _LATEX["%"])
-        text = re.sub(r"(?<!e)-(?=\d)", "$-$", text)
-        return re.sub(r"(-?)inf", r"$\1\\infty$", text)
-
-    cells = [[cell(v, not r or k < texts) for k, v in enumerate(row)] for r, row in enumerate(rows)]
-    header, *body = (" & ".join(row) + r" \\" for row in cells)
-    columns = "l" * texts + "r" * (len(cells[0]) - texts)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body]
+def latex_table(rows: Iterable[Iterable[object]], text_columns: int) -> str:
+    """A booktabs table. The first row is the header. Numbers follow the first `text_columns`."""
+    header, *body = [[" ".join(str(value).split()) for value in row] for row in rows]
+    alignment = "l" * text_columns + "r" * (len(header) - text_columns)
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
+    lines += [" & ".join(map(_latex_text, header)) + r" \\", r"\midrule"]
+    for row in body:
+        cells = [*map(_latex_text, row[:text_columns]), *map(_latex_number, row[text_columns:])]
+        lines.append(" & ".join(cells) + r" \\")
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
+def _latex_text(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def _latex_number(text: str) -> str:
+    text = text.replace("±", _LATEX["±"]).replace("%", _LATEX["%"])
+    text = re.sub(r"(?<!e)-(?=\d)", "$-$", text)
+    return re.sub(r"(-?)inf", r"$\1\\infty$", text)
+
+
 def csv_text(table: pd.DataFrame, float_format: str | None = None) -> str:
-    """A user's text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """A table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe first."""
     safe = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
     return safe.to_csv(index=False, float_format=float_format, lineterminator="\n")

@@ -1,5 +1,6 @@
 """Read users' files however they were saved, within a limit on size."""
 
+import codecs
 import json
 import os
 from collections import Counter
@@ -7,17 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from formulations.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
 _POINTER_BYTES = 1024  # a Git LFS pointer is smaller
 
-# Each with its rank. Left to rank them as prose, the library takes "−5" in UTF-8 for "âˆ’5".
-_ENCODINGS = {"utf_8": 0, "cp1252": 1, "latin_1": 2}
-_ENCODINGS |= dict.fromkeys(["utf_16", "utf_16_le", "utf_16_be", "utf_32"], 3)
+# Text with no byte-order mark is in the first of these that can decode it. Latin-1 decodes any
+# bytes, so the digits of a file survive even where its names are in an encoding not listed here.
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 
 
 def existing_file(path: PathLike, max_bytes: int, what: str) -> Path:
@@ -78,17 +77,28 @@ def read_text(path: PathLike, max_bytes: int, what: str) -> str:
 
 
 def decode(data: bytes, path: PathLike, what: str, encoding: str | None = None) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, or from the encoding given."""
-    try:
-        text = data.decode(encoding) if encoding else _text_of(data)
-    except ValueError:
-        raise InputError(f"{path} is not {encoding or 'valid'} text. Save it as UTF-8.") from None
+    """Turn bytes into text with `\\n` ending every line.
+
+    With no `encoding`, it may be UTF-8, Windows-1252, or UTF-16 or UTF-32 with a byte-order mark.
+    """
+    from bs4 import UnicodeDammit  # slow to import
+
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
+        return ""  # the library would log that it could not decode an empty file
+    if encoding is None:
+        text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
+    else:
+        try:
+            text = data.decode(encoding)
+        except ValueError:
+            raise InputError(f"{path} is not {encoding} text. Save it as UTF-8.") from None
     text = text.lstrip("\ufeff").rstrip("\x1a\x00")  # old Windows tools mark the end of a file
     if "\x00" in text:
         line = text.count("\n", 0, text.index("\x00")) + 1
         raise InputError(
-            f"{path} has a NUL character in line {line}, so it is not text. Check that it is "
-            f"the right {what}, or remove the character."
+            f"{path} has a NUL character in line {line}, so it is not text, or is UTF-16 with no "
+            f"byte-order mark. Check that it is the right {what}. Then save it as UTF-8, or "
+            "remove the character."
         )
     if "\r" in text:
         # Python's csv module writes "\r\r\n" on Windows unless it is told not to.
@@ -96,19 +106,20 @@ def decode(data: bytes, path: PathLike, what: str, encoding: str | None = None) 
     return text
 
 
-def _text_of(data: bytes) -> str:
-    found = from_bytes(data, cp_isolation=[*_ENCODINGS], threshold=10, preemptive_behaviour=False)
-    return str(min(found, key=lambda one: ("\0" in str(one)[:20], _ENCODINGS[one.encoding], one)))
+def parse_json(text: str | bytes) -> Any:
+    """Parse JSON in which no object repeats a key. Every number becomes a float.
 
-
-def parse_json(text: str) -> Any:
-    """JSON in which no object repeats a key. Every number is a float."""
+    Bytes may be UTF-8, UTF-16 or UTF-32, which the `json` module tells apart by itself.
+    """
     if not text.strip():
         raise InputError("The file is empty.")
     try:
         return json.loads(text, object_pairs_hook=_without_repeats, parse_int=float)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"Line {line} is not Unicode text. Save the file as UTF-8.") from None
     except json.JSONDecodeError as error:
-        near = text[max(error.pos - 20, 0) : error.pos + 20].strip()
+        near = error.doc[max(error.pos - 20, 0) : error.pos + 20].strip()
         raise InputError(
             f"Line {error.lineno}, column {error.colno}, near {near!r}, is not valid JSON: "
             f"{error.msg}. JSON needs straight double quotes, and allows no comments and no "

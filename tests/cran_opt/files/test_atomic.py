@@ -34,10 +34,10 @@ def test_a_partial_file_stays_while_its_writer_lives_and_goes_once_it_is_killed(
         writer.stdout.readline()
         during = names(tmp_path)
         assert during > mine
-        write_text(tmp_path / "other.txt", "whole")
+        write_text(tmp_path / "other.txt", "complete")
         assert names(tmp_path) == during | {"other.txt"}
         writer.kill()
-    write_text(tmp_path / "other.txt", "whole")
+    write_text(tmp_path / "other.txt", "complete")
     assert names(tmp_path) == mine | {"other.txt"}
 
 
@@ -54,5 +54,5 @@ def test_with_no_locks_files_are_written_and_no_partial_one_is_removed(tmp_path,
 
     monkeypatch.setattr(filelock.FileLock, "acquire", no_locks)
     (tmp_path / ".partial-0123456789ab.npz").write_text("being written")
-    write_text(tmp_path / "a.txt", "whole")
+    write_text(tmp_path / "a.txt", "complete")
     assert names(tmp_path) == {".partial-0123456789ab.npz", "a.txt"}

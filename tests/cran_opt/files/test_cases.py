@@ -87,6 +87,11 @@ def test_an_error_names_the_file_and_its_own_key(tmp_path, old, new, message):
         read(tmp_path, TOY.replace(old, new))
 
 
+def test_a_case_that_is_not_unicode_is_refused_with_its_line(tmp_path):
+    with pytest.raises(InputError, match=r"Line 2 is not Unicode text\. Save the file as UTF-8"):
+        read(tmp_path, '{\n"name": "café"}'.encode("cp1252"))
+
+
 def test_paths_that_are_not_case_files(tmp_path):
     with (tmp_path / "large").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
@@ -104,8 +109,9 @@ def test_writing_never_replaces_another_kind_of_file(tmp_path, content):
     assert path.read_text() == content
 
 
-def test_reading_a_case_does_not_import_pandas():
+def test_reading_a_case_imports_no_slow_library():
     code = (
-        "import sys, cran_opt; cran_opt.read_case(sys.argv[1]); sys.exit('pandas' in sys.modules)"
+        "import sys, cran_opt; cran_opt.read_case(sys.argv[1]); "
+        "assert not {'pandas', 'pydantic', 'bs4'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, case_path("small")], check=True)

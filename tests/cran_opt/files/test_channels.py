@@ -83,6 +83,19 @@ def test_objects_are_not_unpickled_and_size_is_checked_first(tmp_path, monkeypat
             read_channels(tmp_path / name, AXES)
 
 
+def test_an_archive_is_held_to_the_same_rules_before_it_is_unpacked(tmp_path, monkeypatch):
+    np.savez(tmp_path / "objects.npz", H=np.array([{}], object))
+    with pytest.raises(InputError, match="pickled objects are never loaded"):
+        read_channels(tmp_path / "objects.npz", AXES)
+    np.savez(tmp_path / "text.npz", H=np.array(["1", "2"]))
+    with pytest.raises(InputError, match="values, not numbers"):
+        read_channels(tmp_path / "text.npz", AXES)
+    np.savez_compressed(tmp_path / "large.npz", H=np.zeros((100, 10, 10)))
+    monkeypatch.setattr(array_files, "_MAX_NPY_BYTES", 10_000)
+    with pytest.raises(InputError, match="too large"):
+        read_channels(tmp_path / "large.npz", AXES)
+
+
 def test_axes_of_length_one_need_no_name():
     file = AWKWARD / "axes_of_length_one.npy"
     channels = read_channels(file, ["frame", "terminal", "rrh", "antenna"])
