@@ -59,7 +59,7 @@ def command(file: str, **given: Any) -> None:
     FILE is CSV, TSV, xlsx, Parquet or JSON, as it was downloaded. Start with no options: where
     the file leaves a choice, the message names the option that settles it.
     """
-    from cran_opt.series.grid import GapError
+    from cran_opt.series.even_steps import GapError
     from cran_opt.series.reading import load_series
 
     options = SeriesOptions.of({name: value for name, value in given.items() if value != ()})

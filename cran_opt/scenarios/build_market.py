@@ -11,8 +11,8 @@ from cran_opt.scenarios.build_quantities import Sources
 from cran_opt.scenarios.inherited_prices import conversion
 from cran_opt.scenarios.schema import Settings
 from cran_opt.scenarios.timeline import Timeline, Trace
+from cran_opt.series.unit_formats import CENTS
 from cran_opt.series.units import per_watt_slot
-from cran_opt.series.unittext import CENTS
 from cran_opt.world.auction import Auction
 from cran_opt.world.market import Market, sell_above_spot
 from cran_opt.world.quantities import Quantity

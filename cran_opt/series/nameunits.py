@@ -4,7 +4,7 @@ import re
 
 from cran_opt.series.scales import scales_a_unit
 from cran_opt.series.table import kind_of
-from cran_opt.series.unittext import PRICE_WORDS, Unit, find_units, whole_unit
+from cran_opt.series.unit_formats import PRICE_WORDS, Unit, find_units, whole_unit
 
 _NUMBERED = re.compile(
     r"(pv|solar|wind|inv|inverter|turbine|wtg?|meter|string|site|plant|unit|house|home|building|"

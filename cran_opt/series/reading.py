@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from cran_opt.files.text import PathLike
-from cran_opt.series.columnunit import read_unit
-from cran_opt.series.grid import Points, on_grid, totals_on_grid
-from cran_opt.series.instants import interval_starts, zone_of
+from cran_opt.series.even_steps import Points, on_grid, totals_on_grid
 from cran_opt.series.read_options import SeriesOptions
-from cran_opt.series.rows import data_rows, filter_rows, has_hours_across, require_one_series
-from cran_opt.series.sources import open_file, open_pandas
-from cran_opt.series.stamps import read_stamps
 from cran_opt.series.steps import utc_text
 from cran_opt.series.table import Table
-from cran_opt.series.timecolumns import says_start, time_columns
-from cran_opt.series.timetext import ABSENT, DAY
-from cran_opt.series.unittext import as_unit
-from cran_opt.series.values import read_values, value_column
+from cran_opt.series.table_rows import data_rows, filter_rows, has_hours_across, require_one_series
+from cran_opt.series.table_sources import open_file, open_pandas
+from cran_opt.series.time_columns import says_start, time_columns
+from cran_opt.series.time_formats import ABSENT, DAY
+from cran_opt.series.time_stamps import read_stamps
+from cran_opt.series.time_to_utc import interval_starts, zone_of
+from cran_opt.series.unit_formats import as_unit
+from cran_opt.series.unit_of_column import read_unit
+from cran_opt.series.value_column import read_values, value_column
 from formulations.errors import InputError
 
 Source: TypeAlias = PathLike | pd.Series | pd.DataFrame

@@ -2,7 +2,7 @@
 
 import re
 
-from cran_opt.series.unittext import SCALE_KEY, find_units
+from cran_opt.series.unit_formats import SCALE_KEY, find_units
 
 _TIMES = r"(?<![^\W\d_])[x×*]\s?(1[0,. ]*0|0[.,]0*1)\b"
 _PARTS = "thousands|millions|hundreds|tenths|hundredths"

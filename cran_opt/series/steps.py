@@ -3,7 +3,7 @@
 import numpy as np
 
 from cran_opt.series.table import Table
-from cran_opt.series.timetext import DAY
+from cran_opt.series.time_formats import DAY
 from formulations.arrays import Bools, Ints
 from formulations.errors import InputError
 

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cran_opt.series.numbertext import is_missing, spelling
-from cran_opt.series.shapes import Shapes, shape_of
-from cran_opt.series.timetext import layout
+from cran_opt.series.cell_shapes import Shapes, shape_of
+from cran_opt.series.number_formats import is_missing, spelling
+from cran_opt.series.time_formats import layout
 from formulations.arrays import Bools, Ints
 from formulations.errors import InputError, suggest
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from cran_opt.series.unittext import CENTS, GRAMS, PRICE_WORDS, WATTS, money_of, whole_unit
+from cran_opt.series.unit_formats import CENTS, GRAMS, PRICE_WORDS, WATTS, money_of, whole_unit
 from formulations.errors import InputError
 
 

@@ -7,7 +7,7 @@ import zoneinfo
 import numpy as np
 
 from cran_opt.series.table import Column
-from cran_opt.series.timetext import DAY
+from cran_opt.series.time_formats import DAY
 from formulations.arrays import Bools, Ints
 from formulations.errors import InputError, suggest
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from cran_opt import InputError, read_series
-from cran_opt.series import sources, table
+from cran_opt.series import table, table_sources
 
 HOURS = pd.date_range("2024-01-15", periods=3, freq="h", tz="UTC")
 VALUES = [1.5, -2.25, 1234.0]
@@ -311,7 +311,7 @@ def test_limits(read, monkeypatch):
     monkeypatch.setattr(table, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="3 rows, and the limit is 2"):
         read(hourly(1, 2, 3))
-    monkeypatch.setattr(sources, "MAX_BYTES", 1000)
+    monkeypatch.setattr(table_sources, "MAX_BYTES", 1000)
     for content in (b"0" * 1001, gzip.compress(b"0" * 1001)):
         with pytest.raises(InputError, match="too large"):
             read(content)

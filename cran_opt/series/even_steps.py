@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cran_opt.series.read_options import SeriesOptions
+from cran_opt.series.running_totals import is_running_total, rises
 from cran_opt.series.steps import shortest_step, spans, step_text, utc_text
 from cran_opt.series.table import MAX_ROWS, Table
-from cran_opt.series.timetext import DAY
-from cran_opt.series.totals import is_running_total, rises
+from cran_opt.series.time_formats import DAY
 from cran_opt.series.units import is_amount
 from formulations.arrays import Bools, Floats, Ints
 from formulations.errors import InputError

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from cran_opt.series.shapes import Shapes
+from cran_opt.series.cell_shapes import Shapes
 from formulations.arrays import Bools, Ints
 
 DAY = 86400

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from cran_opt.series.table import kind_of
-from cran_opt.series.unittext import as_unit, find_units
+from cran_opt.series.unit_formats import as_unit, find_units
 
 HEAD_ROWS = 300  # the data must start within these
 

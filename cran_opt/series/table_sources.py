@@ -19,9 +19,6 @@ import pandas as pd
 import pyarrow as pa
 
 from cran_opt.files.text import PathLike, decode, read_bytes, refuse_lfs_pointer, require_size
-from cran_opt.series.delimited import read_delimited
-from cran_opt.series.header import HEAD_ROWS, find_header, likeness_to_data, notes_of
-from cran_opt.series.jsontables import metadata_notes, read_json
 from cran_opt.series.read_options import SeriesOptions
 from cran_opt.series.table import (
     Column,
@@ -34,8 +31,11 @@ from cran_opt.series.table import (
     listing,
     require_rows,
 )
-from cran_opt.series.timecolumns import has_times
-from cran_opt.series.unittext import as_unit
+from cran_opt.series.table_from_json import metadata_notes, read_json
+from cran_opt.series.table_from_text import read_delimited
+from cran_opt.series.table_header import HEAD_ROWS, find_header, likeness_to_data, notes_of
+from cran_opt.series.time_columns import has_times
+from cran_opt.series.unit_formats import as_unit
 from formulations.errors import InputError
 
 MAX_BYTES = 256 * 2**20  # before and after unpacking

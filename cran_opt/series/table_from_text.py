@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from cran_opt.series.header import HEAD_ROWS, Header, find_header, likeness_to_data, notes_of
 from cran_opt.series.table import MAX_COLUMNS, Column, Table, require_rows
+from cran_opt.series.table_header import HEAD_ROWS, Header, find_header, likeness_to_data, notes_of
 from formulations.arrays import Ints
 from formulations.errors import InputError
 

@@ -16,12 +16,19 @@ from cran_opt.series.nameunits import (
     is_a_word,
     number_before,
 )
-from cran_opt.series.numbertext import spelling
-from cran_opt.series.rows import distinct_cells
+from cran_opt.series.number_formats import spelling
 from cran_opt.series.scales import scales_a_unit, scales_values
 from cran_opt.series.table import Column, Table, kind_of, listing, words_of
-from cran_opt.series.timecolumns import is_time_like
-from cran_opt.series.unittext import CENTS, LONGEST_TEXT, PRICE_WORDS, Unit, find_units, whole_unit
+from cran_opt.series.table_rows import distinct_cells
+from cran_opt.series.time_columns import is_time_like
+from cran_opt.series.unit_formats import (
+    CENTS,
+    LONGEST_TEXT,
+    PRICE_WORDS,
+    Unit,
+    find_units,
+    whole_unit,
+)
 from formulations.errors import InputError
 
 MAX_NOTES = 5_000

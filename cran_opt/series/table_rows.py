@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cran_opt.series.header import HEAD_ROWS
-from cran_opt.series.numbertext import is_missing, spelling
-from cran_opt.series.shapes import shape_of
+from cran_opt.series.cell_shapes import shape_of
+from cran_opt.series.number_formats import is_missing, spelling
 from cran_opt.series.table import Column, Table, folded, kind_of, listing
-from cran_opt.series.timecolumns import Roles, is_time_like
-from cran_opt.series.timetext import layout, month_of
-from cran_opt.series.unittext import as_unit
+from cran_opt.series.table_header import HEAD_ROWS
+from cran_opt.series.time_columns import Roles, is_time_like
+from cran_opt.series.time_formats import layout, month_of
+from cran_opt.series.unit_formats import as_unit
 from formulations.arrays import Bools, Ints
 from formulations.errors import InputError
 

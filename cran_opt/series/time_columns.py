@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from cran_opt.series.shapes import shape_of
+from cran_opt.series.cell_shapes import shape_of
 from cran_opt.series.table import Column, Table, kind_of, listing
-from cran_opt.series.timetext import layout, month_of
+from cran_opt.series.time_formats import layout, month_of
 from formulations.errors import InputError
 
 # Each part of the time, and the index of its column. A "date" may include the time of day.

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from cran_opt.files.text import parse_json
-from cran_opt.series.header import HEAD_ROWS
 from cran_opt.series.table import MAX_COLUMNS, Table, column_of, kind_of, require_rows
-from cran_opt.series.timecolumns import has_times
-from cran_opt.series.unittext import SCALE_KEY
+from cran_opt.series.table_header import HEAD_ROWS
+from cran_opt.series.time_columns import has_times
+from cran_opt.series.unit_formats import SCALE_KEY
 from formulations.errors import InputError
 
 MAX_DEPTH = 8

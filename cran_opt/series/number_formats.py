@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cran_opt.series.shapes import Shapes
-from cran_opt.series.unittext import as_unit
+from cran_opt.series.cell_shapes import Shapes
+from cran_opt.series.unit_formats import as_unit
 from formulations.arrays import Floats
 
 _MISSING = re.compile(

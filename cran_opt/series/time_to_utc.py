@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cran_opt.series.cell_shapes import shape_of
 from cran_opt.series.read_options import SeriesOptions
-from cran_opt.series.rows import clock_flag
-from cran_opt.series.shapes import shape_of
-from cran_opt.series.stamps import Stamps, quote_time, read_stamps, require_times
 from cran_opt.series.table import Table, listing
-from cran_opt.series.timecolumns import Roles, other_times, zone_in_name
-from cran_opt.series.timetext import ABSENT, DAY, PAIRS, layout
+from cran_opt.series.table_rows import clock_flag
+from cran_opt.series.time_columns import Roles, other_times, zone_in_name
+from cran_opt.series.time_formats import ABSENT, DAY, PAIRS, layout
+from cran_opt.series.time_stamps import Stamps, quote_time, read_stamps, require_times
 from cran_opt.series.zones import offsets, time_zone, to_utc
 from formulations.arrays import Bools, Ints
 from formulations.errors import InputError

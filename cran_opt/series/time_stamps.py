@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from cran_opt.series.numbertext import marks_shown, to_floats
+from cran_opt.series.cell_shapes import Shapes
+from cran_opt.series.number_formats import marks_shown, to_floats
 from cran_opt.series.read_options import FIRST_YEAR, LAST_YEAR, SeriesOptions
-from cran_opt.series.rows import COUNT
-from cran_opt.series.shapes import Shapes
 from cran_opt.series.table import Column, Table
-from cran_opt.series.timecolumns import Roles, says_end
-from cran_opt.series.timetext import ABSENT, DAY, Times, month_of, parse_times
+from cran_opt.series.table_rows import COUNT
+from cran_opt.series.time_columns import Roles, says_end
+from cran_opt.series.time_formats import ABSENT, DAY, Times, month_of, parse_times
 from formulations.arrays import Bools, Floats, Ints
 from formulations.errors import InputError
 

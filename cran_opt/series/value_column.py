@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cran_opt.series.numbertext import is_missing, marks_shown, spelling, to_floats
+from cran_opt.series.number_formats import is_missing, marks_shown, spelling, to_floats
 from cran_opt.series.read_options import SeriesOptions
 from cran_opt.series.table import Column, Table, listing
-from cran_opt.series.timecolumns import is_time_like
+from cran_opt.series.time_columns import is_time_like
 from formulations.arrays import Floats
 from formulations.errors import InputError
 
