@@ -74,7 +74,7 @@ def command(file: str, **given: Any) -> None:
 
 
 def _summary(reading: "Reading", options: SeriesOptions) -> str:
-    from cran_opt.series.steps import step_text
+    from cran_opt.series.even_steps import step_text
 
     series = reading.series
     is_filled = options.gaps != "error"

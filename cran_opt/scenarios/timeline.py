@@ -118,7 +118,7 @@ class Timeline:
 
 
 def _zone(name: str, key: str) -> tzinfo:
-    from cran_opt.series.zones import time_zone  # imports pyarrow, which is slow
+    from cran_opt.series.time_to_utc import time_zone  # imports pyarrow, which is slow
 
     return time_zone(name, key)
 

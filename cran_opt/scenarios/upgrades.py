@@ -69,7 +69,7 @@ def without_fixed_ratings(defaults: Document, document: Document) -> Document:
 def _has_a_clock_change(clock: Document, slots: int) -> bool:
     if "timezone" not in clock or "start" not in clock:
         return False
-    from cran_opt.series.zones import time_zone  # imports pyarrow, which is slow
+    from cran_opt.series.time_to_utc import time_zone  # imports pyarrow, which is slow
 
     zone, start = time_zone(clock["timezone"], "clock.timezone"), clock["start"]
     if not isinstance(start, datetime):

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cran_opt.files.text import PathLike
-from cran_opt.series.even_steps import Points, on_grid, totals_on_grid
+from cran_opt.series.even_steps import Points, on_grid, totals_on_grid, utc_text
 from cran_opt.series.read_options import SeriesOptions
-from cran_opt.series.steps import utc_text
 from cran_opt.series.table import Table
 from cran_opt.series.table_rows import data_rows, filter_rows, has_hours_across, require_one_series
 from cran_opt.series.table_sources import open_file, open_pandas
