@@ -1,17 +1,18 @@
-"""The folders that we write: the version of what they hold, and who may write to them."""
+"""The folders that we write: the version of what they hold, and one writer at a time."""
 
-import errno
 import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cran_opt.files.atomic import WriteError, write_text
-from cran_opt.files.text import PathLike, read_text
+from cran_opt.files.lock import locked
+from cran_opt.files.ownership import is_ours
+from cran_opt.files.text import PathLike, read_bytes
 from formulations.errors import InputError
 
 Document = dict[str, Any]
@@ -22,35 +23,44 @@ _LOCK = ".cran-opt-lock"
 
 @dataclass(frozen=True)
 class Format:
-    """A stored format, such as `cran-opt-run/1`. Each upgrade leads to the next version."""
+    """A stored format, such as `cran-opt-run/1`.
+
+    `upgrades[0]` turns a document of version 1 into one of version 2, and so on. So the current
+    version is one more than the number of upgrades.
+    """
 
     name: str
     upgrades: tuple[Callable[[Document], Document], ...] = ()
 
+    @property
+    def version(self) -> int:
+        return len(self.upgrades) + 1
+
     def __str__(self) -> str:
-        return f"cran-opt-{self.name}/{len(self.upgrades) + 1}"
+        return f"cran-opt-{self.name}/{self.version}"
 
     def upgraded(self, document: Document, stated: Any) -> Document:
-        """A document of the `stated` format, as the current version would hold it."""
+        """Bring a document of the `stated` format up to the current version."""
         found = re.fullmatch(
             rf"cran-opt-{self.name}/0*([1-9]\d{{0,8}})", str(stated).strip().lower()
         )
         if not found:
             raise InputError(f'Its format is {stated!r:.60}, but a {self.name} file has "{self}".')
-        if int(found[1]) > len(self.upgrades) + 1:
+        stated_version = int(found[1])
+        if stated_version > self.version:
             raise InputError(
                 f"Its format, {stated}, is newer than this version reads ({self}). "
                 "Upgrade cran-opt."
             )
-        for upgrade in self.upgrades[int(found[1]) - 1 :]:
+        for upgrade in self.upgrades[stated_version - 1 :]:
             document = upgrade(document)
         return document
 
     def read(self, path: Path) -> Document:
-        """What `write` wrote, in this release or an earlier one."""
+        """Read what `write` wrote, in this release or an earlier one."""
         try:
-            content = json.loads(read_text(path, _MAX_BYTES, f"{self.name} file"))
-        except (json.JSONDecodeError, RecursionError) as error:
+            content = json.loads(read_bytes(path, _MAX_BYTES, f"{self.name} file"))
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(
                 f"{path} is damaged, or is not cran-opt's: {error}. "
                 "Restore it, or choose another folder."
@@ -64,71 +74,43 @@ class Format:
             raise InputError(f"{path}: {error}") from None
 
     def write(self, path: Path, content: Mapping[str, Any], **options: Any) -> None:
-        """A JSON object that states its format. `options` are those of `json.dumps`."""
+        """Write a JSON object that states its format. `options` are those of `json.dumps`."""
         write_text(path, json.dumps({"format": str(self), **content}, indent=1, **options) + "\n")
 
 
 def as_folder(given: PathLike) -> Path:
+    """Turn what a user gave into a path, with `~` expanded."""
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
         raise InputError(f"Give the path of a folder, not {given!r:.60}.")
     return Path(os.path.expanduser(given))
 
 
-def is_ours(folder: Path, marker: str) -> bool:
-    """True if it holds the file `marker`, and False if it is new or empty. Others are refused."""
-    try:
-        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
-    except FileNotFoundError:
-        return False
-    except OSError as error:
-        raise InputError(f"Cannot use {folder}: {error.strerror}. Choose a folder.") from None
-    if names and marker not in names:
-        raise InputError(
-            f"{folder} is not empty (it holds {names[0]}), and has no {marker}. "
-            "Choose a new or an empty folder."
-        )
-    return bool(names)
-
-
 @contextmanager
 def claim(folder: Path, marker: str, writer: str) -> Iterator[None]:
-    """Be the only `writer`, such as "run", to a folder that is ours. A killed process lets go."""
-    from filelock import Timeout
+    """Be the only writer to a folder that is new, or is ours because it holds the file `marker`.
 
+    `writer` is a word for the message, such as "run" or "sweep".
+    """
     is_ours(folder, marker)  # so that not even the lock is put in a folder that is not
-    is_new = not folder.exists()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = _locked(folder / _LOCK)
-    except Timeout:
-        raise InputError(
-            f"Another {writer} is writing to {folder}. Wait for it, or choose another folder. "
-            f"If it was killed, on a file system with no locks, delete {folder / _LOCK}."
-        ) from None
-    except OSError as error:
-        raise WriteError(
-            f"Cannot write to {folder}: {error.strerror}. Choose a folder that you can write to."
-        ) from None
-    try:
+    with ExitStack() as stack:
+        if not folder.exists():
+            stack.callback(_remove_if_empty, folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(locked(folder / _LOCK))
+        except TimeoutError:
+            raise InputError(
+                f"Another {writer} is writing to {folder}. Wait for it, or choose another folder. "
+                f"If it was killed, on a file system with no locks, delete {folder / _LOCK}."
+            ) from None
+        except OSError as error:
+            raise WriteError(
+                f"Cannot write to {folder}: {error.strerror}. "
+                "Choose a folder that you can write to."
+            ) from None
         yield
-    finally:
-        with suppress(OSError):  # Windows cannot remove an open file, and does so on release
-            os.unlink(lock.lock_file)
-            if is_new:
-                folder.rmdir()  # only if nothing was written
-        lock.release()
 
 
-def _locked(path: Path) -> Any:
-    """The system's lock, or where it has none, as on some clusters, the file's mere existence."""
-    from filelock import FileLock, SoftFileLock
-
-    was_there = path.exists()
-    try:
-        return FileLock(path).acquire(timeout=0).lock
-    except (OSError, NotImplementedError) as error:
-        if getattr(error, "errno", errno.ENOSYS) not in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP):
-            raise
-    if not was_there:
-        path.unlink(missing_ok=True)  # the attempt made it
-    return SoftFileLock(path).acquire(timeout=0).lock
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -4,7 +4,6 @@ While a run is going, the folder has `run.json` and the checkpoint. When it ends
 tables and the scenario are written, and only then does `run.json` get its key "tables".
 """
 
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,7 +12,8 @@ from typing import Any
 import pandas as pd
 
 from cran_opt.files.atomic import WriteError, replacing
-from cran_opt.files.folder import Format, claim, is_ours
+from cran_opt.files.folder import Format, claim
+from cran_opt.files.ownership import is_ours, require_replaceable
 from cran_opt.files.text import existing_file
 from cran_opt.results.identity import differences, from_version_1, scenario_identity
 from cran_opt.results.tables import OPTIONAL_TABLES, TABLES, TIME_TYPE, USUAL_TABLES
@@ -87,10 +87,7 @@ def save(folder: Path, tables: Tables, scenario: Scenario, info: Mapping[str, An
 def check_free(folder: Path, info: Mapping[str, Any], scenario: Scenario) -> None:
     """Refuse a folder in which this run would replace a file that we did not write."""
     for name in sorted(_files_of(info, bool(scenario._data)) - _files_we_wrote(folder)):
-        if os.path.lexists(folder / name):
-            raise InputError(
-                f"{folder / name} was not written by cran-opt. Move it, or choose another folder."
-            )
+        require_replaceable(folder / name)
 
 
 def begin(folder: Path, info: Mapping[str, Any], scenario: Scenario) -> None:
