@@ -7,11 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cran_opt.scenarios.cycles import DAY_MINUTES, Changes, clock_changes, slot_means
 from cran_opt.scenarios.data import Arrays, Inputs, is_reference
 from cran_opt.scenarios.schema import Clock, Settings
 from cran_opt.scenarios.varying import FileSeries, TypedSeries
 from cran_opt.series.read_options import SeriesOptions
+from cran_opt.series.slots import (
+    DAY_MINUTES,
+    ClockChanges,
+    clock_changes,
+    dated_to_slots,
+    typed_to_slots,
+)
 from cran_opt.series.units import carbon_factor, price_factor, price_unit, watts_factor
 from cran_opt.world.streams import Calendar, Moment
 from formulations.arrays import Floats
@@ -86,7 +92,7 @@ class Timeline:
         assert start is not None  # any dated series gives the clock a start
         return start, start + timedelta(minutes=self.slots * self._minutes)
 
-    def _clock_changes(self, name: str) -> Changes:
+    def _clock_changes(self, name: str) -> ClockChanges:
         """Those that a typed series follows: none, unless it is a cycle of whole days."""
         entry, trace, start = self._series[name], self.traces[name], self.calendar.start
         is_daily = entry.repeat and len(trace.values) * trace.step_minutes % DAY_MINUTES == 0
@@ -181,7 +187,7 @@ class TypedTrace(Trace):
         values = np.atleast_1d(np.array(entry.values))
         return cls(values, entry.unit, entry.step_minutes or slot_minutes, False, entry.repeat)
 
-    def on_slots(self, name: str, calendar: Calendar, changes: Changes) -> Floats:
+    def on_slots(self, name: str, calendar: Calendar, changes: ClockChanges) -> Floats:
         """The mean over each slot."""
         values, step = self.values, int(self.step_minutes)
         slots, slot_minutes = calendar.slots, calendar.slot_minutes
@@ -191,7 +197,7 @@ class TypedTrace(Trace):
                 f"The series {name} covers {covered:,} of the {slots:,} slots. "
                 "Lower learning.slots, add values, or set `repeat = true`."
             )
-        return _within_range(slot_means(values, step, slots, slot_minutes, changes), values)
+        return _within_range(typed_to_slots(values, step, slot_minutes, slots, changes), values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,12 +235,10 @@ class DatedTrace(Trace):
         """The mean over each slot."""
         import pandas as pd
 
-        from cran_opt.series.slots import to_slots
-
         start, end = calendar.start, calendar.time(calendar.slots + 1)
         assert start and end
         series = pd.Series(self.values, self.times)
-        means = to_slots(series, start, calendar.slot_minutes, calendar.slots, name)
+        means = dated_to_slots(series, start, calendar.slot_minutes, calendar.slots, name)
         return _within_range(means, self.values[slice(*self._rows_between(start, end))])
 
     def filled_between(self, start: datetime, end: datetime) -> int:

@@ -8,9 +8,9 @@ from datetime import datetime
 from typing import Any
 
 from cran_opt.files.folder import Format
-from cran_opt.scenarios.cycles import clock_changes
 from cran_opt.scenarios.documents import Document
 from cran_opt.scenarios.inherited_prices import series_in
+from cran_opt.series.slots import clock_changes
 from formulations.errors import InputError
 
 _CARBON_UNIT = "g/kWh"
