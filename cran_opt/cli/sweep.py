@@ -96,14 +96,16 @@ def command(
 
 def _varied(assignments: tuple[str, ...], overrides: dict[str, Any]) -> dict[str, list[Any]]:
     from cran_opt.scenarios.documents import parse_assignment
-    from cran_opt.scenarios.layers import spelt_key
+    from cran_opt.scenarios.layers import normalised_key
     from cran_opt.sweeps.combinations import overlap
 
     varied: dict[str, list[Any]] = {}
     for key, values in map(parse_assignment, assignments):
         if not isinstance(values, list):
             raise InputError(f"--vary needs a list in brackets, as in '{key}=[A, B]'.")
-        if any(overlap(spelt_key(key), spelt_key(other)) for other in [*varied, *overrides]):
+        if any(
+            overlap(normalised_key(key), normalised_key(other)) for other in [*varied, *overrides]
+        ):
             raise InputError(f"{key} is given twice, by --vary or --set. Give it once.")
         varied[key] = values
     return varied

@@ -8,7 +8,7 @@ import numpy as np
 from cran_opt.scenarios import build_batteries, build_radio
 from cran_opt.scenarios.build_market import auction, build_market, calibrated, check_spreads
 from cran_opt.scenarios.build_quantities import Sources
-from cran_opt.scenarios.data import Inputs
+from cran_opt.scenarios.data import InputData
 from cran_opt.scenarios.schema import Settings
 from cran_opt.scenarios.timeline import Timeline, Trace
 from cran_opt.world.quantities import LostFunctionError, Quantity
@@ -26,7 +26,7 @@ class Built(NamedTuple):
     filled: dict[str, int]
 
 
-def build(settings: Settings, inputs: Inputs) -> Built:
+def build(settings: Settings, inputs: InputData) -> Built:
     """Read the data, and refuse all that would otherwise stop a run part of the way through."""
     terminals = settings.terminals
     information = (terminals.information, "information terminal")

@@ -6,7 +6,7 @@ import numpy as np
 
 from bandit.battery import Battery
 from cran_opt.scenarios.build_radio import constants
-from cran_opt.scenarios.schema import Batteries, Settings
+from cran_opt.scenarios.schema import BatterySection, Settings
 from formulations.arrays import numbers, require
 from formulations.errors import InputError
 from formulations.problem.case import Flow
@@ -16,7 +16,7 @@ def battery(settings: Settings, per_watt: float) -> Battery | None:
     """`per_watt` turns a price into money for a watt and slot."""
     if (table := settings.battery) is None:
         return None
-    keys = {key: key for key in Batteries.model_fields if key != "controller"}
+    keys = {key: key for key in BatterySection.model_fields if key != "controller"}
     keys["discharge_w"] = "charge_w" if table.discharge_w is None else "discharge_w"
     each = {
         k: constants(settings, "battery", key, settings.network.rrhs, "RRH")

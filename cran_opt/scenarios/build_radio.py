@@ -6,8 +6,8 @@ import numpy as np
 
 from cran_opt.files.channel_files import read_channels
 from cran_opt.scenarios.checks import antenna_counts, antenna_limits, one_for_each
-from cran_opt.scenarios.data import Arrays, Inputs, is_reference
-from cran_opt.scenarios.schema import Settings, UserConstraint
+from cran_opt.scenarios.data import Arrays, InputData, is_reference
+from cran_opt.scenarios.schema import ConstraintTable, Settings
 from cran_opt.world.channels import RecordedChannels, SyntheticChannels
 from cran_opt.world.sites import LAYOUTS, Site
 from formulations.arrays import Bools, Complexes, Floats, numbers, require
@@ -15,7 +15,7 @@ from formulations.errors import InputError
 from formulations.problem.case import Constraint
 
 
-def network_arguments(settings: Settings, inputs: Inputs) -> dict[str, Any]:
+def network_arguments(settings: Settings, inputs: InputData) -> dict[str, Any]:
     """The arguments of `Case` that never change."""
     network = settings.network
     keys = ("circuit_w", "max_transmit_w", "amplifier_efficiency", "fronthaul_bps_hz")
@@ -66,7 +66,7 @@ def _antenna_constraints(settings: Settings) -> list[Constraint]:
     ]
 
 
-def _constraint(table: UserConstraint, settings: Settings, inputs: Inputs) -> Constraint:
+def _constraint(table: ConstraintTable, settings: Settings, inputs: InputData) -> Constraint:
     name, antennas = f"The matrix of {table.name!r}", sum(antenna_counts(settings))
     if not isinstance(table.matrix, str):
         parts = [numbers(name, part) for part in (table.matrix.re, table.matrix.im) if part]
@@ -80,7 +80,7 @@ def _constraint(table: UserConstraint, settings: Settings, inputs: Inputs) -> Co
     return Constraint(matrix, table.bound_w, table.name)
 
 
-def channels(settings: Settings, inputs: Inputs) -> SyntheticChannels | RecordedChannels:
+def channels(settings: Settings, inputs: InputData) -> SyntheticChannels | RecordedChannels:
     """Where the scenario's channels come from."""
     if settings.channel.file is None:
         return _synthetic(settings)
@@ -151,7 +151,7 @@ def _places(key: str, given: tuple[tuple[float, ...], ...], count: int, owner: s
     return np.array([complex(x, y) for x, y in given])
 
 
-def _recorded(source: str, settings: Settings, inputs: Inputs) -> RecordedChannels:
+def _recorded(source: str, settings: Settings, inputs: InputData) -> RecordedChannels:
     channel, learning = settings.channel, settings.learning
     options: dict[str, Any] = {
         "axes": channel.axes,

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from cran_opt.files.value_types import reason
 from cran_opt.scenarios import limits
 from cran_opt.scenarios.documents import Document
-from cran_opt.scenarios.schema import RIVALS, Settings
+from cran_opt.scenarios.schema import ALTERNATIVE_KEYS, Settings
 from formulations.errors import InputError
 from formulations.problem.case import MAX_ANTENNAS, MAX_CONSTRAINTS, MAX_TERMINALS
 
@@ -150,7 +150,7 @@ def _check_market_keys(settings: Settings) -> None:
 
 def _check_radio_keys(settings: Settings) -> None:
     terminals, channel = settings.terminals, settings.channel
-    for section, *keys in RIVALS:
+    for section, *keys in ALTERNATIVE_KEYS:
         if all(getattr(getattr(settings, section), key) is not None for key in keys):
             raise InputError(f"{section} gives both {' and '.join(keys)}. Keep one.")
     if terminals.sinr_db is None and terminals.rate_bps_hz is None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from cran_opt.files.atomic import replacing
 from cran_opt.files.text import refuse_lfs_pointer
-from cran_opt.scenarios.documents import anchored
+from cran_opt.scenarios.documents import path_from_folder
 from formulations.errors import InputError
 
 Arrays = dict[str, NDArray[Any]]
@@ -30,7 +30,7 @@ def is_reference(source: str) -> bool:
 
 
 @dataclass
-class Inputs:
+class InputData:
     """What was read, filed under where and how it was read.
 
     A scenario with the same source and options finds it here and opens no file. That serves
@@ -112,7 +112,7 @@ class Inputs:
                     key, name = member.split(".")
                     self.known.setdefault(key, {})[name] = array
             for arrays in [arrays for arrays in self.known.values() if "request" in arrays]:
-                request = _moved(arrays, lambda source: anchored(source, path.parent))
+                request = _moved(arrays, lambda source: path_from_folder(source, path.parent))
                 self.known[_key(request)] = arrays
         except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(

@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import PlainValidator, model_validator
 
 from cran_opt.files.value_types import Choice, Text, spelt, text
-from cran_opt.scenarios.fields import NotNegative, Number, Positive, Table
+from cran_opt.scenarios.fields import NotNegative, Number, Positive, ScenarioTable
 from formulations.arrays import Floats
 
 STANDARD = NormalDist()
 
 
-class Distribution(Table):
+class Distribution(ScenarioTable):
     """Drawn `each` slot or frame, then multiplied by the series `profile` over its rating."""
 
     distribution: Text

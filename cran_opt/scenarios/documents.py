@@ -38,7 +38,7 @@ def locate(source: PathLike, folder: Path = Path()) -> Path:
     """The file of a built-in name, or else of a path from `folder`."""
     if isinstance(source, str) and source.strip().lower() in BUILT_IN:
         return BUILT_IN[source.strip().lower()]
-    path = Path(anchored(str(source), folder))
+    path = Path(path_from_folder(str(source), folder))
     if re.fullmatch(r"[\w -]{0,80}", str(source)) and not path.is_file():
         raise InputError(
             f"There is no built-in scenario or file named {str(source)!r}. "
@@ -47,7 +47,7 @@ def locate(source: PathLike, folder: Path = Path()) -> Path:
     return path
 
 
-def anchored(path: str, folder: Path) -> str:
+def path_from_folder(path: str, folder: Path) -> str:
     """A path from `folder`. One that is absolute on any system stays as it is."""
     if re.match(r"[/\\~]|[A-Za-z]:[/\\]", path):
         return path

@@ -33,27 +33,27 @@ def _watts(dbm: Any) -> Any:
     return list(map(_watts, dbm)) if isinstance(dbm, tuple) else 10 ** ((dbm - 30) / 10)
 
 
-def twin(key: str) -> str:
-    """The same key in the other unit of power. Any other key is its own twin."""
+def in_other_power_unit(key: str) -> str:
+    """`x_dbm` for `x_w`, and `x_w` for `x_dbm`. A key that is not a power comes back as it is."""
     if key.endswith("_dbm"):
         return key.removesuffix("_dbm") + "_w"
     return key.removesuffix("_w") + "_dbm" if key.endswith("_w") else key
 
 
-class Table(Keys):
+class ScenarioTable(Keys):
     """A table of a scenario. It holds its powers in watts."""
 
     @classmethod
     def _keys(cls) -> list[str]:
-        return list(dict.fromkeys([*cls.model_fields, *map(twin, cls.model_fields)]))
+        return list(dict.fromkeys([*cls.model_fields, *map(in_other_power_unit, cls.model_fields)]))
 
     @classmethod
     def _converted(cls, table: dict[str, Any]) -> dict[str, Any]:
         for key in [key for key in table if key.endswith("_dbm")]:
-            if twin(key) in table:
-                raise ValueError(f"gives both {key} and {twin(key)}. Keep one.")
+            if in_other_power_unit(key) in table:
+                raise ValueError(f"gives both {key} and {in_other_power_unit(key)}. Keep one.")
             try:
-                table[twin(key)] = _watts(_read_dbm(table.pop(key)))
+                table[in_other_power_unit(key)] = _watts(_read_dbm(table.pop(key)))
             except ValueError as error:
                 raise ValueError(f"has a {key} that {reason(error)}") from None
         return table

@@ -10,12 +10,19 @@ from typing import Any
 import numpy as np
 
 from cran_opt.files.value_types import T, respelt, single, spelt, text
-from cran_opt.scenarios.data import Inputs, is_reference
-from cran_opt.scenarios.documents import Change, Document, anchored, locate, read_document, value_at
-from cran_opt.scenarios.fields import twin
+from cran_opt.scenarios.data import InputData, is_reference
+from cran_opt.scenarios.documents import (
+    Change,
+    Document,
+    locate,
+    path_from_folder,
+    read_document,
+    value_at,
+)
+from cran_opt.scenarios.fields import in_other_power_unit
 from cran_opt.scenarios.inherited_prices import in_new_unit, units_of_series
 from cran_opt.scenarios.limits import MAX_KEYS, MAX_NESTING, MAX_VALUES
-from cran_opt.scenarios.schema import RIVALS, SECTIONS, start_time
+from cran_opt.scenarios.schema import ALTERNATIVE_KEYS, SECTIONS, start_time
 from cran_opt.scenarios.upgrades import FORMAT
 from cran_opt.scenarios.varying import SERIES_KEYS, SERIES_KINDS
 from formulations.arrays import numbers
@@ -25,7 +32,7 @@ from formulations.problem.case import Constraint
 _MERGING = {*((name,) for name in SECTIONS), ("series",), ("policy",), ("market", "dispatch")}
 
 
-def read_layers(path: Path, inputs: Inputs, children: tuple[Path, ...] = ()) -> Document:
+def read_layers(path: Path, inputs: InputData, children: tuple[Path, ...] = ()) -> Document:
     """A file merged over its bases, with every path in it made absolute."""
     document = read_document(path)
     folder = path.expanduser().absolute().parent
@@ -82,7 +89,7 @@ def key_parts(key: Any) -> tuple[str, ...]:
     return (*map(spelt, parts[:ours]), *parts[ours:])
 
 
-def spelt_key(key: Any) -> str:
+def normalised_key(key: Any) -> str:
     """A dotted key as we spell it."""
     return ".".join(key_parts(str(key).strip()))
 
@@ -109,7 +116,7 @@ def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> Iterator[Chang
         return
     is_path = parts[-1] == "file" and parts[0] in ("series", "channel")
     if is_path and isinstance(single(value), str) and not is_reference(single(value)):
-        value = anchored(single(value).strip(), folder)
+        value = path_from_folder(single(value).strip(), folder)
     yield parts, value
 
 
@@ -122,9 +129,9 @@ def _set_aside(base: Document, changes: dict[tuple[str, ...], Any]) -> list[Chan
             void.append(key_parts(key))
     is_in_utc = spelt(single(value_at(base, ("clock", "timezone")))) == "utc"
     for parts, value in changes.items():
-        if twin(parts[-1]) != parts[-1] and len(parts) == 2 and parts[0] != "policy":
-            void.append((parts[0], twin(parts[1])))
-        for section, *keys in RIVALS if value is not None else ():
+        if in_other_power_unit(parts[-1]) != parts[-1] and len(parts) == 2 and parts[0] != "policy":
+            void.append((parts[0], in_other_power_unit(parts[1])))
+        for section, *keys in ALTERNATIVE_KEYS if value is not None else ():
             void += [(section, key) for key in keys if parts in [(section, k) for k in keys]]
         if parts == ("channel", "file") and value is not None:
             void += [("channel", "fading"), ("network", "layout")]
@@ -167,7 +174,7 @@ def _read(name: str, reader: Callable[[Any], T], value: Any) -> T:
         raise InputError(f"{name} {error}") from None
 
 
-def as_layer(overrides: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:
+def as_layer(overrides: Mapping[str, Any], inputs: InputData) -> dict[str, Any]:
     """Overrides with their data moved to `inputs`. Functions stay as they are."""
     series: dict[str, Any] = {}
 

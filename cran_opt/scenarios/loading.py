@@ -12,9 +12,9 @@ from cran_opt.files.value_types import single, spelt
 from cran_opt.scenarios import data
 from cran_opt.scenarios.build import build
 from cran_opt.scenarios.checks import checked
-from cran_opt.scenarios.data import Inputs
+from cran_opt.scenarios.data import InputData
 from cran_opt.scenarios.documents import BUILT_IN, Document, locate
-from cran_opt.scenarios.fields import plain, twin
+from cran_opt.scenarios.fields import in_other_power_unit, plain
 from cran_opt.scenarios.layers import as_layer, merge, read_layers
 from cran_opt.scenarios.scenario import Scenario, storable
 from cran_opt.scenarios.schema import SECTIONS
@@ -38,7 +38,7 @@ def scenario(
     if isinstance(source, Scenario):
         if not overrides:
             return source
-        inputs = Inputs(known=dict(source._data))
+        inputs = InputData(known=dict(source._data))
         document = {
             **source._document,
             "name": source.name,
@@ -46,7 +46,7 @@ def scenario(
         }
         label = f"Scenario {source.name!r}"
     elif isinstance(source, str | os.PathLike):
-        inputs, path = Inputs(), locate(source)
+        inputs, path = InputData(), locate(source)
         document = read_layers(path, inputs)
         label = f"Scenario {path.stem!r}" if path in BUILT_IN.values() else str(path)
     else:
@@ -65,7 +65,7 @@ def scenario(
         raise InputError(f"{label}: {_as_typed(str(error), document)}") from error.__cause__
 
 
-def _resolved(document: Document, inputs: Inputs) -> Scenario:
+def _resolved(document: Document, inputs: InputData) -> Scenario:
     tables = {key: value for key, value in document.items() if key not in ("name", "record")}
     built = build(checked(tables), inputs)
     settings = checked(merge(tables, built.defaults, Path()))
@@ -90,7 +90,9 @@ def _as_typed(message: str, document: Document) -> str:
     for name, table in document.items():
         for key in table if name in SECTIONS and isinstance(table, dict) else ():
             if key.endswith("_dbm"):
-                message = message.replace(f"{name}.{twin(key)} has", f"{name}.{key} has")
+                message = message.replace(
+                    f"{name}.{in_other_power_unit(key)} has", f"{name}.{key} has"
+                )
     return message
 
 

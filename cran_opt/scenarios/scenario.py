@@ -31,15 +31,15 @@ class Scenario:
     """
 
     name: str
-    network: schema.Network
-    terminals: schema.Terminals
-    channel: schema.Channel
-    clock: schema.Clock
-    supply: schema.Supply
-    market: schema.Market
-    battery: schema.Batteries | None
-    sharing: schema.Sharing | None
-    learning: schema.Learning
+    network: schema.NetworkSection
+    terminals: schema.TerminalsSection
+    channel: schema.ChannelSection
+    clock: schema.ClockSection
+    supply: schema.SupplySection
+    market: schema.MarketSection
+    battery: schema.BatterySection | None
+    sharing: schema.SharingSection | None
+    learning: schema.LearningSection
     currency: str
     input_hashes: dict[str, str]
     filled: dict[str, int]

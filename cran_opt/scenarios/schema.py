@@ -22,7 +22,14 @@ from cran_opt.files.value_types import (
     text,
 )
 from cran_opt.scenarios import limits
-from cran_opt.scenarios.fields import Capacity, Efficiency, NotNegative, Number, Positive, Table
+from cran_opt.scenarios.fields import (
+    Capacity,
+    Efficiency,
+    NotNegative,
+    Number,
+    Positive,
+    ScenarioTable,
+)
 from cran_opt.scenarios.varying import Minutes, Varying, series_table
 from cran_opt.series.units import price_unit
 from formulations.problem.case import MAX_ANTENNAS, MAX_RRHS, MAX_TERMINALS
@@ -71,7 +78,7 @@ TimeOfDay = Annotated[str, PlainValidator(_time_of_day)]
 Decibels = Annotated[Finite, Field(ge=-500, le=500)]
 
 
-class Section(Table):
+class Section(ScenarioTable):
     """A table at the top of a scenario. A key in the wrong one is shown its place."""
 
     @classmethod
@@ -80,7 +87,7 @@ class Section(Table):
         return f"Did you mean {homes[0]!r}?" if homes else super()._advice(key)
 
 
-class Network(Section):
+class NetworkSection(Section):
     """The RRHs."""
 
     rrhs: Annotated[Whole, Field(ge=1, le=MAX_RRHS)]
@@ -98,7 +105,7 @@ class Network(Section):
     allowed_links: Listed[Listed[Flag]] | None = None
 
 
-class Terminals(Section):
+class TerminalsSection(Section):
     """The information and energy terminals, and how many of each are active."""
 
     information: TerminalCount
@@ -121,7 +128,7 @@ def _axes(axes: Any) -> tuple[str, ...]:
         raise ValueError(str(error).removeprefix("axes ")) from None
 
 
-class Channel(Section):
+class ChannelSection(Section):
     """Synthetic channels, or recorded ones where `file` is set."""
 
     path_loss_db: Pair[Decibels] = (125.2, 36.3)
@@ -142,7 +149,7 @@ class Channel(Section):
     repeat: Flag | None = None
 
 
-class Clock(Section):
+class ClockSection(Section):
     """When the first slot starts, and how long each lasts."""
 
     start: Annotated[datetime, PlainValidator(_start)] | None = None
@@ -150,20 +157,20 @@ class Clock(Section):
     slot_minutes: Minutes = 60
 
 
-class Supply(Section):
+class SupplySection(Section):
     """Each RRH's renewable supply."""
 
     renewable_w: Each[Varying] = 0.0
 
 
-class DispatchPrices(Table):
+class DispatchTable(ScenarioTable):
     """The prices that choose the beams, where they are not the billed ones."""
 
     spot: Each[Varying]
     sell: Each[Varying]
 
 
-class Market(Section):
+class MarketSection(Section):
     """The prices, in `unit`."""
 
     unit: Annotated[str, PlainValidator(_price_unit)]
@@ -175,14 +182,14 @@ class Market(Section):
     sell: Each[Varying] = None
     real_time: Each[Varying] = None
     dispatch_floor: NotNegative | None = None
-    dispatch: DispatchPrices | None = None
+    dispatch: DispatchTable | None = None
     gate_closure: TimeOfDay | None = None
     publication: TimeOfDay | None = None
     real_time_known: Flag | None = None
     carbon_g_kwh: Each[Varying] = None
 
 
-class Batteries(Section):
+class BatterySection(Section):
     """Each RRH's battery. `wear_price` is in `market.unit`."""
 
     capacity_wh: Each[NotNegative]
@@ -196,7 +203,7 @@ class Batteries(Section):
     controller: Choice[Literal["threshold", "self-use", "planner"]] = "threshold"
 
 
-class Sharing(Section):
+class SharingSection(Section):
     """A line each way between the RRHs of each pair."""
 
     max_w: Capacity
@@ -204,7 +211,7 @@ class Sharing(Section):
     pairs: Listed[Pair[Whole]] | None = None
 
 
-class Learning(Section):
+class LearningSection(Section):
     """T, F, K, J and ΔE. `reward_unit` is 0 only until the scenario is calibrated."""
 
     slots: SlotCount
@@ -216,20 +223,20 @@ class Learning(Section):
     lead_slots: SlotCount = 1
 
 
-class ComplexMatrix(Table):
+class MatrixTable(ScenarioTable):
     """A matrix by its real and imaginary parts."""
 
     re: Listed[Listed[Number]]
     im: Listed[Listed[Number]] | None = None
 
 
-def _matrix(value: Any) -> ComplexMatrix | str:
+def _matrix(value: Any) -> MatrixTable | str:
     if isinstance(value, str):
         return value
-    return ComplexMatrix.model_validate({"re": value} if isinstance(value, list) else value)
+    return MatrixTable.model_validate({"re": value} if isinstance(value, list) else value)
 
 
-class UserConstraint(Table):
+class ConstraintTable(ScenarioTable):
     """`tr(matrix · R) ≤ bound_w`."""
 
     name: Text = "user constraint"
@@ -240,31 +247,31 @@ class UserConstraint(Table):
 class Settings(Section):
     """A whole scenario, with its bases and overrides merged."""
 
-    network: Network
-    terminals: Terminals
-    channel: Channel = Channel()
-    clock: Clock = Clock()
+    network: NetworkSection
+    terminals: TerminalsSection
+    channel: ChannelSection = ChannelSection()
+    clock: ClockSection = ClockSection()
     series: Annotated[dict[str, Any], PlainValidator(series_table)] = Field(default_factory=dict)
-    supply: Supply = Supply()
-    market: Market
-    battery: Batteries | None = None
-    sharing: Sharing | None = None
-    learning: Learning
+    supply: SupplySection = SupplySection()
+    market: MarketSection
+    battery: BatterySection | None = None
+    sharing: SharingSection | None = None
+    learning: LearningSection
     policy: dict[str, Any] = Field(default_factory=dict)
-    constraints: tuple[UserConstraint, ...] = ()
+    constraints: tuple[ConstraintTable, ...] = ()
 
 
 SECTIONS: dict[str, type[Section]] = {
-    "network": Network,
-    "terminals": Terminals,
-    "channel": Channel,
-    "clock": Clock,
-    "supply": Supply,
-    "market": Market,
-    "battery": Batteries,
-    "sharing": Sharing,
-    "learning": Learning,
+    "network": NetworkSection,
+    "terminals": TerminalsSection,
+    "channel": ChannelSection,
+    "clock": ClockSection,
+    "supply": SupplySection,
+    "market": MarketSection,
+    "battery": BatterySection,
+    "sharing": SharingSection,
+    "learning": LearningSection,
 }
 
-RIVALS = (("terminals", "sinr_db", "rate_bps_hz"), ("network", "layout", "positions_m"))
+ALTERNATIVE_KEYS = (("terminals", "sinr_db", "rate_bps_hz"), ("network", "layout", "positions_m"))
 """A section, and two of its keys that say the same thing. Each replaces an inherited other."""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cran_opt.scenarios.data import Arrays, Inputs, is_reference
-from cran_opt.scenarios.schema import Clock, Settings
+from cran_opt.scenarios.data import Arrays, InputData, is_reference
+from cran_opt.scenarios.schema import ClockSection, Settings
 from cran_opt.scenarios.varying import FileSeries, TypedSeries
 from cran_opt.series.read_options import SeriesOptions
 from cran_opt.series.slots import (
@@ -32,7 +32,7 @@ LAST_TIME = datetime(2260, 1, 1, tzinfo=UTC)  # about the last that pandas 2 can
 class Timeline:
     """The slots of a run. It notes the defaults that it takes from data, and the values filled."""
 
-    def __init__(self, settings: Settings, inputs: Inputs) -> None:
+    def __init__(self, settings: Settings, inputs: InputData) -> None:
         self._series, self._minutes = settings.series, settings.clock.slot_minutes
         self.slots = settings.learning.slots
         self.defaults: dict[str, Any] = {}
@@ -101,7 +101,7 @@ class Timeline:
             return {}
         return clock_changes(zone, start, self.slots * self._minutes)
 
-    def _read_dated(self, inputs: Inputs, period: tuple[datetime, datetime] | None) -> None:
+    def _read_dated(self, inputs: InputData, period: tuple[datetime, datetime] | None) -> None:
         for name, entry in self._series.items():
             if isinstance(entry, FileSeries):
                 try:
@@ -129,7 +129,7 @@ def _zone(name: str, key: str) -> tzinfo:
     return time_zone(name, key)
 
 
-def _given_start(clock: Clock, zone: tzinfo | None) -> datetime | None:
+def _given_start(clock: ClockSection, zone: tzinfo | None) -> datetime | None:
     """`clock.start` in UTC."""
     start = clock.start
     if start is None or start.tzinfo:
@@ -209,7 +209,7 @@ class DatedTrace(Trace):
 
     @classmethod
     def of(
-        cls, entry: FileSeries, inputs: Inputs, period: tuple[datetime, datetime] | None
+        cls, entry: FileSeries, inputs: InputData, period: tuple[datetime, datetime] | None
     ) -> "DatedTrace":
         """Given the run's `period`, it also notes which part of the series is to be saved."""
         import pandas as pd

@@ -18,7 +18,7 @@ from cran_opt.files.value_types import (
     spelt,
 )
 from cran_opt.scenarios.distributions import DISTRIBUTIONS, Distribution
-from cran_opt.scenarios.fields import Number, Positive, Table
+from cran_opt.scenarios.fields import Number, Positive, ScenarioTable
 from cran_opt.scenarios.limits import MAX_SLOT_MINUTES
 from cran_opt.series.read_options import SeriesOptions
 from formulations.errors import suggest
@@ -30,14 +30,14 @@ _Name = Choice[Literal[*DISTRIBUTIONS]]  # type: ignore[valid-type]
 _read_name = TypeAdapter[str](_Name).validate_python
 
 
-class FunctionNote(Table):
+class FunctionNote(ScenarioTable):
     """What a saved scenario keeps of a function: its name, and a digest of its code."""
 
     function: Text
     digest: Text
 
 
-class TypedSeries(Table):
+class TypedSeries(ScenarioTable):
     """A series written out, from the first slot on."""
 
     values: Each[Number]

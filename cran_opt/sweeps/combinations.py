@@ -14,8 +14,8 @@ from cran_opt.hindsight.benchmark import HindsightBenchmark
 from cran_opt.policy_lookup import NamedPolicy, PolicyLike, find_policies
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
-from cran_opt.scenarios.fields import twin
-from cran_opt.scenarios.layers import spelt_key
+from cran_opt.scenarios.fields import in_other_power_unit
+from cran_opt.scenarios.layers import normalised_key
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.sweeps.labels import Label, Labels, cast, in_words, kind_of, label_of
 from cran_opt.sweeps.tasks import Task, run_name
@@ -173,7 +173,7 @@ def _axes(vary: Vary | None) -> dict[str, list[tuple[Label, Any]]]:
         raise InputError('vary must be a dictionary, such as {"terminals.sinr_db": [10, 20]}.')
     axes: dict[str, list[tuple[Label, Any]]] = {}
     for typed, values in (vary or {}).items():
-        key = spelt_key(typed)
+        key = normalised_key(typed)
         if key in ("policy", "policies", "seed", "seeds"):
             raise InputError(
                 f"{key} cannot be varied here: a sweep has its own lists of policies and seeds. "
@@ -200,7 +200,7 @@ def _axis(key: str, values: Any) -> list[tuple[Label, Any]]:
 
 def overlap(key: str, other: str) -> bool:
     """Whether two spelt keys set the same value, in watts or in dBm."""
-    return other == key or (other == twin(key) and not key.startswith("policy."))
+    return other == key or (other == in_other_power_unit(key) and not key.startswith("policy."))
 
 
 def _counts(scenario: Scenario, key: str) -> bool:

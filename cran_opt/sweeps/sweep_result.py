@@ -19,7 +19,7 @@ from cran_opt.pairing import GAIN, gain_column
 from cran_opt.policy_lookup import OWN
 from cran_opt.results import tables
 from cran_opt.results.result import Result
-from cran_opt.scenarios.layers import spelt_key
+from cran_opt.scenarios.layers import normalised_key
 from cran_opt.scenarios.loading import load_scenario
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.stats import RECORDED
@@ -247,10 +247,12 @@ class Sweep:
     def _labels_of(self, values: Mapping[str, Any] | None) -> dict[str, Label]:
         """A user's values, as the columns of the varied keys hold them."""
         kinds, labels = self._manifest["varied"], {}
-        if not isinstance(values, Mapping | None) or set(map(spelt_key, values or ())) - set(kinds):
+        if not isinstance(values, Mapping | None) or set(map(normalised_key, values or ())) - set(
+            kinds
+        ):
             raise InputError(f"values is a dictionary of the varied keys, which are {self.varied}.")
         for typed, value in (values or {}).items():
-            label = label_of(key := spelt_key(typed), value)
+            label = label_of(key := normalised_key(typed), value)
             labels[key] = cast(label, "text") if kinds[key] == "text" else label
         return labels
 
