@@ -20,7 +20,8 @@ from cran_opt.engine.plans import Purchase, planned
 from cran_opt.engine.records import BASELINE, BATTERY, Rows, SlotRecord, join
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.workers.pool import THIS_THREAD, Pool
-from cran_opt.world.world import SlotInputs, channel_checksum, frame_checksums
+from cran_opt.world.checksums import channel_checksum, frame_checksums
+from cran_opt.world.world import SlotInputs
 from formulations.arrays import Bools, numbers
 from formulations.errors import InputError
 

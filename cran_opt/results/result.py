@@ -16,7 +16,7 @@ from cran_opt.results.run_folder import save
 from cran_opt.results.summary_text import Summary
 from cran_opt.results.tables import TABLES
 from cran_opt.scenarios.scenario import Scenario, world_of
-from cran_opt.world.world import channel_checksum, frame_checksums
+from cran_opt.world.checksums import channel_checksum, frame_checksums
 from formulations.errors import InputError
 from formulations.problem.case import Case
 

@@ -10,7 +10,8 @@ from cran_opt.scenarios.build_market import auction, build_market, calibrated, c
 from cran_opt.scenarios.build_quantities import Sources
 from cran_opt.scenarios.data import InputData
 from cran_opt.scenarios.schema import Settings
-from cran_opt.scenarios.timeline import Timeline, Trace
+from cran_opt.scenarios.timeline import Timeline
+from cran_opt.scenarios.traces import Trace
 from cran_opt.world.quantities import LostFunctionError, Quantity
 from cran_opt.world.world import WorldModel
 from formulations.errors import InputError

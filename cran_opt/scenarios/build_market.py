@@ -10,7 +10,8 @@ import numpy as np
 from cran_opt.scenarios.build_quantities import Sources
 from cran_opt.scenarios.inherited_prices import conversion
 from cran_opt.scenarios.schema import Settings
-from cran_opt.scenarios.timeline import Timeline, Trace
+from cran_opt.scenarios.timeline import Timeline
+from cran_opt.scenarios.traces import Trace
 from cran_opt.series.units import per_watt_slot
 from cran_opt.series.unittext import CENTS
 from cran_opt.world.auction import Auction

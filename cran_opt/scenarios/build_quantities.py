@@ -7,7 +7,8 @@ import numpy as np
 
 from cran_opt.scenarios.checks import one_for_each
 from cran_opt.scenarios.distributions import Distribution, Uniform
-from cran_opt.scenarios.timeline import Timeline, Trace
+from cran_opt.scenarios.timeline import Timeline
+from cran_opt.scenarios.traces import Trace
 from cran_opt.scenarios.varying import FunctionNote
 from cran_opt.world.quantities import Draw, Function, LostFunction, Quantity, Source, Steps
 from formulations.arrays import Floats

@@ -15,7 +15,8 @@ from cran_opt.scenarios.checks import checked
 from cran_opt.scenarios.data import InputData
 from cran_opt.scenarios.documents import BUILT_IN, Document, locate
 from cran_opt.scenarios.fields import in_other_power_unit, plain
-from cran_opt.scenarios.layers import as_layer, merge, read_layers
+from cran_opt.scenarios.layers import merge, read_layers
+from cran_opt.scenarios.overrides import as_layer
 from cran_opt.scenarios.scenario import Scenario, storable
 from cran_opt.scenarios.schema import SECTIONS
 from cran_opt.series.units import price_unit

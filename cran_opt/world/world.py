@@ -1,6 +1,5 @@
 """A scenario's model and a seed: what happens in each slot, whatever a policy does about it."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -297,31 +296,3 @@ def _active(count: Quantity, terminals: int, moment: Moment, frames: range) -> l
         stream(moment.seed, f"order of {count.key}", moment.slot).shuffle(order)
     chosen = {active: np.sort(order[:active]) for active in set(counts)}
     return [chosen[counts[frame]] for frame in frames]
-
-
-def channel_checksum(inputs: SlotInputs) -> str:
-    """A digest of what was drawn in a slot, to tell whether NumPy still draws the same.
-
-    It takes six digits of a few sums, since the last bits differ from one machine to another.
-    """
-    cases = [frame.case for frame in inputs.frames]
-    prices = [frame.prices for frame in inputs.frames]
-    rows = np.concatenate([h for case in cases for h in (case.channel, case.energy_channel)])
-    norms = np.linalg.norm(rows, axis=1, keepdims=True)
-    directions = (rows / np.where(norms > 0, norms, 1)).ravel().view(float)
-    groups = (
-        directions,
-        norms.ravel(),
-        np.concatenate([case.sinr for case in cases]),
-        np.concatenate([case.renewable_w for case in cases]),
-        np.concatenate([each for p in prices for each in (p.renewable, p.ahead, p.spot, p.sell)]),
-    )
-    weights = np.cos(np.arange(max(map(len, groups))))
-    sums = [(group * weights[: len(group)]).sum() for group in groups]
-    return hashlib.sha256(" ".join(f"{total:.5e}" for total in sums).encode()).hexdigest()[:16]
-
-
-def frame_checksums(slot_checksum: str, inputs: SlotInputs) -> str:
-    """A short digest of each frame, tied to its slot's, with spaces between them."""
-    each = (channel_checksum(replace(inputs, frames=(frame,))) for frame in inputs.frames)
-    return " ".join(hashlib.sha256((slot_checksum + one).encode()).hexdigest()[:6] for one in each)

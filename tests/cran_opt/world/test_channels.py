@@ -9,7 +9,7 @@ from scipy.io import savemat
 from cran_opt import InputError, layout, scenario
 from cran_opt.scenarios.scenario import world_of
 from cran_opt.world.channels import Site, correlation_roots
-from cran_opt.world.world import channel_checksum
+from cran_opt.world.checksums import channel_checksum
 
 
 def channels(overrides=None, slot=1, seed=0):
