@@ -10,7 +10,7 @@ from cran_opt.scenarios.distributions import Distribution, Uniform
 from cran_opt.scenarios.timeline import Timeline
 from cran_opt.scenarios.traces import Trace
 from cran_opt.scenarios.varying import FunctionNote
-from cran_opt.world.quantities import Draw, Function, LostFunction, Quantity, Source, Steps
+from cran_opt.world.quantities import Draw, LostFunction, Quantity, SlotSeries, Source, UserFunction
 from formulations.arrays import Floats
 from formulations.errors import InputError, suggest
 
@@ -73,7 +73,7 @@ class Sources:
         is_trace = name in self._timeline.traces
         if name not in self._named:
             self._named[name] = (
-                Steps(self._timeline.by_slot(name))
+                SlotSeries(self._timeline.by_slot(name))
                 if is_trace
                 else self._source(f"series.{name}", self._series[name], 1, "series", counts=False)
             )
@@ -88,18 +88,18 @@ class Sources:
         if isinstance(written, FunctionNote):
             return LostFunction(key, written.function)
         if not isinstance(written, Distribution):
-            return Function.of(key, written, owners, owner)
+            return UserFunction.of(key, written, owners, owner)
         sample, (low, high) = written.sample, written.bounds()
         if counts and isinstance(written, Uniform):
             sample, low, high = written.sample_counts, round(low), round(high)
         profile = None if written.profile is None else self._profile(key, written.profile)
         return Draw(key, sample, low, high, written.each == "frame", profile)
 
-    def _profile(self, key: str, name: str) -> Steps:
+    def _profile(self, key: str, name: str) -> SlotSeries:
         self._require(key, name)
         if name not in self._timeline.traces:
             raise InputError(f"The profile of {key} must be a series with a `file` or `values`.")
-        return Steps(self._timeline.by_slot(name) / self._rating(name))
+        return SlotSeries(self._timeline.by_slot(name) / self._rating(name))
 
     def _rating(self, name: str) -> float:
         written = self._series[name]

@@ -1,1 +1,9 @@
-"""What happens whatever a policy does: channels, supply, traffic and prices. No state."""
+"""What happens whatever a policy does: the channels, the supply, the traffic and the prices.
+
+Read `world.py` first. A `World` is a scenario's model with a seed, and `World.slot(t)` gives the
+case of each frame of slot t. Each draw has its own random stream (`streams.py`), so a slot is the
+same in whichever order, and on whichever worker, it is asked for.
+
+This package imports from `formulations` and `bandit`, and may import from `series` and the layers
+below it. It knows nothing of scenario files: `cran_opt.scenarios` builds its objects from those.
+"""

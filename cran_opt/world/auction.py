@@ -1,17 +1,25 @@
-"""A day-ahead market's timetable. Each local day is bought, and then priced, on the day before."""
+"""The timetable of a day-ahead market.
 
+All the slots of a local day are bought together, on the day before. Bidding ends at the *gate
+closure*, and the prices come out at the *publication*. Both are times on the local clock.
+"""
+
+import math
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from cran_opt.world.streams import Calendar
 
 DAY = timedelta(days=1)
-INSTANT = timedelta(microseconds=1)
+MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
 class Auction:
-    """A slot belongs to the local day in which it starts. Instants are in UTC."""
+    """When each slot's gate closes, and when its price is published.
+
+    A slot belongs to the local day in which it starts. Instants are in UTC.
+    """
 
     calendar: Calendar
     zone: tzinfo
@@ -19,17 +27,19 @@ class Auction:
     publication: time
 
     def start(self, slot: int) -> datetime:
+        """When a slot starts."""
         found = self.calendar.time(slot)
         assert found is not None
         return found
 
     def gate_of(self, slot: int) -> datetime:
         """When bidding for a slot closes."""
-        return self._instant(self.start(slot).astimezone(self.zone).date() - DAY, self.gate_closure)
+        delivery_day = self.start(slot).astimezone(self.zone).date()
+        return self._when_clock_shows(delivery_day - DAY, self.gate_closure)
 
     def closed_before(self, instant: datetime) -> int:
         """The last slot whose gate closes before this instant."""
-        return self._last_slot(self.gate_closure, instant - INSTANT)
+        return self._last_slot(self.gate_closure, instant - MICROSECOND)
 
     def published_by(self, instant: datetime) -> int:
         """The last slot whose price is out at this instant."""
@@ -43,37 +53,47 @@ class Auction:
         """
         gate = self.gate_of(slot)
         if self.publication > self.gate_closure:
-            gate -= INSTANT
+            gate -= MICROSECOND
         return self.published_by(gate)
 
     def stand_in(self, slot: int, published: int) -> int:
-        """The latest slot up to `published` at this one's local time of day, or else that last."""
-        wall = self.start(slot).astimezone(self.zone).replace(tzinfo=None)
+        """The slot whose price stands for this one's, when prices are out up to slot `published`.
+
+        It is the latest published slot at the same local time of day. Where the run has no such
+        slot, it is `published` itself.
+        """
+        local = self.start(slot).astimezone(self.zone).replace(tzinfo=None)
         while slot > published:
-            wall -= DAY
-            if self._is_shown(wall):
-                instant = wall.replace(tzinfo=self.zone, fold=1).astimezone(UTC)
-                slot = (instant - self.start(1)) // self._length + 1
+            local -= DAY
+            if self._exists(local):
+                instant = local.replace(tzinfo=self.zone, fold=1).astimezone(UTC)
+                slot = (instant - self.start(1)) // self._slot_length + 1
         return slot if slot >= 1 else published
 
     @property
-    def _length(self) -> timedelta:
+    def _slot_length(self) -> timedelta:
         return timedelta(minutes=self.calendar.slot_minutes)
 
-    def _instant(self, day: date, at: time) -> datetime:
-        """When the clock first shows this time, or jumps over it."""
-        wall = datetime.combine(day, at)
-        while not self._is_shown(wall):
-            wall = wall.replace(second=0, microsecond=0) + timedelta(minutes=1)
-        return wall.replace(tzinfo=self.zone).astimezone(UTC)
+    def _when_clock_shows(self, day: date, at: time) -> datetime:
+        """When the local clock first shows this time on this day, or jumps over it."""
+        local = datetime.combine(day, at)
+        while not self._exists(local):
+            local = local.replace(second=0, microsecond=0) + timedelta(minutes=1)
+        return local.replace(tzinfo=self.zone).astimezone(UTC)
 
-    def _is_shown(self, wall: datetime) -> bool:
+    def _exists(self, local: datetime) -> bool:
         """False for a local time that is skipped when the clocks go forward."""
-        instant = wall.replace(tzinfo=self.zone).astimezone(UTC)
-        return instant.astimezone(self.zone).replace(tzinfo=None) == wall
+        instant = local.replace(tzinfo=self.zone).astimezone(UTC)
+        return instant.astimezone(self.zone).replace(tzinfo=None) == local
 
     def _last_slot(self, at: time, instant: datetime) -> int:
-        """Of the day after the last on which the clock has shown `at`."""
+        """The last slot covered, at this instant, by an event that comes daily at the time `at`.
+
+        Yesterday's event covers the slots of today, and today's covers those of tomorrow.
+        """
         today = instant.astimezone(self.zone).date()
-        end = self._instant(today + DAY * (1 + (self._instant(today, at) <= instant)), time())
-        return min(-((self.start(1) - end) // self._length), self.calendar.slots)
+        has_come_today = self._when_clock_shows(today, at) <= instant
+        last_day = today + DAY if has_come_today else today
+        midnight = self._when_clock_shows(last_day + DAY, time())
+        slots_before_midnight = math.ceil((midnight - self.start(1)) / self._slot_length)
+        return min(slots_before_midnight, self.calendar.slots)

@@ -1,4 +1,7 @@
-"""Channels, drawn or recorded: frames × terminals × antennas, information terminals first."""
+"""The channels, which are either drawn from a model or read from a user's recording.
+
+An array of channels is frames × terminals × antennas, with the information terminals first.
+"""
 
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -15,7 +18,12 @@ Layout = list[Complexes]
 
 @dataclass(frozen=True, eq=False)
 class SyntheticChannels:
-    """Path loss, shadowing and correlated Rayleigh fading: `h = √gain · C^½ · z`."""
+    """Path loss, shadowing and correlated Rayleigh fading: `h = √gain · C^½ · z`.
+
+    `C` is the correlation between an RRH's antennas, and `z` is standard complex normal. Each frame
+    has a new `z`. Places and shadowing last for an *epoch* of `move_every_slots` slots, or else for
+    the entire run.
+    """
 
     site: Site
     antennas: tuple[int, ...]
@@ -28,36 +36,44 @@ class SyntheticChannels:
     move_every_slots: int | None
 
     def epoch(self, slot: int) -> int:
-        """Which layout a slot has."""
+        """The epoch of a slot, counted from 0."""
         return (slot - 1) // self.move_every_slots if self.move_every_slots else 0
 
     def survey(self, seed: int, epoch: int) -> tuple[Complexes, Floats]:
-        """Draw places, and gains with shadowing. A terminal keeps its own as others join."""
-        site, places = self.site.drawn(seed), np.zeros(len(self.terminals), complex)
+        """The terminals' places in an epoch, and their gains from each RRH, with shadowing.
+
+        Each terminal has streams of its own, so adding a terminal does not move the others.
+        """
+        site = self.site.drawn(seed)
+        places = np.zeros(len(self.terminals), complex)
         shadows = np.zeros((len(self.terminals), len(self.antennas)))
         for row, (name, given) in enumerate(self.terminals):
             rng = stream(seed, f"place of {name}", epoch)
             places[row] = site.draw_place(rng) if given is None else given
             shadows[row] = stream(seed, f"shadow of {name}", epoch).normal(size=len(self.antennas))
         # A scattered RRH may fall right beside a terminal whose place is given.
-        return places, self.gains(site.distances_m(places).clip(site.min_distance_m), shadows)
+        distances_m = site.distances_m(places).clip(min=site.min_distance_m)
+        return places, self.gains(distances_m, shadows)
 
     def layout(self, seed: int, epoch: int) -> Layout:
+        """The matrices `√gain · C^½` of an epoch."""
         places, gains = self.survey(seed, epoch)
         amplitudes = np.sqrt(gains)
         if self.angular_spread_deg is None:
             roots = [np.eye(count, dtype=complex) for count in self.antennas]
             return [root * amplitudes[:, n, None, None] for n, root in enumerate(roots)]
-        angles, spread = self.site.drawn(seed).angles(places), np.radians(self.angular_spread_deg)
+        angles = self.site.drawn(seed).angles(places)
+        spread = np.radians(self.angular_spread_deg)
         return [
             amplitudes[:, n, None, None] * correlation_roots(count, angles[:, n], spread)
             for n, count in enumerate(self.antennas)
         ]
 
     def gains(self, distances_m: Floats, shadows: Floats) -> Floats:
-        """`antenna_gain − (a + b·log10(km)) + shadowing_db·N(0,1)` dB.
+        """The power gains, which in dB are `antenna_gain − (a + b·log10(km)) + shadowing_db·x`.
 
-        Scaled shadowing is divided by its linear mean, `exp((shadowing_db · ln 10 / 10)² / 2)`.
+        `shadows` holds the standard normal draws x. Scaled shadowing is divided by its linear
+        mean, `exp((shadowing_db · ln 10 / 10)² / 2)`.
         """
         a, b = self.path_loss_db
         loss_db = a + b * np.log10(distances_m / 1000)
@@ -68,21 +84,25 @@ class SyntheticChannels:
         return gains
 
     def draw(self, moment: Moment, frames: range, layout: Layout) -> Complexes:
-        """The channels of these frames of a slot, from 0, with fresh fading `z` in each."""
+        """The channels of these frames of a slot. The frames count from 0."""
         shape = (len(frames), len(self.terminals), sum(self.antennas))
-        parts = np.empty((*shape, 2))
+        parts = np.empty((*shape, 2))  # real and imaginary
         for frame, part in zip(frames, parts, strict=True):
             stream(moment.seed, "fading", moment.slot, frame + 1).standard_normal(out=part)
-        fading = parts.view(complex) / np.sqrt(2)
-        blocks = [fading[:, :, a:b] for a, b in pairwise(accumulate(self.antennas, initial=0))]
-        shaped = [roots @ block for roots, block in zip(layout, blocks, strict=True)]
-        return np.concatenate(shaped, axis=2)[..., 0]
+        fading = parts.view(complex) / np.sqrt(2)  # z, with a last axis of length 1
+        antenna_ranges = pairwise(accumulate(self.antennas, initial=0))
+        by_rrh = [
+            roots @ fading[:, :, first:end]
+            for roots, (first, end) in zip(layout, antenna_ranges, strict=True)
+        ]
+        return np.concatenate(by_rrh, axis=2)[..., 0]
 
 
 def correlation_roots(antennas: int, angles: Floats, spread: float) -> Complexes:
     """`C^½` for each angle θ, where `C[m, m'] = exp(jπ(m−m') sin θ − (π(m−m') σ cos θ)² / 2)`.
 
-    The phases are a unitary change of basis, so only the real envelope needs a square root.
+    This is a linear array with half a wavelength between antennas, and σ is the angular `spread`
+    in radians. The phases are a unitary change of basis, so only the real envelope needs a root.
     """
     lag = np.pi * np.subtract.outer(np.arange(antennas), np.arange(antennas))
     theta = angles[:, None, None]
@@ -98,8 +118,9 @@ class RecordedChannels:
     """A user's channels, taken frame by frame and from the start again when they run out."""
 
     recording: Complexes
-    amplitudes: Floats  # for each terminal
+    amplitudes: Floats  # a factor for each terminal, from `channel.gain_db`
 
     def draw(self, moment: Moment, frames: range) -> Complexes:
-        places = (moment.slot - 1) * moment.frames + np.array(frames)
-        return self.recording[places % len(self.recording)] * self.amplitudes[:, None]
+        """The channels of these frames of a slot. The frames count from 0."""
+        rows = (moment.slot - 1) * moment.frames + np.array(frames)
+        return self.recording[rows % len(self.recording)] * self.amplitudes[:, None]

@@ -28,12 +28,19 @@ def channel_checksum(inputs: SlotInputs) -> str:
         np.concatenate([case.renewable_w for case in cases]),
         np.concatenate([each for p in prices for each in (p.renewable, p.ahead, p.spot, p.sell)]),
     )
+    # Unequal weights make the sums depend on the order of the values too.
     weights = np.cos(np.arange(max(map(len, groups))))
     sums = [(group * weights[: len(group)]).sum() for group in groups]
     return hashlib.sha256(" ".join(f"{total:.5e}" for total in sums).encode()).hexdigest()[:16]
 
 
 def frame_checksums(slot_checksum: str, inputs: SlotInputs) -> str:
-    """A short digest of each frame, tied to its slot's, with spaces between them."""
-    each = (channel_checksum(replace(inputs, frames=(frame,))) for frame in inputs.frames)
-    return " ".join(hashlib.sha256((slot_checksum + one).encode()).hexdigest()[:6] for one in each)
+    """A short digest of each frame, tied to its slot's, with spaces between them.
+
+    With these, one frame can be checked without drawing the rest of its slot.
+    """
+    digests = []
+    for frame in inputs.frames:
+        checksum = channel_checksum(replace(inputs, frames=(frame,)))
+        digests.append(hashlib.sha256((slot_checksum + checksum).encode()).hexdigest()[:6])
+    return " ".join(digests)

@@ -1,4 +1,9 @@
-"""Markets: the prices that are billed, and the dispatch prices that choose the beams."""
+"""The market, which has two sets of prices.
+
+*Billed* prices give the costs and the rewards. *Dispatch* prices are those in a frame's case, so
+they choose the beams. They differ where a billed price is too low to design beams for, or is not
+yet known.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,8 +25,8 @@ class Prices(NamedTuple):
     sell: Floats
 
 
-class Dispatch(NamedTuple):
-    """The prices that a case holds, and whether the floor raised any."""
+class DispatchPrices(NamedTuple):
+    """The spot and sell prices that a case holds, and whether the floor raised any."""
 
     spot: Floats
     sell: Floats
@@ -30,9 +35,10 @@ class Dispatch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Market:
-    """Prices in the scenario's unit, which `per_watt` turns into money for a watt and slot.
+    """The prices in the scenario's unit, which `per_watt` turns into money for a watt and slot.
 
-    Under a settlement rule, `spot` and `sell` both hold the real-time price.
+    With the settlement "given", `spot` and `sell` are as the scenario wrote them. With "two-price"
+    or "single-price", both hold the real-time price.
     """
 
     settlement: str
@@ -41,38 +47,39 @@ class Market:
     ahead: Quantity
     spot: Quantity
     sell: Quantity
-    dispatch: tuple[Quantity, Quantity] | None
-    real_time_known: bool = True
-    floor: float = 0.0
+    dispatch: tuple[Quantity, Quantity] | None  # the scenario's own spot and sell, if any
+    real_time_known: bool = True  # while the slot lasts, and not only afterwards
+    floor: float = 0.0  # the least dispatch price, where `dispatch` is None
 
     def billed(self, moment: Moment) -> Prices:
-        """The slot's prices, each frames × RRHs.
-
-        Two-price settlement has `spot = max(ahead, real_time)` and `sell = min(ahead, real_time)`.
-        """
+        """The slot's billed prices, each frames × RRHs."""
         ahead = self.ahead.values(moment)
         if self.settlement == "given":
-            spot, sell = _pair(self.spot, self.sell, moment)
-        else:
+            spot, sell = _spot_and_sell(self.spot, self.sell, moment)
+        elif self.settlement == "two-price":
+            real_time = self.spot.values(moment)
+            spot, sell = np.maximum(ahead, real_time), np.minimum(ahead, real_time)
+        else:  # single-price
             spot = sell = self.spot.values(moment)
-        if self.settlement == "two-price":
-            spot, sell = np.maximum(ahead, spot), np.minimum(ahead, sell)
-        prices = [p * self.per_watt for p in (self.renewable.values(moment), ahead, spot, sell)]
+        renewable = self.renewable.values(moment)
+        prices = [price * self.per_watt for price in (renewable, ahead, spot, sell)]
         for price in prices:
             price.flags.writeable = False
         return Prices(*prices)
 
-    def dispatched(self, moment: Moment, billed: Prices) -> Dispatch:
-        """The scenario's own dispatch pair, or else the billed pair raised to the floor.
+    def dispatched(self, moment: Moment, expected: Prices) -> DispatchPrices:
+        """The scenario's own dispatch pair, or else the expected pair raised to the floor.
 
-        At a negative price the cheapest beams would radiate just to burn energy.
+        There is a floor because at a negative price the cheapest beams would radiate just to burn
+        energy.
         """
         if self.dispatch:
-            spot, sell = _pair(*self.dispatch, moment)
-            return Dispatch(spot * self.per_watt, sell * self.per_watt, floored=False)
+            spot, sell = _spot_and_sell(*self.dispatch, moment)
+            return DispatchPrices(spot * self.per_watt, sell * self.per_watt, floored=False)
         floor = self.floor * self.per_watt
-        floored = bool((billed.sell < floor).any())
-        return Dispatch(np.maximum(billed.spot, floor), np.maximum(billed.sell, floor), floored)
+        floored = bool((expected.sell < floor).any())
+        spot, sell = np.maximum(expected.spot, floor), np.maximum(expected.sell, floor)
+        return DispatchPrices(spot, sell, floored)
 
 
 def sell_above_spot(spot: Quantity, sell: Quantity, excess: float, moment: Moment) -> InputError:
@@ -84,7 +91,8 @@ def sell_above_spot(spot: Quantity, sell: Quantity, excess: float, moment: Momen
     )
 
 
-def _pair(spot: Quantity, sell: Quantity, moment: Moment) -> tuple[Floats, Floats]:
+def _spot_and_sell(spot: Quantity, sell: Quantity, moment: Moment) -> tuple[Floats, Floats]:
+    """The slot's values of both. A user's function can put sell above spot in any slot."""
     buying, selling = spot.values(moment), sell.values(moment)
     if (selling > buying).any():
         raise sell_above_spot(spot, sell, (selling - buying).max(), moment)

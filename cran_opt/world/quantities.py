@@ -1,4 +1,9 @@
-"""Values that may vary from slot to slot or frame to frame: supply, prices, targets, traffic."""
+"""Values that may vary from slot to slot or frame to frame: supply, prices, targets, traffic.
+
+A `Quantity` is one key of a scenario, such as `supply.renewable_w`. It has a value for each of
+its *owners*, which are the RRHs or the terminals. That value is a constant plus a weighted sum of
+*sources*, and a source is a series, a seeded draw or a user's function.
+"""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
@@ -30,7 +35,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
+class SlotSeries:
     """A series, with one value for each slot."""
 
     by_slot: Floats
@@ -45,14 +50,17 @@ class Steps:
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """A seeded draw from `low` to `high`, times a series if there is one."""
+    """A seeded draw from `low` to `high`, times the series `profile` if there is one.
+
+    `purpose` is the key of its random stream, and `sample(rng, count)` makes `count` draws.
+    """
 
     purpose: str
     sample: Callable[[np.random.Generator, int], Floats]
     low: float
     high: float
     each_frame: bool
-    profile: Steps | None = None
+    profile: SlotSeries | None = None
 
     def values(self, moment: Moment) -> Floats:
         rng = stream(moment.seed, self.purpose, moment.slot)
@@ -79,6 +87,7 @@ class Quantity:
 
     @property
     def each_frame(self) -> bool:
+        """Whether the frames of one slot can differ."""
         return any(source.each_frame for source in self.weights)
 
     def values(self, moment: Moment) -> Floats:
@@ -88,7 +97,7 @@ class Quantity:
         for source, weight in self.weights.items():
             total += weight * source.values(moment)
         # Series and draws were checked on loading. A function can only be checked here.
-        if any(isinstance(source, Function) for source in self.weights):
+        if any(isinstance(source, UserFunction) for source in self.weights):
             wrong = total[(total < self.least) | (total > self.most)]
             if wrong.size:
                 raise InputError(f"{self.key} is {wrong[0]:g} in {moment}, {self.rule}.")
@@ -96,18 +105,19 @@ class Quantity:
 
     @property
     def rule(self) -> str:
+        """The end of a message about a value that is out of range."""
         if self.most == np.inf:
             return f"but must be {self.least:g} or more"
         return f"but must be from {self.least:g} to {self.most:g}"
 
     def bounds(self, slots: int) -> Iterator[Bounds]:
         """Each owner's range in each slot. It is NaN where a function decides."""
+        unknown = np.array([np.nan]), np.array([np.nan])
         for owner, constant in enumerate(self.constant):
             low = high = np.array([constant])
             for source, weight in self.weights.items():
-                if weight[owner]:
-                    known = source.bounds(slots) or (np.array([np.nan]), np.array([np.nan]))
-                    least, most = _scaled(known, weight[owner])
+                if weight[owner] != 0:
+                    least, most = _scaled(source.bounds(slots) or unknown, weight[owner])
                     low, high = low + least, high + most
             yield low, high
 
@@ -120,25 +130,31 @@ class Quantity:
 
 
 def _scaled(bounds: Bounds, factor: Floats) -> Bounds:
+    """The bounds times a factor. A negative factor swaps them."""
     one, other = bounds[0] * factor, bounds[1] * factor
     return np.minimum(one, other), np.maximum(one, other)
 
 
 ARGUMENTS = ("slot", "frame", "time", "rng")
+"""What a user's function may ask for, by naming it as a parameter."""
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
-    """A function that is given the arguments it names. With `frame`, it is called each frame."""
+class UserFunction:
+    """A user's function, which is given those of `ARGUMENTS` that it names.
+
+    It is called for each frame if it takes `frame`, and otherwise once for the slot.
+    """
 
     key: str
     function: Callable[..., Any]
     arguments: tuple[str, ...]
-    owners: int
-    owner: str
+    owners: int  # how many values it may return
+    owner: str  # what each is for, such as "RRH"
 
     @classmethod
-    def of(cls, key: str, function: Callable[..., Any], owners: int, owner: str) -> "Function":
+    def of(cls, key: str, function: Callable[..., Any], owners: int, owner: str) -> "UserFunction":
+        """Read which arguments a function takes, and refuse one that needs any other."""
         advice = f"It may take any of {', '.join(ARGUMENTS)}, by those names."
         try:
             parameters = inspect.signature(function).parameters.values()
@@ -146,11 +162,10 @@ class Function:
             raise InputError(f"The function for {key} has no signature. {advice}") from None
         arguments: list[str] = []
         for parameter in parameters:
+            has_default = parameter.default is not parameter.empty
             if parameter.name in ARGUMENTS and parameter.kind is not parameter.POSITIONAL_ONLY:
                 arguments.append(parameter.name)
-            elif (
-                parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
-            ):
+            elif not has_default and parameter.kind is not parameter.VAR_KEYWORD:
                 raise InputError(f"The function for {key} takes {parameter.name!r}. {advice}")
         return cls(key, function, tuple(arguments), owners, owner)
 
@@ -184,16 +199,17 @@ class LostFunctionError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class LostFunction:
-    """Where a saved scenario had a function. Only its name was stored, never its code."""
+    """Stands where a saved scenario had a function, of which only the name was stored."""
 
     key: str
     name: str
     each_frame: bool = False
 
     def values(self, moment: Moment) -> Floats:
+        key_to_set = self.key.partition("[")[0]  # without the number of an RRH or terminal
         raise LostFunctionError(
             f"{self.key} came from the Python function {self.name}, and functions are not saved. "
-            f"Give it again: cran_opt.scenario(saved, {{{self.key.split('[')[0]!r}: ...}})."
+            f"Give it again: cran_opt.scenario(saved, {{{key_to_set!r}: ...}})."
         )
 
     def bounds(self, slots: int) -> None:

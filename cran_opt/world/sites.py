@@ -7,12 +7,13 @@ import numpy as np
 from cran_opt.world.streams import stream
 from formulations.arrays import Complexes, Floats
 
-CANDIDATES = 16  # places drawn at a time; part of the stream's layout, so it never changes
+CANDIDATES = 16
+"""How many places are drawn at a time. It sets the order of the draws, so it never changes."""
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """The RRHs, and the circle that holds the terminals."""
+    """The RRHs' places, and the circle in which terminals are drawn."""
 
     rrhs: Complexes
     centre: complex
@@ -23,7 +24,7 @@ class Site:
 
     @classmethod
     def on_circle(cls, rrhs: int, site_distance_m: float, min_distance_m: float) -> "Site":
-        """RRHs on a circle, `site_distance_m` from their neighbours. One stands at the centre."""
+        """RRHs on a circle, `site_distance_m` from their neighbours. A lone RRH is its centre."""
         if rrhs == 1:
             return cls(np.zeros(1, complex), 0j, site_distance_m / 2, min_distance_m)
         radius_m = site_distance_m / (2 * np.sin(np.pi / rrhs))
@@ -32,12 +33,18 @@ class Site:
 
     @classmethod
     def hexagonal(cls, rrhs: int, site_distance_m: float, min_distance_m: float) -> "Site":
-        """A lattice, filled from its centre outwards. Terminals reach half a step further."""
-        steps = np.arange(-(rings := int(rrhs**0.5) + 1), rings + 1)
+        """RRHs on a lattice, filled from its centre outwards.
+
+        The terminals' circle reaches half a step past the farthest RRH.
+        """
+        rings = int(rrhs**0.5) + 1  # more than enough
+        steps = np.arange(-rings, rings + 1)
         lattice = (steps[:, None] + steps * np.exp(1j * np.pi / 3)).ravel()
-        turn = (np.angle(lattice) + 1e-9) % (2 * np.pi)
-        places = site_distance_m * lattice[np.lexsort((turn, np.abs(lattice).round(9)))[:rrhs]]
-        site = cls.around(places, 0, min_distance_m)
+        # Order by distance, and then anticlockwise from east. Rounding must not decide either.
+        distance = np.abs(lattice).round(9)
+        angle = (np.angle(lattice) + 1e-9) % (2 * np.pi)
+        nearest = np.lexsort((angle, distance))[:rrhs]
+        site = cls.around(site_distance_m * lattice[nearest], 0, min_distance_m)
         return replace(site, radius_m=site.radius_m + site_distance_m / 2)
 
     @classmethod
@@ -48,24 +55,29 @@ class Site:
 
     @classmethod
     def around(cls, rrhs: Complexes, site_distance_m: float, min_distance_m: float) -> "Site":
-        """Given RRHs, in the circle about their mean that reaches the farthest."""
+        """RRHs at given places, in the circle about their mean that reaches the farthest."""
         centre = complex(rrhs.mean())
-        radius_m = float(np.abs(rrhs - centre).max()) or site_distance_m / 2
+        radius_m = float(np.abs(rrhs - centre).max())
+        if radius_m == 0:  # they all stand at one place
+            radius_m = site_distance_m / 2
         return cls(rrhs, centre, radius_m, min_distance_m)
 
     def drawn(self, seed: int) -> "Site":
-        """The site of one run."""
+        """The site of one run, in which scattered RRHs have their places."""
         if not self.scattered:
             return self
         area, turn = stream(seed, "places of the RRHs").random((len(self.rrhs), 2)).T
         return replace(self, rrhs=self.radius_m * np.sqrt(area) * np.exp(2j * np.pi * turn))
 
     def distances_m(self, places: Complexes) -> Floats:
-        """From each place to each RRH."""
+        """The distance from each place to each RRH."""
         return np.abs(places[:, None] - self.rrhs)
 
     def angles(self, places: Complexes) -> Floats:
-        """θ of each place from each RRH's broadside, which faces the centre (or else east)."""
+        """The angle θ of each place from each RRH's broadside.
+
+        An array faces the centre, or east if it stands at the centre.
+        """
         inward = self.centre - self.rrhs
         broadside = np.where(np.abs(inward) > 1e-9 * self.radius_m, np.angle(inward), 0.0)
         return np.angle(places[:, None] - self.rrhs) - broadside
@@ -81,10 +93,16 @@ class Site:
         """About how much of the circle is far enough from every RRH, with any seed."""
         if self.scattered:
             return 1 - len(self.rrhs) * (self.min_distance_m / self.radius_m) ** 2
-        area, turn = np.meshgrid(*2 * [(np.arange(48) + 0.5) / 48])
+        midpoints = (np.arange(48) + 0.5) / 48
+        area, turn = np.meshgrid(midpoints, midpoints)
         return self._allowed(area.ravel(), turn.ravel()).size / area.size
 
     def _allowed(self, area: Floats, turn: Floats) -> Complexes:
+        """Those of some places that are far enough from every RRH.
+
+        A place is given by the share of the circle's `area` that is nearer the centre, and by its
+        angle as a share of a full `turn`. If both are uniform, so is the place.
+        """
         direction: Complexes = np.exp(2j * np.pi * turn)
         places: Complexes = self.centre + self.radius_m * np.sqrt(area) * direction
         return places[self.distances_m(places).min(axis=1) >= self.min_distance_m]
