@@ -1,7 +1,7 @@
 """Algorithm 2, the paper's online learner: policy `cmab`.
 
 "Line" means a line of the paper's listing. The loops over slots and frames (lines 1 to 4, 17
-and 22) are the run's, in `cran_opt.engine.simulation`.
+and 22) are in `cran_opt/runs/simulation.py` and `cran_opt/engine/engine.py`.
 """
 
 import warnings
@@ -41,8 +41,8 @@ class Cmab(Policy):
         if not outcome.served.any():
             return self._restart()
         trials, top = self.setting.trials, self.setting.packages
-        served = [made for made in outcome.trials if made[0].feasible]
-        estimates = [estimate(made, trials=trials, top=top) for made in served]  # lines 10 and 11
+        served = [frame for frame in outcome.trials if frame[0].feasible]
+        estimates = [estimate(frame, trials=trials, top=top) for frame in served]  # lines 10, 11
         mean_reward, plays = map(np.array, zip(*estimates, strict=True))
         slot_index = adjusted(mean_reward, plays, trials).mean(axis=0)  # lines 12 to 16, then 18
         self._index_sum += slot_index

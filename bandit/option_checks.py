@@ -1,4 +1,4 @@
-"""Check a policy's options."""
+"""Checks of a policy's numeric options, with messages that name the option as `policy.NAME`."""
 
 import math
 from contextlib import suppress
@@ -7,22 +7,24 @@ from numbers import Real
 from formulations.errors import InputError
 
 
-def number(name: str, value: object, *, least: float = 0, infinite: bool = False) -> float:
-    """The option `policy.NAME`: a number, which may be typed in quotes."""
-    found = math.nan
+def number_option(
+    name: str, value: object, *, least: float = 0, allow_infinity: bool = False
+) -> float:
+    """Return the option as a number that is at least `least`. It may be given as text."""
+    number = math.nan  # this fails the check below, unless the value can be converted
     if isinstance(value, Real | str) and not isinstance(value, bool):
         with suppress(ValueError, OverflowError):
-            found = float(value)
-    if not (least <= found and (infinite or found < math.inf)):
+            number = float(value)
+    if math.isnan(number) or number < least or (number == math.inf and not allow_infinity):
         raise InputError(
             f"policy.{name} is {value!r:.60}, but must be a number, {least:g} or more."
         )
-    return found
+    return number
 
 
-def whole(name: str, value: object, *, least: int = 1) -> int:
-    """The same, for a count."""
-    found = number(name, value, least=least)
-    if not found.is_integer():
+def integer_option(name: str, value: object, *, least: int = 1) -> int:
+    """Return the option as an integer that is at least `least`. It may be given as text."""
+    number = number_option(name, value, least=least)
+    if not number.is_integer():
         raise InputError(f"policy.{name} is {value!r:.60}, but must be an integer.")
-    return int(found)
+    return int(number)

@@ -1,7 +1,7 @@
-"""Policies `ascending` and `descending`: try the packages in order, and keep the cheapest.
+"""Policies `ascending` and `descending`: try the packages in order, and buy the cheapest so far.
 
-They stand for ForCMAB and RevCMAB (Wan Ariffin et al., IEEE ICC 2016), of which we know only that
-they search in these orders. All else here is our choice.
+They stand for ForCMAB and RevCMAB (Wan Ariffin et al., IEEE ICC 2016). We know only that those
+search in these two orders, so everything else here is our choice.
 """
 
 import warnings
@@ -15,7 +15,11 @@ from formulations.arrays import Ints
 
 
 class Ascending(Policy):
-    """Each slot tries the next K − 1 packages upwards, at all RRHs, and starts again after J."""
+    """Tries the packages from 1 up to J and then from 0 again, K − 1 of them in each slot.
+
+    An exploration trial gives every RRH the same package. Each RRH buys the package that has had
+    the lowest mean cost in its own trials.
+    """
 
     feedback = "each RRH's cost in up to K trials a frame"
 
@@ -28,49 +32,59 @@ class Ascending(Policy):
                 stacklevel=1,
             )
         self._super_arm = np.zeros(setting.rrhs, dtype=np.int64)
-        # Costs are counted from that of package 0, where every RRH starts.
+        # Costs are relative to that of package 0, where every RRH starts. Its cost of 0 is
+        # therefore known from the beginning, and counts as one play.
         self._mean_cost = np.zeros((setting.rrhs, setting.packages + 1))
         self._plays = np.zeros(self._mean_cost.shape, dtype=np.int64)
         self._plays[:, 0] = 1
 
-    def _order(self) -> Ints:
-        return np.roll(np.arange(self.setting.packages + 1), -1)  # trial 1 has just tried 0
+    def _search_order(self) -> Ints:
+        """The packages 1, 2, ..., J, 0. Package 0 is last, since the first purchase tries it."""
+        return np.roll(np.arange(self.setting.packages + 1), -1)
 
     def decide(self, known: Known) -> Plan:
-        order = self._order()
-        count = min(self.setting.trials - 1, len(order))
-        packages = order.take((known.slot - 1) * count + np.arange(count), mode="wrap")
+        order = self._search_order()
+        per_slot = min(self.setting.trials - 1, len(order))
+        tried_before = (known.slot - 1) * per_slot
+        packages = order.take(tried_before + np.arange(per_slot), mode="wrap")
         return Plan(packages=self._super_arm, explore=partial(try_each, packages=packages))
 
     def observe(self, outcome: Outcome) -> None:
-        for bought, *tried in outcome.trials:
-            for trial in tried:
+        for purchase, *exploration_trials in outcome.trials:
+            for trial in exploration_trials:
                 if trial.feasible:
-                    self._compare(trial, bought)
-        cost = np.where(self._plays > 0, self._mean_cost, np.inf)
-        cheapest = best_packages(-cost / self.setting.reward_unit)
-        # After a slot of outages start from zero, as cmab does: the grid cap may be the cause.
-        self._super_arm = cheapest if outcome.served.any() else np.zeros_like(cheapest)
+                    self._update_mean_cost(trial, purchase)
+        if outcome.served.any():
+            cost = np.where(self._plays > 0, self._mean_cost, np.inf)
+            self._super_arm = best_packages(-cost / self.setting.reward_unit)
+        else:
+            # The purchase may have broken the grid cap, so start again from zero, as cmab does.
+            self._super_arm = np.zeros_like(self._super_arm)
 
-    def _compare(self, trial: Trial, bought: Trial) -> None:
-        """Measure a package against the one bought in the same frame, so that fading cancels."""
-        assert trial.packages is not None and bought.packages is not None
-        rrhs = np.flatnonzero(trial.packages != bought.packages)
-        tried = rrhs, trial.packages[rrhs]
-        dearer = trial.cost - bought.cost - (trial.stored_value - bought.stored_value)
-        cost = self._mean_cost[rrhs, bought.packages[rrhs]] + dearer[rrhs]
-        self._plays[tried] += 1
-        self._mean_cost[tried] += (cost - self._mean_cost[tried]) / self._plays[tried]
+    def _update_mean_cost(self, trial: Trial, purchase: Trial) -> None:
+        """Add one sample of the cost of the package tried, at each RRH that bought another.
+
+            sample = mean cost of the package bought + (cost of the trial − cost of the purchase)
+
+        The two costs are from the same frame, so the fading cancels in their difference.
+        """
+        assert trial.packages is not None and purchase.packages is not None
+        rrhs = np.flatnonzero(trial.packages != purchase.packages)
+        arms = rrhs, trial.packages[rrhs]
+        extra_cost = trial.cost - purchase.cost - (trial.stored_value - purchase.stored_value)
+        sample = self._mean_cost[rrhs, purchase.packages[rrhs]] + extra_cost[rrhs]
+        self._plays[arms] += 1
+        self._mean_cost[arms] += (sample - self._mean_cost[arms]) / self._plays[arms]
 
 
 class Descending(Ascending):
-    """The same, from J downwards."""
+    """Works as `Ascending` does, but tries the packages from J down to 0."""
 
-    def _order(self) -> Ints:
+    def _search_order(self) -> Ints:
         return np.arange(self.setting.packages, -1, -1)
 
 
 def try_each(first: Trial, evaluate: Evaluate, *, packages: Ints) -> None:
-    """A trial for each package. One that breaks the grid cap does not end the frame."""
+    """Make a trial for each package. Unlike Algorithm 1, go on after an infeasible trial."""
     for package in packages:
         evaluate(package)

@@ -1,8 +1,15 @@
-"""What a policy is told, and what it answers. Ours and users' see the same.
+"""The interface of a policy: what it is told, and what it answers.
 
-N is the number of RRHs, J the top package, F the frames in a slot and K the trials in a frame.
-Prices and costs are the billed ones; a price is money for one watt held for one slot.
-Arrays that a policy is given are read-only.
+Built-in policies and users' policies have the same interface. A run calls `start` once with a
+`Setting`. For each slot it calls `decide` with what is `Known`, and buys the `Plan` that it gets
+back. After the slot it calls `observe` with the `Outcome`.
+
+A run is a sequence of slots, each with one purchase. A slot has F frames, each with one draw of
+the channels, and a frame has up to K trials. Each of the N remote radio heads (RRHs) buys from 0
+to J packages of power, and the vector of those N numbers is a super arm.
+
+Prices and costs are the billed ones. A price is the money for one watt held for one slot.
+Equation numbers refer to `docs/model.md`. The arrays that a policy is given are read-only.
 """
 
 from abc import ABC, abstractmethod
@@ -19,152 +26,206 @@ from formulations.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Setting:
-    """The scenario's constants, and a random stream that is the policy's alone."""
+    """The constants of a run, which a policy is given once, at the start."""
 
     rrhs: int
+    """This is N, the number of RRHs."""
     packages: int
-    """J. An RRH buys `p · package_w`, with `p` in `0..J`."""
+    """This is J, the most packages that an RRH can buy for a slot."""
     package_w: float
+    """This is ΔE, the size of a package. An RRH that buys p packages gets `p · ΔE` watts."""
     slots: int
+    """This is T, the number of slots in the run."""
     frames: int
+    """This is F, the number of frames in a slot."""
     trials: int
+    """This is K, the number of trials that a frame may have. The purchase itself is the first."""
     reward_unit: float
-    """Unless the scenario sets it, it comes from slot 1's prices."""
+    """Saving this much money earns a reward of 1. By default it is set from slot 1's prices."""
     lead_slots: int = 1
-    """With no gate, slot t is decided when the outcomes up to slot `t − lead_slots` are known."""
+    """Slot t is decided when the outcomes up to slot `t − lead_slots` are known. If the market
+    has a daily gate closure, the gate sets the timing instead."""
     slot_minutes: float | None = None
-    """None where the scenario has no clock."""
+    """A slot lasts this many minutes. The value is None if the scenario has no clock."""
     grid_cap_w: float = np.inf
+    """All RRHs together may buy at most this much power, ahead and in real time."""
     rng: np.random.Generator
+    """The policy takes its random numbers from this generator, which nothing else draws from."""
     battery: Battery | None = None
+    """This describes the RRHs' batteries. It is None if the scenario has none."""
     real_time_known: bool = True
-    """Whether the beams and batteries know a slot's real-time prices while it lasts."""
+    """This is true if the beams and batteries know a slot's real-time prices during that slot,
+    and false if those prices are published only afterwards."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Known:
-    """What is known of a slot before it starts."""
+    """What a policy knows about a slot before that slot starts."""
 
     slot: int
-    """From 1."""
+    """This is the number of the slot that is being decided. Slots are counted from 1."""
     time: datetime | None
-    """Its start in UTC, where the scenario has a clock."""
+    """The slot starts at this time, in UTC. The value is None if the scenario has no clock."""
     price_ahead: Floats
-    """Until it is published, the latest published one for that time of day."""
+    """Each RRH pays this price for the power that it buys ahead for the slot. If that price is not
+    yet published, this is the latest published price for the same time of day."""
     now: int = 1
-    """The next slot to be played."""
+    """This is the next slot to be played. It is earlier than `slot` if the purchase is made
+    several slots in advance."""
     stored_wh: Floats = field(default_factory=lambda: np.zeros(0))
-    """In each battery, as that slot starts."""
+    """Each RRH's battery holds this much energy at the start of the slot `now`."""
     published: Floats = field(default_factory=lambda: np.zeros((0, 0)))
-    """The ahead prices that are out: a row for each slot from `now` on."""
+    """These are the ahead prices that have been published. There is a row for each slot from
+    `now` on, and a column for each RRH."""
     bought_w: Floats = field(default_factory=lambda: np.zeros((0, 0)))
-    """The same for the purchases that were booked before those now due."""
+    """These purchases were booked before the ones that are now due. There is a row for each slot
+    from `now` on, and a column for each RRH."""
     expected_real_time: Floats | None = None
-    """For `operate`, where real-time prices come only afterwards: the spot prices (row 0) and the
-    sell prices (row 1) that the slot's frames will compare a `Charge`'s value with."""
+    """These are estimates of each RRH's spot price (row 0) and sell price (row 1), with which the
+    slot's frames will compare the value of a `Charge`. They are given only to `operate`, and only
+    if the real-time prices are published after the slot."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Trial:
-    """One purchase tried on one frame. Each array has a value for each RRH; NaN if infeasible."""
+    """The result of trying one purchase on one frame.
+
+    Each array has a value for each RRH. The results of an infeasible trial are NaN.
+    """
 
     packages: Ints | None
-    """The super arm, or None for a purchase given in watts."""
+    """This is the super arm that was tried. It is None if the purchase was given in watts."""
     ahead_w: Floats
+    """Each RRH buys this much power ahead in the trial."""
     feasible: bool
+    """This is true if beams were found that meet every constraint with this purchase."""
     cost: Floats
-    """Equation (2)."""
+    """This is each RRH's bill, by equation (2)."""
     reward: Floats
-    """Equation (17)."""
+    """This is each RRH's reward. By default it is the saving over trial 1, by equation (17)."""
     need_w: Floats
-    """Consumption less renewable supply."""
+    """An RRH's need is its consumption less its renewable supply. A surplus makes it negative."""
     slope: Floats
-    """The slope of the total cost in each purchase, at dispatch prices. NaN with no dual point."""
+    """This is the derivative of the total cost with respect to each RRH's purchase, at the
+    dispatch prices that choose the beams. It is NaN if the solver gives no dual point."""
     stored_value: Floats | float = 0.0
-    """What the batteries gained, at their value. It is not money, and is not in `cost`."""
+    """This is the value of the energy that each battery gained. Nobody is paid that value, so it
+    is not part of `cost`."""
 
 
 Evaluate = Callable[[ArrayLike], Trial]
-"""Try a super arm on the frame at hand. Each call is one more trial."""
+"""A function that tries a super arm on the current frame. Each call counts as one more trial."""
 
 Explorer = Callable[[Trial, Evaluate], object]
-"""Given a frame's feasible trial 1, it makes the other trials. What it returns is not used.
+"""A function `explore(first, evaluate)` that makes a frame's exploration trials.
 
-Frames run side by side, in threads or processes, so it must be pure and picklable: it changes
-nothing outside itself. Its trials come back in `Outcome.trials`.
+`first` is trial 1, the purchase itself, and is always feasible. The function calls `evaluate` for
+each further trial. Its return value is ignored: the trials come back in `Outcome.trials`.
+
+Frames run in parallel, in threads or processes, so the function must be picklable and must change
+nothing outside itself.
 """
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
-    """What to buy for a slot: either `packages` or `ahead_w`. One number stands for all RRHs."""
+    """What to buy ahead for a slot.
+
+    Give either `packages` or `ahead_w`, as one number for all RRHs or as a number for each.
+    """
 
     packages: ArrayLike | None = None
-    """A package in `0..J` for each RRH."""
+    """Each RRH buys this many packages, an integer from 0 to J."""
     ahead_w: ArrayLike | None = None
-    """Any watts for each RRH. A yardstick with hindsight may give F × N."""
+    """Each RRH buys this many watts, which need not be a multiple of the package size. Only a
+    benchmark with hindsight may give an F × N array, with a purchase for each frame."""
     explore: Explorer | None = None
-    """The what-if trials to make in each frame, after the purchase itself."""
+    """This function makes each frame's exploration trials, which show what other purchases would
+    have cost. They are not paid for."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Outcome:
-    """What happened in a slot. Arrays are F × N, and describe what was really bought.
+    """What happened in a slot, with the purchase that was really made.
 
-    The rows of `cost`, `need_w` and `slope` are NaN for an outage: take `cost[served]`.
+    Arrays are F × N, with a row for each frame and a column for each RRH. A frame in which no beams
+    meet the constraints is an outage. Its rows of `cost`, `need_w` and `slope` are NaN, so select
+    the other frames, as in `cost[served]`.
     """
 
     slot: int
+    """This is the number of the slot, counted from 1."""
     time: datetime | None
+    """The slot started at this time, in UTC. The value is None if the scenario has no clock."""
     served: Bools
-    """For each frame: false for an outage."""
+    """This has one entry for each frame, which is false if the frame was an outage."""
     ahead_w: Floats
+    """Each RRH bought this much power ahead."""
     cost: Floats
+    """This is each RRH's bill, by equation (2)."""
     need_w: Floats
+    """An RRH's need is its consumption less its renewable supply. A surplus makes it negative."""
     slope: Floats
+    """This is the derivative of the total cost with respect to each purchase, as in a `Trial`."""
     renewable_w: Floats
+    """Each RRH had this much renewable supply."""
     price_ahead: Floats
+    """Power that was bought ahead cost this price."""
     price_spot: Floats
+    """A shortfall was bought in real time at this price."""
     price_sell: Floats
+    """A surplus was sold in real time at this price."""
     price_renewable: Floats
+    """The renewable supply cost this price, whether it was used or not."""
     trials: tuple[tuple[Trial, ...], ...]
-    """Each frame's trials, the purchase first."""
+    """`trials[f]` holds the trials of frame f. The first of them is the purchase itself."""
     stored_value: Floats | float = 0.0
-    """As for a `Trial`."""
+    """This is the value of the energy that each battery gained. It is not part of `cost`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Arms:
-    """A policy's index after one slot, for the `arms` table. Arrays are N × (J + 1)."""
+    """A bandit's statistics after one slot, which are recorded in the result's `arms` table.
+
+    An arm is one package at one RRH, so all arrays but `chosen` are N × (J + 1).
+    """
 
     plays: Ints
+    """Each arm was played in this many of the slot's trials."""
     mean_reward: Floats
+    """This is each arm's estimated reward, from this slot alone."""
     slot_index: Floats
+    """This is each arm's index, from this slot alone: its reward plus any exploration bonus."""
     running_index: Floats
+    """This is each arm's index over all the slots so far."""
     chosen: Ints
-    """The package that the index favours, for each RRH."""
+    """This is the package that the index favours, for each of the N RRHs."""
 
 
 class Policy(ABC):
-    """Decides what each RRH buys ahead of time. A subclass needs only `decide`.
+    """A rule that decides what each RRH buys ahead of time.
 
-    Each run works on its own deep copy. A resumed run replays the stored outcomes through a fresh
-    one, so take all randomness from `setting.rng`. The arguments of `__init__` are the options
-    that a scenario's `[policy]` table may give.
+    A subclass needs only `decide`. The arguments of its `__init__` are the options that a
+    scenario's `[policy]` table may give. To run the batteries itself, it defines a method
+    `operate(known)` that returns a `Charge`, which is called just before each slot.
+
+    Each run works on its own deep copy of the policy. A run is resumed by replaying the stored
+    outcomes through a fresh copy, so take all random numbers from `setting.rng`.
     """
 
     setting: Setting
+    """`start` keeps the run's constants here."""
     feedback: str = "not stated"
-    """What it learns from, in a few words, for comparisons to show."""
+    """This says in a few words what the policy learns from. Comparisons of policies show it."""
 
     def start(self, setting: Setting) -> None:
-        """Get ready for a run."""
+        """Get ready for a run. A subclass that overrides this calls `super().start(setting)`."""
         self.setting = setting
 
     @abstractmethod
     def decide(self, known: Known) -> Plan:
-        """The purchase for the slot `known.slot`."""
+        """Return the purchase for the slot `known.slot`."""
 
     def observe(self, outcome: Outcome) -> Arms | None:
-        """Learn from a slot, `lead_slots` after it. A policy with an index may return it."""
+        """Learn from a slot that has been played. A bandit may return its statistics."""
         return None

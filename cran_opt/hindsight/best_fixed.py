@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bandit.cmab import best_packages
-from bandit.option_checks import number
+from bandit.option_checks import number_option
 from bandit.policy import Known, Plan
 from cran_opt.engine.plans import PackageSizes
 from cran_opt.hindsight.benchmark import Foresight, HindsightBenchmark
@@ -29,7 +29,7 @@ class BestFixed(HindsightBenchmark):
     feedback = "hindsight: the whole run"
 
     def __init__(self, search_gap: float = 1e-4) -> None:
-        self._gap = number("search_gap", search_gap)
+        self._gap = number_option("search_gap", search_gap)
 
     def foresee(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
         setting, menu = self.setting, PackageSizes.of(self.setting)

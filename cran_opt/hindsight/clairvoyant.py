@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bandit.battery import Charge
-from bandit.option_checks import whole
+from bandit.option_checks import integer_option
 from bandit.policy import Known, Outcome, Plan
 from cran_opt.hindsight import battery_plan
 from cran_opt.hindsight.benchmark import (
@@ -37,7 +37,7 @@ class Clairvoyant(HindsightBenchmark):
     feedback = "hindsight: each frame's channels, supply and prices"
 
     def __init__(self, rounds: int = 6) -> None:
-        self._rounds = whole("rounds", rounds)
+        self._rounds = integer_option("rounds", rounds)
 
     def foresee(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
         setting, self._note, self._paid = self.setting, dict[str, Any](), 0.0

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from bandit.battery import Battery, power_for, retention
+from bandit.battery import Battery, equivalent_power, retention
 from cran_opt.policies.battery_directions import best_powers
 from cran_opt.world.market import Prices
 from formulations.arrays import Floats, Ints
@@ -222,7 +222,7 @@ class WholeRun:
             raise RuntimeError(f"The clairvoyant's linear program failed: {found.message}")
         x = self._parts(found.x)
         charge_w, discharge_w = (x[name].reshape(count, rrhs) for name in ("charge", "discharge"))
-        power_w = power_for(self._battery, charge_w, discharge_w)
+        power_w = equivalent_power(self._battery, charge_w, discharge_w)
         wasted_w = charge_w - discharge_w - power_w
         net_w = (x["ahead"] + x["spot"] - x["sold"]).reshape(count, rrhs) - wasted_w
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bandit.option_checks import number, whole
+from bandit.option_checks import integer_option, number_option
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
 from cran_opt.policies.analogues import UNLIKE, History, critical_share, likeness, quantile
 from cran_opt.policies.need_forecast import NeedModel, Prediction, share
@@ -38,9 +38,13 @@ class Forecast(Policy):
     def __init__(
         self, memory_slots: int = 1000, period_slots: int | None = None, max_w: float | None = None
     ) -> None:
-        self._given_max_w = None if max_w is None else number("max_w", max_w, infinite=True)
-        self._memory = whole("memory_slots", memory_slots, least=2)
-        self._given_period = None if period_slots is None else whole("period_slots", period_slots)
+        self._given_max_w = (
+            None if max_w is None else number_option("max_w", max_w, allow_infinity=True)
+        )
+        self._memory = integer_option("memory_slots", memory_slots, least=2)
+        self._given_period = (
+            None if period_slots is None else integer_option("period_slots", period_slots)
+        )
 
     def start(self, setting: Setting) -> None:
         super().start(setting)

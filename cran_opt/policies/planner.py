@@ -7,7 +7,7 @@ purchases with them.
 import numpy as np
 
 from bandit.battery import Battery, Charge, limits, value_to_charge_at, value_to_discharge_at
-from bandit.option_checks import number
+from bandit.option_checks import number_option
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
 from cran_opt.policies.need_forecast import share
 from cran_opt.policies.persistence import PROFILE_DAYS, Persistence, ProfileOrLevel
@@ -28,8 +28,10 @@ class Planner(Policy):
     feedback = "each RRH's need and prices, from one solve a frame"
 
     def __init__(self, horizon_hours: float | None = None, max_w: float | None = None) -> None:
-        self._hours = None if horizon_hours is None else number("horizon_hours", horizon_hours)
-        self._given_max_w = None if max_w is None else number("max_w", max_w)
+        self._hours = (
+            None if horizon_hours is None else number_option("horizon_hours", horizon_hours)
+        )
+        self._given_max_w = None if max_w is None else number_option("max_w", max_w)
 
     def start(self, setting: Setting) -> None:
         super().start(setting)

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from bandit.battery import Battery, power_for, retention
+from bandit.battery import Battery, equivalent_power, retention
 from cran_opt.policies.battery_directions import best_powers
 from cran_opt.policies.need_forecast import share
 from formulations.arrays import Floats, Ints
@@ -115,7 +115,7 @@ class Scheduler:
         program = self._program(given, money, watt)
         found = program.solve(margins)
         charge_w, discharge_w, held = found.x.reshape(-1, slots, rrhs)[:3] * watt
-        first_w, is_misled = power_for(battery, charge_w[0], discharge_w[0]), False
+        first_w, is_misled = equivalent_power(battery, charge_w[0], discharge_w[0]), False
         for n in self._wasteful(given, charge_w, discharge_w, held):
             best_w, is_negative = self._best_powers(given, n), given.sell[:, n] < 0
             program.high[0, is_negative & (best_w < 0), n] = 0
@@ -125,7 +125,7 @@ class Scheduler:
         if is_misled:
             found = program.solve(margins)
         charge_w, discharge_w, _, ahead_w, *_ = found.x.reshape(-1, slots, rrhs) * watt
-        power_w = power_for(battery, charge_w[0], discharge_w[0])
+        power_w = equivalent_power(battery, charge_w[0], discharge_w[0])
         ahead_w = ahead_w.clip(given.least_w, given.most_w)
         if not margins:
             return Schedule(ahead_w, power_w, None)
@@ -176,7 +176,7 @@ class Scheduler:
         What comes after a battery has been both full and empty does not bear on that slot.
         """
         battery = self._battery
-        power_w = power_for(battery, charge_w, discharge_w)
+        power_w = equivalent_power(battery, charge_w, discharge_w)
         gained = np.maximum(-given.sell, 0) * (charge_w - discharge_w - power_w)
         filled = share(held * battery.slot_hours, battery.capacity_wh)
         was_both = (np.maximum.accumulate(filled) > 0.999) & (np.minimum.accumulate(filled) < 0.001)

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from bandit.option_checks import number, whole
+from bandit.option_checks import integer_option, number_option
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
 from formulations.arrays import Floats
 from formulations.errors import InputError
@@ -16,10 +16,13 @@ class Recent(Policy):
     feedback = "each RRH's need"
 
     def __init__(self, quantile: float = 0.8, window: int = 50, max_w: float | None = None) -> None:
-        self._quantile, self._window = number("quantile", quantile), whole("window", window)
+        self._quantile, self._window = (
+            number_option("quantile", quantile),
+            integer_option("window", window),
+        )
         if self._quantile > 1:
             raise InputError(f"policy.quantile is {quantile!r}, but must be from 0 to 1.")
-        self._max_w = None if max_w is None else number("max_w", max_w, infinite=True)
+        self._max_w = None if max_w is None else number_option("max_w", max_w, allow_infinity=True)
 
     def start(self, setting: Setting) -> None:
         super().start(setting)

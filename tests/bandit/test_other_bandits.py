@@ -10,7 +10,7 @@ import cran_opt as co
 from bandit.standard import Thompson
 from tests.cran_opt.runs.rigs import assert_same_tables, with_needs
 
-RIVALS = ["ascending", "descending", "cucb", "thompson"]
+BASELINES = ["ascending", "descending", "cucb", "thompson"]
 
 
 def steady(slots, **overrides):
@@ -27,14 +27,14 @@ def bought(result):
     ("policy", "order"),
     [("ascending", [1, 2, 3, 4, 5, 6, 0, 1]), ("descending", [6, 5, 4, 3, 2, 1, 0, 6])],
 )
-def test_a_sweep_goes_in_order_and_keeps_each_cheapest(policy, order):
+def test_an_ordered_search_goes_in_order_and_keeps_each_cheapest(policy, order):
     result = co.run(steady(3), policy)
     tried = result.trials.query("not paid and frame == 1 and rrh == 1 and slot <= 2")
     assert tried["package"].tolist() == order
     assert bought(result)[-1].tolist() == [0, 2, 5]
 
 
-def test_a_sweep_is_not_misled_by_a_cheap_slot():
+def test_an_ordered_search_is_not_misled_by_a_cheap_slot():
     """The slot that tries packages 5 and 6 needs so little that any purchase looks cheap."""
     need_w = np.reshape([0.2, -5, 0.2], (3, 1, 1))
     assert bought_by_one(co.run(with_needs(need_w), "ascending"))[-1] <= 2
@@ -51,7 +51,7 @@ def test_descending_passes_through_packages_that_break_the_grid_cap():
     assert result.slots["outages"].sum() == 0
 
 
-def test_a_sweep_with_one_trial_warns():
+def test_an_ordered_search_with_one_trial_warns():
     with pytest.warns(UserWarning, match="trials = 1"):
         assert not bought(co.run(steady(2, learning__trials=1), "descending")).any()
 
@@ -95,9 +95,10 @@ def test_thompson_picks_a_package_as_often_as_its_posterior_says():
         told = {"served": np.ones(4, bool), "cost": cost[:, None], "stored_value": 0.0}
         policy.observe(SimpleNamespace(trials=trials, **told))
     known = co.Known(slot=3, time=None, price_ahead=np.ones(1))
-    dearer = np.mean([policy.decide(known).packages for _ in range(4000)])
+    share_of_package_1 = np.mean([policy.decide(known).packages for _ in range(4000)])
     variance = (5 + 5 + 2**2) / (3 + 3 + 1)  # squared deviations, and the squared half-range
-    assert dearer == pytest.approx(NormalDist(0, np.sqrt(2 * variance / 4)).cdf(-1), abs=0.02)
+    expected = NormalDist(0, np.sqrt(2 * variance / 4)).cdf(-1)
+    assert share_of_package_1 == pytest.approx(expected, abs=0.02)
 
 
 def test_thompson_draws_from_the_seed():
@@ -106,7 +107,7 @@ def test_thompson_draws_from_the_seed():
     assert (bought(one) != bought(other)).any()
 
 
-@pytest.mark.parametrize("policy", [*RIVALS, "forecast", "best-fixed", "clairvoyant"])
+@pytest.mark.parametrize("policy", [*BASELINES, "forecast", "best-fixed", "clairvoyant"])
 def test_a_run_of_outages_ends_well(policy):
     result = co.run(steady(9, network__grid_cap_w=0.1), policy)
     assert result.slots["outages"].eq(2).all()

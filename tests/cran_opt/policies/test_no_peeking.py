@@ -8,7 +8,7 @@ import cran_opt as co
 from cran_opt.catalogue import BUILT_IN
 
 SLOTS, CHANGED_FROM = 84, 50
-YARDSTICKS = ["best-fixed", "clairvoyant"]
+BENCHMARKS = ["best-fixed", "clairvoyant"]
 
 
 def purchases(policy, lead, changed):
@@ -46,15 +46,15 @@ def slots_that_differ(policy, lead):
 
 
 @pytest.mark.parametrize("lead", [1, 24])
-@pytest.mark.parametrize("policy", [name for name in BUILT_IN if name not in YARDSTICKS])
-def test_no_purchase_changes_before_the_news_arrives(policy, lead):
+@pytest.mark.parametrize("policy", [name for name in BUILT_IN if name not in BENCHMARKS])
+def test_no_purchase_changes_before_the_outcome_is_known(policy, lead):
     differing = slots_that_differ(policy, lead)
     assert (differing >= CHANGED_FROM + lead).all()
     if policy == "forecast":
         assert differing[0] == CHANGED_FROM + lead
 
 
-@pytest.mark.parametrize("policy", YARDSTICKS)
+@pytest.mark.parametrize("policy", BENCHMARKS)
 def test_the_same_check_catches_hindsight(policy):
     assert slots_that_differ(policy, lead=1)[0] <= CHANGED_FROM
 
@@ -117,7 +117,7 @@ def tables_with_a_future(policy, market, seed, last, future):
 
 
 @pytest.mark.parametrize("market", MARKETS)
-@pytest.mark.parametrize("policy", [name for name in BUILT_IN if name not in YARDSTICKS])
+@pytest.mark.parametrize("policy", [name for name in BUILT_IN if name not in BENCHMARKS])
 def test_under_the_defaults_no_later_input_changes_a_decision_or_a_bill(policy, market):
     seed = list(BUILT_IN).index(policy) + list(MARKETS).index(market)
     last = int(np.random.default_rng(seed).integers(2, 11))
