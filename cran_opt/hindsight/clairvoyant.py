@@ -8,7 +8,7 @@ import numpy as np
 from bandit.battery import Charge
 from bandit.option_checks import integer_option
 from bandit.policy import Known, Outcome, Plan
-from cran_opt.hindsight import battery_plan
+from cran_opt.hindsight import column_generation
 from cran_opt.hindsight.benchmark import (
     Foresight,
     HindsightBenchmark,
@@ -17,7 +17,7 @@ from cran_opt.hindsight.benchmark import (
     net_need_of,
     solved,
 )
-from cran_opt.hindsight.whole_run import CAP_MARGIN
+from cran_opt.hindsight.master_program import CAP_MARGIN
 from cran_opt.workers.pool import Pool
 from cran_opt.world.market import Prices
 from cran_opt.world.world import World
@@ -81,7 +81,7 @@ class Clairvoyant(HindsightBenchmark):
 
     def _with_batteries(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
         setting, self._ahead_w = self.setting, np.zeros_like(self._power_w)
-        if (found := battery_plan.plan(world, setting, options, pool, self._rounds)) is None:
+        if (found := column_generation.plan(world, setting, options, pool, self._rounds)) is None:
             return Foresight(solves=setting.slots * setting.frames)
         top_w, places = setting.packages * setting.package_w, divmod(found.places, setting.frames)
         self._power_w[places] = found.optimum.power_w

@@ -11,7 +11,7 @@ from bandit.policy import Setting
 from cran_opt.engine.batteries import SELL_SHARE
 from cran_opt.hindsight.benchmark import BATCH_BYTES, Task, drawn, solved
 from cran_opt.hindsight.cost_table import Tariff
-from cran_opt.hindsight.whole_run import BYTES_A_VARIABLE, Frames, Optimum, WholeRun
+from cran_opt.hindsight.master_program import BYTES_A_VARIABLE, Frames, Optimum, WholeRun
 from cran_opt.workers.pool import Pool
 from cran_opt.world.market import Prices
 from cran_opt.world.world import World
