@@ -189,7 +189,15 @@ class WholeRun:
             return np.interp(power_w, powers_w, bills)
 
         start_wh = self._battery.initial_wh[n]
-        return best_powers(self._battery, n, cost, self._slots, start_wh, np.zeros_like, steps=32)
+        return best_powers(
+            self._battery,
+            n,
+            cost,
+            slots=self._slots,
+            start_wh=start_wh,
+            final_cost=np.zeros_like,
+            steps=32,
+        )
 
     def _buying_price(self) -> Floats:
         """Of a watt that is needed, in the cheaper market."""

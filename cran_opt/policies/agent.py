@@ -1,4 +1,12 @@
-"""A policy's knowledge as a vector, and its purchase as an action: what an RL agent works with."""
+"""Translate between a policy's records and the vectors of a reinforcement learning agent.
+
+`Observer` turns what a policy knows into an observation, and `decisions` turns an action into a
+purchase and a battery power. `cran_opt.gym` uses both to train an agent, and `Agent` uses both to
+run the trained agent as a policy.
+
+An agent either makes the purchases and runs any batteries (`buys` is true), or runs only the
+batteries while another policy, the buyer, makes the purchases.
+"""
 
 import warnings
 from collections.abc import Callable
@@ -8,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bandit.battery import Charge
 from bandit.policy import Arms, Known, Outcome, Plan, Policy, Setting
-from cran_opt.policies.need_forecast import share
+from cran_opt.policies.common import ratio_or_zero, top_package_w
 from formulations.arrays import numbers
 from formulations.errors import InputError
 
@@ -20,6 +28,8 @@ NEEDS_A_BUYER = (
     "With a gate, or with batteries and lead_slots above 1, purchases are not made slot by slot. "
     "Give Env a policy to buy, as in policy='forecast', and the agent runs the batteries."
 )
+
+# An observation holds the last slot's means of these fields of its Outcome.
 _POWERS = ("ahead_w", "need_w", "renewable_w")
 _PRICES = ("price_ahead", "price_spot", "price_sell", "slope")
 
@@ -27,83 +37,111 @@ _PRICES = ("price_ahead", "price_spot", "price_sell", "slope")
 class Observer:
     """Builds observations from `Known` and `Outcome` alone, so that none can hold the future.
 
-    Powers are over the top package, J·ΔE. Prices are over the mean size of the ahead prices seen
-    so far: a scale taken from the whole run would tell of prices to come.
+    Powers are divided by the top package, J·ΔE. Prices are divided by the mean absolute ahead price
+    so far, since a scale taken from the whole run would reveal prices that are still to come.
     """
 
     def __init__(self, setting: Setting, buys: bool) -> None:
-        self._battery, self._buys = setting.battery, buys
-        self._top_w = setting.packages * setting.package_w
-        self._ahead_sum, self._slots, self._served = 0.0, 0, 0.0
-        self._last = np.zeros((len(_POWERS + _PRICES), setting.rrhs))
-        each = ["price_ahead", *(f"last_{name}" for name in _POWERS + _PRICES)]
-        each += ["stored_wh"] * bool(setting.battery)
-        each += ["bought_w", "lowest_published", "highest_published"] * (not buys)
-        self.names = (
-            *(() if setting.slot_minutes is None else ("time_sin", "time_cos")),
-            "last_served",
-            *(f"{name}_{rrh + 1}" for name in each for rrh in range(setting.rrhs)),
-        )
+        self._battery = setting.battery
+        self._buys = buys
+        self._power_unit_w = top_package_w(setting)
+        self._sum_of_prices = 0.0
+        self._prices_seen = 0
+        self._last_served = 0.0
+        self._last_means = np.zeros((len(_POWERS + _PRICES), setting.rrhs))
+        self.names = _observation_names(setting, buys)
 
     def take_in(self, outcome: Outcome) -> None:
-        """Keep the means over the slot's frames. What no frame shows, as in an outage, is 0."""
-        frames = np.array([getattr(outcome, name) for name in _POWERS + _PRICES])
-        shown = ~np.isnan(frames)
-        self._last = frames.sum(axis=1, where=shown) / np.maximum(shown.sum(axis=1), 1)
-        self._served = np.count_nonzero(outcome.served) / len(outcome.served)
+        """Keep the means over the slot's frames. A quantity that is NaN in them all counts as 0."""
+        values = np.array([getattr(outcome, name) for name in _POWERS + _PRICES])
+        is_known = ~np.isnan(values)
+        self._last_means = values.sum(axis=1, where=is_known) / np.maximum(is_known.sum(axis=1), 1)
+        self._last_served = np.count_nonzero(outcome.served) / len(outcome.served)
 
     def observation(self, known: Known) -> Observation:
-        """For acting in the slot `known.slot`. Call it once for each."""
-        self._ahead_sum += np.abs(known.price_ahead).sum() / len(known.price_ahead)
-        self._slots += 1
-        price = self._ahead_sum / self._slots or 1.0
+        """The observation for the slot `known.slot`, in the order of `names`.
+
+        Call this once for each slot, since it also updates the scale of the prices.
+        """
+        self._sum_of_prices += np.abs(known.price_ahead).sum() / len(known.price_ahead)
+        self._prices_seen += 1
+        price_unit = (self._sum_of_prices / self._prices_seen) or 1.0
         clock = []
         if known.time:
-            turn = 2 * np.pi * (known.time.hour + known.time.minute / 60) / 24
-            clock = [np.sin(turn), np.cos(turn)]
-        powers, prices = self._last[: len(_POWERS)], self._last[len(_POWERS) :]
-        rows = [known.price_ahead / price, powers / self._top_w, prices / price]
+            angle = 2 * np.pi * (known.time.hour + known.time.minute / 60) / 24
+            clock = [np.sin(angle), np.cos(angle)]
+        rows = [
+            known.price_ahead / price_unit,
+            self._last_means[: len(_POWERS)] / self._power_unit_w,
+            self._last_means[len(_POWERS) :] / price_unit,
+        ]
         if self._battery:
-            rows.append(share(known.stored_wh, self._battery.capacity_wh))
+            rows.append(ratio_or_zero(known.stored_wh, self._battery.capacity_wh))
         if not self._buys:
-            extremes = known.published.min(axis=0), known.published.max(axis=0)
-            rows += [known.bought_w[0] / self._top_w, np.divide(extremes, price)]
-        return (
-            np.append([*clock, self._served], np.vstack(rows))
-            .clip(-LIMIT, LIMIT)
-            .astype(np.float32)
-        )
+            rows.append(known.bought_w[0] / self._power_unit_w)
+            rows.append(known.published.min(axis=0) / price_unit)
+            rows.append(known.published.max(axis=0) / price_unit)
+        entries = np.append([*clock, self._last_served], np.vstack(rows))
+        return entries.clip(-LIMIT, LIMIT).astype(np.float32)
+
+
+def _observation_names(setting: Setting, buys: bool) -> tuple[str, ...]:
+    names = [] if setting.slot_minutes is None else ["time_sin", "time_cos"]
+    names.append("last_served")
+    for_each_rrh = ["price_ahead", *(f"last_{name}" for name in _POWERS + _PRICES)]
+    if setting.battery:
+        for_each_rrh.append("stored_wh")
+    if not buys:
+        for_each_rrh += ["bought_w", "lowest_published", "highest_published"]
+    names += [f"{name}_{rrh + 1}" for name in for_each_rrh for rrh in range(setting.rrhs)]
+    return tuple(names)
+
+
+def _action_parts(setting: Setting, buys: bool) -> list[str]:
+    """The parts of an action, in words. Each part has a number for each RRH."""
+    parts = []
+    if buys:
+        parts.append("each RRH's purchase")
+    if setting.battery:
+        parts.append("each battery")
+    return parts
 
 
 def action_size(setting: Setting, buys: bool) -> int:
-    return setting.rrhs * (buys + bool(setting.battery))
+    return setting.rrhs * len(_action_parts(setting, buys))
 
 
 def decisions(action: ArrayLike, setting: Setting, buys: bool) -> tuple[Plan, Charge | None]:
-    """`B_n = (a_n + 1) / 2 · J·ΔE`, and then each battery's power as a share of its most."""
-    given, size = numbers("The action", action), action_size(setting, buys)
-    if given.shape != (size,):
-        each = " and then ".join(
-            ["each RRH's purchase"] * buys + ["each battery"] * bool(setting.battery)
-        )
+    """The purchase and the battery power that an action, with entries from −1 to 1, stands for.
+
+    The first N entries give the purchases, `B_n = (a_n + 1) / 2 · J·ΔE`. The last N give each
+    battery's power as a share of its limit. If the agent does not buy, ignore the `Plan`.
+    """
+    entries = numbers("The action", action)
+    size = action_size(setting, buys)
+    if entries.shape != (size,):
+        parts = " and then ".join(_action_parts(setting, buys))
         raise InputError(
-            f"The action has shape {given.shape}, but needs a number from -1 to 1 "
-            f"for {each}: ({size},)."
+            f"The action has shape {entries.shape}, but needs a number from -1 to 1 "
+            f"for {parts}: ({size},)."
         )
-    if np.abs(given).max() > 1:
+    if np.abs(entries).max() > 1:
         warnings.warn("An action outside [-1, 1] was clipped to that range.", stacklevel=3)
-        given = given.clip(-1, 1)
-    plan = Plan(ahead_w=(given[: setting.rrhs] + 1) / 2 * (setting.packages * setting.package_w))
-    if not (battery := setting.battery):
+        entries = entries.clip(-1, 1)
+    plan = Plan(ahead_w=(entries[: setting.rrhs] + 1) / 2 * top_package_w(setting))
+    if setting.battery is None:
         return plan, None
-    shares = given[-setting.rrhs :]
-    return plan, Charge(
-        power_w=shares * np.where(shares > 0, battery.charge_w, battery.discharge_w)
-    )
+    shares = entries[-setting.rrhs :]
+    limit_w = np.where(shares > 0, setting.battery.charge_w, setting.battery.discharge_w)
+    return plan, Charge(power_w=shares * limit_w)
 
 
 class Agent(Policy):
-    """Does what a function from observations to actions asks for. A `buyer` makes the purchases."""
+    """A policy that takes the action `act(observation)` in each slot.
+
+    `names` are those of the observations that the agent was trained on. If there is a `buyer`, it
+    makes the purchases, and the agent runs only the batteries.
+    """
 
     feedback = "each RRH's need, supply, slope and prices"
 
@@ -114,7 +152,10 @@ class Agent(Policy):
         names: tuple[str, ...],
         buyer: Policy | None,
     ) -> None:
-        self.act, self.name, self._names, self.buyer = act, name, names, buyer
+        self.act = act
+        self.name = name
+        self.buyer = buyer
+        self._names = names
 
     def start(self, setting: Setting) -> None:
         super().start(setting)
@@ -132,15 +173,18 @@ class Agent(Policy):
             return self.buyer.decide(known)
         if self.setting.battery and known.slot != known.now:
             raise InputError(NEEDS_A_BUYER)
-        plan, self._charge = self._acted(known)
+        plan, self._charge = self._ask_agent(known)  # one action has both, so operate reuses it
         return plan
 
     def operate(self, known: Known) -> Charge | None:
-        return self._acted(known)[1] if self.buyer else self._charge
+        if self.buyer:
+            _, self._charge = self._ask_agent(known)
+        return self._charge
 
     def observe(self, outcome: Outcome) -> Arms | None:
         self._observer.take_in(outcome)
         return self.buyer.observe(outcome) if self.buyer else None
 
-    def _acted(self, known: Known) -> tuple[Plan, Charge | None]:
-        return decisions(self.act(self._observer.observation(known)), self.setting, not self.buyer)
+    def _ask_agent(self, known: Known) -> tuple[Plan, Charge | None]:
+        action = self.act(self._observer.observation(known))
+        return decisions(action, self.setting, buys=not self.buyer)

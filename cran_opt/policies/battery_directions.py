@@ -1,8 +1,9 @@
-"""Which way a battery goes in each slot, by dynamic programming on a grid of its charge.
+"""Choose whether a battery charges or discharges in each slot, by dynamic programming.
 
 At a negative price a linear program charges and discharges at once, to be paid for the losses. No
-battery can, and the best that one can do may be to take turns. With the directions fixed as this
-finds them, the linear program gives the exact powers.
+battery can do that, and the best that one can do may be to alternate. The planner and the
+clairvoyant take the direction of each slot from here, and then let their linear programs find the
+exact powers.
 """
 
 from collections.abc import Callable
@@ -12,51 +13,64 @@ import numpy as np
 from bandit.battery import Battery, retention
 from formulations.arrays import Floats
 
-_FEWEST_LEVELS, _MOST_LEVELS = 32, 256
+MIN_INTERVALS, MAX_INTERVALS = 32, 256
+"""The grid of stored energy divides the capacity into a number of intervals in this range."""
 
 
 def best_powers(
     battery: Battery,
-    n: int,
-    cost: Callable[[int, Floats], Floats],
+    rrh: int,
+    slot_cost: Callable[[int, Floats], Floats],
+    *,
     slots: int,
     start_wh: float,
     final_cost: Callable[[Floats], Floats],
     steps: int,
 ) -> Floats:
-    """Nearly the best power of RRH n's battery in each slot. Positive charges.
+    """Nearly the best power of one RRH's battery in each slot. It is positive for charging.
 
-        V_t(s) = min over the power p of  cost(t, p) + wear + V_(t+1)(what p leaves of s)
+    Let V_t(s) be the least cost from slot t on, for a battery that holds s watt hours. If the power
+    p takes it from s to s', Bellman's equation is
 
-    `final_cost` is `V` after the last slot, for a charge in watt-hours. The power takes `steps`
-    values each way, and the grid has as many levels in one slot's charging.
+        V_t(s) = min over p of [slot_cost(t, p) + wear(p) + V_(t+1)(s')],    V_slots = final_cost.
+
+    The power takes `steps` values in each direction. V is kept on a grid with about `steps` levels
+    to one slot of full charging, and is interpolated between them.
     """
-    capacity_wh, hours, kept = battery.capacity_wh[n], battery.slot_hours, retention(battery)[n]
-    gain, loss = battery.charge_efficiency[n] * hours, hours / battery.discharge_efficiency[n]
-    shares = np.linspace(0, 1, steps + 1)
-    changes_wh = np.r_[
-        shares * battery.charge_w[n] * gain, -shares[1:] * battery.discharge_w[n] * loss
-    ]
-    count = np.clip(steps * capacity_wh / changes_wh[steps], _FEWEST_LEVELS, _MOST_LEVELS)
-    levels_wh = np.linspace(0, capacity_wh, round(count) + 1)
+    capacity_wh = battery.capacity_wh[rrh]
+    retained_share = retention(battery)[rrh]
+    wh_gained_per_w = battery.charge_efficiency[rrh] * battery.slot_hours
+    wh_lost_per_w = battery.slot_hours / battery.discharge_efficiency[rrh]
+    fractions = np.linspace(0, 1, steps + 1)
+    gains_wh = fractions * battery.charge_w[rrh] * wh_gained_per_w
+    losses_wh = fractions[1:] * battery.discharge_w[rrh] * wh_lost_per_w
+    changes_wh = np.concatenate([gains_wh, -losses_wh])
+    intervals = np.clip(steps * capacity_wh / gains_wh[-1], MIN_INTERVALS, MAX_INTERVALS)
+    levels_wh = np.linspace(0, capacity_wh, round(intervals) + 1)
 
     def moves(stored_wh: Floats) -> tuple[Floats, Floats, Floats]:
-        """From each charge: the charges that it can reach, their powers, and their wear."""
-        left_wh = kept * stored_wh[:, None]
-        after_wh = (left_wh + changes_wh).clip(0, capacity_wh)
-        power_w = (after_wh - left_wh) / np.where(after_wh > left_wh, gain, loss)
-        return after_wh, power_w, battery.wear_price[n] * np.maximum(-power_w, 0)
+        """The energy s', the power and the wear, with a row for each s and a column for a move."""
+        retained_wh = retained_share * stored_wh[:, None]
+        after_wh = (retained_wh + changes_wh).clip(0, capacity_wh)
+        wh_per_w = np.where(after_wh > retained_wh, wh_gained_per_w, wh_lost_per_w)
+        power_w = (after_wh - retained_wh) / wh_per_w
+        return after_wh, power_w, battery.wear_price[rrh] * np.maximum(-power_w, 0)
 
-    to_go = np.zeros((slots + 1, len(levels_wh)))
-    to_go[slots] = final_cost(levels_wh)
+    # Work out V on the grid, backwards from the last slot.
+    cost_to_go = np.zeros((slots + 1, len(levels_wh)))
+    cost_to_go[slots] = final_cost(levels_wh)
     after_wh, power_w, wear = moves(levels_wh)
     for t in range(slots - 1, 0, -1):
-        later = np.interp(after_wh, levels_wh, to_go[t + 1])
-        to_go[t] = (cost(t, power_w) + wear + later).min(axis=1)
+        later_cost = np.interp(after_wh, levels_wh, cost_to_go[t + 1])
+        cost_to_go[t] = (slot_cost(t, power_w) + wear + later_cost).min(axis=1)
 
-    best_w, stored_wh = np.zeros(slots), np.array([start_wh])
+    # Take the best move in each slot, forwards from the energy that the battery really holds.
+    best_w = np.zeros(slots)
+    stored_wh = np.array([start_wh])
     for t in range(slots):
         after_wh, power_w, wear = moves(stored_wh)
-        best = (cost(t, power_w) + wear + np.interp(after_wh, levels_wh, to_go[t + 1])).argmin()
-        best_w[t], stored_wh = power_w[0, best], after_wh[:, best]
+        later_cost = np.interp(after_wh, levels_wh, cost_to_go[t + 1])
+        best = (slot_cost(t, power_w) + wear + later_cost).argmin()
+        best_w[t] = power_w[0, best]
+        stored_wh = after_wh[:, best]
     return best_w

@@ -1,35 +1,46 @@
-"""The battery controllers that need no forecast. They buy nothing: a policy does that."""
+"""The battery controllers `self-use` and `threshold`, which need no forecast.
+
+A controller runs the batteries for a policy that has no `operate` of its own, and buys nothing. It
+has the methods `start`, `operate` and `observe` of a policy. The third one is in `planner.py`.
+"""
 
 import numpy as np
 
 from bandit.battery import Charge, FollowNeed, value_to_charge_at, value_to_discharge_at
 from bandit.policy import Known, Outcome, Setting
-from cran_opt.policies.analogues import History
+from cran_opt.policies.common import History
 from formulations.arrays import Floats
 
 MEMORY_HOURS = 48
+"""`threshold` sets its thresholds from the prices of this many hours."""
+
 HOLDING_HOURS = 12
-"""`threshold` allows for the standing loss of this long."""
+"""`threshold` expects to hold energy for this many hours, and allows for the standing loss."""
 
 
 class SelfUse:
-    """Stores surplus and covers shortfall, and never trades."""
+    """Stores each frame's surplus and covers its shortfall, and never trades."""
 
     def start(self, setting: Setting) -> None:
-        """It needs to know nothing."""
+        """The rule has no state."""
 
     def operate(self, known: Known) -> Charge:
         return FollowNeed()
 
     def observe(self, outcome: Outcome) -> None:
-        """It learns nothing."""
+        """The rule learns nothing."""
 
 
 class Threshold:
-    """Charges under a low threshold and discharges above a high one, both from recent prices.
+    """Charges below a low threshold and discharges above a high one, both from recent prices.
 
-    Stored energy fetches `peak` in the highest-priced quarter of the slots. In the lowest-priced it
-    costs `bought` from the grid, or `surplus` if it would have been sold. Its value is kept between
+    It works out three values of a unit of stored energy, each after the losses:
+
+        peak       what it fetches in the quarter of the slots with the highest spot prices
+        bought     what it costs in the quarter with the lowest spot prices
+        surplus    what it costs in the quarter with the lowest sell prices, if stored and not sold
+
+    The value that it gives the batteries is kept between
 
         low = bought + (peak − bought) / 4    and    high = peak − (peak − surplus) / 4,
 
@@ -38,40 +49,57 @@ class Threshold:
 
     def start(self, setting: Setting) -> None:
         assert setting.battery is not None
-        self._battery = battery = setting.battery
-        self._recent = History(max(round(MEMORY_HOURS / battery.slot_hours), 1))
-        self._has_seen = False
+        self._battery = setting.battery
+        self._recent = History(max(round(MEMORY_HOURS / self._battery.slot_hours), 1))
 
     def operate(self, known: Known) -> Charge:
-        battery, (spot, sell) = self._battery, self._prices(known)
-        storing, covering = value_to_charge_at(battery, sell), value_to_discharge_at(battery, spot)
-        peak = -_mean_of_lowest(-covering) * (1 - battery.standing_loss) ** HOLDING_HOURS
-        surplus = np.minimum(_mean_of_lowest(storing), peak)
-        bought = _mean_of_lowest(value_to_charge_at(battery, spot))
+        battery = self._battery
+        spot, sell = self._real_time_prices(known)
+        cost_from_grid = value_to_charge_at(battery, spot)
+        cost_from_surplus = value_to_charge_at(battery, sell)
+        earnings = value_to_discharge_at(battery, spot)
+
+        retained_share = (1 - battery.standing_loss) ** HOLDING_HOURS
+        peak = _mean_of_highest_quarter(earnings) * retained_share
+        bought = _mean_of_lowest_quarter(cost_from_grid)
+        surplus = np.minimum(_mean_of_lowest_quarter(cost_from_surplus), peak)
         high = peak - (peak - surplus) / 4
         low = np.minimum(bought + (peak - bought) / 4, high)
-        # Between the thresholds it takes the slot's own value, at which trading does not pay.
-        value = np.clip((storing[-1] + covering[-1]) / 2, low, high)
-        return Charge(value=np.maximum(value, 0), power_w=0)  # or it would sell below 0
+
+        # Between the thresholds it takes the value at which trading does not pay in this slot.
+        neutral_value = (cost_from_surplus[-1] + earnings[-1]) / 2
+        value = np.clip(neutral_value, low, high)
+        # A negative value would make it discharge at a negative price.
+        return Charge(value=np.maximum(value, 0), power_w=0)
 
     def observe(self, outcome: Outcome) -> None:
         real_time = np.mean([outcome.price_spot, outcome.price_sell], axis=1)
         self._recent.add(ahead=outcome.price_ahead[0], real_time=real_time)
-        self._has_seen = True
 
-    def _prices(self, known: Known) -> Floats:
-        """The spot and sell prices of the recent slots, and last those expected of the next."""
-        expected = known.expected_real_time
-        if not self._has_seen:
-            return np.array([known.price_ahead] * 2)[:, None]
-        ahead, real_time = self._recent["ahead"][:, None], self._recent["real_time"]
-        if expected is None:
-            expected = known.price_ahead + (real_time - ahead).mean(axis=0)
-        else:  # the batteries never meet a real-time price, but only the ahead price and a spread
-            real_time = ahead + (expected - known.price_ahead)
-        return np.concatenate([real_time, expected[None]]).swapaxes(0, 1)
+    def _real_time_prices(self, known: Known) -> Floats:
+        """The spot and the sell prices, as a 2 × slots × N array.
+
+        The recent slots come first, and the last row is what is expected of the next slot.
+        """
+        if len(self._recent) == 0:
+            return np.array([known.price_ahead, known.price_ahead])[:, None]
+        ahead = self._recent["ahead"][:, None]
+        if known.expected_real_time is None:
+            past = self._recent["real_time"]
+            expected = known.price_ahead + (past - ahead).mean(axis=0)
+        else:
+            # Real-time prices come out too late to act on. The batteries meet only the ahead price
+            # plus an estimated spread, so the thresholds are set from such prices too.
+            expected = known.expected_real_time
+            past = ahead + (expected - known.price_ahead)
+        return np.concatenate([past, expected[None]]).swapaxes(0, 1)
 
 
-def _mean_of_lowest(values: Floats) -> Floats:
-    """For each RRH, over a quarter of the slots."""
-    return np.sort(values, axis=0)[: max(round(len(values) / 4), 1)].mean(axis=0)
+def _mean_of_lowest_quarter(values: Floats) -> Floats:
+    """The mean of the lowest quarter of each column."""
+    count = max(round(len(values) / 4), 1)
+    return np.sort(values, axis=0)[:count].mean(axis=0)
+
+
+def _mean_of_highest_quarter(values: Floats) -> Floats:
+    return -_mean_of_lowest_quarter(-values)

@@ -1,104 +1,143 @@
-"""A forecast many slots ahead: the usual value at each time of day, and a surprise that fades."""
+"""The planner's forecasts, which reach many slots ahead.
+
+A quantity is modelled as a profile, which is its usual value at each time of day, plus the
+profile's forecast error e. That error persists from slot to slot, as a first-order autoregression
+with the correlation ρ and the variance σ². So h slots after the last value was seen, in slot t,
+
+    forecast(t + h) = profile(t + h) + ρ^h · e(t),    with the variance σ² · (1 − ρ^(2h)).
+
+Each column of the values, which is usually one RRH, has its own profile, ρ and σ.
+"""
 
 import numpy as np
 
-from cran_opt.policies.need_forecast import share
+from cran_opt.policies.common import ratio_or_zero
 from formulations.arrays import Bools, Floats, Ints
 
-_SPIKE = 3
-"""A surprise counts for at most this many times their mean size."""
-_MEMORY_SLOTS = 1000
 PROFILE_DAYS = 14
+"""A daily profile is a mean over about this many days."""
+
+MEMORY_SLOTS = 1000
+"""The statistics of the errors, and a constant level, are means over about this many slots."""
+
+SPIKE_LIMIT = 3
+"""An error is clipped to this many times the mean absolute error, so that no spike persists."""
+
+WARM_UP_ERRORS = 10
+"""The first few errors are not clipped, since their mean size is not yet known."""
 
 
 class Persistence:
-    """`usual(t + h) + ρ^h · surprise(t)`, for each RRH. ρ is the surprises' own correlation."""
+    """The model above, with a profile of `period` slots. A period of 1 gives a constant level."""
 
-    def __init__(self, period: int, memory_periods: int, rrhs: int) -> None:
-        self._usual, self._seen = np.zeros((period, rrhs)), np.zeros(period)
-        self._memory = memory_periods
-        self._latest, self._surprise = np.zeros(rrhs), np.zeros(rrhs)
-        self._moments = np.zeros((4, rrhs))
-        self.count = 0
-        """Of the values that came with a usual one to compare with."""
-        self.slot = 0
-        """The last that was added."""
+    def __init__(self, period: int, memory_periods: int, columns: int) -> None:
+        self._period = period
+        self._memory_periods = memory_periods
+        self._profile = np.zeros((period, columns))
+        self._periods_seen = np.zeros(period)
+        self.last_slot = 0
+        self._last_value = np.zeros(columns)
+        self._last_error = np.zeros(columns)
+        self.errors_seen = 0
+        """This counts the values that could be compared with the profile."""
+        self.mean_square_error = np.zeros(columns)
+        """This is σ²."""
+        self._mean_absolute_error = np.zeros(columns)
+        # These are the means of e(t)² and e(t) · e(t − 1) after clipping. Their ratio is ρ.
+        self._clipped_variance = np.zeros(columns)
+        self._clipped_covariance = np.zeros(columns)
 
     def add(self, slot: int, value: Floats) -> None:
-        place = slot % len(self._seen)
-        surprise = value - (self._usual[place] if self._seen[place] else value)
-        self.count += bool(self._seen[place])
-        self._seen[place] += 1
-        self._usual[place] += (value - self._usual[place]) / min(self._seen[place], self._memory)
-        most = _SPIKE * self._moments[0] if self.count > 10 else np.inf
-        kept = surprise.clip(-most, most)
-        news = np.array([np.abs(surprise), surprise**2, kept * kept, kept * self._surprise])
-        self._moments += (news - self._moments) / np.clip(self.count, 1, _MEMORY_SLOTS)
-        self._latest, self._surprise, self.slot = value, kept, slot
+        """Learn a slot's value."""
+        time_of_day = slot % self._period
+        if self._periods_seen[time_of_day]:
+            error = value - self._profile[time_of_day]
+            self.errors_seen += 1
+        else:
+            error = np.zeros(len(value))
+        self._periods_seen[time_of_day] += 1
+        periods_averaged = min(self._periods_seen[time_of_day], self._memory_periods)
+        self._profile[time_of_day] += (value - self._profile[time_of_day]) / periods_averaged
+
+        clipped = error
+        if self.errors_seen > WARM_UP_ERRORS:
+            limit = SPIKE_LIMIT * self._mean_absolute_error
+            clipped = error.clip(-limit, limit)
+        count = min(max(self.errors_seen, 1), MEMORY_SLOTS)
+        self._mean_absolute_error += (np.abs(error) - self._mean_absolute_error) / count
+        self.mean_square_error += (error**2 - self.mean_square_error) / count
+        self._clipped_variance += (clipped * clipped - self._clipped_variance) / count
+        self._clipped_covariance += (clipped * self._last_error - self._clipped_covariance) / count
+        self.last_slot, self._last_value, self._last_error = slot, value, clipped
 
     def forecast(self, slots: Ints) -> Floats:
-        """A row for each slot. A time of day that has not come yet gets the latest value."""
-        usual = self._usual[slots % len(self._seen)] + self._surprise * self._left(slots)
-        return np.where(self.has_seen(slots)[:, None], usual, self._latest)
+        """A row for each slot. A time of day that has not been seen yet gets the last value."""
+        modelled = self._profile[slots % self._period] + self._last_error * self._decay(slots)
+        return np.where(self.has_seen(slots)[:, None], modelled, self._last_value)
 
     def has_seen(self, slots: Ints) -> Bools:
-        """Whether each slot's time of day has come yet."""
-        return self._seen[slots % len(self._seen)] > 0
+        """Whether the profile has a value for each slot's time of day."""
+        return self._periods_seen[slots % self._period] > 0
 
-    @property
-    def mean_square(self) -> Floats:
-        """Of the surprises."""
-        return self._moments[1]
+    def standard_deviation(self, slots: Ints) -> Floats:
+        """The standard deviation of each slot's value around its forecast."""
+        return np.sqrt(self.mean_square_error * (1 - self._decay(slots) ** 2))
 
-    def error(self, slots: Ints) -> Floats:
-        """The standard deviation of that forecast."""
-        return np.sqrt(self._moments[1] * (1 - self._left(slots) ** 2))
+    def standard_error(self) -> Floats:
+        """The standard error of the profile, which is a mean of n correlated values.
 
-    def doubt(self) -> Floats:
-        """The standard error of the usual value, given that surprises come in runs."""
-        samples, rho = np.clip(self.count, 1, self._memory), self._correlation()
-        return np.sqrt(self._moments[1] * (1 + rho) / (1 - rho) / samples)
+        It is `σ · √((1 + ρ) / ((1 − ρ) · n))`.
+        """
+        samples = np.clip(self.errors_seen, 1, self._memory_periods)
+        rho = self._correlation()
+        return np.sqrt(self.mean_square_error * (1 + rho) / (1 - rho) / samples)
 
     def _correlation(self) -> Floats:
-        return share(self._moments[3], self._moments[2]).clip(0, 0.99)
+        return ratio_or_zero(self._clipped_covariance, self._clipped_variance).clip(0, 0.99)
 
-    def _left(self, slots: Ints) -> Floats:
-        return self._correlation() ** np.maximum(slots - self.slot, 0)[:, None]
+    def _decay(self, slots: Ints) -> Floats:
+        """`ρ^h`, the share of the last error that is left in each slot."""
+        return self._correlation() ** np.maximum(slots - self.last_slot, 0)[:, None]
 
 
 class ProfileOrLevel:
-    """For what may or may not repeat daily: a `Persistence` around a level, or around a profile.
+    """Forecasts a quantity that may or may not repeat daily.
 
-    It takes the profile only while that halves the mean square error, so as not to follow noise.
+    It keeps one `Persistence` around a daily profile and one around a constant level. It uses the
+    profile only while that halves the mean square error, so as not to follow noise.
     """
 
-    def __init__(self, slots_a_day: int, rrhs: int) -> None:
-        self._daily = Persistence(slots_a_day, PROFILE_DAYS, rrhs)
-        self._level = Persistence(1, _MEMORY_SLOTS, rrhs)
+    def __init__(self, slots_a_day: int, columns: int) -> None:
+        self._daily = Persistence(slots_a_day, PROFILE_DAYS, columns)
+        self._level = Persistence(1, MEMORY_SLOTS, columns)
 
     @property
-    def slot(self) -> int:
-        """The last that was added."""
-        return self._level.slot
+    def last_slot(self) -> int:
+        return self._level.last_slot
 
     def add(self, slot: int, value: Floats) -> None:
+        """Learn a slot's value."""
         self._daily.add(slot, value)
         self._level.add(slot, value)
 
     def forecast(self, slots: Ints) -> Floats:
         """A row for each slot."""
         daily, level = self._daily.forecast(slots), self._level.forecast(slots)
-        return np.where(self._is_daily(slots), daily, level)
+        return np.where(self._uses_profile(slots), daily, level)
 
-    def error(self, slots: Ints) -> Floats:
-        """The standard deviation of that forecast."""
-        return np.where(self._is_daily(slots), self._daily.error(slots), self._level.error(slots))
+    def standard_deviation(self, slots: Ints) -> Floats:
+        """The standard deviation of each slot's value around its forecast."""
+        daily, level = self._daily.standard_deviation(slots), self._level.standard_deviation(slots)
+        return np.where(self._uses_profile(slots), daily, level)
 
-    def doubt(self, slots: Ints) -> Floats:
-        """The standard error of the usual value. A profile has none until it has been tried."""
-        is_tried = self._is_daily(slots) & (self._daily.count > 0)
-        return np.where(is_tried, self._daily.doubt(), self._level.doubt())
+    def standard_error(self, slots: Ints) -> Floats:
+        """The standard error of the profile or the level, whichever each slot uses.
 
-    def _is_daily(self, slots: Ints) -> Bools:
-        is_better = self._daily.mean_square <= self._level.mean_square / 2
+        On the first day the profile has no errors to judge by, so the level's are used.
+        """
+        uses_profile = self._uses_profile(slots) & (self._daily.errors_seen > 0)
+        return np.where(uses_profile, self._daily.standard_error(), self._level.standard_error())
+
+    def _uses_profile(self, slots: Ints) -> Bools:
+        is_better = self._daily.mean_square_error <= self._level.mean_square_error / 2
         return self._daily.has_seen(slots)[:, None] & is_better

@@ -1,13 +1,20 @@
-"""The planner's linear program. For each RRH, over slots t, with K equally likely needs:
+"""The planner's linear program, which schedules purchases and batteries over a horizon.
 
-    minimise  Σ_t  π_ahead·B + π_sell·(c − d − B) + (π_spot − π_sell)·mean_k(short_k) + wear·d
-              − the value of what is left
-    with      short_k ≥ need_k + c − d − B,    s_t = retention·s_(t−1) + η_c·c − d / η_d
+In each slot t an RRH buys B ahead, charges at c and discharges at d, and its battery then holds s.
+Its need has K equally likely values. With the need k it is short by `short_k`, which it buys at the
+spot price. Leaving out the terms that no decision changes, each RRH's program is
 
-Energy is in watts held for a slot, as prices are.
+    minimise    Σ_t [π_ahead·B + π_sell·(c − d − B) + (π_spot − π_sell)·mean_k(short_k) + wear·d]
+                − final_value · s_last
+    subject to  short_k ≥ need_k + c − d − B,    short_k ≥ 0           (the shortfall rows)
+                s_t = retention · s_(t−1) + η_c·c − d / η_d            (the storage rows)
 
-At a negative price that program may charge and discharge at once, to be paid for the losses. No
-battery can, so each slot's direction is then chosen first, by `battery_directions`.
+and to the limits on B, c, d and s. The RRHs are independent, but are solved in one call. Energy is
+measured in watts held for one slot, which is what a price pays for.
+
+At a negative price this program may charge and discharge at once, to be paid for the losses. No
+battery can do that. `battery_directions.py` then chooses each slot's direction, and the program is
+solved again.
 """
 
 from dataclasses import dataclass
@@ -17,212 +24,303 @@ import numpy as np
 
 from bandit.battery import Battery, equivalent_power, retention
 from cran_opt.policies.battery_directions import best_powers
-from cran_opt.policies.need_forecast import share
-from formulations.arrays import Floats, Ints
+from cran_opt.policies.common import ratio_or_zero
+from formulations.arrays import Bools, Floats, Ints
 
-_TIE = 1e-4
-"""Of the mean price, on each watt through a battery or bought, so that none is for nothing."""
-_INWARD = 1e-6
-"""The first slot's charge is moved this share of the way to half full. A full or empty battery has
-a range of marginal values, and this picks the one for the only way in which it can go."""
-_REACH_SLOTS = 100
-"""For that move, a battery counts as full after this many slots of charging, if not before."""
-_WASTE = 2e-3
-"""Directions are chosen where wasting energy gives more than this share of a battery's earnings."""
-_SAME = 0.01
-"""If the first slot's power is then the same, to this share of its limit, the plan stands."""
+# The variables form an array of (4 + K) × slots × N. These are the indexes of its first axis.
+CHARGE, DISCHARGE, STORED, AHEAD = range(4)
+SHORTFALLS = slice(4, None)
+
+TIE_BREAK = 1e-4
+"""This share of the typical price is added to the cost of charging and of discharging, and a tenth
+as much to that of buying. Of equally cheap plans, the one that does least is then chosen."""
+
+NUDGE = 1e-6
+"""The energy stored after the first slot is moved this share of the way to half full. A full or
+empty battery has a range of marginal values, and the move picks the one for the only direction in
+which that battery can go."""
+
+NUDGE_REACH_SLOTS = 100
+"""For that move a battery counts as full after this many slots of charging, if not before. A share
+of a capacity that is never reached would be a noticeable gift of energy."""
+
+WASTE_TOLERANCE = 2e-3
+"""Directions are chosen only if wasting energy gives over this share of a battery's earnings."""
+
+POWER_TOLERANCE = 0.01
+"""Two powers count as the same if they differ by at most this share of the charging limit."""
+
+MATRICES_KEPT = 9
+"""The constraint matrices are kept for this many shapes of the program."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Prospect:
-    """What is expected of the horizon. Arrays are slots × N."""
+class HorizonForecast:
+    """The data of the program. Arrays are slots × N, unless they say otherwise."""
 
     needs_w: Floats
-    """K × slots × N."""
+    """These are the equally likely needs, as a K × slots × N array."""
     ahead: Floats
     spot: Floats
     sell: Floats
-    least_w: Floats
-    most_w: Floats
-    """The limits on the purchase, which are equal where it is booked."""
+    """These three are the prices."""
+    min_ahead_w: Floats
+    max_ahead_w: Floats
+    """These are the limits on the purchase. They are equal where it cannot be changed."""
     stored_wh: Floats
+    """Each of the N batteries holds this much energy before the first slot."""
     final_value: Floats
+    """The energy that each of the N batteries holds after the last slot is worth this price."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Margins:
-    """The first slot's marginal values."""
+class MarginalValues:
+    """What the program's multipliers say of the first slot. Arrays have a value for each RRH."""
 
-    value: Floats
-    """Of the energy that is stored at its end."""
+    stored_value: Floats
+    """One more unit of energy in the battery at the end of the slot is worth this price."""
     price: Floats
-    """Of one more watt."""
-    short_share: Floats
-    """How far that price lies from the sell price towards the spot price."""
+    """One more watt of need in the slot costs this price."""
+    shortfall_probability: Floats
+    """This is the θ for which `price = π_sell + θ · (π_spot − π_sell)`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
+    """The parts of the program's solution that the planner uses."""
+
     ahead_w: Floats
-    """For each slot."""
+    """This is each RRH's purchase in each slot."""
     power_w: Floats
-    """For the first slot."""
-    margins: Margins | None
+    """This is each battery's power in the first slot. It is positive for charging."""
+    marginal: MarginalValues | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Program:
-    """Minimise `cost · x`, with `shortfalls · x ≤ spare`, `storage · x = kept`, `low ≤ x ≤ high`.
+class _HorizonProgram:
+    """The program in matrix form, scaled so that its prices and powers are near 1.
 
-    `x` has a block for each of c, d, s and B, and then for each shortfall. A block is slots × N.
+    It minimises `cost · x` for `lower ≤ x ≤ upper`, subject to
+    `shortfall_rows · x ≤ shortfall_limit` and `storage_rows · x = storage_inflow`.
     """
 
+    price_unit: float
+    power_unit_w: float
     cost: Floats
-    shortfalls: Any
-    spare: Floats
-    storage: Any
-    kept: Floats
-    low: Floats
-    high: Floats
+    shortfall_rows: Any
+    shortfall_limit: Floats
+    storage_rows: Any
+    storage_inflow: Floats
+    lower: Floats
+    upper: Floats
 
-    def solve(self, multipliers: bool) -> Any:
+    def solve(self, with_multipliers: bool) -> Any:
+        """Solve with HiGHS, and return SciPy's result."""
         from scipy.optimize import linprog, milp
 
-        cost, kept, options = self.cost.ravel(), self.kept.ravel(), {"presolve": False}
-        low, high = self.low.ravel(), self.high.ravel()
-        if multipliers or len(self.spare):
-            rows = self.shortfalls, self.spare.ravel(), self.storage, kept
-            found = linprog(cost, *rows, bounds=np.c_[low, high], options=options)
-        else:  # the same solver, called in a quarter less time
-            storage = self.storage, kept, kept
-            found = milp(cost, bounds=(low, high), constraints=storage, options=options)
-        if not found.success:
-            raise RuntimeError(f"The planner's linear program failed: {found.message}")
-        return found
+        cost, inflow = self.cost.ravel(), self.storage_inflow.ravel()
+        lower, upper = self.lower.ravel(), self.upper.ravel()
+        options = {"presolve": False}
+        if with_multipliers or len(self.shortfall_limit):
+            result = linprog(
+                cost,
+                A_ub=self.shortfall_rows,
+                b_ub=self.shortfall_limit.ravel(),
+                A_eq=self.storage_rows,
+                b_eq=inflow,
+                bounds=np.column_stack([lower, upper]),
+                options=options,
+            )
+        else:  # milp gives no multipliers, but calls the same solver in a quarter less time
+            storage = self.storage_rows, inflow, inflow
+            result = milp(cost, bounds=(lower, upper), constraints=storage, options=options)
+        if not result.success:
+            raise RuntimeError(f"The planner's linear program failed: {result.message}")
+        return result
+
+    def variables_w(self, result: Any) -> Floats:
+        """The solution in watts, as a (4 + K) × slots × N array."""
+        return result.x.reshape(self.cost.shape) * self.power_unit_w
 
 
 class Scheduler:
-    """It keeps the matrices, which depend only on the battery and the horizon's shape."""
+    """Builds and solves the program for one set of batteries."""
 
     def __init__(self, battery: Battery) -> None:
         self._battery = battery
-        self._matrices: dict[tuple[int, ...], Any] = {}
+        self._matrices: dict[tuple[int, int], tuple[Any, Any]] = {}
 
-    def __call__(self, given: Prospect, margins: bool) -> Schedule:
-        battery, (count, slots, rrhs) = self._battery, given.needs_w.shape
-        money = np.abs(given.ahead).mean() + np.abs(given.spot).mean() or 1.0
-        watt = np.abs(given.needs_w).max(initial=0) + battery.charge_w.mean() or 1.0
-        program = self._program(given, money, watt)
-        found = program.solve(margins)
-        charge_w, discharge_w, held = found.x.reshape(-1, slots, rrhs)[:3] * watt
-        first_w, is_misled = equivalent_power(battery, charge_w[0], discharge_w[0]), False
-        for n in self._wasteful(given, charge_w, discharge_w, held):
-            best_w, is_negative = self._best_powers(given, n), given.sell[:, n] < 0
-            program.high[0, is_negative & (best_w < 0), n] = 0
-            program.high[1, is_negative & (best_w >= 0), n] = 0
-            is_misled |= abs(best_w[0] - first_w[n]) > _SAME * battery.charge_w[n]
-            is_misled |= not margins  # then more of the plan may be used than its first slot
-        if is_misled:
-            found = program.solve(margins)
-        charge_w, discharge_w, _, ahead_w, *_ = found.x.reshape(-1, slots, rrhs) * watt
-        power_w = equivalent_power(battery, charge_w[0], discharge_w[0])
-        ahead_w = ahead_w.clip(given.least_w, given.most_w)
-        if not margins:
-            return Schedule(ahead_w, power_w, None)
-        worth = -found.eqlin.marginals.reshape(slots, rrhs) * money * retention(battery)
-        premium = -found.ineqlin.marginals.reshape(count, slots, rrhs)[:, 0].sum(axis=0) * money
-        spread = given.spot[0] - given.sell[0]
-        is_short = given.needs_w[:, 0] + power_w > ahead_w[0]
-        first = Margins(
-            value=worth[1] if slots > 1 else given.final_value,
-            price=given.sell[0] + premium,
-            short_share=np.where(
-                spread > _TIE * money, share(premium, spread), is_short.sum(axis=0) / max(count, 1)
-            ),
-        )
-        return Schedule(ahead_w, power_w, first)
+    def plan(self, forecast: HorizonForecast, with_marginal_values: bool) -> Schedule:
+        program = self._program(forecast)
+        result = program.solve(with_marginal_values)
+        x = program.variables_w(result)
+        power_w = equivalent_power(self._battery, x[CHARGE], x[DISCHARGE])
 
-    def _program(self, given: Prospect, money: float, watt: float) -> _Program:
-        """In these units of money and power."""
-        battery, (count, slots, rrhs) = self._battery, given.needs_w.shape
-        prices, low, high = np.zeros((3, 4 + count, slots, rrhs))
-        prices[:2] = given.sell + _TIE * money, battery.wear_price - given.sell + _TIE * money
-        prices[2, -1], prices[3] = -given.final_value, given.ahead - given.sell + _TIE * money / 10
-        prices[4:] = (given.spot - given.sell) / max(count, 1)
-        full = battery.capacity_wh / battery.slot_hours
-        high[0], high[1], high[2], high[4:] = battery.charge_w, battery.discharge_w, full, np.inf
-        low[3], high[3] = given.least_w, given.most_w
-        kept = np.zeros((slots, rrhs))
-        kept[0] = given.stored_wh * retention(battery) / battery.slot_hours
-        # A share of a capacity that is never reached would be a gift of energy.
-        within_reach = np.minimum(full, kept[0] + _REACH_SLOTS * battery.charge_w)
-        kept[1:2] = _INWARD * within_reach / 2 * retention(battery)
-        shortfalls, storage = self._rows(count, slots)
-        return _Program(
-            cost=(prices / money).round(10),  # or the currency's rounding would pick among ties
-            shortfalls=shortfalls,
-            spare=-given.needs_w / watt,
-            storage=storage,
-            kept=kept / watt,
-            low=low / watt,
-            high=high / watt,
-        )
+        solve_again = False
+        for rrh in self._wasteful_rrhs(forecast, x, power_w):
+            best_w = self._one_way_powers(forecast, rrh)
+            has_negative_price = forecast.sell[:, rrh] < 0
+            program.upper[CHARGE, has_negative_price & (best_w < 0), rrh] = 0
+            program.upper[DISCHARGE, has_negative_price & (best_w >= 0), rrh] = 0
+            # A caller that asks for marginal values uses only the first slot, so the plan can stand
+            # if that slot's power was right. Other callers may use the later slots too.
+            change_w = abs(best_w[0] - power_w[0, rrh])
+            if change_w > POWER_TOLERANCE * self._battery.charge_w[rrh] or not with_marginal_values:
+                solve_again = True
+        if solve_again:
+            result = program.solve(with_marginal_values)
+            x = program.variables_w(result)
+            power_w = equivalent_power(self._battery, x[CHARGE], x[DISCHARGE])
 
-    def _wasteful(
-        self, given: Prospect, charge_w: Floats, discharge_w: Floats, held: Floats
-    ) -> Ints:
-        """The RRHs whose first slot may be misled by charging and discharging at once.
+        ahead_w = x[AHEAD].clip(forecast.min_ahead_w, forecast.max_ahead_w)
+        marginal = None
+        if with_marginal_values:
+            is_short = forecast.needs_w[:, 0] + power_w[0] > ahead_w[0]
+            marginal = self._marginal_values(forecast, result, program.price_unit, is_short)
+        return Schedule(ahead_w, power_w[0], marginal)
 
-        What comes after a battery has been both full and empty does not bear on that slot.
-        """
+    def _program(self, forecast: HorizonForecast) -> _HorizonProgram:
         battery = self._battery
-        power_w = equivalent_power(battery, charge_w, discharge_w)
-        gained = np.maximum(-given.sell, 0) * (charge_w - discharge_w - power_w)
-        filled = share(held * battery.slot_hours, battery.capacity_wh)
-        was_both = (np.maximum.accumulate(filled) > 0.999) & (np.minimum.accumulate(filled) < 0.001)
-        gained[1:][was_both[:-1]] = 0
-        earned = np.abs((given.sell * power_w).sum(axis=0))
-        return np.flatnonzero(gained.sum(axis=0) > _WASTE * earned)
+        needs, slots, rrhs = forecast.needs_w.shape
+        price_unit = (np.abs(forecast.ahead).mean() + np.abs(forecast.spot).mean()) or 1.0
+        power_unit_w = (np.abs(forecast.needs_w).max(initial=0) + battery.charge_w.mean()) or 1.0
 
-    def _best_powers(self, given: Prospect, n: int) -> Floats:
-        sell, least_w = given.sell[:, n], given.least_w[:, n]
-        can_buy = given.most_w[:, n] > least_w
-        spot = np.where(can_buy, given.ahead[:, n].clip(sell, given.spot[:, n]), given.spot[:, n])
-        short_w = given.needs_w[:, :, n] - least_w
+        tie_break = TIE_BREAK * price_unit
+        cost = np.zeros((4 + needs, slots, rrhs))
+        cost[CHARGE] = forecast.sell + tie_break
+        cost[DISCHARGE] = battery.wear_price - forecast.sell + tie_break
+        cost[STORED, -1] = -forecast.final_value
+        cost[AHEAD] = forecast.ahead - forecast.sell + tie_break / 10
+        cost[SHORTFALLS] = (forecast.spot - forecast.sell) / max(needs, 1)
 
-        def cost(t: int, power_w: Floats) -> Floats:
-            total = sell[t] * power_w
-            for each_w in short_w[:, t]:
-                total += (spot[t] - sell[t]) * np.maximum(each_w + power_w, 0) / len(short_w)
-            return total
+        capacity = battery.capacity_wh / battery.slot_hours
+        lower, upper = np.zeros_like(cost), np.zeros_like(cost)
+        upper[CHARGE] = battery.charge_w
+        upper[DISCHARGE] = battery.discharge_w
+        upper[STORED] = capacity
+        lower[AHEAD], upper[AHEAD] = forecast.min_ahead_w, forecast.max_ahead_w
+        upper[SHORTFALLS] = np.inf
 
-        each_wh = given.final_value[n] / self._battery.slot_hours
-        return best_powers(
-            self._battery, n, cost, len(sell), given.stored_wh[n], lambda wh: -each_wh * wh, steps=8
+        inflow = np.zeros((slots, rrhs))
+        inflow[0] = forecast.stored_wh * retention(battery) / battery.slot_hours
+        if slots > 1:
+            reachable = np.minimum(capacity, inflow[0] + NUDGE_REACH_SLOTS * battery.charge_w)
+            inflow[1] = NUDGE * reachable / 2 * retention(battery)
+
+        shortfall_rows, storage_rows = self._constraint_matrices(needs, slots)
+        return _HorizonProgram(
+            price_unit=price_unit,
+            power_unit_w=power_unit_w,
+            # Without the rounding, the choice among ties would depend on the currency.
+            cost=(cost / price_unit).round(10),
+            shortfall_rows=shortfall_rows,
+            shortfall_limit=-forecast.needs_w / power_unit_w,
+            storage_rows=storage_rows,
+            storage_inflow=inflow / power_unit_w,
+            lower=lower / power_unit_w,
+            upper=upper / power_unit_w,
         )
 
-    def _rows(self, count: int, slots: int) -> Any:
-        from scipy import sparse
+    def _constraint_matrices(self, needs: int, slots: int) -> tuple[Any, Any]:
+        """The matrices depend only on the batteries and these sizes, so the latest are kept."""
+        if (needs, slots) not in self._matrices:
+            if len(self._matrices) == MATRICES_KEPT:
+                oldest = next(iter(self._matrices))
+                del self._matrices[oldest]
+            self._matrices[needs, slots] = _build_matrices(self._battery, needs, slots)
+        return self._matrices[needs, slots]
 
-        if (count, slots) not in self._matrices:
-            battery, eye = self._battery, sparse.eye_array(slots)
+    def _marginal_values(
+        self, forecast: HorizonForecast, result: Any, price_unit: float, is_short: Bools
+    ) -> MarginalValues:
+        """Read the multipliers. `is_short` says which of the K needs the first slot cannot meet."""
+        needs, slots, rrhs = forecast.needs_w.shape
+        if slots > 1:
+            # What is stored after the first slot flows into the second, less the standing loss.
+            storage_multipliers = -result.eqlin.marginals.reshape(slots, rrhs)
+            stored_value = storage_multipliers[1] * price_unit * retention(self._battery)
+        else:
+            stored_value = forecast.final_value
+        shortfall_multipliers = -result.ineqlin.marginals.reshape(needs, slots, rrhs)
+        above_sell_price = shortfall_multipliers[:, 0].sum(axis=0) * price_unit
+        spread = forecast.spot[0] - forecast.sell[0]
+        # With no spread the multipliers are all 0, so the needs that are short are counted instead.
+        shortfall_probability = np.where(
+            spread > TIE_BREAK * price_unit,
+            ratio_or_zero(above_sell_price, spread),
+            is_short.sum(axis=0) / max(needs, 1),
+        )
+        return MarginalValues(
+            stored_value=stored_value,
+            price=forecast.sell[0] + above_sell_price,
+            shortfall_probability=shortfall_probability,
+        )
 
-            def each(values: Floats, steps: Any = eye) -> Any:
-                return sparse.kron(steps, sparse.diags_array(values))
+    def _wasteful_rrhs(self, forecast: HorizonForecast, x: Floats, power_w: Floats) -> Ints:
+        """The RRHs whose first slot may be wrong, since the plan charges and discharges at once."""
+        battery = self._battery
+        wasted_w = x[CHARGE] - x[DISCHARGE] - power_w
+        paid_for_waste = np.maximum(-forecast.sell, 0) * wasted_w
+        # What happens after a battery has been both full and empty has no bearing on slot 1.
+        state_of_charge = ratio_or_zero(x[STORED] * battery.slot_hours, battery.capacity_wh)
+        has_been_full = np.maximum.accumulate(state_of_charge) > 0.999
+        has_been_empty = np.minimum.accumulate(state_of_charge) < 0.001
+        paid_for_waste[1:][(has_been_full & has_been_empty)[:-1]] = 0
+        earnings = np.abs((forecast.sell * power_w).sum(axis=0))
+        return np.flatnonzero(paid_for_waste.sum(axis=0) > WASTE_TOLERANCE * earnings)
 
-            one = each(np.ones_like(battery.charge_w))
-            from_before = sparse.eye_array(slots, k=-1, format="csr")
-            from_before.data[:1] = 1 - _INWARD
-            net = sparse.kron(np.ones((count, 1)), sparse.hstack([one, -one, 0 * one, -one]))
-            stores = [
-                each(-battery.charge_efficiency),
-                each(1 / battery.discharge_efficiency),
-                one - each(retention(battery), from_before),
-                *[0 * one] * (1 + count),
-            ]
-            short = sparse.hstack([net, -sparse.eye_array(net.shape[0])])
-            rows = [matrix.tocsc() for matrix in (short, sparse.hstack(stores))]
-            for matrix in rows:
-                matrix.eliminate_zeros()
-            self._matrices = {**dict([*self._matrices.items()][-8:]), (count, slots): rows}
-        return self._matrices[count, slots]
+    def _one_way_powers(self, forecast: HorizonForecast, rrh: int) -> Floats:
+        """Nearly the best power in each slot, for a battery that goes one way at a time."""
+        ahead, spot, sell = forecast.ahead[:, rrh], forecast.spot[:, rrh], forecast.sell[:, rrh]
+        booked_w = forecast.min_ahead_w[:, rrh]
+        can_buy_more = forecast.max_ahead_w[:, rrh] > booked_w
+        buy = np.where(can_buy_more, ahead.clip(sell, spot), spot)  # in the cheaper open market
+        unmet_needs_w = forecast.needs_w[:, :, rrh] - booked_w
+
+        def slot_cost(t: int, power_w: Floats) -> Floats:
+            cost = sell[t] * power_w
+            for unmet_w in unmet_needs_w[:, t]:
+                cost += (buy[t] - sell[t]) * np.maximum(unmet_w + power_w, 0) / len(unmet_needs_w)
+            return cost
+
+        value_of_a_wh = forecast.final_value[rrh] / self._battery.slot_hours
+        return best_powers(
+            self._battery,
+            rrh,
+            slot_cost,
+            slots=len(sell),
+            start_wh=forecast.stored_wh[rrh],
+            final_cost=lambda stored_wh: -value_of_a_wh * stored_wh,
+            steps=8,
+        )
+
+
+def _build_matrices(battery: Battery, needs: int, slots: int) -> tuple[Any, Any]:
+    """The left-hand sides of the shortfall rows and of the storage rows.
+
+    They are `c − d − B − short_k` and `−η_c·c + d / η_d + s_t − retention · s_(t−1)`. The columns
+    are in blocks of slots × N, for c, d, s, B and each `short_k`.
+    """
+    from scipy import sparse
+
+    same_slot = sparse.eye_array(slots)
+    previous_slot = sparse.eye_array(slots, k=-1, format="csr")
+    previous_slot.data[:1] = 1 - NUDGE
+
+    def block(slot_matrix: Any, factor_by_rrh: Floats) -> Any:
+        return sparse.kron(slot_matrix, sparse.diags_array(factor_by_rrh))
+
+    one = block(same_slot, np.ones_like(battery.charge_w))
+    zero = 0 * one
+    net_draw = sparse.hstack([one, -one, zero, -one])
+    for_each_need = sparse.kron(np.ones((needs, 1)), net_draw)
+    shortfall = sparse.hstack([for_each_need, -sparse.eye_array(for_each_need.shape[0])]).tocsc()
+    storage_blocks = [
+        block(same_slot, -battery.charge_efficiency),
+        block(same_slot, 1 / battery.discharge_efficiency),
+        one - block(previous_slot, retention(battery)),
+    ]
+    storage = sparse.hstack(storage_blocks + [zero] * (1 + needs)).tocsc()
+    shortfall.eliminate_zeros()
+    storage.eliminate_zeros()
+    return shortfall, storage

@@ -1,4 +1,4 @@
-"""Policy `recent`, the obvious rival: buy what was needed lately."""
+"""Policy `recent`, the simplest baseline that learns: buy what was needed lately."""
 
 from collections import deque
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from bandit.option_checks import integer_option, number_option
 from bandit.policy import Known, Outcome, Plan, Policy, Setting
+from cran_opt.policies.common import may_have_broken_cap, purchase_limit_w
 from formulations.arrays import Floats
 from formulations.errors import InputError
 
@@ -16,29 +17,24 @@ class Recent(Policy):
     feedback = "each RRH's need"
 
     def __init__(self, quantile: float = 0.8, window: int = 50, max_w: float | None = None) -> None:
-        self._quantile, self._window = (
-            number_option("quantile", quantile),
-            integer_option("window", window),
-        )
+        self._quantile = number_option("quantile", quantile)
+        self._window = integer_option("window", window)
         if self._quantile > 1:
             raise InputError(f"policy.quantile is {quantile!r}, but must be from 0 to 1.")
         self._max_w = None if max_w is None else number_option("max_w", max_w, allow_infinity=True)
 
     def start(self, setting: Setting) -> None:
         super().start(setting)
-        self._needs_w: deque[Floats] = deque(
-            maxlen=min(self._window, setting.slots * setting.frames)
-        )
+        frames_kept = min(self._window, setting.slots * setting.frames)
+        self._needs_w: deque[Floats] = deque(maxlen=frames_kept)
 
     def decide(self, known: Known) -> Plan:
         if not self._needs_w:
             return Plan(ahead_w=0)
-        top_w = self.setting.packages * self.setting.package_w
         ahead_w = np.quantile(self._needs_w, self._quantile, axis=0)
-        return Plan(ahead_w=ahead_w.clip(0, top_w if self._max_w is None else self._max_w))
+        return Plan(ahead_w=ahead_w.clip(0, purchase_limit_w(self.setting, self._max_w)))
 
     def observe(self, outcome: Outcome) -> None:
-        # After a slot of outages start again, as cmab does, if the grid cap may be the cause.
-        if not outcome.served.any() and self.setting.grid_cap_w < np.inf:
+        if may_have_broken_cap(outcome, self.setting):
             self._needs_w.clear()
         self._needs_w.extend(outcome.need_w[outcome.served])
