@@ -1,4 +1,4 @@
-"""Many cases, each solved as if it were alone."""
+"""`solve_many`: many cases on all the cores, each with the answer that `solve` gives it alone."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -15,7 +15,8 @@ from formulations.problem.interface import Solver
 from formulations.problem.solution import Solution
 from formulations.solve import Subproblem
 
-_MOST_IN_A_TASK = 16
+_LARGEST_BATCH = 16
+_BATCHES_AHEAD_PER_WORKER = 4
 _BYTES_AROUND_A_SOLUTION = 5000  # Python's objects, as measured on `paper`
 
 
@@ -37,51 +38,66 @@ def solve_many(
         raise InputError(
             f"solve_many needs a list of cases, such as cases() gives, not {cases!r:.60}."
         )
-    listed = list(cases)
-    for place, case in enumerate(listed, 1):
+    cases = list(cases)
+    for place, case in enumerate(cases, 1):
         if not isinstance(case, Case):
             raise InputError(
                 f"Entry {place:,} is {case!r:.60}, not a Case. Use read_case for a file."
             )
-    if not listed:
+    if not cases:
         return []
     require_memory(
-        sum(map(_solution_bytes, listed)),
-        f"The solutions of {len(listed):,} cases",
+        sum(map(_solution_bytes, cases)),
+        f"The solutions of {len(cases):,} cases",
         "Solve them in parts.",
     )
-    workers = workers or default_workers(options.traits, listed[0])
-    return list(solutions(iter(listed), len(listed), options, workers, progress))
+    if workers is None:
+        workers = default_workers(options.traits, cases[0])
+    return list(solve_in_order(iter(cases), len(cases), options, workers, progress))
 
 
-def _solution_bytes(case: Case) -> int:
-    """Its beams and links, and the scaled channels and rows that a solve leaves with the case."""
-    channels = case.channel.nbytes + case.energy_channel.nbytes
-    own_rows = sum(each._factors[0].nbytes for each in case.constraints)
-    arrays = 2 * channels + own_rows + 9 * case.allowed_links.size + 24 * len(case.flows)
-    return _BYTES_AROUND_A_SOLUTION + arrays
-
-
-def solutions(
+def solve_in_order(
     cases: Iterator[Case], count: int, options: SolveOptions, workers: int, progress: bool
 ) -> Generator[Solution, None, None]:
-    """In order. Only a few cases are taken ahead, so memory does not grow with their `count`."""
+    """Yield the solution of each of the `count` cases, in their order.
+
+    The cases go to the workers in batches. Only a few batches are taken ahead of the solutions, so
+    memory does not grow with the count.
+    """
     workers = min(int(workers), count)
-    size = min(_MOST_IN_A_TASK, count // (8 * workers) + 1)
-    waiting: deque[Callable[[], list[Solution]]] = deque()
+    # Small batches keep all the workers busy to the end, and large ones cost less to hand over.
+    batch_size = min(_LARGEST_BATCH, count // (8 * workers) + 1)
+    pending: deque[Callable[[], list[Solution]]] = deque()
     options.traits.load()
     with (
         open_pool(workers, options.traits.threads) as pool,
         counting("case", count, 0, progress) as advance,
     ):
-        while (batch := list(islice(cases, size))) or waiting:
-            if batch:
-                waiting.append(pool.submit(_solve_each, batch, options))
-            if not batch or len(waiting) > 4 * workers:
-                for solution in waiting.popleft()():
-                    advance()
-                    yield solution
+
+        def collect_oldest_batch() -> Iterator[Solution]:
+            wait_for_solutions = pending.popleft()
+            for solution in wait_for_solutions():
+                advance()
+                yield solution
+
+        while batch := list(islice(cases, batch_size)):
+            pending.append(pool.submit(_solve_batch, batch, options))
+            if len(pending) > _BATCHES_AHEAD_PER_WORKER * workers:
+                yield from collect_oldest_batch()
+        while pending:
+            yield from collect_oldest_batch()
 
 
-def _solve_each(cases: list[Case], options: SolveOptions) -> list[Solution]:
+def _solve_batch(cases: list[Case], options: SolveOptions) -> list[Solution]:
     return [Subproblem(case, options).solve_case(case) for case in cases]
+
+
+def _solution_bytes(case: Case) -> int:
+    """An estimate of the memory that a case's solution takes."""
+    channels = case.channel.nbytes + case.energy_channel.nbytes
+    beams = channels
+    # A solve leaves these two with the case.
+    scaled_channels = channels
+    constraint_rows = sum(constraint._factors[0].nbytes for constraint in case.constraints)
+    links_and_flows = 9 * case.allowed_links.size + 24 * len(case.flows)
+    return _BYTES_AROUND_A_SOLUTION + beams + scaled_channels + constraint_rows + links_and_flows

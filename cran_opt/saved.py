@@ -13,6 +13,7 @@ def load(folder: PathLike) -> Any:
     """Open a saved run as a `Result`, or a sweep, which has the same tables with more columns."""
     path = as_folder(folder)
     if (path / "sweep.json").exists():
+        # Imported here, so that opening one run does not load all that sweeps need.
         from cran_opt.sweeps.sweep_result import load_sweep
 
         return load_sweep(path)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from cran_opt.datasets.sampling import IN_PARTS, chosen_frames, frames
 from cran_opt.files.atomic import replacing
 from cran_opt.files.text import PathLike
-from cran_opt.many_cases import solutions
+from cran_opt.many_cases import solve_in_order
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.version import __version__
 from cran_opt.workers.pool import check_count, default_workers
@@ -81,7 +81,7 @@ def dataset(
             yield frame.case
 
     workers = workers or default_workers(options.traits, whole)
-    with closing(solutions(cases(), count, options, workers, progress)) as answers:
+    with closing(solve_in_order(cases(), count, options, workers, progress)) as answers:
         for row, solution in enumerate(answers):
             _fill(data, row, drawn.popleft(), solution)
     _as_labels(data)
