@@ -97,24 +97,25 @@ def command(
 def _varied(assignments: tuple[str, ...], overrides: dict[str, Any]) -> dict[str, list[Any]]:
     from cran_opt.scenarios.documents import parse_assignment
     from cran_opt.scenarios.layers import spelt_key
-    from cran_opt.sweeps.combinations import overlap
+    from cran_opt.sweeps.combinations import set_same_value
 
     varied: dict[str, list[Any]] = {}
     for key, values in map(parse_assignment, assignments):
         if not isinstance(values, list):
             raise InputError(f"--vary needs a list in brackets, as in '{key}=[A, B]'.")
-        if any(overlap(spelt_key(key), spelt_key(other)) for other in [*varied, *overrides]):
+        other_keys = map(spelt_key, [*varied, *overrides])
+        if any(set_same_value(spelt_key(key), other) for other in other_keys):
             raise InputError(f"{key} is given twice, by --vary or --set. Give it once.")
         varied[key] = values
     return varied
 
 
 def _report_failures(done: "Sweep") -> None:
-    from cran_opt.sweeps.labels import in_words
+    from cran_opt.sweeps.labels import describe_labels
 
     failed = done.failed
     notify(f"Error: {len(failed):,} of {len(done.runs):,} runs failed.")
     for row in failed.drop_duplicates("reason").head(_REASONS_SHOWN).to_dict("records"):
         labels = {key: row[key] for key in (*done.varied, "policy", "seed")}
-        notify(f"  {in_words(labels)}: {row['reason']}")
+        notify(f"  {describe_labels(labels)}: {row['reason']}")
     notify("The table `runs` has every reason. The same command tries those runs again.")

@@ -1,10 +1,11 @@
 """A folder of runs: a subfolder for each table, with a Parquet file for each run.
 
 A run's file in `runs` is written last, and a run without one does not count. So a run is stored
-whole or not at all, whenever the writer is killed.
+completely or not at all, whenever the writer is killed.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,16 +28,18 @@ from cran_opt.sweeps.labels import Labels
 from cran_opt.sweeps.tasks import INFO_KEY, RECORD, RUN_NAME, Reply, Task
 from formulations.errors import InputError
 
-_ALWAYS = TABLES[:3]
+_TABLES_OF_EVERY_RUN = ("trials", "arms", "slots")
 _FAILED_CASES = "failed-cases"
+_PARTIAL_FILE = re.compile(r"\.partial-[0-9a-f]{12}\..*")
+"""The name of a temporary file of `replacing`."""
 
 
 class Store:
-    """Anyone may read one. To write, `claim` its folder."""
+    """The runs in a folder. Anyone may read them, but a writer must first `claim` the folder."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()  # tables are read later, maybe from another directory
-        self._saved: Scenario | None = None
+        self._last_saved_scenario: Scenario | None = None
 
     def names(self, table: str = "runs") -> set[str]:
         """The runs that have a file in a table. In `runs`, the failed ones have one too."""
@@ -44,7 +47,8 @@ class Store:
         return {file.stem for file in files if RUN_NAME.fullmatch(file.stem)}
 
     def finished(self) -> set[str]:
-        return self.names().intersection(*map(self.names, _ALWAYS))
+        """The runs that have their record and their tables. A failed run has only its record."""
+        return self.names().intersection(*map(self.names, _TABLES_OF_EVERY_RUN))
 
     def put(self, task: Task, reply: Reply) -> None:
         """Store a run in place of any earlier attempt. If that fails, nothing of it is left."""
@@ -52,7 +56,7 @@ class Store:
         try:
             self.put_scenario(task.job.scenario)
             if reply.failed_case is not None:
-                write_case(reply.failed_case, self.failed_case(task.name))
+                write_case(reply.failed_case, self._failed_case_path(task.name))
             for table, content in {**reply.tables, "runs": reply.record}.items():
                 with replacing(self._path(table, task.name), claimed=True) as temporary:
                     temporary.write_bytes(content)
@@ -62,21 +66,26 @@ class Store:
             raise
 
     def put_scenario(self, scenario: Scenario) -> None:
-        if scenario is not self._saved:
-            folder = self.scenario_folder(scenario.fingerprint())
+        """Save a scenario, unless the folder has it already."""
+        if scenario is not self._last_saved_scenario:
+            folder = self._scenario_folder(scenario.fingerprint())
             if not (folder / SCENARIO_FILE).exists():
                 save_scenario(scenario, folder)
-            self._saved = scenario
+            self._last_saved_scenario = scenario
 
     def remove(self, name: str) -> None:
-        for path in (*(self._path(t, name) for t in ("runs", *TABLES)), self.failed_case(name)):
-            _delete(path)
+        """Delete a run. Its record goes first, so that it stops counting at once."""
+        for table in ("runs", *TABLES):
+            _delete(self._path(table, name))
+        _delete(self._failed_case_path(name))
 
-    def tidy(self) -> None:
+    def remove_leftovers(self) -> None:
         """Delete what a killed writer left: parts of files, and parts of runs."""
-        for path in list(self.folder.rglob(".partial-" + "[0-9a-f]" * 12 + ".*")):
-            _delete(path)
-        for name in set().union(*map(self.names, TABLES)) - self.names():
+        for path in list(self.folder.rglob(".partial-*")):
+            if _PARTIAL_FILE.fullmatch(path.name):
+                _delete(path)
+        with_a_table = {name for table in TABLES for name in self.names(table)}
+        for name in with_a_table - self.names():
             self.remove(name)
 
     def read(
@@ -84,9 +93,9 @@ class Store:
     ) -> pd.DataFrame:
         """The rows of one or more runs, in their order. A column that a run lacks is null there."""
         parts = [self._read(table, name, columns) for name in names]
-        whole = pa.concat_tables(parts, promote_options="default")
-        del parts
-        return whole.to_pandas(self_destruct=True)
+        joined = pa.concat_tables(parts, promote_options="default")
+        del parts  # so that each column's memory is freed as pandas takes it over
+        return joined.to_pandas(self_destruct=True)
 
     def records(self, names: Iterable[str]) -> Iterator[dict[str, Any]]:
         """Each run's row of `runs`, with its name as `run`."""
@@ -94,22 +103,35 @@ class Store:
             yield {**self._read("runs", name).to_pylist()[0], "run": name}
 
     def labels_and_info(self, name: str) -> tuple[Labels, dict[str, Any]]:
-        """A finished run's columns in front, and its `Result.info`."""
+        """A finished run's labels, and its `Result.info`."""
         record = self._read("runs", name)
         [row] = record.to_pylist()
         if row["status"] == "failed":
             raise InputError(f"The run {name} failed: {row['reason']}")
         labels = {column: value for column, value in row.items() if column not in RECORD.names}
         info = json.loads(record.schema.metadata[INFO_KEY])
-        return labels, info if "policy_kind" in info else from_version_1(info)
+        if "policy_kind" not in info:  # release 0.1 stored it
+            info = from_version_1(info)
+        return labels, info
+
+    def scenario(self, fingerprint: str) -> Scenario:
+        """The saved scenario that has this fingerprint."""
+        return load_scenario(self._scenario_folder(fingerprint))
+
+    def scenario_of_run(self, name: str) -> Scenario:
+        """A finished run's scenario. None of the run's tables is read for it."""
+        _, info = self.labels_and_info(name)
+        return self.scenario(info["scenario_fingerprint"])
 
     def result(self, name: str, scenario: Scenario | None = None) -> Result:
         """A finished run as `run` gave it. `scenario` saves loading the stored one."""
         tables, info = self._tables_and_info(name)
-        scenario = scenario or load_scenario(self.scenario_folder(info["scenario_fingerprint"]))
+        if scenario is None:
+            scenario = self.scenario(info["scenario_fingerprint"])
         return Result(scenario=scenario, info=info, **tables)
 
     def stored_run(self, name: str) -> StoredRun:
+        """A finished run in the form in which it is played again."""
         return StoredRun.of(*self._tables_and_info(name))
 
     def _tables_and_info(self, name: str) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
@@ -117,14 +139,14 @@ class Store:
         tables = {
             table: self._read(table, name).drop_columns(list(labels)).to_pandas(use_threads=False)
             for table in TABLES
-            if table in _ALWAYS or info.get(table)
+            if table in _TABLES_OF_EVERY_RUN or info.get(table)
         }
         return tables, info
 
-    def scenario_folder(self, fingerprint: str) -> Path:
+    def _scenario_folder(self, fingerprint: str) -> Path:
         return self.folder / "scenarios" / fingerprint[:16]
 
-    def failed_case(self, name: str) -> Path:
+    def _failed_case_path(self, name: str) -> Path:
         return self.folder / _FAILED_CASES / f"{name}.json"
 
     def _path(self, table: str, name: str) -> Path:

@@ -1,6 +1,10 @@
-"""A sweep's summary: each policy at each combination of values, by the rules of `pairing`."""
+"""A sweep's summary: the cost and saving of each policy at each combination of values.
 
-from collections.abc import Sequence
+`summarise` works out the numbers, by the rules of `cran_opt.pairing`. The second half of the file
+writes them for people: as a table, its legend, and LaTeX.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,22 +12,34 @@ import pandas as pd
 
 from bandit.battery import Battery
 from cran_opt import pairing, stats
-from cran_opt.files.markup import number, share
+from cran_opt.files.markup import latex_table, number, share
 from cran_opt.scenarios.scenario import world_of
-from cran_opt.sweeps.labels import Labels, in_words
+from cran_opt.sweeps.labels import Labels, describe_labels
 from cran_opt.sweeps.store import Store
 from formulations.errors import InputError
 
-COLUMNS = [
+_COLUMNS = [
     *("policy", "seeds", "failed", "frames", "left_out", "outages", "failures", "stored_wh"),
     *("solves", "cost", "cost_low", "cost_high", "net_cost"),
     *("reference", "saving", "saving_low", "saving_high"),
     *("saving_share", "saving_share_low", "saving_share_high"),
 ]
+_LATEX_HEADINGS = {
+    "policy": "Policy",
+    "failed": "Failed",
+    "left_out": "Frames left out",
+    "outages": "Outages",
+    "failures": "Failures",
+    "stored_wh": "Left (Wh)",
+    "cost": "Cost",
+    "net_cost": "Net cost",
+    "saving": "Saving",
+    "share": "Share",
+}
 
 
-class Point(NamedTuple):
-    """What a comparison needs of the scenario at one combination of values."""
+class ScenarioFacts(NamedTuple):
+    """The little that a comparison needs of a run's scenario, which may be too large to keep."""
 
     slots: int
     frames: int
@@ -32,176 +48,264 @@ class Point(NamedTuple):
     recorded_channels: bool
 
 
-class PairedRuns:
-    """A sweep's finished runs, on the frames that are compared. It reads one run at a time."""
-
-    def __init__(self, store: Store, runs: pd.DataFrame, varied: Sequence[str]) -> None:
-        self._store, self.varied = store, list(varied)
-        self.runs = runs[runs["status"] == "finished"]
-        self.pairing = pairing.Pairing(
-            self.runs, [*varied, "policy"], lambda run: store.read("trials", [run], pairing.COLUMNS)
-        )
-        self._means: dict[tuple[str, int, int], tuple[int, float, float]] = {}
-
-    def means(
-        self, runs: pd.DataFrame, battery: Battery | None, slots: int, frames: int
-    ) -> pd.DataFrame:
-        """By seed: `frames`, `cost` and `net_cost`, within the first `slots` and `frames`."""
-        rows = [self._mean(run, battery, slots, frames) for run in runs["run"]]
-        return pd.DataFrame(rows, runs["seed"], ["frames", "cost", "net_cost"], dtype=float)
-
-    def _mean(
-        self, run: str, battery: Battery | None, slots: int, frames: int
-    ) -> tuple[int, float, float]:
-        key = run, slots, frames
-        if key not in self._means:
-            columns, batteries = pairing.COLUMNS, None
-            if battery:
-                columns = columns + pairing.BATTERY_COLUMNS
-                batteries = self._store.read("batteries", [run], ["slot", "rrh", "stored_wh"])
-            paid = self.pairing.compared(run, self._store.read("trials", [run], columns))
-            paid = paid[(paid["slot"] <= slots) & (paid["frame"] <= frames)]
-            costs = pairing.slot_costs(paid, battery, batteries)
-            self._means[key] = costs["frames"].sum(), costs["cost"].mean(), costs["net_cost"].mean()
-        return self._means[key]
-
-
-def points_of(store: Store, runs: pd.DataFrame, varied: Sequence[str]) -> dict[str, Point]:
-    """Each finished run's `Point`, by the run's name."""
-    points: dict[str, Point] = {}
-    for _, here in _by_values(runs[runs["status"] == "finished"], varied):
-        scenario = store.result(here["run"].iloc[0]).scenario
-        point = Point(
+def read_scenario_facts(
+    store: Store, runs: pd.DataFrame, varied: Sequence[str]
+) -> dict[str, ScenarioFacts]:
+    """The facts for each finished run, by its name. One scenario is read for each combination."""
+    facts: dict[str, ScenarioFacts] = {}
+    for _, group in _by_combination(finished_runs(runs), varied):
+        scenario = store.scenario_of_run(group["run"].iloc[0])
+        shared = ScenarioFacts(
             slots=scenario.learning.slots,
             frames=scenario.learning.frames,
             slot_minutes=scenario.clock.slot_minutes,
             battery=world_of(scenario, 0).battery,
             recorded_channels=scenario.channel.file is not None,
         )
-        points |= dict.fromkeys(here["run"], point)
-    return points
+        facts |= dict.fromkeys(group["run"], shared)
+    return facts
+
+
+class PairedRuns:
+    """A sweep's finished runs, on the frames that are compared. It reads one run at a time."""
+
+    def __init__(self, store: Store, runs: pd.DataFrame, varied: Sequence[str]) -> None:
+        self._store = store
+        self.varied = list(varied)
+        self.runs = finished_runs(runs)
+        self.pairing = pairing.Pairing(
+            self.runs, [*varied, "policy"], lambda run: store.read("trials", [run], pairing.COLUMNS)
+        )
+        self._cache: dict[tuple[str, int, int], tuple[int, float, float]] = {}
+
+    def costs_by_seed(
+        self, runs: pd.DataFrame, battery: Battery | None, slots: int, frames: int
+    ) -> pd.DataFrame:
+        """For each of one series' runs: the `frames` compared, its mean `cost` and `net_cost`.
+
+        Only the first `slots` slots count, and the first `frames` frames of each.
+        """
+        rows = []
+        for run in runs["run"]:
+            if (run, slots, frames) not in self._cache:
+                self._cache[run, slots, frames] = self._run_cost(run, battery, slots, frames)
+            rows.append(self._cache[run, slots, frames])
+        return pd.DataFrame(rows, runs["seed"], ["frames", "cost", "net_cost"], dtype=float)
+
+    def _run_cost(
+        self, run: str, battery: Battery | None, slots: int, frames: int
+    ) -> tuple[int, float, float]:
+        if battery:
+            batteries = self._store.read("batteries", [run], ["slot", "rrh", "stored_wh"])
+            columns = pairing.COLUMNS + pairing.BATTERY_COLUMNS
+        else:
+            batteries = None
+            columns = pairing.COLUMNS
+        paid = self.pairing.compared(run, self._store.read("trials", [run], columns))
+        paid = paid[(paid["slot"] <= slots) & (paid["frame"] <= frames)]
+        costs = pairing.slot_costs(paid, battery, batteries)
+        return costs["frames"].sum(), costs["cost"].mean(), costs["net_cost"].mean()
 
 
 def summarise(
     paired: PairedRuns,
     runs: pd.DataFrame,
-    points: dict[str, Point],
+    facts: Mapping[str, ScenarioFacts],
     policies: Sequence[str],
     reference: str,
-    values: Labels,
+    pinned: Labels,
 ) -> pd.DataFrame:
-    """A row for each combination of values and policy.
+    """The summary, with a row for each combination of values and policy.
 
-    Its saving is against the policy `reference` at the same values, but for the keys in `values`.
+    A row's saving is against the policy `reference` at the row's own values. For the keys in
+    `pinned`, the reference has those values instead.
     """
-    rows, references = [], paired.runs[paired.runs["policy"] == reference]
-    for labels, here in _by_values(runs, paired.varied):
-        theirs = matching(references, {**labels, **values})
+    rows = []
+    for labels, group in _by_combination(runs, paired.varied):
+        reference_runs = runs_with(paired.runs, {**labels, **pinned, "policy": reference})
         for policy in policies:
-            own = here[here["policy"] == policy]
-            if len(own):
-                row = _row(paired, own, theirs, points)
-                rows.append({**labels, "policy": policy, **row, "reference": reference})
-    absent = {"failures", "stored_wh"} - set(runs)
-    if "stored_wh" in absent:
-        absent.add("net_cost")
-    columns = [name for name in COLUMNS if name not in absent]
+            policy_runs = runs_with(group, {"policy": policy})
+            if policy_runs.empty:
+                continue
+            row = {**labels, "policy": policy, "reference": reference}
+            row |= _counts(paired, policy_runs)
+            row |= _costs_and_savings(paired, policy_runs, reference_runs, facts)
+            rows.append(row)
+
+    absent = set()
+    if "failures" not in runs:  # the sweep does not skip failed frames
+        absent |= {"failures"}
+    if "stored_wh" not in runs:  # no run has batteries
+        absent |= {"stored_wh", "net_cost"}
+    columns = [name for name in _COLUMNS if name not in absent]
     return pd.DataFrame(rows, columns=[*paired.varied, *columns])
 
 
-def matching(runs: pd.DataFrame, labels: Labels) -> pd.DataFrame:
-    """The runs that have these labels."""
+def finished_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the table `runs` that did not fail."""
+    return runs[runs["status"] == "finished"]
+
+
+def runs_with(runs: pd.DataFrame, labels: Labels) -> pd.DataFrame:
+    """The rows of the table `runs` that have these labels."""
     for key, label in labels.items():
         runs = runs[runs[key] == label]
     return runs
 
 
-def _by_values(runs: pd.DataFrame, varied: Sequence[str]) -> list[tuple[Labels, pd.DataFrame]]:
+def _by_combination(runs: pd.DataFrame, varied: Sequence[str]) -> list[tuple[Labels, pd.DataFrame]]:
+    """The labels and the runs of each combination of values."""
+    if runs.empty:
+        return []
     if not varied:
-        return [({}, runs)] if len(runs) else []
+        return [({}, runs)]
     groups = runs.groupby(list(varied))
-    return [(dict(zip(varied, key, strict=True)), here) for key, here in groups]
+    return [(dict(zip(varied, values, strict=True)), group) for values, group in groups]
 
 
-def _row(
-    paired: PairedRuns, own: pd.DataFrame, theirs: pd.DataFrame, points: dict[str, Point]
-) -> dict[str, Any]:
-    """One policy's runs at one combination of values, beside the reference's finished runs."""
-    finished = own[own["status"] == "finished"]
+def _counts(paired: PairedRuns, runs: pd.DataFrame) -> dict[str, Any]:
+    """The columns of one row that come from the runs' records, with no need of their trials."""
+    finished = finished_runs(runs)
     counted = finished[finished["seed"].isin(paired.pairing.seeds)]
     if counted.empty:  # its outages are then the reason, and must be seen
         counted = finished
-    row = {
-        "seeds": 0,
-        "failed": len(own) - len(finished),
-        "frames": 0,
-        "left_out": 1.0,
+    return {
+        "failed": len(runs) - len(finished),
         **{name: int(counted[name].sum()) for name in counted.filter(["outages", "failures"])},
         **counted.filter(["stored_wh"]).mean(),
         "solves": float(counted["solves"].astype(float).mean()),
     }
-    if finished.empty:
-        return row
 
-    point = points[finished["run"].iloc[0]]
-    other = points[theirs["run"].iloc[0]] if len(theirs) else point
-    if other.slot_minutes != point.slot_minutes:
+
+def _costs_and_savings(
+    paired: PairedRuns,
+    runs: pd.DataFrame,
+    reference_runs: pd.DataFrame,
+    facts: Mapping[str, ScenarioFacts],
+) -> dict[str, Any]:
+    """The columns of one row that come from the compared frames of its runs and the reference's."""
+    finished = finished_runs(runs)
+    if finished.empty:
+        return {"seeds": 0, "frames": 0, "left_out": 1.0}
+
+    scenario = facts[finished["run"].iloc[0]]
+    reference = scenario if reference_runs.empty else facts[reference_runs["run"].iloc[0]]
+    if reference.slot_minutes != scenario.slot_minutes:
+        labels = runs[paired.varied].to_dict("records")[0]
         raise InputError(
-            f"The reference has slots of {other.slot_minutes} minutes, and the runs with "
-            f"{in_words(own[paired.varied].to_dict('records')[0])} have {point.slot_minutes}, so "
-            "their costs of a slot cannot be paired. Leave that key out of `values`."
+            f"The reference has slots of {reference.slot_minutes} minutes, and the runs with "
+            f"{describe_labels(labels)} have {scenario.slot_minutes}, so their costs of a slot "
+            "cannot be paired. Leave that key out of `values`."
         )
     # A reference that is pinned to other values may be shorter, or longer.
-    size = min(point.slots, other.slots), min(point.frames, other.frames)
-    ours = paired.means(finished, point.battery, *size).dropna()
-    reference = paired.means(theirs, other.battery, *size)["net_cost"].reindex(ours.index)
+    slots = min(scenario.slots, reference.slots)
+    frames = min(scenario.frames, reference.frames)
+    costs = paired.costs_by_seed(finished, scenario.battery, slots, frames).dropna()
+    reference_costs = paired.costs_by_seed(reference_runs, reference.battery, slots, frames)
+    net_cost = costs["net_cost"]
+    reference_net_cost = reference_costs["net_cost"].reindex(costs.index)
 
-    independent = not (point.recorded_channels or other.recorded_channels)
+    frames_compared = int(costs["frames"].sum())
+    row = {
+        "seeds": len(costs),
+        "frames": frames_compared,
+        "left_out": 1 - frames_compared / (len(runs) * scenario.slots * scenario.frames),
+        "net_cost": net_cost.mean(),
+    }
     estimates = {
-        "cost": stats.mean_of(ours["cost"]),
-        "saving": stats.difference_of(reference, ours["net_cost"]),
+        "cost": stats.mean_of(costs["cost"]),
+        "saving": stats.difference_of(reference_net_cost, net_cost),
     }
-    if reference.sum() > 0:  # a share of any other cost means nothing
-        estimates["saving_share"] = stats.ratio_of(reference - ours["net_cost"], reference)
+    if reference_net_cost.sum() > 0:  # a share of any other cost means nothing
+        saving = reference_net_cost - net_cost
+        estimates["saving_share"] = stats.ratio_of(saving, reference_net_cost)
     for name, estimate in estimates.items():
-        mean, low, high = stats.if_independent(estimate, independent)
-        row |= {name: mean, f"{name}_low": low, f"{name}_high": high}
-    frames = int(ours["frames"].sum())
-    return row | {
-        "seeds": len(ours),
-        "frames": frames,
-        "left_out": 1 - frames / (len(own) * point.slots * point.frames),
-        "net_cost": ours["net_cost"].mean(),
-    }
+        if scenario.recorded_channels or reference.recorded_channels:
+            estimate = stats.without_interval(estimate)
+        row[name], row[f"{name}_low"], row[f"{name}_high"] = estimate
+    return row
 
 
-def readable(summary: pd.DataFrame) -> pd.DataFrame:
-    """The summary as people read it, with each interval beside its mean."""
-    shares = (summary[f"saving_share{end}"] for end in ("", "_low", "_high"))
-    shown = summary.loc[:, :"solves"].assign(
-        left_out=list(map(share, summary["left_out"])),
-        solves=list(map(number, summary["solves"])),
-        cost=list(map(_with_interval, summary["cost"], summary["cost_high"])),
-        **{name: list(map(number, summary[name])) for name in summary.filter(["net_cost"])},
-        saving=list(map(_with_interval, summary["saving"], summary["saving_high"])),
-        share=list(map(_percent, *shares)),
-    )
-    if "stored_wh" in shown:
-        shown["stored_wh"] = list(map(number, shown["stored_wh"]))
-    # Where the reference is pinned, its policy has a saving at the other values.
+# The summary for people.
+
+
+def format_summary(summary: pd.DataFrame) -> pd.DataFrame:
+    """The summary with its numbers as text, and each interval beside its mean."""
+    table = summary.loc[:, :"solves"].copy()
+    table["left_out"] = list(map(share, summary["left_out"]))
+    table["cost"] = list(map(_format_mean, summary["cost"], summary["cost_high"]))
+    for name in summary.filter(["stored_wh", "solves", "net_cost"]):
+        table[name] = list(map(number, summary[name]))
+
+    # The reference has no saving against itself, unless it is pinned to other values.
     is_reference = (summary["policy"] == summary["reference"]) & ~(summary["saving"].abs() > 0)
-    shown.loc[is_reference, ["saving", "share"]] = "-"
-    if is_reference.all():
-        shown = shown.drop(columns=["saving", "share"])
-    return shown if summary["failed"].any() else shown.drop(columns="failed")
+    if not is_reference.all():
+        shares = summary[["saving_share", "saving_share_low", "saving_share_high"]].to_numpy()
+        table["saving"] = list(map(_format_mean, summary["saving"], summary["saving_high"]))
+        table["share"] = [_format_share(*estimate) for estimate in shares]
+        table.loc[is_reference, ["saving", "share"]] = "-"
+    if not summary["failed"].any():
+        del table["failed"]
+    return table
 
 
-def _with_interval(mean: float, high: float) -> str:
-    return number(mean) if np.isnan(high) else f"{number(mean)} ± {number(high - mean, 2)}"
+def summary_legend(
+    summary: pd.DataFrame,
+    shown_columns: Collection[str],
+    runs: pd.DataFrame,
+    varied: Sequence[str],
+    facts: Collection[ScenarioFacts],
+) -> str:
+    """The lines under the printed summary, which say what its columns mean."""
+    everywhere = " at every value" if varied else ""
+    lines = [f"cost: the bill of a slot, on the frames that every policy served{everywhere}."]
+    if len({scenario.slot_minutes for scenario in facts}) > 1:
+        lines.append("      The slots differ in length, and their bills with them.")
+    lines.append("left_out: the share of the row's frames that are not among those.")
+    if not summary["frames"].any() and runs["cost"].notna().any():
+        lines.append(
+            "      No frame is left. Repeat the sweep there with fewer values or policies."
+        )
+    if "failures" in shown_columns:
+        lines.append("failures: frames skipped. They are left out as outages are.")
+    if "stored_wh" in shown_columns:
+        lines.append("stored_wh: what the batteries hold at the end.")
+        lines.append("net_cost: the bill, less the worth of the energy that the batteries gained.")
+    if "saving" in shown_columns:
+        cost = "net cost" if "net_cost" in shown_columns else "cost"
+        reference = summary["reference"][0]
+        values = " at the same values" if varied else ""
+        lines.append(f"saving: against the {cost} of {reference}{values}, paired by seed.")
+        if any(key.partition(".")[0] == "battery" for key in varied):
+            lines.append(
+                "        So it has the same batteries. summary(values=...) pins it to one."
+            )
+    if summary.filter(["cost_high", "saving_high"]).notna().any(axis=None):
+        lines.append("± and brackets: 95% intervals over seeds.")
+    if any(scenario.recorded_channels for scenario in facts):
+        lines.append("Recorded channels give no interval, since every seed meets the same ones.")
+    return "\n".join(lines)
 
 
-def _percent(mean: float, low: float, high: float) -> str:
-    """Fieller's interval is not symmetric, so both its ends are given."""
+def summary_latex(summary: pd.DataFrame, varied: Sequence[str]) -> str:
+    """The summary as a booktabs table, without the counts that a paper does not need."""
+    counts = summary.filter(["left_out", "outages", "failures"])
+    all_zero = [name for name in counts if not counts[name].any()]
+    table = format_summary(summary).drop(columns=["seeds", "frames", "solves", *all_zero])
+    header = [_LATEX_HEADINGS.get(name, name) for name in table]
+    label_columns = len(varied) + 1  # the varied keys and the policy
+    return latex_table([header, *table.astype(object).to_numpy()], label_columns)
+
+
+def _format_mean(mean: float, high: float) -> str:
+    """A mean, with half the width of its interval if it has one."""
+    if np.isnan(high):
+        return number(mean)
+    return f"{number(mean)} ± {number(high - mean, 2)}"
+
+
+def _format_share(mean: float, low: float, high: float) -> str:
+    """A share in percent. Fieller's interval is not symmetric, so both its ends are given."""
     if np.isnan(mean):
         return "-"
     if np.isnan(high):

@@ -14,8 +14,8 @@ from cran_opt.files.text import PathLike
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.sweeps import manifest, scheduling
-from cran_opt.sweeps.admission import admitted
-from cran_opt.sweeps.combinations import Grid, Policies, Vary, build_grid
+from cran_opt.sweeps.admission import admit_sweep
+from cran_opt.sweeps.combinations import Policies, SweepGrid, Vary, build_grid
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.sweep_result import Sweep
 from formulations.options import SolverKeywords, check_keywords
@@ -71,46 +71,53 @@ def sweep(
     """
     scheduling.check_workers(workers, scheduler)
     check_keywords(sweep, solver_keywords)
-    method: dict[str, Any] = {
+    solver_arguments = {
         "solver": solver,
         "links": links,
         "gap": gap,
         "on_failure": on_failure,
+        **solver_keywords,
     }
-    method |= solver_keywords
-    base = loading.scenario(scenario)
-    grid = build_grid(base, policies, seeds, vary, method, reward=reward, terminals=terminals)
+    scenario = loading.scenario(scenario)
+    grid = build_grid(scenario, policies, seeds, vary, solver_arguments, reward, terminals)
     if out is not None:
         store = Store(as_folder(out))
-        return _complete(store, grid, workers, scheduler, progress, scheduling.SAME_COMMAND)
+        return _run_grid(store, grid, workers, scheduler, progress, scheduling.SAME_COMMAND)
+
     store = Store(Path(tempfile.mkdtemp(prefix="cran-opt-sweep-")))
     remedy = (
         f"To do the rest, repeat the call with out={str(store.folder)!r}. "
         "That folder is temporary, so move it if you want to keep it."
     )
     try:
-        done = _complete(store, grid, workers, scheduler, progress, remedy)
+        result = _run_grid(store, grid, workers, scheduler, progress, remedy)
     except BaseException:
-        if not store.finished():
+        if not store.finished():  # otherwise the message has named the folder, which is kept
             shutil.rmtree(store.folder, ignore_errors=True)
         raise
+    # The `Sweep` reads its tables from the folder, which is deleted when nothing uses it any more.
     weakref.finalize(store, shutil.rmtree, store.folder, ignore_errors=True)
-    return done
+    return result
 
 
-def _complete(
-    store: Store, grid: Grid, workers: int | None, scheduler: Any, progress: bool, remedy: str
+def _run_grid(
+    store: Store, grid: SweepGrid, workers: int | None, scheduler: Any, progress: bool, remedy: str
 ) -> Sweep:
-    """Do the runs that the store lacks. `remedy` says how to go on after a stop."""
+    """Check the stored runs, and do the missing ones. `remedy` says how to go on after a stop."""
     with (
         claim(store.folder, manifest.FILE, "sweep"),
-        admitted(store, grid, workers, scheduler, progress) as joined,
+        admit_sweep(store, grid, workers, scheduler, progress) as folder_manifest,
     ):
-        tasks = list(grid.tasks(joined["varied"]))
+        tasks = list(grid.tasks(folder_manifest["varied"]))
         with scheduling.saying_what_is_kept(store, tasks, remedy):
-            if reasons := scheduling.complete(store, tasks, workers, scheduler, progress):
+            reasons = scheduling.complete(store, tasks, workers, scheduler, progress)
+            if reasons:
                 first = next(reasons[task.name] for task in tasks if task.name in reasons)
-                failed = f"{len(reasons):,} of {len(tasks):,} runs failed"
-                warnings.warn(f"{failed}: see `failed`. The first: {first}", FailedRunsWarning, 3)
-    names = [job.policy.name for job in grid.points[0].jobs]
-    return Sweep(store, joined, (task.name for task in tasks), names)
+                warnings.warn(
+                    f"{len(reasons):,} of {len(tasks):,} runs failed: see `failed`. "
+                    f"The first: {first}",
+                    FailedRunsWarning,
+                    stacklevel=3,
+                )
+    run_names = [task.name for task in tasks]
+    return Sweep(store, folder_manifest, run_names, [policy.name for policy in grid.policies])

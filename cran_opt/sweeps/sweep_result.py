@@ -1,8 +1,8 @@
-"""What a sweep gives back."""
+"""`Sweep`, the result of a sweep: its tables, read from its folder as they are needed."""
 
 import html
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,43 +13,32 @@ import pandas as pd
 
 from cran_opt.files.atomic import WriteError
 from cran_opt.files.folder import as_folder
-from cran_opt.files.markup import latex_table
 from cran_opt.files.text import PathLike
 from cran_opt.pairing import GAIN, gain_column
 from cran_opt.policy_lookup import OWN
 from cran_opt.results import tables
 from cran_opt.results.result import Result
 from cran_opt.scenarios.layers import spelt_key
-from cran_opt.scenarios.loading import load_scenario
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.stats import RECORDED
-from cran_opt.sweeps.labels import Label, cast, in_words, label_of
+from cran_opt.sweeps.labels import Label, Labels, cast_label, describe_labels, label_of
 from cran_opt.sweeps.manifest import Manifest, read_manifest
 from cran_opt.sweeps.store import Store
 from cran_opt.sweeps.summary_table import (
     PairedRuns,
-    Point,
-    matching,
-    points_of,
-    readable,
+    ScenarioFacts,
+    finished_runs,
+    format_summary,
+    read_scenario_facts,
+    runs_with,
     summarise,
+    summary_latex,
+    summary_legend,
 )
 from cran_opt.sweeps.tasks import RECORD
 from formulations.errors import InputError, suggest
 
 _ROWS_SHOWN = 60
-_HEADINGS = {
-    "policy": "Policy",
-    "failed": "Failed",
-    "left_out": "Frames left out",
-    "outages": "Outages",
-    "failures": "Failures",
-    "stored_wh": "Left (Wh)",
-    "cost": "Cost",
-    "net_cost": "Net cost",
-    "saving": "Saving",
-    "share": "Share",
-}
 
 
 class Sweep:
@@ -62,12 +51,15 @@ class Sweep:
     def __init__(
         self, store: Store, manifest: Manifest, names: Iterable[str], policies: Iterable[str]
     ) -> None:
-        self._store, self._manifest = store, manifest
-        self._names, self._policies = list(names), list(policies)
-        self._labels = [*self.varied, "policy", "seed"]
+        self._store = store
+        self._manifest = manifest
+        self._run_names = list(names)
+        self._policy_names = list(policies)
+        self._label_columns = [*self.varied, "policy", "seed"]
 
     @property
     def folder(self) -> Path:
+        """The folder that holds the runs."""
         return self._store.folder
 
     @property
@@ -78,7 +70,7 @@ class Sweep:
     @cached_property
     def scenario(self) -> Scenario:
         """The scenario before any key was varied."""
-        return load_scenario(self._store.scenario_folder(self._manifest["scenario"]["folder"]))
+        return self._store.scenario(self._manifest["scenario"]["folder"])
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -97,45 +89,47 @@ class Sweep:
         A figure sees only this table, so it gets what else a comparison needs to know:
         `recorded_channels` if any run has those, and `battery_gain` if any has batteries.
         """
-        trials = self._table("trials", tables.trials_table([], 1))
-        points = [self._points[run] for run in self._runs["run"] if run in self._points]
-        if not any(point.recorded_channels or point.battery for point in points):
+        trials = self._read_table("trials", tables.trials_table([], 1))
+        facts = [self._facts[run] for run in finished_runs(self._runs)["run"]]
+        if not any(scenario.recorded_channels or scenario.battery for scenario in facts):
             return trials
-        # Both tables have the runs in one order.
-        runs = trials.groupby(self._labels, sort=False)
-        if any(point.recorded_channels for point in points):
-            trials[RECORDED] = np.repeat([point.recorded_channels for point in points], runs.size())
+        trials_by_run = trials.groupby(self._label_columns, sort=False)  # in the order of `facts`
+        is_recorded = [scenario.recorded_channels for scenario in facts]
+        if any(is_recorded):
+            trials[RECORDED] = np.repeat(is_recorded, trials_by_run.size())
         if self.batteries is not None:
-            stored, gains = self.batteries.groupby(self._labels), []
-            for point, (labels, rows) in zip(points, runs, strict=True):
-                batteries = stored.get_group(labels) if point.battery else None
-                gains.append(gain_column(rows, point.battery, batteries))
+            batteries_by_run = self.batteries.groupby(self._label_columns)
+            gains = []
+            for scenario, (labels, rows) in zip(facts, trials_by_run, strict=True):
+                batteries = batteries_by_run.get_group(labels) if scenario.battery else None
+                gains.append(gain_column(rows, scenario.battery, batteries))
             trials[GAIN] = pd.concat(gains)
         return trials
 
     @cached_property
     def arms(self) -> pd.DataFrame:
         """A row for each run, slot, RRH and package."""
-        return self._table("arms", tables.arms_table({}, 1, 0))
+        return self._read_table("arms", tables.arms_table({}, 1, 0))
 
     @cached_property
     def slots(self) -> pd.DataFrame:
         """A row for each run and slot."""
-        return self._table("slots", tables.slots_table([], has_clock=False))
+        return self._read_table("slots", tables.slots_table([], has_clock=False))
 
     @cached_property
     def terminals(self) -> pd.DataFrame | None:
         """With `terminals=True`: a row for each run, slot, frame, trial and active terminal."""
         if not self._manifest["shared"]["terminals"]:
             return None
-        return self._table("terminals", tables.terminals_table([], 0))
+        return self._read_table("terminals", tables.terminals_table([], 0))
 
     @cached_property
     def batteries(self) -> pd.DataFrame | None:
         """A row for each run with batteries, slot and RRH. None if no run has any."""
         if "stored_wh" not in self._runs:
             return None
-        return self._store.read("batteries", self._runs["run"][self._runs["stored_wh"].notna()])
+        has_batteries = self._runs["stored_wh"].notna()
+        return self._store.read("batteries", self._runs["run"][has_batteries])
 
     def summary(
         self, reference: str | None = None, values: Mapping[str, Any] | None = None
@@ -148,49 +142,44 @@ class Sweep:
         first policy. `values` pins the reference to one value of some varied keys, so that their
         other values are paired with that one.
         """
-        present = [name for name in self._policies if (self._runs["policy"] == name).any()]
+        policies = [name for name in self._policy_names if (self._runs["policy"] == name).any()]
         if reference is None:
-            buying_nothing = [name for name in present if self._role(name) == "none"]
-            reference = next(iter(buying_nothing + present), "")
-        elif reference not in present:
+            reference = self._default_reference(policies)
+        elif reference not in policies:
             raise InputError(
-                f"The sweep has no policy {reference!r:.60}. {suggest(str(reference), present)}"
+                f"The sweep has no policy {reference!r:.60}. {suggest(str(reference), policies)}"
             )
-        labels = self._labels_of(values)
-        if labels and matching(self._runs, labels).empty:
-            raise InputError(f"The sweep has no run with {in_words(labels)}. See its `runs`.")
-        return summarise(self._paired, self._runs, self._points, present, reference, labels)
+        pinned = self._labels_of(values)
+        if pinned:
+            self._find_runs(pinned)  # it refuses values that no run has
+        return summarise(self._paired, self._runs, self._facts, policies, reference, pinned)
 
     def to_latex(
         self, reference: str | None = None, values: Mapping[str, Any] | None = None
     ) -> str:
         """The `summary` as a table for the LaTeX package booktabs, with its 95% intervals."""
-        summary = self.summary(reference, values)
-        counts = summary.filter(["left_out", "outages", "failures"])
-        zeros = [name for name in counts if not counts[name].any()]
-        table = readable(summary).drop(columns=["seeds", "frames", "solves", *zeros])
-        header = [_HEADINGS.get(name, name) for name in table]
-        return latex_table([header, *table.astype(object).to_numpy()], len(self.varied) + 1)
+        return summary_latex(self.summary(reference, values), self.varied)
 
     def result(self, policy: str, seed: int = 0, values: Mapping[str, Any] | None = None) -> Result:
         """One run, as `run` gives it. `values` has a value, or its name, for each varied key."""
         labels = self._labels_of(values)
         if labels.keys() != set(self.varied):
             raise InputError(f"values needs exactly the varied keys, which are {self.varied}.")
-        labels |= {"policy": policy, "seed": seed}
-        found = matching(self._runs, labels)
-        if found.empty:
-            raise InputError(f"The sweep has no run with {in_words(labels)}. See its `runs`.")
-        result, role = self._store.result(found["run"].iloc[0]), self._role(policy)
-        return result if role == policy else replace(result, info={**result.info, "built_in": role})
+        runs = self._find_runs(labels | {"policy": policy, "seed": seed})
+        result = self._store.result(runs["run"].iloc[0])
+        role = self._role(policy)
+        if role != policy:  # so that `none`, say, is still the baseline under another name
+            result = replace(result, info={**result.info, "built_in": role})
+        return result
 
     def save(self, folder: PathLike) -> None:
-        """Copy the sweep's whole folder to a new or empty one, which `load` opens."""
+        """Copy the sweep's entire folder to a new or empty one, which `load` opens."""
         target = as_folder(folder).absolute()
         if target.resolve() == self.folder.resolve():
             return
         if target.resolve().is_relative_to(self.folder.resolve()):
             raise InputError(f"{target} is inside the sweep's own folder. Choose another.")
+        # The copy is made beside the target and then renamed, so that half a copy never loads.
         staging = target.with_name(f".cran-opt-staging-{target.name}")
         try:
             if target.exists() and any(target.iterdir()):
@@ -209,13 +198,14 @@ class Sweep:
         return f"<Sweep: {self._headline()}>"
 
     def __str__(self) -> str:
-        table, legend = self._shown()
+        table, legend = self._table_and_legend()
         if table.empty:
             return self._headline()
         return "\n\n".join([self._headline(), table.to_string(index=False), legend])
 
     def _repr_html_(self) -> str:
-        table, legend = self._shown()
+        table, legend = self._table_and_legend()
+        # The classes keep a notebook from reading a "$" in a name as mathematics.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>Sweep</b> '
             f"{html.escape(self._headline())}</p>{table.to_html(index=False, max_rows=_ROWS_SHOWN)}"
@@ -224,87 +214,88 @@ class Sweep:
 
     @cached_property
     def _runs(self) -> pd.DataFrame:
-        """Our own copy, since a user may change `runs`."""
+        """The table `runs`. Users get a copy of it, since they may change theirs."""
         runs = pd.DataFrame(
-            self._store.records(self._names), columns=[*self._labels, *RECORD.names, "run"]
+            self._store.records(self._run_names),
+            columns=[*self._label_columns, *RECORD.names, "run"],
         )
         runs = runs.astype(dict.fromkeys(["cost", "worst_gap", "stored_wh"], float))
         runs = runs.astype(dict.fromkeys(["outages", "failures", "solves"], "Int64"))
-        if "on_failure" not in self._manifest["shared"]:
+        if "on_failure" not in self._manifest["shared"]:  # the sweep does not skip failed frames
             del runs["failures"]
         if runs["stored_wh"].isna().all():
             del runs["stored_wh"]
-        return runs.sort_values(self._labels, ignore_index=True)
+        return runs.sort_values(self._label_columns, ignore_index=True)
 
     @cached_property
     def _paired(self) -> PairedRuns:
         return PairedRuns(self._store, self._runs, self.varied)
 
     @cached_property
-    def _points(self) -> dict[str, Point]:
-        return points_of(self._store, self._runs, self.varied)
+    def _facts(self) -> dict[str, ScenarioFacts]:
+        return read_scenario_facts(self._store, self._runs, self.varied)
 
     def _labels_of(self, values: Mapping[str, Any] | None) -> dict[str, Label]:
         """A user's values, as the columns of the varied keys hold them."""
-        kinds, labels = self._manifest["varied"], {}
-        if not isinstance(values, Mapping | None) or set(map(spelt_key, values or ())) - set(kinds):
+        if values is None:
+            return {}
+        column_types = self._manifest["varied"]
+        if not isinstance(values, Mapping) or set(map(spelt_key, values)) - set(column_types):
             raise InputError(f"values is a dictionary of the varied keys, which are {self.varied}.")
-        for typed, value in (values or {}).items():
-            label = label_of(key := spelt_key(typed), value)
-            labels[key] = cast(label, "text") if kinds[key] == "text" else label
+        labels = {}
+        for typed_key, value in values.items():
+            key = spelt_key(typed_key)
+            label = label_of(key, value)
+            labels[key] = cast_label(label, "text") if column_types[key] == "text" else label
         return labels
 
-    def _role(self, label: str) -> str:
-        """The built-in policy that runs under this label, or else the label."""
-        kind = self._manifest["policies"][label]
-        return label if kind == OWN else kind
+    def _find_runs(self, labels: Labels) -> pd.DataFrame:
+        """The rows of `runs` with these labels. It is an error if there are none."""
+        runs = runs_with(self._runs, labels)
+        if runs.empty:
+            raise InputError(
+                f"The sweep has no run with {describe_labels(labels)}. See its `runs`."
+            )
+        return runs
 
-    def _table(self, name: str, empty: pd.DataFrame) -> pd.DataFrame:
-        finished = self._runs[self._runs["status"] == "finished"]
+    def _role(self, name: str) -> str:
+        """The built-in policy that runs under this name. For a user's policy, the name itself."""
+        kind = self._manifest["policies"][name]
+        return name if kind == OWN else kind
+
+    def _default_reference(self, policies: list[str]) -> str:
+        """`none`, under whatever name, or else the first policy."""
+        for name in policies:
+            if self._role(name) == "none":
+                return name
+        return policies[0] if policies else ""
+
+    def _read_table(self, name: str, empty: pd.DataFrame) -> pd.DataFrame:
+        """One table of all the finished runs. If there are none, `empty` gives its columns."""
+        finished = finished_runs(self._runs)
         if finished.empty:
-            return pd.concat([finished[self._labels].reset_index(drop=True), empty], axis=1)
+            labels = finished[self._label_columns].reset_index(drop=True)
+            return pd.concat([labels, empty], axis=1)
         return self._store.read(name, finished["run"])
 
     def _headline(self) -> str:
-        runs, failed = self._runs, len(self.failed)
-        varied = f", varying {' and '.join(self.varied)}" if self.varied else ""
-        return (
-            f"{len(runs):,} run{'s' * (len(runs) != 1)} on {self._manifest['scenario']['name']}"
-            + varied
-            + (f"; {failed:,} FAILED" if failed else "")
-        )
+        """A line such as "12 runs on small, varying terminals.sinr_db; 2 FAILED"."""
+        noun = "run" if len(self._runs) == 1 else "runs"
+        headline = f"{len(self._runs):,} {noun} on {self._manifest['scenario']['name']}"
+        if self.varied:
+            headline += f", varying {' and '.join(self.varied)}"
+        if len(self.failed):
+            headline += f"; {len(self.failed):,} FAILED"
+        return headline
 
-    def _shown(self) -> tuple[pd.DataFrame, str]:
+    def _table_and_legend(self) -> tuple[pd.DataFrame, str]:
         """The summary for reading, and what its columns mean."""
         summary = self.summary()
         if summary.empty:
             return summary, ""
-        table = readable(summary)
-        return table, "\n".join(self._legend(summary, table))
-
-    def _legend(self, summary: pd.DataFrame, table: pd.DataFrame) -> Iterator[str]:
-        everywhere = " at every value" if self.varied else ""
-        yield f"cost: the bill of a slot, on the frames that every policy served{everywhere}."
-        if len({point.slot_minutes for point in self._points.values()}) > 1:
-            yield "      The slots differ in length, and their bills with them."
-        yield "left_out: the share of the row's frames that are not among those."
-        if not summary["frames"].any() and self._runs["cost"].notna().any():
-            yield "      No frame is left. Repeat the sweep there with fewer values or policies."
-        if "failures" in table:
-            yield "failures: frames skipped. They are left out as outages are."
-        if "stored_wh" in table:
-            yield "stored_wh: what the batteries hold at the end."
-            yield "net_cost: the bill, less the worth of the energy that the batteries gained."
-        if "saving" in table:
-            values = " at the same values" if self.varied else ""
-            cost, reference = "net cost" if "net_cost" in table else "cost", summary["reference"][0]
-            yield f"saving: against the {cost} of {reference}{values}, paired by seed."
-            if any(key.partition(".")[0] == "battery" for key in self.varied):
-                yield "        So it has the same batteries. summary(values=...) pins it to one."
-        if summary.filter(["cost_high", "saving_high"]).notna().any(axis=None):
-            yield "± and brackets: 95% intervals over seeds."
-        if any(point.recorded_channels for point in self._points.values()):
-            yield "Recorded channels give no interval, since every seed meets the same ones."
+        table = format_summary(summary)
+        facts = self._facts.values()
+        return table, summary_legend(summary, table.columns, self._runs, self.varied, facts)
 
 
 def paired_runs(sweep: Sweep) -> PairedRuns:

@@ -24,7 +24,7 @@ def users_modules() -> list[types.ModuleType]:
     ]
 
 
-def by_value(value: object, modules: list[types.ModuleType]) -> bytes:
+def pickle_by_value(value: object, modules: list[types.ModuleType]) -> bytes:
     """A pickle that carries the code of these modules in it."""
     with ExitStack() as undo:
         for module in modules:

@@ -20,7 +20,7 @@ _SPARE_RUNS = 32  # queued for workers that have yet to join, and for a cluster 
 
 
 @contextmanager
-def connected(scheduler: Any) -> Iterator[Any]:
+def dask_client(scheduler: Any) -> Iterator[Any]:
     """A client for an address. A user's own client is left open."""
     try:
         from distributed import Client

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from multiprocessing.connection import wait
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from cran_opt.workers.process import LostWorkerError, Worker
 from formulations import interrupts
@@ -22,8 +22,13 @@ T = TypeVar("T")
 
 ATTEMPTS = 3
 
-Call = tuple[Any, tuple[Any, ...]]
-"""A key, which stays with the caller, and the arguments for a worker."""
+
+class Call(NamedTuple):
+    """One call of a function, to be made by a worker."""
+
+    key: Any
+    """It stays with the caller, and is given back beside the result."""
+    arguments: tuple[Any, ...]
 
 
 class Pool:
