@@ -24,7 +24,7 @@ from bandit.cmab import Cmab
 from cran_opt.policy_lookup import find_policies
 from cran_opt.runs.job import Job
 from cran_opt.sweeps import scheduling
-from cran_opt.workers import pool
+from cran_opt.workers import long_calls
 from formulations.options import SolveOptions
 from formulations.registry import get_solver
 
@@ -72,7 +72,7 @@ def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, floa
     def keep(reply: object = answer) -> None:
         sys.modules["builtins"].kept_reply = reply  # type: ignore[attr-defined]
 
-    class Instant(pool.Worker):
+    class Instant(long_calls.Worker):
         def start(self) -> None:
             if not self.started:
                 super().start()
@@ -89,7 +89,7 @@ def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, floa
             client.run(keep)
             co.sweep("paper", seeds=runs, scheduler=client)
         else:
-            stack.enter_context(mock.patch.object(pool, "Worker", Instant))
+            stack.enter_context(mock.patch.object(long_calls, "Worker", Instant))
             co.sweep("paper", seeds=runs, workers=2)
     (start, early_mb), (end, late_mb) = marks[runs // 10], marks[-1]
     return (end - start) / (runs - 1 - runs // 10), early_mb, late_mb

@@ -15,8 +15,9 @@ from cran_opt.policy_lookup import OWN, NamedPolicy
 from cran_opt.results.identity import BUILT_IN_REWARD, FUNCTION, digest_of, scenario_identity
 from cran_opt.scenarios.limits import MAX_TABLE_ROWS
 from cran_opt.scenarios.scenario import Scenario, functions_of, world_of
-from cran_opt.usercode.fingerprint import fingerprint, source_digest
+from cran_opt.usercode.fingerprint import fingerprint
 from cran_opt.usercode.origin import OURS
+from cran_opt.usercode.source_digest import source_digest
 from cran_opt.version import __version__
 from formulations.errors import InputError
 from formulations.options import SolveOptions

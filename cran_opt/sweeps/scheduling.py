@@ -24,7 +24,8 @@ from cran_opt.sweeps.tasks import (
     success_reply,
 )
 from cran_opt.workers.cluster import dask_client, on_cluster
-from cran_opt.workers.pool import check_count, cores, on_processes
+from cran_opt.workers.long_calls import on_processes
+from cran_opt.workers.pool import check_count, cores
 from cran_opt.workers.process import LostWorkerError
 from formulations.errors import InputError
 

@@ -26,10 +26,10 @@ from cran_opt.runs.job import Job
 from cran_opt.runs.play import Play
 from cran_opt.runs.stored import StoredRun
 from cran_opt.sweeps.labels import Labels
-from cran_opt.usercode.fingerprint import source_digest
 from cran_opt.usercode.pickling import pickle_by_value, users_modules
+from cran_opt.usercode.source_digest import source_digest
 from cran_opt.version import __version__
-from cran_opt.workers.pool import Call
+from cran_opt.workers.long_calls import Call
 from formulations.errors import InputError
 from formulations.problem.case import Case
 

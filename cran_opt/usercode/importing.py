@@ -24,6 +24,7 @@ def explaining_hidden_bandit() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        # Our `bandit` has no `__init__.py`, and so no `__file__`.
         other = getattr(sys.modules.get("bandit"), "__file__", None)
         if other is None or not (error.name or "").startswith("bandit."):
             raise
@@ -36,7 +37,7 @@ def explaining_hidden_bandit() -> Iterator[None]:
 
 
 def from_file(reference: str) -> Any:
-    """What `file.py:name` names. The file is run, so it must be one that the user trusts.
+    """The object that `file.py:name` names. The file is run, so the user must trust it.
 
     Its module is left out of `sys.modules`, so that cloudpickle sends it to workers by value.
     """
@@ -52,12 +53,13 @@ def from_file(reference: str) -> Any:
         exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == module.__file__]
-        place = f"{path}{lines[-1] if lines else ''}"
+        lines = [frame.lineno for frame in frames if frame.filename == module.__file__]
+        place = f"{path}, line {lines[-1]}" if lines else str(path)
         raise InputError(f"{place} does not run: {type(error).__name__}: {error}") from error
     finally:
         del sys.modules[module.__name__]
     if not hasattr(module, name):
         names = [key for key, value in vars(module).items() if callable(value)]
-        raise InputError(f"{path} defines no {name!r}. {suggest(name, names) if names else ''}")
+        advice = suggest(name, names) if names else ""
+        raise InputError(f"{path} defines no {name!r}. {advice}")
     return getattr(module, name)

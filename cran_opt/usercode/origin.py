@@ -10,31 +10,38 @@ OURS = ("cran_opt", "formulations", "bandit")
 
 
 def is_users_module(name: str | None) -> bool:
-    """One that is not in `sys.modules` was run from a file, and one with no file is a notebook."""
+    """Whether the module of this name, such as a function's `__module__`, is the user's own."""
+    if name is None:
+        return False
     package = str(name).partition(".")[0]
     if package in OURS or package in sys.builtin_module_names:
         return False
     module = sys.modules.get(str(name))
     if module is None or name == "__main__":
-        return name is not None and package not in sys.stdlib_module_names
-    return is_users_file(
-        getattr(module, "__file__", None) or [*getattr(module, "__path__", ""), ""][0]
-    )
+        # `from_file` leaves its modules out of `sys.modules`, and a notebook has no file.
+        return package not in sys.stdlib_module_names
+    file = getattr(module, "__file__", None)
+    if file:
+        return is_users_file(file)
+    folders = list(getattr(module, "__path__", []))  # a package with no `__init__.py` has these
+    return bool(folders) and is_users_file(folders[0])
 
 
 @cache
 def is_users_file(path: str) -> bool:
-    """By its real path too: a Python may reach its own library through a link.
-
-    A bare word, such as "frozen", is no path.
-    """
-    ways = (os.path.abspath(path), os.path.realpath(path))
-    return bool(os.path.dirname(path)) and not any(way.startswith(_installed()) for way in ways)
+    """Whether a file or folder lies outside Python's own library and the installed packages."""
+    if not os.path.dirname(path):  # a bare word, such as "frozen", is no path
+        return False
+    # A Python may reach its own library through a link, so the real path is tried too.
+    spellings = (os.path.abspath(path), os.path.realpath(path))
+    return not any(spelling.startswith(_library_folders()) for spelling in spellings)
 
 
 @cache
-def _installed() -> tuple[str, ...]:
+def _library_folders() -> tuple[str, ...]:
+    """The folders of Python's library and of installed packages, each ending with a separator."""
     paths = sysconfig.get_paths()
     folders = [paths["stdlib"], paths["purelib"], os.path.dirname(os.__file__)]
     folders += [*site.getsitepackages(), site.getusersitepackages()]
-    return tuple(os.path.join(way(f), "") for f in folders for way in (str, os.path.realpath))
+    folders += [os.path.realpath(folder) for folder in folders]
+    return tuple(os.path.join(folder, "") for folder in folders)

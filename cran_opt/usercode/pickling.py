@@ -11,21 +11,25 @@ from formulations.errors import InputError
 
 
 def users_modules() -> list[types.ModuleType]:
-    """Imported `.py` files that are not installed, which a worker elsewhere could not import."""
-    return [
-        module
-        for name, module in list(sys.modules.items())
-        if "." not in name
-        and type(module) is types.ModuleType
-        and module.__name__ == name
-        and "__path__" not in vars(module)
-        and str(vars(module).get("__file__")).endswith(".py")
-        and is_users_file(vars(module)["__file__"])
-    ]
+    """The imported `.py` files that are not installed, so that a worker elsewhere lacks them.
+
+    A package and its modules are left out: those must be installed on the workers.
+    """
+    modules = []
+    for name, module in list(sys.modules.items()):
+        # `sys.modules` also holds other objects, and modules under a second name.
+        if "." in name or type(module) is not types.ModuleType or module.__name__ != name:
+            continue
+        # `vars` is used since a lazy module may answer `getattr` by importing something.
+        is_package = "__path__" in vars(module)
+        file = str(vars(module).get("__file__"))
+        if not is_package and file.endswith(".py") and is_users_file(file):
+            modules.append(module)
+    return modules
 
 
 def pickle_by_value(value: object, modules: list[types.ModuleType]) -> bytes:
-    """A pickle that carries the code of these modules in it."""
+    """Pickle a value with the code that it needs from these modules, and not just their names."""
     with ExitStack() as undo:
         for module in modules:
             if module.__name__ not in cloudpickle.list_registry_pickle_by_value():

@@ -1,6 +1,10 @@
-"""Workers of a Dask cluster. They share no disk with the driver: all goes through the scheduler."""
+"""Long calls on a Dask cluster.
+
+Its workers share no disk with the driver, so all arguments and results go through the scheduler.
+"""
 
 import itertools
+import math
 import threading
 import time
 import warnings
@@ -10,18 +14,18 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from cran_opt.progress import notify
-from cran_opt.workers.pool import Call
+from cran_opt.workers.long_calls import Call
 from cran_opt.workers.process import LostWorkerError
 from formulations.errors import InputError
 
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 5
-_SPARE_RUNS = 32  # queued for workers that have yet to join, and for a cluster that grows with load
+_SPARE_CALLS = 32  # for workers that have yet to join, and for a cluster that grows with its load
 
 
 @contextmanager
 def dask_client(scheduler: Any) -> Iterator[Any]:
-    """A client for an address. A user's own client is left open."""
+    """A client for a scheduler's address, or the user's own client, which is left open."""
     try:
         from distributed import Client
     except ImportError:
@@ -52,12 +56,20 @@ def dask_client(scheduler: Any) -> Iterator[Any]:
 def on_cluster(
     function: Callable[..., Any], calls: Iterator[Call], client: Any
 ) -> Iterator[tuple[Any, Any]]:
-    """As `on_processes`. The first argument is bytes, sent once for the calls in a row with it."""
-    queue = _Queue(function, client)
+    """Make the calls of `function` on a cluster. Yield each key and result as `on_processes` does.
+
+    A call's first argument must be bytes. It may be large, so consecutive calls that have the same
+    one send it only once.
+    """
+    queue = _ClusterQueue(function, client)
     try:
-        while queue.fill(calls):
-            for future in queue.ended():
-                yield from queue.take(future)
+        queue.fill(calls)
+        while queue.submitted:
+            for future in queue.wait_for_ended():
+                outcome = queue.take(future)
+                if outcome is not None:
+                    yield outcome
+            queue.fill(calls)
     except (CancelledError, OSError) as error:
         raise InputError(
             f"The Dask scheduler was lost, or cancelled the runs ({type(error).__name__})."
@@ -66,60 +78,59 @@ def on_cluster(
         queue.release()
 
 
-class _Queue:
+class _ClusterQueue:
     """The calls that the scheduler has been given. Only a few are queued at a time.
 
     Dask blames a worker's death on every task that it held, started or not. So a call that Dask
-    gives up on is only a suspect, until it has been tried again with no other beside it.
+    gives up on is put aside, and is tried again at the end with no other beside it.
     """
 
     def __init__(self, function: Callable[..., Any], client: Any) -> None:
-        self._threads, self._function = -1, function
-        self._client, self._counted = client, -float("inf")
-        self._calls: dict[Any, Call] = {}
-        self._suspects: list[Call] = []
-        self._alone, self._news = False, threading.Event()
-        self._sent: bytes | None = None
-        self._shared: Any = None
+        self._function = function
+        self._client = client
+        self.submitted: dict[Any, Call] = {}  # by Dask's future
+        self._one_has_ended = threading.Event()
+        self._to_retry_alone: list[Call] = []
+        self._is_retrying = False
+        self._threads = 0  # of all the cluster's workers
+        self._counted_at = -math.inf
+        self._has_said_no_workers = False
+        self._first_argument: bytes | None = None
+        self._first_argument_future: Any = None
 
-    def fill(self, calls: Iterator[Call]) -> bool:
-        """Submit enough runs to keep every worker busy, and say whether any is out."""
+    def fill(self, calls: Iterator[Call]) -> None:
+        """Submit enough calls to keep every worker busy."""
         if self._client.status != "running":
             raise ConnectionError
-        if time.monotonic() - self._counted >= _RECOUNT_SECONDS:
-            threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
-            if not threads and self._threads:
-                notify(
-                    "The scheduler has no workers. Waiting for one; Ctrl-C keeps what is stored."
-                )
-            self._threads = threads
-        room = max(0, 2 * self._threads + _SPARE_RUNS - len(self._calls))
+        if time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
+            self._count_threads()
+        room = max(0, 2 * self._threads + _SPARE_CALLS - len(self.submitted))
         for call in itertools.islice(calls, room):
             self._submit(call)
-        if self._suspects and not self._calls:
-            self._alone = True
-            self._submit(self._suspects.pop(0))
-        return bool(self._calls)
+        if self._to_retry_alone and not self.submitted:
+            self._is_retrying = True
+            self._submit(self._to_retry_alone.pop(0))
 
-    def ended(self) -> list[Any]:
-        """None if that takes a while, so that the workers are counted again."""
-        self._news.wait(_RECOUNT_SECONDS)
-        self._news.clear()
-        return [future for future in self._calls if future.done()]
+    def wait_for_ended(self) -> list[Any]:
+        """The futures that have ended. After a while it gives none, so that `fill` can recount."""
+        self._one_has_ended.wait(_RECOUNT_SECONDS)
+        self._one_has_ended.clear()
+        return [future for future in self.submitted if future.done()]
 
-    def take(self, future: Any) -> list[tuple[Any, Any]]:
+    def take(self, future: Any) -> tuple[Any, Any] | None:
+        """The key and result of a call that has ended, or None if it is to be tried again."""
         from distributed import KilledWorker
 
-        call = self._calls.pop(future)
+        call = self.submitted.pop(future)
         try:
-            return [(call[0], future.result())]
+            return call.key, future.result()
         except KilledWorker as error:
-            if self._alone:
+            if self._is_retrying:
                 deaths = error.allowed_failures + 1
-                return [(call[0], LostWorkerError(f"Its worker died {deaths} times."))]
-            self._suspects.append(call)
-            return []
-        except (CancelledError, OSError):
+                return call.key, LostWorkerError(f"Its worker died {deaths} times.")
+            self._to_retry_alone.append(call)
+            return None
+        except (CancelledError, OSError):  # the scheduler is lost, which `on_cluster` reports
             raise
         except Exception as error:
             raise InputError(
@@ -130,19 +141,30 @@ class _Queue:
             future.release()
 
     def release(self) -> None:
-        """Withdraw the runs that are left."""
-        for future in filter(None, [*self._calls, self._shared]):
-            with suppress(Exception):  # the scheduler may be gone
-                future.release()
+        """Withdraw all that the scheduler still holds for us."""
+        for future in [*self.submitted, self._first_argument_future]:
+            if future is not None:
+                with suppress(Exception):  # the scheduler may be gone
+                    future.release()
+
+    def _count_threads(self) -> None:
+        """Workers may join and leave. Say so once each time that none is left."""
+        self._threads = sum(self._client.nthreads().values())
+        self._counted_at = time.monotonic()
+        if self._threads:
+            self._has_said_no_workers = False
+        elif not self._has_said_no_workers:
+            notify("The scheduler has no workers. Waiting for one; Ctrl-C keeps what is stored.")
+            self._has_said_no_workers = True
 
     def _submit(self, call: Call) -> None:
-        shared, *rest = call[1]
-        if shared is not self._sent:
+        first, *rest = call.arguments
+        if first is not self._first_argument:
             # A task, not scattered data, so that Dask can make it again when a worker dies.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                self._shared = self._client.submit(bytes, shared, pure=False)
-            self._sent = shared
-        future = self._client.submit(self._function, self._shared, *rest, pure=False)
-        future.add_done_callback(lambda _: self._news.set())
-        self._calls[future] = call
+                self._first_argument_future = self._client.submit(bytes, first, pure=False)
+            self._first_argument = first
+        future = self._client.submit(self._function, self._first_argument_future, *rest, pure=False)
+        future.add_done_callback(lambda _: self._one_has_ended.set())
+        self.submitted[future] = call

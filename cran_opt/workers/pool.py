@@ -1,16 +1,14 @@
-"""Local workers: threads or processes for short tasks, and retries for long ones."""
+"""A pool of local threads or processes for short tasks, and how many workers it should have."""
 
-import operator
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from multiprocessing.connection import wait
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from cran_opt.workers.process import LostWorkerError, Worker
+from cran_opt.workers.process import Worker
 from formulations import interrupts
 from formulations.arrays import is_integer
 from formulations.errors import InputError
@@ -20,21 +18,12 @@ from formulations.problem.interface import Traits
 
 T = TypeVar("T")
 
-ATTEMPTS = 3
-
-
-class Call(NamedTuple):
-    """One call of a function, to be made by a worker."""
-
-    key: Any
-    """It stays with the caller, and is given back beside the result."""
-    arguments: tuple[Any, ...]
-
 
 class Pool:
-    """Workers that take tasks in the order given.
+    """Workers that take tasks in the order given. `open_pool` makes one.
 
-    `submit(task, *arguments)` queues one. Call what it returns, once, to wait for the result.
+    `submit(task, *arguments)` queues a task and returns a function. Call that function, once, to
+    wait for the task's result.
     """
 
     def __init__(self, submit: Callable[..., Callable[[], Any]]) -> None:
@@ -42,10 +31,31 @@ class Pool:
 
     def map(self, task: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """`task(item)` for each item, in order."""
-        return [result() for result in [self.submit(task, item) for item in items]]
+        pending = [self.submit(task, item) for item in items]
+        return [wait_for_result() for wait_for_result in pending]
 
 
-THIS_THREAD = Pool(partial)
+THIS_THREAD = Pool(submit=partial)
+"""The pool with no workers. A task is done by the caller, when it asks for the result."""
+
+
+@contextmanager
+def open_pool(workers: int, threads: bool) -> Iterator[Pool]:
+    """A pool of `workers` threads, or else processes, each with one BLAS thread.
+
+    Leaving the `with` block drops the tasks that are queued, and ends those that are running.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        if workers == 1:
+            yield THIS_THREAD
+        elif threads:
+            with _thread_pool(workers) as pool:
+                yield pool
+        else:
+            with _process_pool(workers) as pool:
+                yield pool
 
 
 def check_count(workers: Any) -> None:
@@ -62,81 +72,57 @@ def cores() -> int:
 
 
 def default_workers(traits: Traits, case: Case) -> int:
-    """All the cores that memory allows. A user's solver may not survive the trip to a process."""
-    if traits.threads:  # the search over sleeping RRHs is in NumPy, and threads only slow it
+    """How many workers suit a solver with these traits, on cases like this one."""
+    if traits.threads:
+        # The search over sleeping RRHs is in NumPy, and threads only slow it.
         return cores() if case.sleep_w is None else 1
-    needed = traits.estimate_bytes(case)
-    return max(1, min(cores(), int(bytes_free() / needed))) if needed else 1
+    bytes_per_solve = traits.estimate_bytes(case)
+    if not bytes_per_solve:  # a user's solver, which may not survive the trip to a process
+        return 1
+    fit_in_memory = int(bytes_free() / bytes_per_solve)
+    return max(1, min(cores(), fit_in_memory))
 
 
 @contextmanager
-def open_pool(workers: int, threads: bool) -> Iterator[Pool]:
-    """`workers` threads or processes, each with one BLAS thread.
+def _thread_pool(workers: int) -> Iterator[Pool]:
+    """A thread cannot be killed, so its solves watch an event that tells them to stop."""
+    stop = threading.Event()
+    executor = ThreadPoolExecutor(workers, initializer=interrupts.watch, initargs=(stop,))
 
-    Leaving drops what is queued, and ends the searches that are running.
-    """
-    from threadpoolctl import threadpool_limits
+    def submit(task: Callable[..., T], *arguments: Any) -> Callable[[], T]:
+        return executor.submit(task, *arguments).result
 
-    with threadpool_limits(1), ExitStack() as stack:
-        if workers == 1:
-            yield THIS_THREAD
-            return
-        idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
-
-        def in_a_process(task: Callable[..., T], *arguments: Any) -> T:
-            worker = idle.get()
-            try:
-                return worker.call(task, *arguments)
-            finally:
-                idle.put(worker)
-
-        stop = threading.Event()
-        executor = ThreadPoolExecutor(workers, initializer=interrupts.watch, initargs=(stop,))
-        stack.callback(stop.set)
-        if not threads:  # each thread then only waits for a process, and ends when that is killed
-            processes = [stack.enter_context(closing(Worker())) for _ in range(workers)]
-            stack.callback(executor.shutdown)
-            for worker in processes:
-                worker.start()
-                stack.callback(worker.kill)
-                idle.put(worker)
-        stack.callback(executor.shutdown, wait=False, cancel_futures=True)
-        call: Callable[..., Any] = operator.call if threads else in_a_process
-        yield Pool(lambda *task: executor.submit(call, *task).result)
+    try:
+        yield Pool(submit)
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+        stop.set()
 
 
-def on_processes(
-    function: Callable[..., T], calls: Iterator[Call], workers: int
-) -> Iterator[tuple[Any, T | LostWorkerError]]:
-    """Each call's key and result, as it ends. One whose process dies is tried again."""
-    busy: dict[Any, tuple[Worker, Call, int]] = {}
+@contextmanager
+def _process_pool(workers: int) -> Iterator[Pool]:
+    """Threads take the tasks from the queue. Each hands its task to an idle process, and waits."""
+    executor = ThreadPoolExecutor(workers)
+    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
 
-    def give(worker: Worker, call: Call | None, attempt: int = 1) -> None:
-        if call:
-            worker.send(function, *call[1])
-            busy[worker.pipe] = worker, call, attempt
+    def call_in_a_process(task: Callable[..., Any], *arguments: Any) -> Any:
+        process = idle.get()
+        try:
+            return process.call(task, *arguments)
+        finally:
+            idle.put(process)
 
+    def submit(task: Callable[..., T], *arguments: Any) -> Callable[[], T]:
+        return executor.submit(call_in_a_process, task, *arguments).result
+
+    # The stack is undone from its end: drop the queued tasks, kill the processes, wait for the
+    # threads, which that has woken, and only then close the pipes that they were reading.
     with ExitStack() as stack:
-        team = [stack.enter_context(closing(Worker())) for _ in range(workers)]
-        for worker in team:
-            worker.start()
-        for worker in team:
-            give(worker, next(calls, None))
-        while busy:
-            worker, call, attempt = busy.pop(wait(list(busy))[0])
-            try:
-                result = worker.receive()
-            except LostWorkerError as lost:
-                if attempt < ATTEMPTS:
-                    give(worker, call, attempt + 1)
-                    continue
-                result = LostWorkerError(
-                    f"Its worker died {ATTEMPTS} times. The last time, {lost}."
-                )
-            except Exception as error:
-                raise InputError(
-                    f"A worker cannot load the run ({type(error).__name__}: {error}). "
-                    "Try one worker."
-                ) from None
-            give(worker, next(calls, None))  # first, so that it works while the caller writes
-            yield call[0], result
+        processes = [stack.enter_context(closing(Worker())) for _ in range(workers)]
+        stack.callback(executor.shutdown)
+        for process in processes:
+            process.start()
+            stack.callback(process.kill)
+            idle.put(process)
+        stack.callback(executor.shutdown, wait=False, cancel_futures=True)
+        yield Pool(submit)

@@ -34,7 +34,10 @@ class LostWorkerError(BrokenExecutor):
 
 
 class Worker:
-    """A process that makes one call at a time. It starts on demand, and again once it is lost."""
+    """A process that makes one call at a time. It starts on demand, and again once it is lost.
+
+    `memory_limit` is in bytes, for the process and all that it starts.
+    """
 
     def __init__(self, memory_limit: float = math.inf) -> None:
         self.memory_limit = memory_limit
@@ -57,7 +60,7 @@ class Worker:
             self.pipe.send_bytes(message)
 
     def receive(self, limit_s: float = math.inf) -> Any:
-        """Wait for the call that was begun."""
+        """Wait at most `limit_s` for the call that was begun, and return or raise as it did."""
         deadline = time.monotonic() + limit_s
         try:
             while not self.pipe.poll(_POLL_SECONDS):
@@ -69,7 +72,7 @@ class Worker:
             message = self.pipe.recv_bytes()
         except (EOFError, OSError):
             self._process.join(5)
-            code = self._process.exitcode or 0
+            code = self._process.exitcode or 0  # a signal gives minus its number
             how = f"signal {-code}" if code < 0 else f"exit code {code}"
             raise self._lost(f"the process died, with {how}") from None
         value, error = pickle.loads(message)
@@ -84,19 +87,20 @@ class Worker:
 
         if self._process is None:
             context = get_context("loky")
-            self.pipe, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs,), env=ONE_BLAS_THREAD)
+            self.pipe, workers_end = context.Pipe()
+            process = context.Process(target=_serve, args=(workers_end,), env=ONE_BLAS_THREAD)
             process.start()
             self._process = process
-            theirs.close()
+            workers_end.close()  # otherwise the pipe would stay open when the worker dies
 
     def kill(self) -> None:
         """End the process, and any that it started. Another thread may be waiting for it."""
-        for member in self._family():
+        for process in self._process_tree():
             with suppress(psutil.Error):
-                member.kill()
+                process.kill()
 
     def close(self) -> None:
+        """End the process and close its pipe. A later call starts a new one."""
         if self._process is not None:
             self.kill()
             self._process.join()
@@ -104,29 +108,35 @@ class Worker:
             self._process = None
 
     def _lost(self, why: str) -> LostWorkerError:
+        """Close the process, and make the error that says why."""
         self.close()
         return LostWorkerError(why)
 
-    def _family(self) -> list[psutil.Process]:
-        process = self._process
+    def _process_tree(self) -> list[psutil.Process]:
+        """The processes that the worker started, and then the worker. Empty if it has ended."""
+        process = self._process  # read once, since another thread may close it
         with suppress(psutil.Error):
             if process is not None and process.is_alive():
-                head = psutil.Process(process.pid)
-                return [*head.children(recursive=True), head]
+                root = psutil.Process(process.pid)
+                return [*root.children(recursive=True), root]
         return []
 
     def _bytes_used(self) -> int:
         with suppress(psutil.Error):
-            return sum(member.memory_info().rss for member in self._family())
+            return sum(process.memory_info().rss for process in self._process_tree())
         return 0
 
 
 def _serve(pipe: Connection) -> None:
-    """A worker's life. It leaves Ctrl-C to the driver, and ends as soon as the driver does."""
+    """The worker's main loop: make each call, and send back the pair (value, error).
+
+    It leaves Ctrl-C to the driver, and ends as soon as the driver does.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
+        """A thread of its own reads the pipe, so that it sees it close even during a call."""
         try:
             while True:
                 inbox.put(pipe.recv_bytes())
@@ -147,10 +157,11 @@ def _serve(pipe: Connection) -> None:
 
 
 def _pickled_error(error: BaseException) -> bytes:
-    """With its traceback as a note. An error that cannot make the trip goes as its text."""
+    """The reply for an error, with its traceback as a note."""
     error.add_note("In a worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
     try:
-        pickle.loads(reply := cloudpickle.dumps((None, error)))
-    except Exception:
+        reply = cloudpickle.dumps((None, error))
+        pickle.loads(reply)
+    except Exception:  # some errors cannot be pickled, or not loaded again, so send the text
         reply = pickle.dumps((None, RuntimeError(f"{type(error).__name__}: {error}")))
     return reply
