@@ -8,8 +8,9 @@ from tests.helpers import ROOT
 
 # Units with a comma between them stand side by side, and do not import each other.
 LAYERS = {
-    "cran_opt": "cli > __init__ > saved,gym > studies > comparisons > sweeps,datasets"
-    " > runs,many_cases > results > figures > plots > pairing,stats > policy_lookup > catalogue"
+    "cran_opt": "cli > __init__ > saved,gym,figures > studies > comparisons"
+    " > sweeps,datasets > runs,many_cases > results > plots > pairing,stats > policy_lookup"
+    " > catalogue"
     " > hindsight > policies,engine > scenarios > world > series > workers > usercode > files"
     " > progress,version",
     "formulations": "model > solve > options > registry > conic,native,heuristics > search"

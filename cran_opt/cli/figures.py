@@ -94,8 +94,8 @@ def command(
     from cran_opt.files.folder import as_folder
     from cran_opt.scenarios import loading
     from cran_opt.studies import contents, experiments, rebuild
-    from cran_opt.studies.page import PAGE
-    from cran_opt.studies.sizes import FULL, QUICK
+    from cran_opt.studies.common.experiment import FULL, QUICK
+    from cran_opt.studies.common.page import PAGE
 
     entries, folder = contents.chosen(names), as_folder("results" if out is None else out)
     sizes = QUICK if quick else FULL

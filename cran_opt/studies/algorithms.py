@@ -1,8 +1,9 @@
 """The sections on the paper's learner: its two algorithms, and its settings."""
 
-from cran_opt.figures import algorithms, settings
-from cran_opt.studies.captions import PageSection, compared_on, conditions, money, number
-from cran_opt.studies.runs import Runs
+from cran_opt.studies import one_frame as algorithms
+from cran_opt.studies import sensitivity as settings
+from cran_opt.studies.common.captions import PageSection, compared_on, conditions, money, number
+from cran_opt.studies.common.runs import Runs
 
 
 def frame(runs: Runs) -> PageSection:

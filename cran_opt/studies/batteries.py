@@ -1,10 +1,10 @@
 """The sections on batteries."""
 
-from cran_opt.figures import batteries
-from cran_opt.figures.batteries import WEEK
 from cran_opt.plots.inputs import CAPACITY_WH
-from cran_opt.studies.captions import PageSection, compared_on, conditions, percent
-from cran_opt.studies.runs import Runs
+from cran_opt.studies import battery_size as batteries
+from cran_opt.studies.battery_size import WEEK
+from cran_opt.studies.common.captions import PageSection, compared_on, conditions, percent
+from cran_opt.studies.common.runs import Runs
 
 _SETTING = (
     "A gate at noon, 60 packages, and batteries that start empty, fill in four hours and are 95% "

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cran_opt.studies import algorithms, batteries, market, network, policies, solvers
-from cran_opt.studies.captions import PageSection
-from cran_opt.studies.runs import Runs
+from cran_opt.studies import algorithms, batteries, market, network, policies, solver_times
+from cran_opt.studies.common.captions import PageSection
+from cran_opt.studies.common.runs import Runs
 from formulations.errors import InputError, suggest
 
 
@@ -47,7 +47,7 @@ ENTRIES = (
     Entry("fronthaul", 7, "Cost against fronthaul capacity", "fronthaul", network.fronthaul),
     Entry("errors", 13, "What channel errors cost", "errors", network.errors),
     Entry("sleep", 14, "What sleep saves", "sleep", network.sleep),
-    Entry("solvers", 17, "The solvers compared", "solvers", solvers.solvers),
+    Entry("solvers", 17, "The solvers compared", "solvers", solver_times.solvers),
 )
 
 

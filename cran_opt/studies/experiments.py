@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from cran_opt.catalogue import BUILT_IN
-from cran_opt.figures.energy import LEAD
-from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
 from cran_opt.plots.inputs import CAPACITY_WH
+from cran_opt.plots.sweep_curves import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
 from cran_opt.policy_lookup import NamedPolicy, find_policies
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario, world_of
 from cran_opt.studies import tuning
-from cran_opt.studies.sizes import Experiment, NotApplicableError, Size, Variant
+from cran_opt.studies.common.experiment import Experiment, NotApplicableError, Size, Variant
+from cran_opt.studies.energy_mix import LEAD
 from formulations.errors import InputError
 from formulations.options import SolveOptions
 from formulations.registry import available_solvers

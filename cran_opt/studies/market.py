@@ -2,14 +2,15 @@
 
 import pandas as pd
 
-from cran_opt.figures import energy, policies
-from cran_opt.figures.energy import LEAD
 from cran_opt.files.markup import markdown_table
+from cran_opt.plots import policy_costs as policies
 from cran_opt.plots.inputs import paired_slots
 from cran_opt.stats import estimated, percent_of
-from cran_opt.studies.captions import PageSection, code, compared_on, money, percent
+from cran_opt.studies import energy_mix as energy
+from cran_opt.studies.common.captions import PageSection, code, compared_on, money, percent
+from cran_opt.studies.common.runs import Runs
+from cran_opt.studies.energy_mix import LEAD
 from cran_opt.studies.experiments import LAST_NEED, STORING
-from cran_opt.studies.runs import Runs
 
 WEEK = 168
 WHOLE, FIRST, SECOND = "whole period", "first half", "second half"

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from cran_opt.figures import network
-from cran_opt.figures.network import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
-from cran_opt.studies.captions import PageSection, compared_on, number, percent
+from cran_opt.plots import sweep_curves as network
+from cran_opt.plots.sweep_curves import CAPACITY, DESIGN, ERROR, LINKS, ROBUSTNESS, SINR, SLEEP
+from cran_opt.studies.common.captions import PageSection, compared_on, number, percent
+from cran_opt.studies.common.experiment import NotApplicableError
+from cran_opt.studies.common.runs import Runs
 from cran_opt.studies.experiments import LEAST_POWER, SLEEP_MODES
-from cran_opt.studies.runs import Runs
-from cran_opt.studies.sizes import NotApplicableError
 from formulations.problem.solution import Solution
 from formulations.solve import solve
 

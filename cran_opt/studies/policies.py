@@ -4,12 +4,21 @@ import numpy as np
 import pandas as pd
 
 from cran_opt.catalogue import BUILT_IN
-from cran_opt.figures import energy, policies
-from cran_opt.figures.policies import LAST, WHOLE
 from cran_opt.files.markup import markdown_table
+from cran_opt.plots import policy_costs as policies
+from cran_opt.plots.policy_costs import LAST, WHOLE
 from cran_opt.stats import ESTIMATE
-from cran_opt.studies.captions import PageSection, code, compared_on, money, number, percent, prose
-from cran_opt.studies.runs import Runs
+from cran_opt.studies import energy_mix as energy
+from cran_opt.studies.common.captions import (
+    PageSection,
+    code,
+    compared_on,
+    money,
+    number,
+    percent,
+    prose,
+)
+from cran_opt.studies.common.runs import Runs
 from cran_opt.studies.tuning import SETTINGS, TUNED
 
 _THE_PAPERS = ["none", "best-fixed", "cmab", "ascending", "descending"]

@@ -8,13 +8,13 @@ from typing import Any
 
 import matplotlib.style
 
-from cran_opt.studies import page
-from cran_opt.studies.cache import RunCache
+from cran_opt.studies.common import page
+from cran_opt.studies.common.cache import RunCache
+from cran_opt.studies.common.experiment import Experiment, NotApplicableError
+from cran_opt.studies.common.page import PAGE, RUNS, Folder, Options
+from cran_opt.studies.common.runs import Runs
 from cran_opt.studies.contents import Entry
 from cran_opt.studies.experiments import Design
-from cran_opt.studies.page import PAGE, RUNS, Folder, Options
-from cran_opt.studies.runs import Runs
-from cran_opt.studies.sizes import Experiment, NotApplicableError
 from cran_opt.version import __version__
 
 MARKET_STUDIES = {"dk1", "denmark"}

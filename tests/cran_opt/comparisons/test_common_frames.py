@@ -6,7 +6,7 @@ import pytest
 
 import cran_opt as co
 from cran_opt import figures
-from cran_opt.figures import network
+from cran_opt.plots import sweep_curves as network
 from tests.cran_opt.runs.rigs import small, with_needs
 
 CAP, SPOT = "network.grid_cap_w", 0.15

@@ -12,7 +12,7 @@ from cran_opt.catalogue import BUILT_IN
 from cran_opt.policy_lookup import find_policies
 from cran_opt.runs import job as jobs
 from cran_opt.runs.replay import sampled_slots
-from cran_opt.studies.cache import RunCache
+from cran_opt.studies.common.cache import RunCache
 from cran_opt.usercode.importing import from_file
 from formulations.options import SolveOptions
 from formulations.registry import get_solver

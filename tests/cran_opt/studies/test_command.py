@@ -15,9 +15,11 @@ from matplotlib.text import Text
 import cran_opt as co
 from cran_opt import figures
 from cran_opt.cli.main import main
-from cran_opt.studies import experiments, page, sizes, tuning
+from cran_opt.studies import experiments, tuning
+from cran_opt.studies.common import experiment as sizes
+from cran_opt.studies.common import page
+from cran_opt.studies.common.experiment import Size
 from cran_opt.studies.contents import ENTRIES
-from cran_opt.studies.sizes import Size
 from cran_opt.sweeps import scheduling
 from formulations.search import links_reweighted
 from tests.helpers import ROOT

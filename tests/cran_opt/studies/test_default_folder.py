@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from cran_opt.cli.main import main
-from cran_opt.studies import sizes
+from cran_opt.studies.common import experiment as sizes
 from tests.cran_opt.sweeps.rigs import snapshot
 from tests.helpers import DATA
 

@@ -12,7 +12,7 @@ from scipy import stats
 import cran_opt as co
 from cran_opt import figures
 from cran_opt.catalogue import BUILT_IN
-from cran_opt.figures import network
+from cran_opt.plots import sweep_curves as network
 from cran_opt.plots.styles import policy_looks
 from cran_opt.stats import percent_of
 

@@ -13,7 +13,7 @@ import cran_opt as co
 from cran_opt.cli.main import main
 from cran_opt.policy_lookup import find_policies
 from cran_opt.runs.job import Job
-from cran_opt.studies.cache import RunCache
+from cran_opt.studies.common.cache import RunCache
 from formulations.options import SolveOptions
 from tests.cran_opt.runs.rigs import Wrapped, assert_same_tables, raising
 from tests.cran_opt.sweeps.rigs import SINR, TINY, assert_same_sweeps, moody, snapshot, tiny

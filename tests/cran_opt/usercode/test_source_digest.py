@@ -16,7 +16,7 @@ ROOT = Path(fingerprint.__file__).parents[2]
         ("cran_opt/files/array_files.py", True),
         ("cran_opt/files/channel_files.py", True),
         ("bandit/battery.py", True),
-        ("cran_opt/figures/batteries.py", False),
+        ("cran_opt/studies/battery_size.py", False),
     ],
 )
 def test_the_digest_follows_the_files_behind_a_run(file, is_behind_a_run, tmp_path, monkeypatch):

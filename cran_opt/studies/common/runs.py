@@ -11,8 +11,8 @@ from cran_opt.results.result import Result
 from cran_opt.runs.job import Job
 from cran_opt.scenarios.scenario import world_of
 from cran_opt.stats import RECORDED
-from cran_opt.studies.cache import RunCache
-from cran_opt.studies.sizes import Experiment, NotApplicableError, Variant
+from cran_opt.studies.common.cache import RunCache
+from cran_opt.studies.common.experiment import Experiment, NotApplicableError, Variant
 from formulations.search.links_reweighted import GAVE_UP
 
 

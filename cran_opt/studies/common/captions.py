@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from cran_opt.files.markup import share
 from cran_opt.stats import ESTIMATE
-from cran_opt.studies.runs import Runs
+from cran_opt.studies.common.runs import Runs
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

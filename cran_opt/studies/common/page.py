@@ -14,7 +14,7 @@ from cran_opt.files.atomic import replacing
 from cran_opt.files.folder import Format
 from cran_opt.files.markup import csv_text
 from cran_opt.files.text import read_bytes
-from cran_opt.studies.captions import PageSection
+from cran_opt.studies.common.captions import PageSection
 from cran_opt.studies.contents import ENTRIES, Entry
 from formulations.errors import InputError
 

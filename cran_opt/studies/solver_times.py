@@ -3,8 +3,8 @@
 from cran_opt.comparisons.solvers import compare
 from cran_opt.files.markup import markdown_table
 from cran_opt.plots.comparison_plot import plot_comparison
-from cran_opt.studies.captions import PageSection, code, counted, number
-from cran_opt.studies.runs import Runs
+from cran_opt.studies.common.captions import PageSection, code, counted, number
+from cran_opt.studies.common.runs import Runs
 
 
 def solvers(runs: Runs) -> PageSection:

@@ -6,13 +6,13 @@ panels as there are in a list. `policies` chooses among the table's, `labels` ma
 text in the legend, `bands=False` leaves out the intervals, and `style="ieee"` fits one column.
 """
 
-from cran_opt.figures.algorithms import one_frame, running_index
-from cran_opt.figures.batteries import battery_size, battery_week
-from cran_opt.figures.energy import energy_mix, market_study
-from cran_opt.figures.map import network_map
-from cran_opt.figures.network import channel_error, fronthaul, sinr_target, sleep_savings
-from cran_opt.figures.policies import cost_over_slots, cumulative_regret, daily_cycle, ranking
-from cran_opt.figures.settings import sensitivity
+from cran_opt.plots.network_map import network_map
+from cran_opt.plots.policy_costs import cost_over_slots, cumulative_regret, daily_cycle, ranking
+from cran_opt.plots.sweep_curves import channel_error, fronthaul, sinr_target, sleep_savings
+from cran_opt.studies.battery_size import battery_size, battery_week
+from cran_opt.studies.energy_mix import energy_mix, market_study
+from cran_opt.studies.one_frame import one_frame, running_index
+from cran_opt.studies.sensitivity import sensitivity
 
 __all__ = [
     "battery_size",
