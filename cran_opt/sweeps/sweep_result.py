@@ -2,7 +2,7 @@
 
 import html
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -110,7 +110,7 @@ class Sweep:
     @cached_property
     def arms(self) -> pd.DataFrame:
         """A row for each run, slot, RRH and package."""
-        return self._read_table("arms", tables.arms_table({}, 1, 0))
+        return self._read_table("arms", lambda: tables.arms_table({}, 1, 0))
 
     @cached_property
     def slots(self) -> pd.DataFrame:
@@ -270,12 +270,12 @@ class Sweep:
                 return name
         return policies[0] if policies else ""
 
-    def _read_table(self, name: str, empty: pd.DataFrame) -> pd.DataFrame:
+    def _read_table(self, name: str, empty: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         """One table of all the finished runs. If there are none, `empty` gives its columns."""
         finished = finished_runs(self._runs)
         if finished.empty:
             labels = finished[self._label_columns].reset_index(drop=True)
-            return pd.concat([labels, empty], axis=1)
+            return pd.concat([labels, empty()], axis=1)
         return self._store.read(name, finished["run"])
 
     def _headline(self) -> str:
