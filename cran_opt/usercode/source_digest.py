@@ -27,7 +27,7 @@ _NOT_PART_OF_A_RUN = (
     "cran_opt/gym.py",
     "cran_opt/saved.py",
     # These show tables that are finished.
-    "cran_opt/figures/",
+    "cran_opt/figures.py",
     "cran_opt/plots/",
     "cran_opt/stats.py",
 )
