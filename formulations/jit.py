@@ -1,4 +1,9 @@
-"""How the native solver and the link search are compiled and cached."""
+"""How the native solver, the link search and the fast checks are compiled and cached.
+
+A *kernel* is a function that numba compiles, and that only other compiled code calls. An *entry
+point* is a compiled function that Python calls. Only entry points are cached on disk, each with
+the machine code of all its kernels.
+"""
 
 import atexit
 import gc
@@ -25,6 +30,17 @@ from formulations.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_PACKAGE = Path(__file__).parent
+COMPILED_SOURCES = (
+    "jit.py",
+    "native/*.py",
+    "proof/compiled.py",
+    "search/links_bounds.py",
+    "search/links_frontier.py",
+    "search/links_tree.py",
+)
+"""The files that hold compiled code or its constants. An edit to any of them compiles all again."""
+
 # Sums may be reordered and fused, but NaN and infinity keep their meaning: the checks need them.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
 if hasattr(CPUTargetOptions, "_nrt"):  # a private option, which only saves time
@@ -36,36 +52,50 @@ _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_w
 
 def kernel(function: Function) -> Function:
     """Compile a function that only compiled code may call."""
+    _require_listed(function)
     return cast(Function, numba.njit(**_INTERNAL)(function))
 
 
 def inlined(function: Function) -> Function:
     """A kernel for inner loops. A real call would copy every array in its arguments' tuples."""
+    _require_listed(function)
     return cast(Function, numba.njit(forceinline=True, **_INTERNAL)(function))
 
 
-def spliced(function: Function) -> Function:
+def inlined_early(function: Function) -> Function:
     """A kernel that mostly calls others, and is pasted into its caller before compiling.
 
     numba optimises each function again with all that it calls, so deep calls compile slowly.
     """
+    _require_listed(function)
     return cast(Function, numba.njit(inline="always")(function))
 
 
 @cache
+def _compiled_files() -> list[Path]:
+    return sorted(file for pattern in COMPILED_SOURCES for file in _PACKAGE.glob(pattern))
+
+
+def _require_listed(function: Callable[..., Any]) -> None:
+    """Refuse compiled code in an unlisted file, since edits there would never take effect."""
+    file = Path(function.__globals__["__file__"])
+    if file not in _compiled_files():
+        raise RuntimeError(f"{file} has compiled code. Add it to COMPILED_SOURCES in {__file__}.")
+
+
+@cache
 def _source_digest() -> str:
-    """Of this file, and of every file in the package that imports it."""
-    sources = (file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))
-    compiled = [source for source in sources if b"from formulations.jit import" in source]
-    return hashlib.sha256(b"".join(compiled)).hexdigest()
+    return hashlib.sha256(b"".join(file.read_bytes() for file in _compiled_files())).hexdigest()
 
 
 def entry_point(
     written: int = 0, brief: bool = False
 ) -> Callable[[Callable[..., Any]], "EntryPoint"]:
-    """If only the first few arguments are `written`, the others may be read-only arrays.
+    """Make a function an entry point.
 
-    A `brief` one keeps the GIL, since getting it back would take longer than its work.
+    If it writes only to its first few arguments, give their number as `written`, and the others
+    may then be read-only arrays. A `brief` one keeps Python's global interpreter lock, since
+    getting that back would take longer than its work.
     """
     return partial(EntryPoint, written=written, brief=brief)
 
@@ -82,8 +112,11 @@ class EntryPoint:
     """
 
     def __init__(self, function: Callable[..., Any], written: int, brief: bool) -> None:
+        _require_listed(function)
         self._name = f"{function.__module__}:{function.__name__}"
-        self._written, self._loading, self._ready = written, threading.Lock(), False
+        self._written = written
+        self._loading = threading.Lock()
+        self._ready = False
         function.__qualname__ += f"_{_source_digest()[:16]}"
         cached = numba.njit(**_ENTRY, nogil=not brief)
         self._cache_root = _CONFIG.CACHE_DIR
@@ -104,9 +137,10 @@ class EntryPoint:
             )
         if not self._ready:
             types = list(map(numba.typeof, arguments))
-            for place in range(self._written or len(types), len(types)):
-                if isinstance(types[place], numba.types.Array):
-                    types[place] = types[place].copy(readonly=True)
+            if self._written > 0:
+                for place in range(self._written, len(types)):
+                    if isinstance(types[place], numba.types.Array):
+                        types[place] = types[place].copy(readonly=True)
             self._load(tuple(types))
             self._compiled.disable_compile()
             self._ready = True
@@ -116,23 +150,24 @@ class EntryPoint:
         with self._loading, self._one_process_at_a_time():
             if self._compiled.overloads or self._loaded(signature):
                 return
-            complaint = self._compile_in_a_child(signature)
+            last_error = self._compile_in_a_child(signature)
             if not self._loaded(signature):
                 raise InputError(
                     f"Cannot compile the solver into {self._compiled.stats.cache_path} "
-                    f"({complaint}). Set NUMBA_CACHE_DIR to a writable folder with free space."
+                    f"({last_error}). Set NUMBA_CACHE_DIR to a writable folder with free space."
                 )
 
     def _loaded(self, signature: tuple[Any, ...]) -> bool:
+        """Load the machine code from the cache, if it is there. This never compiles."""
         with (
             suppress(_NotCachedError),
-            event.install_listener("numba:compile", _Veto(self._compiled)),
+            event.install_listener("numba:compile", _StopCompiling(self._compiled)),
         ):
             self._compiled.compile(signature)
         return bool(self._compiled.overloads)
 
     def _compile_in_a_child(self, signature: tuple[Any, ...]) -> str:
-        """Returns the child's last words."""
+        """Fill the cache from a child process. Return the last line of its errors, if any."""
         _announce()
         paths = {"PYTHONPATH": os.pathsep.join(sys.path), "NUMBA_CACHE_DIR": self._cache_root}
         child = subprocess.run(
@@ -177,7 +212,7 @@ class _NotCachedError(Exception):
     pass
 
 
-class _Veto(event.Listener):
+class _StopCompiling(event.Listener):
     """Stops numba where it has found nothing in its cache, and would compile this function."""
 
     def __init__(self, compiled: Any) -> None:

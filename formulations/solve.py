@@ -125,7 +125,7 @@ class Subproblem:
         return self._choose_links(case, link_mode, gap, self._options.max_nodes)
 
     def _choose_sleeping_rrhs(self, case: Case, gap: float) -> Solution:
-        """Search the sets of RRHs that stay awake. Each set is solved as a case without sleep."""
+        """LinkSearch the sets of RRHs that stay awake. Each set is solved as a case without sleep."""
         from formulations.search.sleep_exact import SleepSearch
         from formulations.search.sleep_group_sparse import solve_group_sparse
 
@@ -171,13 +171,13 @@ class Subproblem:
         return solution
 
     def _solve_exact(self, case: Case, gap: float, max_nodes: int, cutoff: float) -> Solution:
-        """Search the link sets by branch and bound."""
-        from formulations.search.links_exact import Search
+        """LinkSearch the link sets by branch and bound."""
+        from formulations.search.links_exact import LinkSearch
         from formulations.search.links_frontier import Frontier
 
         if self._frontier is None or not self._frontier.holds_for(case):
             self._frontier = Frontier(case)
-        search = Search(case, self._options.solver, self._frontier, gap, max_nodes)
+        search = LinkSearch(case, self._options.solver, self._frontier, gap, max_nodes)
         answer, bound = search.run(cutoff)
         audit = audit_for(self._options.traits)
         solution = verdict(case, answer, bound, gap, fronthaul=True, audit=audit)

@@ -70,8 +70,9 @@ def translate(
     ours[dialect.limit] = int(max_iterations or dialect.max_iterations)
     if dialect.others is not None:
         known = [*ours, *dialect.others]
-        for name in sorted(own.keys() - known):
-            raise InputError(f"{solver} has no option {name!r}. {suggest(name, known)}")
+        for name in sorted(own):
+            if name not in known:
+                raise InputError(f"{solver} has no option {name!r}. {suggest(name, known)}")
     if dialect.group is None:
         return {**ours, **own}
     nested = own.get(dialect.group, {})
@@ -139,15 +140,15 @@ class Backend:
         return replace(self, options=rescaled(self.name, self.options, 0.01))
 
     def run(self, problem: cp.Problem, compile_once: bool = True) -> tuple[bool, str]:
-        """Solve. Returns whether the variables now hold numbers, and the solver's complaint.
+        """Solve. Returns whether the variables now hold numbers, and the solver's solver_message.
 
         `Problem.solve` would hide the solver's own status, and with it a Ctrl-C.
         """
-        solved, complaint = self._run(problem, compile_once, self.options)
-        if self.name == "cvxopt" and cp.SOLVER_ERROR in complaint:
+        solved, solver_message = self._run(problem, compile_once, self.options)
+        if self.name == "cvxopt" and cp.SOLVER_ERROR in solver_message:
             # It gives no numbers at all if it stalls just short of its tolerance.
             return self._run(problem, compile_once, rescaled(self.name, self.options, 100))
-        return solved, complaint
+        return solved, solver_message
 
     def _run(
         self, problem: cp.Problem, compile_once: bool, given: dict[str, Any]

@@ -65,7 +65,8 @@ class Blocks:
         values = {**self.scaled.supply(penalty), **rows}
         families = {"signal": "sinr", "interference": "sinr", "rows": "rows"}
         values |= {name: rows[name] * scale[family][:, None] for name, family in families.items()}
-        values |= {f"{family}_give": row * (penalty > 0) for family, row in scale.items()}
+        for family, row in scale.items():  # how far a unit of slack eases each row
+            values[f"{family}_give"] = row if penalty > 0 else np.zeros_like(row)
         values["noise"], values["bound"] = scale["sinr"], scale["rows"] * self.scaled.bounds
         return values
 

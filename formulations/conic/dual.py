@@ -8,11 +8,11 @@ import cvxpy as cp
 import numpy as np
 
 from formulations.arrays import Floats
-from formulations.conic.parametrised import Program, Shapes, Values
+from formulations.conic.parametrised import ParametrisedProgram, Shapes, Values
 from formulations.conic.supply import supply_dual
 
 
-class DualProgram(Program):
+class DualProgram(ParametrisedProgram):
     """Maximise the lower bound, subject to `A ⪰ 0` and `A − λ_i (1 + 1/γ_i) h_i h_iᴴ ⪰ 0`."""
 
     def __init__(self, shapes: Shapes, sizes: tuple[int, ...]) -> None:

@@ -15,7 +15,7 @@ GAP_PER_TOLERANCE = 90
 """Work stops at a proven gap of this many times the tolerance: just under 1e-6 by default."""
 
 
-class Best:
+class Incumbent:
     """The best beams and the highest checked bound that a solve has met so far."""
 
     def __init__(self, scaled: Scaled, tolerance: float) -> None:
@@ -38,10 +38,15 @@ class Best:
         return found
 
     def offer_dual(self, dual: DualPoint) -> None:
-        """Mend a dual point, and keep it if it proves the most."""
+        """Repair a dual point, and keep it if it proves the most."""
         case = self.scaled.case
-        point = repair(case, self.scaled.links, dual) if self.scaled.weights is None else None
-        if point and (bound := certificate.dual_value(case, point)) > self.bound:
+        if self.scaled.weights is not None:  # the objective is not the cost, so it proves nothing
+            return
+        point = repair(case, self.scaled.links, dual)
+        if point is None:
+            return
+        bound = certificate.dual_value(case, point)
+        if bound > self.bound:
             self.dual, self.bound = point, bound
 
     def within(self, violation: float) -> bool:
@@ -79,14 +84,15 @@ def real_beams(
     that good, and is kept unless it breaks a limit by more.
     """
     case = scaled.case
-    beams, energy_beams = scaled.beams(beams * scaled.linked), scaled.beams(energy_beams)
+    beams = scaled.beams(np.where(scaled.linked, beams, 0))
+    energy_beams = scaled.beams(energy_beams)
     found = audit.audit(case, beams, energy_beams, fronthaul=False)
     gain = _gain_needed(case, np.concatenate([beams, energy_beams]), found)
     if 1 < gain < 1.1:
-        louder = beams * np.sqrt(gain), energy_beams * np.sqrt(gain)
-        checked = audit.audit(case, *louder, fronthaul=False)
+        scaled_up = beams * np.sqrt(gain), energy_beams * np.sqrt(gain)
+        checked = audit.audit(case, *scaled_up, fronthaul=False)
         if checked.violation < found.violation:
-            return *louder, checked
+            return *scaled_up, checked
     return beams, energy_beams, found
 
 

@@ -38,7 +38,7 @@ def seconds_compiling() -> float:
     return COMPILING.seconds
 
 
-class Program:
+class ParametrisedProgram:
     """A subclass builds `problem` from `data`, and names its constraints in `families`."""
 
     problem: cp.Problem
@@ -58,7 +58,7 @@ class Program:
         return {name: np.ravel(each.dual_value) for name, each in self.families.items()}
 
 
-P = TypeVar("P", bound=Program)
+P = TypeVar("P", bound=ParametrisedProgram)
 
 
 def shapes_of(values: Values) -> Shapes:

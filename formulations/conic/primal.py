@@ -9,7 +9,7 @@ import numpy as np
 
 from formulations.arrays import Floats
 from formulations.conic.blocks import Covariances
-from formulations.conic.parametrised import Program, Shapes
+from formulations.conic.parametrised import ParametrisedProgram, Shapes
 from formulations.conic.supply import Supply
 
 
@@ -70,7 +70,7 @@ def supply_constraints(x: Supply) -> dict[str, cp.Constraint]:
     return families | ({"flows": flow_limits(x)} if "flow_room" in x.data else {})
 
 
-class PrimalProgram(Program):
+class PrimalProgram(ParametrisedProgram):
     """Minimise the cost over the blocks, subject to each family that the case has."""
 
     def __init__(self, shapes: Shapes, sizes: tuple[int, ...]) -> None:

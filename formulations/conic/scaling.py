@@ -12,7 +12,7 @@ from formulations.problem.channel_span import antenna_bases, in_bases
 from formulations.problem.families import largest_entry, powers_alone, stack_of
 from formulations.problem.interface import DualPoint, LinkWeights
 
-_DEAREST_SLACK = 100.0  # in the objective's unit; a higher penalty lowers the prices instead
+_HIGHEST_SLACK_PRICE = 100.0  # in the objective's unit; a higher penalty lowers the prices instead
 
 
 class Scaled:
@@ -56,8 +56,8 @@ class Scaled:
         return np.concatenate(parts, axis=1) * np.sqrt(self.unit_w)
 
     def money(self, penalty: float = 0.0) -> float:
-        """The objective's unit, where missing a constraint wholly costs `penalty`."""
-        return max(self.case.price_spot.max() * self.unit_w, penalty / _DEAREST_SLACK)
+        """The objective's unit, where missing a constraint entirely costs `penalty`."""
+        return max(self.case.price_spot.max() * self.unit_w, penalty / _HIGHEST_SLACK_PRICE)
 
     def supply(self, penalty: float = 0.0) -> Values:
         """The RRHs' side of the problem."""

@@ -8,7 +8,7 @@ A beam `w` is the column `(Re w, Im w)` of the variable.
 
 Solve with a solver that has only second-order cones, by moving the tangents to the last beams.
 
-That is a local method. It stops when a mended dual point proves its beams, or proves the case
+That is a local method. It stops when a repaired dual point proves its beams, or proves the case
 infeasible, or when nothing improves any more. Slack at a rising price makes any start a valid one.
 """
 
@@ -21,8 +21,8 @@ from formulations.arrays import Complexes, Floats
 from formulations.conic import primal
 from formulations.conic.backend import Backend
 from formulations.conic.blocks import whitener
-from formulations.conic.incumbent import Best, proving_penalty
-from formulations.conic.parametrised import Program, Shapes, Values, compiled
+from formulations.conic.incumbent import Incumbent, proving_penalty
+from formulations.conic.parametrised import ParametrisedProgram, Shapes, Values, compiled
 from formulations.conic.scaling import Scaled
 from formulations.conic.supply import Supply
 from formulations.problem.interface import Answer
@@ -93,7 +93,7 @@ class ConeData:
         }
 
 
-class ConeProgram(Program):
+class ConeProgram(ParametrisedProgram):
     """One round. `sizes` has the number of beams, each RRH's width, and each `F⁺`'s rank."""
 
     def __init__(self, shapes: Shapes, sizes: tuple[int, ...]) -> None:
@@ -216,7 +216,7 @@ _NO_SLACK = 1e-7
 
 def solve_iterated(backend: Backend, scaled: Scaled) -> Answer:
     """The best beams and the best dual point of all rounds."""
-    data, best = ConeData(scaled), Best(scaled, backend.tolerance)
+    data, best = ConeData(scaled), Incumbent(scaled, backend.tolerance)
     penalty, beams = _lowest_penalty(scaled), _start(data)
     values = data.values() | scaled.supply(penalty) | data.tangents(beams)
     program = compiled(ConeProgram, backend.name, values, data.sizes)
@@ -225,9 +225,9 @@ def solve_iterated(backend: Backend, scaled: Scaled) -> Answer:
     caller, last_objective, streak, idle = backend, np.inf, 0, 0
 
     for number in range(1, MAX_ROUNDS + 1):
-        solved, complaint = caller.run(program.problem, program.compile_once)
+        solved, solver_message = caller.run(program.problem, program.compile_once)
         if not solved:
-            return best.answer(complaint)
+            return best.answer(solver_message)
         previous, beams = beams, program.solved_beams() * data.usable
         found = best.offer_beams(*np.split(beams, [len(scaled.channel)]))
         short = not found.passed and program.slack_used() > _NO_SLACK
@@ -238,12 +238,12 @@ def solve_iterated(backend: Backend, scaled: Scaled) -> Answer:
         done = data.exact and not short
         stuck = idle >= _PATIENCE or number == MAX_ROUNDS
 
-        # Mending costs as much as a round, so it waits until a proof is in reach.
+        # Repairing costs as much as a round, so it waits until a proof is in reach.
         in_reach = abs(progress) < 0.3 * best.gap * found.scale and number % 2 == 0
         if done or stuck or short or in_reach:
             best.offer_dual(scaled.dual_point(program.multipliers(), penalty))
         if done or best.proven:
-            return best.answer(complaint)
+            return best.answer(solver_message)
         if stuck:
             break
 
@@ -255,7 +255,7 @@ def solve_iterated(backend: Backend, scaled: Scaled) -> Answer:
         # Momentum, dropped whenever the objective rises.
         streak = streak + 1 if 0 < progress < np.inf else 0
         program.fill(data.tangents(beams + streak / (streak + 3) * (beams - previous)))
-    return best.answer(complaint or f"the cone programs were given up after {number} rounds")
+    return best.answer(solver_message or f"the cone programs were given up after {number} rounds")
 
 
 def _lowest_penalty(scaled: Scaled) -> float:

@@ -56,10 +56,10 @@ def supply_dual(
 ) -> tuple[cp.Expression, list[cp.Constraint]]:
     """The supply side's part of the lower bound, and the limits on its multipliers."""
     limit, balance, cap = unknowns["limit"], unknowns["balance"], cp.sum(unknowns["cap"])
-    dearest = cp.multiply(data["amplifier"], balance) + cp.multiply(data["limit_row"], limit)
+    added_price = cp.multiply(data["amplifier"], balance) + cp.multiply(data["limit_row"], limit)
     bound = -cp.sum(limit) - data["spare"] @ balance - data["room"] * cap
     ranges = [
-        unknowns["radiated"] <= data["price_of_power"] + dearest,
+        unknowns["radiated"] <= data["price_of_power"] + added_price,
         cp.multiply(data["balance_row"], balance) <= data["price_of_spot"] + data["cap_row"] * cap,
         data["cap_give"] * cap <= data["price_of_slack"],
     ]

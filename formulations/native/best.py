@@ -16,10 +16,12 @@ from formulations.native.workspace import padded, zeros
 
 
 class Best(NamedTuple):
+    """The best lower and upper bound of one solve, and the points that give them."""
+
     y: Floats
     beams: Complexes  # on the reduced antennas
     flow_w: Floats
-    figures: Floats  # by the names below
+    scalars: Floats  # by the names below
     power: Floats  # beams × N: each beam's power at each RRH, at the last iterate
     shapes: Complexes  # z_j at the last iterate, on the reduced antennas
 
@@ -44,8 +46,8 @@ def make_best(cursor: Ints, program: Program) -> Best:
 def keep_bound(program: Program, y: Floats, best: Best) -> float:
     """Keep a checked dual point if it proves more. Return its own bound."""
     bound = dual_value(program, y)
-    if bound > best.figures[BOUND]:
-        best.figures[BOUND] = bound
+    if bound > best.scalars[BOUND]:
+        best.scalars[BOUND] = bound
         for row in range(len(y)):
             best.y[row] = y[row]
     return bound
@@ -84,9 +86,8 @@ def _stretch(program: Program, used: Floats) -> float:
             stretch = max(stretch, program.objective[row] / -used[row])
     for row in range(len(used)):
         limit = -program.objective[row]
-        if not is_balance(program, row) and not stretch * used[row] <= limit + ROUNDING * abs(
-            limit
-        ):
+        within_limit = stretch * used[row] <= limit + ROUNDING * abs(limit)
+        if not (within_limit or is_balance(program, row)):
             return np.nan
     return stretch
 
@@ -96,8 +97,8 @@ def keep_beams(program: Program, point: Point, system: System, best: Best) -> No
     """Scale the measured beams to meet the demands, and keep them if they fit and cost less."""
     stretch = _stretch(program, system.used)
     cost, scale = bill(program, point, best.power, stretch, system.values)
-    if stretch >= 0 and cost < best.figures[COST]:
-        best.figures[COST], best.figures[SCALE] = cost, scale
+    if stretch >= 0 and cost < best.scalars[COST]:
+        best.scalars[COST], best.scalars[SCALE] = cost, scale
         for f in range(len(best.flow_w)):
             best.flow_w[f] = watts(program, point, f)
         for j in range(len(program.base)):

@@ -9,8 +9,8 @@ scaled channel, or an eigenvector of a user's matrix), then the identity on each
 An *entry* says that a row adds to a feature, with a weight for each beam j. A row's terms in
 `P_n` are the same for every beam, and are kept apart as `per_watt`.
 
-Beam j is *anchored* at column j. Information terminals come first, then every column that enters
-with a minus sign: each of those anchors an energy beam.
+Column j is beam j's *own* column: the one that it is aimed at. The information terminals' columns
+come first. Then come all columns that enter with a minus sign, each with an energy beam.
 """
 
 from typing import NamedTuple
@@ -50,6 +50,8 @@ class Inputs(NamedTuple):
 
 
 class Program(NamedTuple):
+    """The arrays that this file's docstring describes."""
+
     columns: Complexes  # T × reduced antennas
     conjugates: Complexes  # its conjugate transpose
     first: Ints  # where each RRH's reduced antennas start, and the end
@@ -65,7 +67,7 @@ class Program(NamedTuple):
     objective: Floats
     constant: float
     first_price: int  # the row of ν'_1; ρ and τ follow
-    weighted: bool
+    weighted: bool  # whether this is a reweighted round
 
 
 @kernel
@@ -74,10 +76,13 @@ def build_program(cursor: Ints, inputs: Inputs) -> tuple[Program, Complexes]:
     count, terminals, rrhs = len(inputs.columns), len(inputs.sinr), len(inputs.antennas)
     beams = terminals
     for t in range(count):
-        beams += inputs.column_weight[t] < 0
+        if inputs.column_weight[t] < 0:
+            beams += 1
     weighted = inputs.load.shape[1] > 0
     first_price = len(inputs.demand)
-    entries, rows = count + (2 + weighted) * rrhs, first_price + (2 + weighted) * rrhs + 1
+    rows_per_rrh = 3 if weighted else 2  # ν', ρ and perhaps the fronthaul
+    entries = count + rows_per_rrh * rrhs
+    rows = first_price + rows_per_rrh * rrhs + 1
 
     columns, basis, first = reduce_antennas(cursor, inputs.columns, inputs.antennas)
     program = Program(
@@ -121,7 +126,8 @@ def fill_rrh(program: Program, inputs: Inputs, n: int, entry: int) -> int:
     feature = len(program.columns) + n
     if not program.weighted:
         return entry
-    row, limited = len(program.objective) - len(inputs.antennas) + n, inputs.fronthaul[n] < np.inf
+    row = len(program.objective) - len(inputs.antennas) + n
+    limited = inputs.fronthaul[n] < np.inf
     program.objective[row] = -inputs.fronthaul[n] if limited else -1.0
     add_entry(program, entry, row, feature, 0.0)
     for i in range(len(program.sinr)):

@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
-from formulations.jit import entry_point, kernel, spliced
+from formulations.jit import entry_point, inlined_early, kernel
 from formulations.native import factors as factoring
 from formulations.native import supply
 from formulations.native.best import BOUND, COST, SCALE, make_best
 from formulations.native.dual_program import Inputs, Program, build_program
-from formulations.native.interior import Goal, Work, solve_links
+from formulations.native.interior import StoppingRule, Work, solve_links
 from formulations.native.iterate import make_point, make_system
 from formulations.native.vectors import combine
 from formulations.native.workspace import cursor_of
 from formulations.search import links_tree as search
-from formulations.search.links_bounds import Fronthaul, Gains, choose_contested
+from formulations.search.links_bounds import Fronthaul, Gains, find_overloaded, is_linked
 
 
 class Outputs(NamedTuple):
@@ -47,7 +47,7 @@ def _write_beams(
             start += antennas[n]
 
 
-@spliced
+@inlined_early
 def _tabulate_gains(program: Program, work: Work, gains: Gains, most: float) -> None:
     """`gain_i = γ_i s_i` on each pattern's antennas, at the best dual point."""
     factors, y, rrhs = work.factors, work.best.y, len(gains.power)
@@ -56,13 +56,12 @@ def _tabulate_gains(program: Program, work: Work, gains: Gains, most: float) -> 
     start = factors.start[0]
     for pattern in range(gains.table.shape[1]):
         for n in range(rrhs):
-            linked = True
-            for place in range(len(gains.contested)):
-                linked &= gains.contested[place] != n or pattern >> place & 1 == 1
-            start[n + 1] = start[n] + linked * (program.first[n + 1] - program.first[n])
+            start[n + 1] = start[n]
+            if is_linked(gains, pattern, n):
+                start[n + 1] += program.first[n + 1] - program.first[n]
         definite = factoring.factorise_group(program, factors, 0)
         for i in range(len(program.sinr)):
-            margin = factoring.margin(program, i, factoring.anchor_gain(program, factors, 0, i), y)
+            margin = factoring.margin(program, i, factoring.own_gain(program, factors, 0, i), y)
             gain = program.sinr[i] * margin
             gains.table[i, pattern] = min(gain, most) if definite and gain > 0 else 0.0
     for n in range(rrhs):
@@ -71,54 +70,59 @@ def _tabulate_gains(program: Program, work: Work, gains: Gains, most: float) -> 
 
 
 @kernel
-def _goal_for_node(goal: Goal, tree: search.Tree, fits: bool) -> Goal:
+def _stop_for_node(stop: StoppingRule, tree: search.Tree, fits: bool) -> StoppingRule:
     """A node stops at the search's cutoff. One that does not fit need only give a fair bound."""
-    cutoff = tree.figures[search.CUTOFF]
-    rough = max(goal.tolerance, min(tree.figures[search.GAP], 1e-4))
+    cutoff = tree.scalars[search.CUTOFF]
+    rough = max(stop.tolerance, min(tree.scalars[search.GAP], 1e-4))
     if fits:
-        return Goal(goal.tolerance, goal.acceptable, cutoff, goal.max_iterations)
-    return Goal(rough, max(rough, 1e-3), cutoff, goal.max_iterations)
+        return StoppingRule(stop.tolerance, stop.acceptable, cutoff, stop.max_iterations)
+    return StoppingRule(rough, max(rough, 1e-3), cutoff, stop.max_iterations)
 
 
-@spliced
+@inlined_early
 def _run(
     inputs: Inputs,
     program: Program,
     basis: Complexes,
     work: Work,
     links: Bools,
-    goal: Goal,
+    stop: StoppingRule,
     out: Outputs,
     tree: search.Tree,
     fronthaul: Fronthaul,
     gains: Gains,
     solves: int,
 ) -> int:
-    """Solve `links` if the tree is empty. Otherwise search for at most so many `solves`."""
-    searching, figures, y = len(tree.bound) > 0, work.best.figures, work.best.y
+    """Solve `links` if the tree is empty. Otherwise search, for at most so many `solves`.
+
+    Return what the search needs next: `SOLVE`, `NEEDS_ROOM`, or nothing, which is `FINISHED`.
+    """
+    searching = len(tree.bound) > 0
+    scalars, y = work.best.scalars, work.best.y
     for _ in range(solves):
-        fits, aim = True, goal
+        fits = True
+        node_stop = stop
         if searching:
-            order = search.next_links(tree, links)
-            if order != search.SOLVE:
-                return order
-            fits = not choose_contested(fronthaul, links, gains)
-            aim = _goal_for_node(goal, tree, fits)
-        iterations, handovers = solve_links(program, work, links, aim)
+            next_action = search.next_links(tree, links)
+            if next_action != search.SOLVE:
+                return next_action
+            fits = not find_overloaded(fronthaul, links, gains)
+            node_stop = _stop_for_node(stop, tree, fits)
+        iterations, handovers = solve_links(program, work, links, node_stop)
         out.counts[ITERATIONS] += iterations
         out.counts[HANDOVERS] += handovers
         multipliers = work.step.y[: len(out.multipliers)]  # free until the next solve
         supply.write_dual(program, inputs, y, multipliers, out.slope)
-        bound = figures[BOUND]
-        cost = figures[COST] if bound <= aim.cutoff else np.inf
+        bound = scalars[BOUND]
+        cost = scalars[COST] if bound <= node_stop.cutoff else np.inf
 
-        chosen = not searching
-        if not fits and bound <= aim.cutoff:
-            _tabulate_gains(program, work, gains, 2 * (goal.cutoff - bound))
+        is_best = not searching
+        if not fits and bound <= node_stop.cutoff:
+            _tabulate_gains(program, work, gains, 2 * (stop.cutoff - bound))
             search.record_branch(tree, fronthaul, gains, bound, out.slope)
         elif searching:
-            chosen = search.record_leaf(tree, bound, out.slope, cost, figures[SCALE])
-        if chosen:
+            is_best = search.record_leaf(tree, bound, out.slope, cost, scalars[SCALE])
+        if is_best:
             for row in range(len(multipliers)):
                 out.multipliers[row] = multipliers[row]
             if cost < np.inf:
@@ -134,7 +138,7 @@ def _run(
 def drive(
     inputs: Inputs,
     links: Bools,
-    goal: Goal,
+    stop: StoppingRule,
     groups: int,
     solves: int,
     block: Ints,
@@ -152,4 +156,4 @@ def drive(
     point, step = make_point(cursor, program), make_point(cursor, program)
     system, best = make_system(cursor, program), make_best(cursor, program)
     work = Work(factors, point, step, system, best, warm)
-    return _run(inputs, program, basis, work, links, goal, out, tree, fronthaul, gains, solves)
+    return _run(inputs, program, basis, work, links, stop, out, tree, fronthaul, gains, solves)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats, Ints
-from formulations.jit import inlined, kernel, spliced
+from formulations.jit import inlined, inlined_early, kernel
 from formulations.native.dual_program import Program, to_features
 from formulations.native.vectors import (
     LANES,
@@ -80,8 +80,9 @@ def form_groups(program: Program, factors: Factors, links: Bools) -> None:
         start = factors.start[groups]
         start[0] = len(program.columns)
         for n in range(rrhs):
-            linked = j >= terminals or links[n, j]
-            start[n + 1] = start[n] + linked * (program.first[n + 1] - program.first[n])
+            start[n + 1] = start[n]
+            if j >= terminals or links[n, j]:
+                start[n + 1] += program.first[n + 1] - program.first[n]
         factors.group[j] = groups
         for g in range(groups):
             # In a reweighted round each information beam has its own Q.
@@ -172,10 +173,13 @@ def factorise_group(program: Program, factors: Factors, g: int) -> bool:
     size, swamped = start[-1] - count, False
     for n in range(len(start) - 1):
         for k in range(start[n + 1] - start[n]):
-            a, price = program.first[n] + k, factors.watt_price[count + n]
-            factors.antenna[start[n] - count + k], factors.diagonal[start[n] - count + k] = a, price
+            a = program.first[n] + k
+            price = factors.watt_price[count + n]
+            factors.antenna[start[n] - count + k] = a
+            factors.diagonal[start[n] - count + k] = price
             swamped |= abs(factors.coupling[a, a].real) > SWAMPED * price
-    if not (_rotate_in(factors, program.columns, size) if swamped else _cholesky(factors, size)):
+    definite = _rotate_in(factors, program.columns, size) if swamped else _cholesky(factors, size)
+    if not definite:
         return False
 
     upper, whitened = factors.upper, factors.whitened[g]
@@ -195,7 +199,7 @@ def factorise_group(program: Program, factors: Factors, g: int) -> bool:
 
 
 @inlined
-def anchor_gain(program: Program, factors: Factors, g: int, j: int) -> float:
+def own_gain(program: Program, factors: Factors, g: int, j: int) -> float:
     """`c_jᴴ A_S⁻¹ c_j` on a factorised group's antennas."""
     gain = 0.0
     for k in range(factors.start[g, -1] - len(program.columns)):
@@ -205,11 +209,11 @@ def anchor_gain(program: Program, factors: Factors, g: int, j: int) -> float:
 
 @inlined
 def margin(program: Program, j: int, gain: float, y: Floats) -> float:
-    """`s_j`, from the anchor's gain."""
+    """`s_j`, from the gain of beam j's own column."""
     return 1 / gain - (y[j] * (1 + 1 / program.sinr[j]) if j < len(program.sinr) else 0.0)
 
 
-@spliced
+@inlined_early
 def factorise(program: Program, factors: Factors, y: Floats) -> bool:
     """Factorise every group and find the margins. False if some `A_S` is not definite."""
     if len(factors.group):
@@ -221,7 +225,7 @@ def factorise(program: Program, factors: Factors, y: Floats) -> bool:
             return False
         g += 1
     for j in range(len(factors.group)):
-        factors.gain[j] = anchor_gain(program, factors, factors.group[j], j)
+        factors.gain[j] = own_gain(program, factors, factors.group[j], j)
         factors.margin[j] = margin(program, j, factors.gain[j], y)
     return True
 

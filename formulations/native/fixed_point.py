@@ -4,7 +4,7 @@ It is only tried. Its `λ` is a dual point and its beams are measured like any i
 does not apply the gap stays open, and the interior-point method goes on.
 """
 
-from formulations.jit import kernel, spliced
+from formulations.jit import inlined_early, kernel
 from formulations.native import supply
 from formulations.native.dual_program import Program
 from formulations.native.factors import Factors, factorise
@@ -22,7 +22,7 @@ def applies(program: Program) -> bool:
     return plain and 0 < len(program.sinr) == program.first_price
 
 
-@spliced
+@inlined_early
 def uplink(program: Program, factors: Factors, point: Point, tolerance: float) -> bool:
     """Repeat `λ_i = γ_i / (h_iᴴ (A − λ_i h_i h_iᴴ)⁻¹ h_i)`, which rises. True if it settles."""
     y, sinr, last = point.y, program.sinr, 0.0

@@ -81,6 +81,6 @@ def finish_step(program: Program, point: Point, step: Point, system: System) -> 
     """From the step in ν', those in the two slacks."""
     for f in range(len(program.flows)):
         below, above, rising_w, falling_w = _terms(program, point, system, f)
-        pair, dearer = _pair(program, point, f), drawn(program, f, step.y)
-        step.slack[pair] = (rising_w - falling_w + above * dearer) / (below + above)
-        step.slack[pair + 1] = (rising_w - falling_w - below * dearer) / (below + above)
+        pair, price_change = _pair(program, point, f), drawn(program, f, step.y)
+        step.slack[pair] = (rising_w - falling_w + above * price_change) / (below + above)
+        step.slack[pair + 1] = (rising_w - falling_w - below * price_change) / (below + above)

@@ -1,11 +1,20 @@
-"""The interior-point loop for one link set: predictor, corrector, and a checked step."""
+"""The interior-point loop for one link set. Read it from `solve_links`, at the end, upwards.
+
+The variables come in *pairs* of a primal value and a dual slack, which `iterate.py` lists. Both
+stay positive, and their product is 0 at the optimum. Each iteration aims every product at a smaller
+*target*, by Mehrotra's method: a predictor step aims at 0, its progress sets the target, and a
+corrector step aims there.
+
+Every iterate's dual point is feasible, so it proves a lower bound. Its beams, scaled to meet the
+demands, may give an upper bound. `best.py` keeps the best of each, until they meet.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from formulations.arrays import Bools, Floats
-from formulations.jit import kernel, spliced
+from formulations.jit import inlined_early, kernel
 from formulations.native import fixed_point
 from formulations.native.best import BOUND, COST, SCALE, Best, keep_beams, keep_bound, measure
 from formulations.native.dual_program import Program
@@ -22,35 +31,38 @@ from formulations.native.start import save, start_at_prices, start_inside
 from formulations.native.vectors import times
 
 
-class Goal(NamedTuple):
+class StoppingRule(NamedTuple):
     """When a solve may stop."""
 
     tolerance: float  # the gap to aim for
-    acceptable: float  # a gap that needs no careful second pass
+    acceptable: float  # a gap that needs no second pass with short steps
     cutoff: float  # stop once the bound is above this
     max_iterations: int  # over both passes
 
 
-class Pace(NamedTuple):
-    """How boldly a pass steps."""
+class StepRule(NamedTuple):
+    """How far each step of a pass goes, and when the pass gives up."""
 
     least_centring: float  # σ, the target as a share of the mean product
     shortest_fraction: float  # of the way to the boundary, after a predictor that went nowhere
     longest_fraction: float  # and after one that went all the way
     trust: float  # in the predictor's second-order terms, over its squared length
-    patience: int  # very short steps before giving up
-    iterations: int
+    most_tiny_steps: int  # of less than 1% of the Newton step
+    most_iterations: int
     waits: bool  # lowers the target only once feasible beams have caught up with it
 
 
-BOLD = Pace(1e-4, 0.95, 0.999, 100.0, 8, 40, False)
-CAREFUL = Pace(0.2, 0.8, 0.9, 1.0, 300, 2**31, True)
+LONG_STEPS = StepRule(1e-4, 0.95, 0.999, 100.0, 8, 40, False)
+SHORT_STEPS = StepRule(0.2, 0.8, 0.9, 1.0, 300, 2**31, True)
 
-_TEXTBOOK, _BOLDLY, _CAREFULLY = range(3)
+_FIXED_POINT, _LONG_STEP, _SHORT_STEP = range(3)
+"""The passes, in the order in which they are tried."""
 _WARM_GAP = 3e-3  # a later iterate is too near the boundary to start from with other links
 
 
 class Work(NamedTuple):
+    """All the arrays that a solve writes to."""
+
     factors: Factors
     point: Point
     step: Point
@@ -60,12 +72,13 @@ class Work(NamedTuple):
 
 
 @kernel
-def _reached(figures: Floats, gap: float, cutoff: float) -> bool:
-    if figures[BOUND] > cutoff:
+def _reached(scalars: Floats, gap: float, cutoff: float) -> bool:
+    """Whether the best cost and bound are within `gap`, or the bound is above `cutoff`."""
+    if scalars[BOUND] > cutoff:
         return True
-    if figures[COST] == np.inf:
+    if scalars[COST] == np.inf:
         return False
-    return figures[COST] - figures[BOUND] <= gap * figures[SCALE] or figures[SCALE] == 0
+    return scalars[COST] - scalars[BOUND] <= gap * scalars[SCALE] or scalars[SCALE] == 0
 
 
 @kernel
@@ -99,11 +112,14 @@ def _mean_product(point: Point, step: Point, system: System, primal: float, dual
     return total / len(point.primal)
 
 
-@spliced
+@inlined_early
 def _move_dual(
     program: Program, factors: Factors, point: Point, step: Point, length: float, keep: float
 ) -> float:
-    """Step `y`, and back off until each margin keeps its share. Return the length, or 0."""
+    """Step `y`, and shorten the step until each margin is still `keep` times what it was.
+
+    Return the step's length, or 0 if no step is short enough.
+    """
     beams = len(factors.margin)
     for _ in range(30):
         for row in range(len(point.y)):
@@ -131,90 +147,102 @@ def _move_primal(factors: Factors, point: Point, step: Point, length: float, tar
             point.shape[j, k] += times(length, step.shape[j, k])
 
 
-@spliced
-def _iterate(program: Program, work: Work, pace: Pace, least_target: float) -> float:
+@inlined_early
+def _iterate(program: Program, work: Work, rule: StepRule, least_target: float) -> float:
     """One Mehrotra step. Return the dual's step length."""
     factors, point, step, system, best, _ = work
     form_matrix(program, factors, point, system)
     factorise_matrix(system.matrix)
     now = _mean_product(point, step, system, 0.0, 0.0)
 
+    # The predictor. The more of the mean product it removes, the lower the target.
     aim_at_optimum(program, factors, point, system)
     find_step(program, factors, point, step, system)
     primal, dual = _longest_steps(point, step, system)
     primal, dual = min(primal, 1.0), min(dual, 1.0)
     reach = min(primal, dual)
     left = min(_mean_product(point, step, system, primal, dual) / now, 1.0)
-    target = max(now * max(left * left, pace.least_centring), least_target)
-    if pace.waits:
-        gap = best.figures[COST] - best.figures[BOUND]
+    target = max(now * max(left * left, rule.least_centring), least_target)
+    if rule.waits:
+        gap = best.scalars[COST] - best.scalars[BOUND]
         target = max(target, min(now, gap / (20 * len(point.primal))))
 
-    # The predictor's second-order terms mislead if it was short, or if the target is not near 0.
-    trust = min(1.0, pace.trust * reach * reach) * max(1 - target / now, 0.0)
+    # The corrector. The predictor's second-order terms mislead if it was short, or if the target
+    # is not near 0.
+    trust = min(1.0, rule.trust * reach * reach) * max(1 - target / now, 0.0)
     aim_at_path(program, factors, point, step, system, target, trust)
     find_step(program, factors, point, step, system)
     primal, dual = _longest_steps(point, step, system)
-    fraction = pace.shortest_fraction + reach * (pace.longest_fraction - pace.shortest_fraction)
+    fraction = rule.shortest_fraction + reach * (rule.longest_fraction - rule.shortest_fraction)
     dual = _move_dual(program, factors, point, step, min(fraction * dual, 1.0), (1 - fraction) / 3)
     _move_primal(factors, point, step, min(fraction * primal, 1.0), target)
     return dual
 
 
-@spliced
-def _follow_path(program: Program, work: Work, goal: Goal, attempt: int, spent: int) -> int:
-    """One pass. Return the iterations taken."""
+@inlined_early
+def _follow_path(program: Program, work: Work, stop: StoppingRule, attempt: int, spent: int) -> int:
+    """Make the pass `attempt`, after `spent` iterations of others. Return its own iterations."""
     factors, point, _, system, best, warm = work
-    pace = CAREFUL if attempt == _CAREFULLY else BOLD
-    saving = len(warm) > 0 and warm[0] == 0
-    if attempt == _TEXTBOOK:
-        inside = fixed_point.uplink(program, factors, point, goal.tolerance)
+    rule = SHORT_STEPS if attempt == _SHORT_STEP else LONG_STEPS
+    saving = len(warm) > 0 and warm[0] == 0  # this is a search's first solve
+    if attempt == _FIXED_POINT:
+        inside = fixed_point.uplink(program, factors, point, stop.tolerance)
     else:
-        reachable = start_at_prices(program, factors, point.y, goal.cutoff)
+        reachable = start_at_prices(program, factors, point.y, stop.cutoff)
         keep_bound(program, point.y, best)
-        known = warm[: 0 if saving or attempt == _CAREFULLY else len(warm)]
-        inside = reachable and start_inside(program, factors, point, attempt == _CAREFULLY, known)
+        near_full_power = attempt == _SHORT_STEP
+        start = warm[:0] if saving or near_full_power else warm
+        inside = reachable and start_inside(program, factors, point, near_full_power, start)
     if not inside:
         return 0
     invert(program, factors)
     set_best_shapes(factors, point.shape)
-    if attempt == _TEXTBOOK:
+    if attempt == _FIXED_POINT:
         fixed_point.downlink(program, point)
-    iteration, short_steps, last_bound, length = 0, 0, np.inf, 1.0
+
+    iteration = tiny_steps = 0
+    last_bound = np.inf
+    length = 1.0
     while length > 0:
         bound = keep_bound(program, point.y, best)
         measure(program, factors, point, system, best)
         keep_beams(program, point, system, best)
-        spent_all = iteration >= min(pace.iterations, goal.max_iterations - spent)
-        stuck = spent_all or short_steps > pace.patience or attempt == _TEXTBOOK
-        if stuck or _reached(best.figures, goal.tolerance, goal.cutoff):
+        spent_all = iteration >= min(rule.most_iterations, stop.max_iterations - spent)
+        stuck = spent_all or tiny_steps > rule.most_tiny_steps or attempt == _FIXED_POINT
+        if stuck or _reached(best.scalars, stop.tolerance, stop.cutoff):
             break
-        if saving and not (iteration and _reached(best.figures, _WARM_GAP, np.inf)):
+        if saving and (iteration == 0 or not _reached(best.scalars, _WARM_GAP, np.inf)):
             save(point, warm)
-        if iteration:
+        if iteration > 0:
             invert(program, factors)
         set_best_shapes(factors, system.best_shape)
         # With no feasible beams yet, the bound may have far to climb: keep the target in scale.
-        climb = bound - last_bound if best.figures[COST] == np.inf else 0.0
-        length = _iterate(program, work, pace, climb / len(point.primal))
-        iteration, short_steps, last_bound = iteration + 1, short_steps + (length < 0.01), bound
+        climb = bound - last_bound if best.scalars[COST] == np.inf else 0.0
+        length = _iterate(program, work, rule, climb / len(point.primal))
+        iteration += 1
+        last_bound = bound
+        if length < 0.01:
+            tiny_steps += 1
     return iteration
 
 
-@spliced
-def solve_links(program: Program, work: Work, links: Bools, goal: Goal) -> tuple[int, int]:
-    """Solve one link set into `work.best`. Return the iterations and the hand-overs, 0 or 1.
+@inlined_early
+def solve_links(program: Program, work: Work, links: Bools, stop: StoppingRule) -> tuple[int, int]:
+    """Solve one link set, and leave the answer in `work.best`.
 
-    Bold steps solve nearly every case. The rest start again with short, well-centred ones.
+    Where the SINR targets are the only demands, a fixed-point iteration is tried first. Long steps
+    then solve nearly every case. The rest are *handed over* to a pass that starts again with short,
+    well-centred steps. Return the iterations, and 1 if there was such a hand-over, or else 0.
     """
-    figures = work.best.figures
-    figures[BOUND], figures[COST], figures[SCALE] = -np.inf, np.inf, 0.0
+    scalars = work.best.scalars
+    scalars[BOUND], scalars[COST], scalars[SCALE] = -np.inf, np.inf, 0.0
     form_groups(program, work.factors, links)
     spent = attempt = 0
     textbook = fixed_point.applies(program) and not len(work.warm)
-    for attempt in range(_TEXTBOOK if textbook else _BOLDLY, _CAREFULLY + 1):
-        spent += _follow_path(program, work, goal, attempt, spent)
-        enough = goal.tolerance if attempt == _TEXTBOOK else goal.acceptable
-        if spent >= goal.max_iterations or _reached(figures, enough, goal.cutoff):
+    first_attempt = _FIXED_POINT if textbook else _LONG_STEP
+    for attempt in range(first_attempt, _SHORT_STEP + 1):
+        spent += _follow_path(program, work, stop, attempt, spent)
+        enough = stop.tolerance if attempt == _FIXED_POINT else stop.acceptable
+        if spent >= stop.max_iterations or _reached(scalars, enough, stop.cutoff):
             break
-    return spent, int(attempt == _CAREFULLY)
+    return spent, int(attempt == _SHORT_STEP)

@@ -1,8 +1,8 @@
 """The primal-dual iterate, and the arrays of the Newton equations.
 
 Beam j is `w_j = √p_j · z_j`, with `c_jᴴ z_j = 1`. The dual point's own best shape for it is
-`u_j = A_S⁻¹ c_j / gain_j`, and `N_j = A_S⁻¹ − gain_j u_j u_jᴴ` is the inverse of `Z_j` across its
-anchor.
+`u_j = A_S⁻¹ c_j / gain_j`, and `N_j = A_S⁻¹ − gain_j u_j u_jᴴ` is the inverse of `Z_j` on the
+vectors that are orthogonal to `c_j`.
 
 The *pairs* (primal, slack) are listed in one array: `(p_j, s_j)` for each beam, `(x_a, y_a)` for
 each row, and for each RRH its spot purchase with the room `π_spot − π_sell + τ − ν'`.

@@ -11,7 +11,7 @@ from formulations.interrupts import stop_if_asked
 from formulations.memory import require_memory
 from formulations.native import entry, supply
 from formulations.native.dual_program import Inputs
-from formulations.native.interior import Goal
+from formulations.native.interior import StoppingRule
 from formulations.problem.case import Case
 from formulations.problem.families import Rows, largest_entry, powers_alone, stack_of
 from formulations.problem.flow_limits import useful_flows
@@ -26,7 +26,13 @@ MAX_BYTES = 8 * 2**30
 _BYTES_A_CALL = 2**25
 """Python sees Ctrl-C only between calls, so the larger a search's solves, the fewer in each."""
 
-_FIXED = (empty_tree(0, 1, 1), Fronthaul(np.zeros(1), np.zeros(1)), make_gains(1, 1), np.zeros(0))
+_NO_SEARCH = (
+    empty_tree(0, 1, 1),
+    Fronthaul(np.zeros(1), np.zeros(1)),
+    make_gains(1, 1),
+    np.zeros(0),
+)
+"""Stand-ins for a search's arrays, since the compiled code takes the same types in every call."""
 
 
 def smallest_case() -> Case:
@@ -96,21 +102,24 @@ class NativeSolver:
         )
         tolerance = float(self.tolerance or min(1e-8, max(gap / 2, 1e-12)))
         cutoff = _infeasible_above(case, weights)
-        goal = Goal(tolerance, max(tolerance, gap / 2), cutoff, int(self.max_iterations or 300))
+        stop = StoppingRule(
+            tolerance, max(tolerance, gap / 2), cutoff, int(self.max_iterations or 300)
+        )
         if frontier is None:
             links = np.array(links, bool, order="C")
         elif not len(frontier.warm):
             pairs = beams + len(out.multipliers) + rrhs + 2 * len(inputs.flows)
             frontier.warm = np.zeros(1 + 2 * pairs)
-        block, searching = np.empty(size // 8, np.int64), _FIXED
+        block = np.empty(size // 8, np.int64)
+        searching = _NO_SEARCH
         while True:
             stop_if_asked()
             if frontier:
                 searching = frontier.tree, frontier.fronthaul, frontier.gains, frontier.warm
-            order = entry.drive(inputs, links, goal, groups, solves, block, out, *searching)
-            if frontier is None or order == search.FINISHED:
+            next_action = entry.drive(inputs, links, stop, groups, solves, block, out, *searching)
+            if frontier is None or next_action == search.FINISHED:
                 return _answer(case, out)
-            if order == search.NEEDS_ROOM:
+            if next_action == search.NEEDS_ROOM:
                 frontier.grow()
 
 
@@ -162,7 +171,7 @@ def _infeasible_above(case: Case, weights: LinkWeights | None) -> float:
 
 
 def _working_bytes(case: Case, inputs: Inputs, groups: int) -> int:
-    """An upper bound on all that the compiled code takes from its arena."""
+    """An upper bound on all that the compiled code takes from its block of memory."""
     antennas, columns = case.antennas.tolist(), len(inputs.columns)
     reduced = sum(min(count, columns) for count in antennas)
     extended = columns + reduced + 4

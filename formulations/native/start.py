@@ -3,14 +3,14 @@
 import numpy as np
 
 from formulations.arrays import Floats
-from formulations.jit import kernel, spliced
+from formulations.jit import inlined_early, kernel
 from formulations.native import flows, supply
 from formulations.native.dual_program import Program, dual_value
 from formulations.native.factors import Factors, factorise
 from formulations.native.iterate import Point
 
 
-@spliced
+@inlined_early
 def start_at_prices(program: Program, factors: Factors, y: Floats, cutoff: float) -> bool:
     """Start with `A = Q` at middling prices. False if no antenna reaches some terminal.
 
@@ -45,28 +45,34 @@ def _size_demands(program: Program, margin: Floats, y: Floats) -> float:
 
 
 @kernel
-def _size_limits(program: Program, y: Floats, share: float, careful: bool) -> float:
+def _size_limits(program: Program, y: Floats, share: float, near_full_power: bool) -> float:
     """Choose the first target for the pairs' products, and size the other multipliers to it.
 
     The target must not be small beside what is still to gain, or the iterates hug the boundary.
-    The careful pass therefore starts near full power.
+    The short-step pass therefore starts near full power.
     """
-    least, dearest = supply.stakes(program, careful)
-    target = max(0.5 * share, least) or dearest
+    least, highest_price = supply.price_scales(program, near_full_power)
+    target = max(0.5 * share, least)
+    if target == 0:
+        target = highest_price
     for row in range(len(y)):
         if y[row] == 0 or row >= program.first_price:
-            y[row] = target / max(abs(program.objective[row]), target / dearest)
+            y[row] = target / max(abs(program.objective[row]), target / highest_price)
     supply.centre_prices(program, y)
     return target
 
 
 @kernel
 def _centre(program: Program, margin: Floats, point: Point, target: float) -> None:
+    """Set each pair's slack from `y`, and its primal so that their product is `target`."""
     beams, rows = len(margin), len(point.y)
     for pair in range(beams + rows + program.rrh.shape[1]):
-        # ν' is half way, so the room above it equals it.
-        row = pair - beams if pair < beams + rows else program.first_price + pair - beams - rows
-        point.slack[pair] = margin[pair] if pair < beams else point.y[row]
+        if pair < beams:
+            point.slack[pair] = margin[pair]
+        elif pair < beams + rows:
+            point.slack[pair] = point.y[pair - beams]
+        else:  # ν' is half way, so the room above it equals it
+            point.slack[pair] = point.y[program.first_price + pair - beams - rows]
         point.primal[pair] = target / point.slack[pair]
     flows.centre(program, point, target)
 
@@ -74,7 +80,8 @@ def _centre(program: Program, margin: Floats, point: Point, target: float) -> No
 @kernel
 def save(point: Point, warm: Floats) -> None:
     """Keep an iterate. Fewer links only loosen the dual, so its `y` is inside for every node."""
-    pairs, warm[0] = len(point.slack), 1
+    warm[0] = 1  # says that the slacks and the primals follow
+    pairs = len(point.slack)
     for pair in range(pairs):
         warm[1 + pair], warm[1 + pairs + pair] = point.slack[pair], point.primal[pair]
 
@@ -87,18 +94,19 @@ def _resume(margin: Floats, point: Point, warm: Floats) -> None:
         point.primal[pair] = warm[1 + pairs + pair]
 
 
-@spliced
+@inlined_early
 def start_inside(
-    program: Program, factors: Factors, point: Point, careful: bool, warm: Floats
+    program: Program, factors: Factors, point: Point, near_full_power: bool, warm: Floats
 ) -> bool:
     """Move from `start_at_prices` to the first iterate: `warm`, unless that is empty.
 
     False if rounding bars the way.
     """
     y = point.y
-    target = _size_limits(program, y, _size_demands(program, factors.margin, y), careful)
-    for row in range(len(y) * (len(warm) > 0)):
-        y[row] = warm[1 + len(factors.margin) + row]
+    target = _size_limits(program, y, _size_demands(program, factors.margin, y), near_full_power)
+    if len(warm):
+        for row in range(len(y)):
+            y[row] = warm[1 + len(factors.margin) + row]
     for attempt in range(60):
         inside = factorise(program, factors, y)
         for j in range(len(factors.margin)):
@@ -112,6 +120,7 @@ def start_inside(
         if len(warm):
             return False
         # Only the negative terms can be to blame, unless it is rounding.
-        for row in range(len(program.sinr) if attempt < 10 else 0, program.first_price):
+        first_row = len(program.sinr) if attempt < 10 else 0
+        for row in range(first_row, program.first_price):
             y[row] /= 2
     return False

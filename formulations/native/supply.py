@@ -37,8 +37,11 @@ _NO_FLOWS = (np.zeros((0, 2), np.uint64), np.zeros((0, 4)))
 
 def inputs_of(case: Case) -> tuple[Floats, Indexes, Floats, float, float]:
     """The fields of `Inputs` from `rrh` to `spot_room_w`."""
-    idle_need_w, flowing_w = case.circuit_w - case.renewable_w - case.ahead_w, np.zeros(case.rrhs)
-    paid, circuit_w, (ends, table) = bought(case), case.circuit_w, _NO_FLOWS
+    idle_need_w = case.circuit_w - case.renewable_w - case.ahead_w
+    flowing_w = np.zeros(case.rrhs)
+    paid = bought(case)
+    circuit_w = case.circuit_w
+    ends, table = _NO_FLOWS
     if case.flows:
         flows = useful_flows(case)
         idle_need_w += flows.draw @ flows.min_w
@@ -62,10 +65,14 @@ def inputs_of(case: Case) -> tuple[Floats, Indexes, Floats, float, float]:
 
 
 def _free_flows(case: Case, flows: Flows) -> tuple[Indexes, Floats]:
-    """Those that can move. An end that is outside stands at RRH 1, with a draw of 0."""
+    """The ends and the table of the flows that can move.
+
+    An end that is outside the network stands at RRH 1, with a draw of 0.
+    """
     inside = flows.ends < case.rrhs
-    ends, table = flows.ends * inside, np.empty((len(inside), 4))
-    table[:, :WIDTH] = flows.draw[ends, np.arange(len(ends))[:, None]] * inside
+    ends = np.where(inside, flows.ends, 0)
+    table = np.empty((len(inside), 4))
+    table[:, :WIDTH] = np.where(inside, flows.draw[ends, np.arange(len(ends))[:, None]], 0)
     table[:, WIDTH] = flows.max_w - flows.min_w
     table[:, PRICE] = flows.price + case.price_sell @ flows.draw
     free = table[:, WIDTH] > 0
@@ -119,20 +126,21 @@ def silent_prices(program: Program, y: Floats) -> None:
     for row in range(len(y)):
         y[row] = 0
     for n in range(rrh.shape[1]):
-        y[program.first_price + n] = (rrh[SPOT, n] - rrh[SELL, n]) * (rrh[IDLE_NEED, n] >= 0)
+        if rrh[IDLE_NEED, n] >= 0:  # it has no surplus, so its next watt is at the spot price
+            y[program.first_price + n] = rrh[SPOT, n] - rrh[SELL, n]
 
 
 @kernel
-def stakes(program: Program, careful: bool) -> tuple[float, float]:
-    """The least first target that the prices ask for, and the dearest watt radiated."""
-    rrh, target, dearest = program.rrh, 0.0, 0.0
+def price_scales(program: Program, near_full_power: bool) -> tuple[float, float]:
+    """The least first target that the prices ask for, and the highest price of a watt."""
+    rrh, target, highest_price = program.rrh, 0.0, 0.0
     for n in range(rrh.shape[1]):
-        dearest = max(dearest, rrh[SPOT, n] / rrh[EFFICIENCY, n])
-        at_stake = (rrh[SPOT, n] - rrh[SELL, n]) * (abs(rrh[IDLE_NEED, n]) + rrh[FLOWING, n])
-        target = max(target, 0.03 * at_stake)
-        if careful:
-            target = max(target, 0.3 * at_stake, 0.1 * rrh[SPOT, n] * rrh[MAX_TRANSMIT, n])
-    return target, dearest
+        highest_price = max(highest_price, rrh[SPOT, n] / rrh[EFFICIENCY, n])
+        spread_cost = (rrh[SPOT, n] - rrh[SELL, n]) * (abs(rrh[IDLE_NEED, n]) + rrh[FLOWING, n])
+        target = max(target, 0.03 * spread_cost)
+        if near_full_power:
+            target = max(target, 0.3 * spread_cost, 0.1 * rrh[SPOT, n] * rrh[MAX_TRANSMIT, n])
+    return target, highest_price
 
 
 @inlined
@@ -172,8 +180,11 @@ def finish_step(program: Program, step: Point, system: System) -> None:
     price, first = step.y[program.first_price :], len(program.base) + len(step.y)
     cap = step.y[_cap_row(program)]
     for n in range(program.rrh.shape[1]):
-        step.slack[first + n] = (0.0 if system.pinned[n] else cap) - price[n]
-        price[n] += cap if system.pinned[n] else 0.0
+        if system.pinned[n]:  # the unknown was the step in ν' − τ
+            step.slack[first + n] = -price[n]
+            price[n] += cap
+        else:
+            step.slack[first + n] = cap - price[n]
 
 
 @inlined

@@ -6,7 +6,7 @@ LLVM does not vectorise loops as short as ours well, and a BLAS call costs more 
 the loop is written with LLVM's portable vector type, and keeps its sums in registers.
 
 `out` and each row must be contiguous. The length is rounded up to a multiple of `LANES`, so both
-need that much room behind them: make such arrays with `memory.padded`, and slice them from a
+need that much room behind them: make such arrays with `workspace.padded`, and slice them from a
 multiple of `LANES`. What lands in the padding is never read into a real entry.
 """
 

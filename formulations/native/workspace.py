@@ -12,13 +12,13 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from formulations.arrays import Complexes, Ints
-from formulations.jit import spliced
+from formulations.jit import inlined_early
 from formulations.native.vectors import LANES
 
 _LINE = 64  # bytes in a cache line, and in a vector
 
 
-@spliced
+@inlined_early
 def cursor_of(block: Ints) -> Ints:
     """The block's first two entries, set to the next free address and the end."""
     address = np.int64(block.ctypes.data)
@@ -55,10 +55,10 @@ def _take(typing_context: Any, cursor: Any, shape: Any, dtype: Any) -> Any:
 
 
 zeros: Any = intrinsic(_take)
-"""`zeros(cursor, shape, dtype)`: an array from the arena."""
+"""`zeros(cursor, shape, dtype)`: an array from the block."""
 
 
-@spliced
+@inlined_early
 def padded(cursor: Ints, blocks: int, rows: int, length: int) -> Complexes:
     """Complex zeros of shape blocks × rows × `length`, rounded up as `vectors` needs."""
     return zeros(cursor, (blocks, rows, (length + LANES - 1) // LANES * LANES), np.complex128)

@@ -46,7 +46,8 @@ def audit(
     passed = all(each <= plain.TOLERANCE for each in excesses)
     if not passed or (fronthaul and overloaded(case, links).any()):
         return plain.audit(case, beams, energy_beams, fronthaul, offered_w)
-    cost += float(flows_of(case).price @ flow_w) if case.flows else 0
+    if case.flows:
+        cost += float(flows_of(case).price @ flow_w)
     return plain.Audit(transmit_w, flow_w, sinr, harvest_w, links, cost, scale, max(excesses))
 
 
@@ -84,7 +85,10 @@ def _square(value: complex) -> float:
 
 @kernel
 def _worse(worst: float, excess: float) -> float:
-    return worst if excess <= worst else excess if excess == excess else np.inf
+    """The larger of the two. An overflow gives NaN, which counts as infinite."""
+    if np.isnan(excess):
+        return np.inf
+    return max(worst, excess)
 
 
 @entry_point(written=4, brief=True)
@@ -107,15 +111,20 @@ def _measure(
                 transmit_w[n] += _square(radiated[j, a])
                 linked |= radiated[j, a] != 0
             if j < len(h):
-                links[n, j], worst = linked, _worse(worst, 1.0 * (linked > allowed[n, j]))
-        first, worst = first + antennas[n], _worse(worst, transmit_w[n] / max_transmit_w[n] - 1)
+                links[n, j] = linked
+                if linked and not allowed[n, j]:
+                    worst = _worse(worst, 1.0)
+        first += antennas[n]
+        worst = _worse(worst, transmit_w[n] / max_transmit_w[n] - 1)
         consumed_w = transmit_w[n] / efficiency[n] + circuit_w[n]
         consumed_w = silent_w[n] if transmit_w[n] == 0 else consumed_w
         need_w = consumed_w - renewable_w[n] + (drawn_w[n] if len(drawn_w) else 0.0)
         short_w = need_w - ahead_w[n]
         cost += ahead[n] * ahead_w[n] + (spot[n] if short_w > 0 else sell[n]) * short_w
-        cost, scale = cost + renewable[n] * renewable_w[n], scale + spot[n] * consumed_w
-        bought_w, all_consumed_w = bought_w + max(need_w, ahead_w[n]), all_consumed_w + consumed_w
+        cost += renewable[n] * renewable_w[n]
+        scale += spot[n] * consumed_w
+        bought_w += max(need_w, ahead_w[n])
+        all_consumed_w += consumed_w
     if cap_w < np.inf:
         worst = _worse(worst, (bought_w - cap_w) / (cap_w or all_consumed_w + 1e-300))
     for i in range(len(h)):
@@ -123,7 +132,8 @@ def _measure(
         for n in range(variance.shape[1]):
             disturbance += variance[i, n] * transmit_w[n]
         for j in range(len(radiated)):
-            disturbance += 0.0 if j == i else _square(_inner(h[i], radiated[j], size))
+            if j != i:
+                disturbance += _square(_inner(h[i], radiated[j], size))
         sinr[i] = _square(_inner(h[i], radiated[i], size)) / disturbance
         worst = _worse(worst, 1 - sinr[i] / target[i])
     for k in range(len(g)):
@@ -146,13 +156,15 @@ def _definite(room: Complexes, length: int, plus: int, minus: int) -> bool:
     for t in range(plus, len(room)):
         for m in range(min(t + 1 - plus, minus)):
             g = room[plus + m]
-            rest = (t == plus + m) - _inner(g, room[t], length)
+            on_diagonal = t == plus + m
+            rest = (1.0 if on_diagonal else 0.0) - _inner(g, room[t], length)
             rest -= _inner(g[length:], room[t, length:], m)
-            if t == plus + m and not rest.real > 0:
+            if not on_diagonal:
+                room[t, length + m] = rest * (1 / g[length + m].real)
+            elif rest.real > 0:
+                room[t, length + m] = rest * rest.real**-0.5
+            else:
                 return False
-            room[t, length + m] = rest * (
-                rest.real**-0.5 if t == plus + m else 1 / g[length + m].real
-            )
     return True
 
 
@@ -163,13 +175,15 @@ def _holds_on(
 ) -> bool:  # fmt: skip
     """`A ≻ 0` on a terminal's antennas, and so is `Z_i` for all with those. −1 stands for all.
 
-    The rows are those of `certificate._reach`: `(P, I)`, then `(G, 0)`, then each `(h_i, 0)`.
+    The rows are those of `certificate._inverse_forms`: `(P, I)`, `(G, 0)` and each `(h_i, 0)`.
     """
     count, plus, size = len(columns), 0, 0
     for t in range(count):
-        plus += weight[t] > 0
+        if weight[t] > 0:
+            plus += 1
     for n in range(len(antennas)):
-        size += antennas[n] * (leader < 0 or links[n, leader])
+        if leader < 0 or links[n, leader]:
+            size += antennas[n]
     length, placed, asked = size + plus, 0, count
     for t in range(count):
         vector = room[placed if weight[t] > 0 else plus + t - placed]
@@ -178,18 +192,25 @@ def _holds_on(
         for n in range(len(antennas)):
             linked = leader < 0 or links[n, leader]
             own = own and links[n, t] == linked
-            for a in range(antennas[n] * linked):
-                room[asked, k] = columns[t, source + a] * roots[n]
-                vector[k] = room[asked, k] * root
-                largest, k = max(largest, _square(vector[k])), k + 1
+            if linked:
+                for a in range(antennas[n]):
+                    room[asked, k] = columns[t, source + a] * roots[n]
+                    vector[k] = room[asked, k] * root
+                    largest = max(largest, _square(vector[k]))
+                    k += 1
             source += antennas[n]
         for k in range(size, length):
-            vector[k], room[asked, k] = k == size + placed and weight[t] > 0, 0
+            vector[k] = room[asked, k] = 0
+        if weight[t] > 0:
+            vector[size + placed] = 1
+            placed += 1
         if own and largest > 1:  # (h_i, 0) is as far as (0, e_i) / √λ_i, which is then exact
             for k in range(length):
-                room[asked, k] = (k == size + t) / root
+                room[asked, k] = 0
+            room[asked, size + t] = 1 / root
         room[asked, -1] = t
-        placed, asked = placed + (weight[t] > 0), asked + own
+        if own:
+            asked += 1
     if not _definite(room[:asked], length, plus, count - plus):
         return False
     for place in range(count, asked):
@@ -212,7 +233,8 @@ def _prove(
     """The dual objective without the flows, or −∞ at a point that is not feasible."""
     holds, bound, bought_w = 0 <= cap < np.inf, 0.0, 0.0
     for r in range(len(y)):
-        holds, bound = holds and 0 <= y[r] < np.inf, bound - y[r] * limit[r]
+        holds &= 0 <= y[r] < np.inf
+        bound -= y[r] * limit[r]
     for n in range(len(antennas)):
         price = energy[n] / efficiency[n] + power[n]
         for r in range(len(y)):
@@ -221,8 +243,11 @@ def _prove(
         roots[n] = 1 / np.sqrt(price)
         bound += energy[n] * (circuit_w[n] - renewable_w[n] - ahead_w[n])
         bound += ahead[n] * ahead_w[n] + renewable[n] * renewable_w[n]
-        bound, bought_w = bound - power[n] * max_transmit_w[n], bought_w + ahead_w[n]
-    bound -= cap * (cap_w - bought_w) if cap > 0 else 0.0
+        bound -= power[n] * max_transmit_w[n]
+        bought_w += ahead_w[n]
+    if cap > 0:
+        bound -= cap * (cap_w - bought_w)
+    # Check all antennas, as −1, and then each set of links that no earlier terminal has.
     for i in range(-1, len(target)):
         new = True
         for earlier in range(-1, i):

@@ -55,13 +55,15 @@ def cuts_see_the_demands(case: Case) -> bool:
 class Costs(NamedTuple):
     """Any answer costs at least `asleep`, and for each RRH that is awake
 
-    waking + watt · P + (dear_watt − watt) · max(P − kink_w, 0)
+        waking + watt · P + (watt_past_kink − watt) · max(P − kink_w, 0)
+
+    `P` is its transmit power. At the *kink* its own supply runs out, and a watt costs more.
     """
 
     asleep: float
     waking: Floats
     watt: Floats
-    dear_watt: Floats
+    watt_past_kink: Floats
     kink_w: Floats
     max_transmit_w: Floats
     fewest: int
@@ -81,7 +83,7 @@ class Costs(NamedTuple):
         if case.flows:
             flows = useful_flows(case)
             ends = flows.draw != 0
-            share = ends * (flows.price + marginal @ flows.draw) / ends.sum(axis=0)
+            share = np.where(ends, flows.price + marginal @ flows.draw, 0) / ends.sum(axis=0)
             gain = (marginal - energy)[..., None] * flows.draw - share
             tangents -= np.maximum(gain * flows.min_w, gain * flows.max_w).sum(axis=2)
         asleep = (tangents + energy * least_draw_w(case)).max(axis=0)
@@ -90,11 +92,12 @@ class Costs(NamedTuple):
         watts, rrhs = energy / case.amplifier_efficiency, range(case.rrhs)
         silent, watt = awake.max(axis=0), watts[awake.argmax(axis=0), rrhs]
         kinks = np.where(watts > watt, (silent - awake) / (watts - watt), np.inf)
-        kink_w, dear = kinks.min(axis=0), np.maximum(watts[kinks.argmin(axis=0), rrhs], watt)
-        dear = np.where(kink_w < np.inf, dear, watt)
+        kink_w = kinks.min(axis=0)
+        past_kink = np.maximum(watts[kinks.argmin(axis=0), rrhs], watt)
+        past_kink = np.where(kink_w < np.inf, past_kink, watt)
         most_w = case.max_transmit_w
         return cls(
-            asleep.sum(), silent - asleep, watt, dear, np.fmin(kink_w, most_w), most_w, fewest
+            asleep.sum(), silent - asleep, watt, past_kink, np.fmin(kink_w, most_w), most_w, fewest
         )
 
     def bound(self, state: States, squares: Floats, leak: Floats, level: Floats) -> Floats:
@@ -102,12 +105,13 @@ class Costs(NamedTuple):
         paid = _CUT_PRICES * np.maximum(np.sqrt(squares) - leak, 0)
         amplitude = np.fmin(paid / (2 * self.watt), np.sqrt(self.kink_w))
         amplitude = np.fmin(
-            np.fmax(amplitude, paid / (2 * self.dear_watt)), self.max_transmit_w**0.5
+            np.fmax(amplitude, paid / (2 * self.watt_past_kink)), self.max_transmit_w**0.5
         )
         awake = self.waking + amplitude * (self.watt * amplitude - paid)
-        awake += (self.dear_watt - self.watt) * np.maximum(amplitude**2 - self.kink_w, 0)
+        awake += (self.watt_past_kink - self.watt) * np.maximum(amplitude**2 - self.kink_w, 0)
         ranked = np.sort(np.where(state == OPEN, awake, np.inf))
         is_awake = state == ON
         needed = np.arange(state.shape[1]) < self.fewest - is_awake.sum(axis=1, keepdims=True)
-        total = (np.where(needed | (ranked < 0), ranked, 0) + is_awake * awake).sum(axis=2)
+        woken = np.where(needed | (ranked < 0), ranked, 0)
+        total = (woken + np.where(is_awake, awake, 0)).sum(axis=2)
         return self.asleep + (total + _CUT_PRICES[..., 0] * level).max(axis=0)

@@ -31,6 +31,8 @@ _OVERSHOOT = 1.5  # reweighting creeps, so each price moves further than it asks
 
 
 class Relaxation(ABC):
+    """What the relaxations of the links and of sleep share."""
+
     def __init__(self, case: Case, costs: Costs) -> None:
         self.case, self.costs = case, costs
         rows, terminals = stack_of(case).rows, len(case.sinr)
@@ -47,13 +49,13 @@ class Relaxation(ABC):
         """The prices of a watt that suit these `√P`."""
 
     @abstractmethod
-    def doubt(self, state: States, amplitude: Floats) -> Floats:
+    def branching_score(self, state: States, amplitude: Floats) -> Floats:
         """For each choice, 0 or more: how much deciding it may raise the bound."""
 
     def watt_price(self, now: Floats, transmit_w: Floats) -> Floats:
         """An RRH's price of a watt rises while it is past its kink, or over its limit."""
         costs = self.costs
-        at_kink = np.fmin(now * transmit_w / costs.kink_w[:, None], costs.dear_watt[:, None])
+        at_kink = np.fmin(now * transmit_w / costs.kink_w[:, None], costs.watt_past_kink[:, None])
         at_limit = now * np.minimum(transmit_w / costs.max_transmit_w[:, None], 4)
         return np.maximum(np.maximum(at_kink, at_limit), self.least_price)
 
@@ -66,8 +68,8 @@ class Relaxation(ABC):
         nodes = np.zeros(len(state), np.dtype(fields, align=True))
         nodes["state"], nodes["bound"] = state, -np.inf
         waking = (self.costs.waking / case.max_transmit_w)[:, None]
-        nodes["price"] = price = self.least_price + (state == OPEN) * waking
-        ease = ((state != OFF) / price).repeat(case.antennas, axis=1)
+        nodes["price"] = price = self.least_price + np.where(state == OPEN, waking, 0)
+        ease = np.where(state == OFF, 0, 1 / price).repeat(case.antennas, axis=1)
         nodes["sinr"] = case.sinr / (ease * np.abs(self._h.T) ** 2).sum(axis=1).clip(1e-100)
         return nodes
 
@@ -77,18 +79,22 @@ class Relaxation(ABC):
 
     def tighten(self, nodes: Nodes, cutoff: float, rounds: int) -> None:
         """Raise each node's bound, in place, for so many rounds or until it passes the cutoff."""
-        going, best, state = np.arange(len(nodes)), self.rebound(nodes), nodes["state"].copy()
+        going = np.arange(len(nodes))  # the nodes that are still being tightened
+        best = self.rebound(nodes)
+        state = nodes["state"].copy()
         iterate = [nodes[name].copy() for name in _ITERATE]
         with suppress(np.linalg.LinAlgError):  # rounding: the cuts so far still hold
             for _ in range(rounds):
                 stop_if_asked()
                 found, iterate = self._round(state, *iterate)
                 bound = self.bound(state, *found)
-                raised = going[higher := bound > best[going]]
+                higher = bound > best[going]
+                raised = going[higher]
                 best[raised] = bound[higher]
                 for name, values in zip(_CUT, found, strict=True):
                     nodes[name][raised] = values[higher]
-                if not (kept := (best[going] <= cutoff) & (bound > -np.inf)).all():
+                kept = (best[going] <= cutoff) & (bound > -np.inf)
+                if not kept.all():
                     going, state, iterate = going[kept], state[kept], [x[kept] for x in iterate]
                 if not len(going):
                     break
@@ -102,7 +108,7 @@ class Relaxation(ABC):
         """The cut of the uplink powers `sinr` at these prices, and the next iterate."""
         case, leaks = self.case, self._leaks
         leaked, transmit_w = (sinr @ leaks)[..., None], (amplitude**2).sum(axis=2)
-        ease = (state != OFF) / (price + leaked)
+        ease = np.where(state == OFF, 0, 1 / (price + leaked))
         filters = self._filters(ease, sinr)
         coupling, mse = -(filters.real**2 + filters.imag**2), np.einsum("bjj->bj", filters).real
         diagonal = np.einsum("bjj->bj", coupling)
@@ -119,8 +125,9 @@ class Relaxation(ABC):
         # Newton's step in log λ on log SINR, which also makes up for the new prices.
         diagonal[:] = mse * (1 - mse) + 1e-12
         short = diagonal * np.log(case.sinr * mse / np.maximum(1 - mse, 1e-12))
-        dearer = (ease * np.log((moved + leaked) / (price + leaked)) * parts).sum(axis=1) / power
-        step = _solved(coupling.swapaxes(1, 2), short + dearer)
+        log_ratio = np.log((moved + leaked) / (price + leaked))
+        price_change = (ease * log_ratio * parts).sum(axis=1) / power
+        step = _solved(coupling.swapaxes(1, 2), short + price_change)
         step *= _LONGEST / np.abs(step).max(axis=1, keepdims=True, initial=_LONGEST)
         return [squares, leak, sinr.sum(axis=1)], [moved, sinr * np.exp(step), amplitude]
 
@@ -157,7 +164,8 @@ class LinkRelaxation(Relaxation):
         worth = np.where((state == OPEN) & (rates <= room), squares / rates, 0)
         order = np.argsort(-worth, axis=2)
         taken = np.diff(np.minimum(rates[order].cumsum(axis=2), room), axis=2, prepend=0)
-        most = (np.take_along_axis(worth, order, 2) * taken + (state == ON) * squares).sum(axis=2)
+        already_on = np.where(state == ON, squares, 0)
+        most = (np.take_along_axis(worth, order, 2) * taken + already_on).sum(axis=2)
         return self.costs.bound(np.full(most.shape, ON, np.int8), most, leak, level)
 
     def repriced(self, state: States, price: Floats, amplitude: Floats) -> Floats:
@@ -167,7 +175,7 @@ class LinkRelaxation(Relaxation):
         wanted = self.watt_price(watt, counted) / share
         return np.maximum(price * (wanted / price) ** _OVERSHOOT, self.least_price)
 
-    def doubt(self, state: States, amplitude: Floats) -> Floats:
+    def branching_score(self, state: States, amplitude: Floats) -> Floats:
         return self.least_price * amplitude**2 * (1 / self._shares(state, amplitude) - 1)
 
     def rounded(self, state: States, amplitude: Floats) -> Bools:
@@ -184,9 +192,11 @@ class LinkRelaxation(Relaxation):
     def _shares(self, state: States, amplitude: Floats) -> Floats:
         """The `z ≤ 1` that fit with the least `Σ P_ni / z_ni`, by water-filling."""
         rates, room, is_open = self._rates, self._room(state), state == OPEN
-        size, full = is_open * amplitude / np.sqrt(rates) + 1e-150, np.zeros(state.shape, bool)
+        size = np.where(is_open, amplitude, 0) / np.sqrt(rates) + 1e-150
+        full = np.zeros(state.shape, bool)
         for _ in range(3):
-            share = size * (room - (full @ rates)[..., None]) / ((size * ~full) @ rates)[..., None]
+            wanted = np.where(full, 0, size) @ rates
+            share = size * (room - (full @ rates)[..., None]) / wanted[..., None]
             full |= is_open & (share >= 1)
         return np.where(is_open & ~full, share.clip(_LEAST_SHARE, 1), 1)
 
@@ -198,22 +208,21 @@ class SleepRelaxation(Relaxation):
     def repriced(self, state: States, price: Floats, amplitude: Floats) -> Floats:
         """The slope of each RRH's relaxed cost in `P_n`."""
         least, enough = self.least_price, self._worthwhile()
-        thrifty = self.costs.waking[:, None] / enough + least * enough
-        thrifty = thrifty / (2 * amplitude + 1e-4 * enough)
+        envelope_slope = self.costs.waking[:, None] / enough + least * enough
+        envelope_slope = envelope_slope / (2 * amplitude + 1e-4 * enough)
         wanted = self.watt_price(price, amplitude**2)
-        wanted = np.where((state == OPEN) & (amplitude < enough), thrifty, wanted)
+        wanted = np.where((state == OPEN) & (amplitude < enough), envelope_slope, wanted)
         return np.maximum(wanted.clip(price / 4, price * 4), least)
 
-    def doubt(self, state: States, amplitude: Floats) -> Floats:
+    def branching_score(self, state: States, amplitude: Floats) -> Floats:
         share = np.fmin(amplitude / self._worthwhile(), 1)
         return share * (1.1 - share) * self.costs.waking[:, None]
 
     def _worthwhile(self) -> Floats:
         """The `√P` at which an RRH costs least for each unit of it."""
         costs = self.costs
-        return np.sqrt(np.fmin(costs.waking / self.least_price[:, 0], costs.max_transmit_w))[
-            :, None
-        ]
+        power_w = np.fmin(costs.waking / self.least_price[:, 0], costs.max_transmit_w)
+        return np.sqrt(power_w)[:, None]
 
 
 def fewest_awake(case: Case, fronthaul_counts: bool) -> int:
@@ -227,4 +236,5 @@ def fewest_awake(case: Case, fronthaul_counts: bool) -> int:
 
 
 def _enough(sizes: np.ndarray, needed: float) -> int:
+    """The fewest of `sizes` that add up to `needed`."""
     return int(np.append(0, np.sort(sizes)[::-1].cumsum()).searchsorted(needed))

@@ -32,15 +32,18 @@ class CutTree:
         return places[np.argsort(nodes["bound"][places], kind="stable")[:most]]
 
     def split(self, places: Ints, relaxation: Relaxation) -> None:
-        """Each on its choice that is most in doubt. Both children start from its cut."""
+        """Branch each node on its open choice with the highest score.
+
+        One child takes the node's place, and the other goes at the end. Both start from its cut.
+        """
         nodes, count = self._room[places], len(places)
-        doubt = np.nan_to_num(relaxation.doubt(nodes["state"], nodes["amplitude"]))
-        doubt = np.where(nodes["state"] == OPEN, doubt, -1)
-        chosen = np.tile(doubt.reshape(count, np.prod(doubt.shape[1:])).argmax(axis=1), 2)
+        score = np.nan_to_num(relaxation.branching_score(nodes["state"], nodes["amplitude"]))
+        score = np.where(nodes["state"] == OPEN, score, -1)
+        _, rrhs, choices = score.shape
+        rrh, choice = divmod(score.reshape(count, rrhs * choices).argmax(axis=1), choices)
         both = np.concatenate([nodes, nodes])
-        both["state"][range(2 * count), *divmod(chosen, doubt.shape[2])] = np.repeat(
-            [ON, OFF], count
-        )
+        both["state"][np.arange(count), rrh, choice] = ON
+        both["state"][np.arange(count) + count, rrh, choice] = OFF
         both["bound"] = np.fmax(both["bound"], relaxation.rebound(both))
         if self._count + count > len(self._room):
             self._room = np.resize(self._room, 2 * (self._count + count))

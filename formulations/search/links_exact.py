@@ -1,8 +1,12 @@
-"""`links="exact"`: run the branch and bound, and help a long one to good links.
+"""`links="exact"`: the cheapest links that fit the fronthaul, by branch and bound.
 
-Most searches end within a few dozen solves. One that goes on is offered the reweighting heuristic's
-links, and at a few pauses swaps of one link for another. Where the SINR targets are the only
-demands, it is mostly short of bounds, and a second tree with the perspective's cuts takes over.
+The tree is in `links_tree.py`, and most searches of it end within a few dozen solves. This file
+helps one that goes on, at a few pauses, in two ways:
+
+- Better links lower the cutoff, and so close more nodes. The search is *offered* the reweighting
+  heuristic's links, and then swaps of one link for another.
+- Where the SINR targets are the only demands, it is the bounds that are weak. A second tree, whose
+  nodes are bounded by the cuts of `cuts.py`, then takes over for as long as its bound is higher.
 """
 
 from collections import Counter
@@ -23,7 +27,7 @@ from formulations.problem.interface import Answer, DualPoint, ask, traits_of
 from formulations.proof import certificate
 from formulations.proof.audit import rrh_powers, signal_to_noise
 from formulations.search import AT_LIMIT, links_reweighted
-from formulations.search.cuts import OPEN, Costs, cuts_see_the_demands
+from formulations.search.cuts import OFF, OPEN, Costs, cuts_see_the_demands
 from formulations.search.cuts_relaxation import LinkRelaxation
 from formulations.search.cuts_tree import CutTree, batch_size
 from formulations.search.links_frontier import Frontier, search_with
@@ -32,12 +36,13 @@ PAUSES = (150, 1000, 4000)
 """The numbers of solves at which a search is helped."""
 PATIENCE = 40
 """Swaps tried in a row with no gain."""
-TRIAL = 300
-"""The nodes that the cuts have in which to overtake the gains."""
+FIRST_CUT_NODES = 300
+"""The second tree gets this many nodes in which to overtake the first one's bound."""
 ROUNDS, ROOT_ROUNDS = 6, 30
+"""The rounds of reweighting that find a node's cut, and the root's."""
 
 
-class Search:
+class LinkSearch:
     """One trial's search. Each solve, and each node that a cut bounds, uses up `max_nodes`."""
 
     def __init__(
@@ -49,7 +54,10 @@ class Search:
         self._counts: Counter[str] = Counter()
 
     def run(self, cutoff: float) -> tuple[Answer, float]:
-        """The best link set's answer, and the bound."""
+        """Return the best link set's answer, and a bound on the cost of all that fit.
+
+        Link sets that cost more than `cutoff` are not wanted.
+        """
         frontier, bound = self._frontier, -np.inf
         frontier.begin(self._case, self._gap, cutoff)
         for pause in (*PAUSES, self._max_nodes):
@@ -72,30 +80,37 @@ class Search:
 
     @property
     def _left(self) -> int:
-        """The tree counts its own solves, and `_counts` has all other work."""
+        """What is left of `max_nodes`. The tree counts its own solves, and `_counts` the rest."""
         spent = self._frontier.solves + self._counts["solves"] + self._counts["nodes"]
         return self._max_nodes - spent
 
     def _search_by_cuts(self) -> float:
-        """After a trial, it goes on only while its bound leads."""
+        """LinkSearch the second tree, and return its bound."""
         case, frontier, dual = self._case, self._frontier, self._best.dual
         has_bounds = frontier.lower_bound > -np.inf  # a heuristic gives none
         if frontier.finished or not has_bounds or self._left <= 0:
             return -np.inf
         costs = Costs.of(case, dual.energy if dual else case.price_spot)
         relaxation = LinkRelaxation(case, costs, *frontier.fronthaul)
-        root = relaxation.fresh(relaxation.propagated(OPEN * usable_links(case)[None]))
+        undecided = np.where(usable_links(case), OPEN, OFF)
+        root = relaxation.fresh(relaxation.propagated(undecided[None]))
         relaxation.tighten(root, frontier.cutoff, ROOT_ROUNDS)
-        tree, batch, bounds = CutTree(root), batch_size(case, len(case.sinr)), dict[bytes, float]()
-        while self._counts["nodes"] < TRIAL or tree.nodes["bound"].min() > frontier.lower_bound:
-            left = self._left
-            if left <= 0 or not len(places := tree.lowest(frontier.cutoff, min(batch, left))):
+        tree = CutTree(root)
+        batch = batch_size(case, len(case.sinr))
+        bounds: dict[bytes, float] = {}  # of the link sets that have been solved
+        while self._left > 0:
+            leads = tree.nodes["bound"].min() > frontier.lower_bound
+            if self._counts["nodes"] >= FIRST_CUT_NODES and not leads:
+                break
+            places = tree.lowest(frontier.cutoff, min(batch, self._left))
+            if len(places) == 0:
                 break
             nodes = tree.nodes[places]
             self._counts["nodes"] += len(nodes)
             nodes["state"] = relaxation.propagated(nodes["state"])
             relaxation.tighten(nodes, frontier.cutoff, ROUNDS)
             nodes["settled"] = is_set = (nodes["state"] != OPEN).all(axis=(1, 2))
+            # Solve the nodes with no choice left, and the rounded links of the most promising one.
             for k in sorted({*np.flatnonzero(is_set), nodes["bound"].argmin()}):
                 if nodes["bound"][k] <= frontier.cutoff and self._left > 0:
                     links = relaxation.rounded(nodes["state"][k], nodes["amplitude"][k])
@@ -115,32 +130,36 @@ class Search:
         return bound
 
     def _continue_to(self, solves: int) -> bool:
-        """Search on until this many solves are done. True if it found better links."""
+        """LinkSearch on until this many solves are done. True if it found better links."""
         self._frontier.allow(min(solves, self._frontier.solves + self._left))
         if self._traits.compiled_search:
             answer = ask(self._solver.search, self._case, self._frontier, self._gap, ours=True)
         else:
             answer = search_with(self._solver, self._case, self._frontier)
         self._counts.update(answer.counts)
-        better = answer.beams is not None
-        self._best = (
-            answer if better else replace(self._best, reason=answer.reason or self._best.reason)
-        )
-        return better
+        if answer.beams is None:
+            self._best = replace(self._best, reason=answer.reason or self._best.reason)
+            return False
+        self._best = answer
+        return True
 
     def _offer(self, links: Bools) -> bool:
+        """Solve these links next. True if they are the best so far."""
         with self._frontier.offering(links):
             return self._continue_to(self._frontier.solves + 1)
 
     def _offer_reweighted(self) -> None:
         case, solver = self._case, self._solver
-        if self._traits.weighted:
-            beams = ask(solver.solve_fixed, case, usable_links(case)).beams
-            self._counts["solves"] += 1
-            if beams is not None:
-                first, most = rrh_powers(case, beams), self._counts["solves"] + self._left - 1
-                powers, _ = links_reweighted.reweight(case, solver, first, 0, self._counts, most)
-                self._offer(links_reweighted.rounded(case, powers[-1], sparse=False))
+        if not self._traits.weighted:
+            return
+        beams = ask(solver.solve_fixed, case, usable_links(case)).beams
+        self._counts["solves"] += 1
+        if beams is None:
+            return
+        first = rrh_powers(case, beams)
+        max_solves = self._counts["solves"] + self._left - 1  # one is kept for the rounded links
+        powers, _ = links_reweighted.reweight(case, solver, first, 0, self._counts, max_solves)
+        self._offer(links_reweighted.rounded(case, powers[-1], sparse=False))
 
     def _offer_swaps(self) -> bool:
         """Offer the best links' neighbours until one is better."""

@@ -25,7 +25,7 @@ from formulations.search.links_bounds import (
     REMOVED,
     Fronthaul,
     Gains,
-    choose_contested,
+    find_overloaded,
     make_gains,
 )
 
@@ -96,8 +96,11 @@ class Frontier:
         tree.counters[search.NEXT] = tree.counters[search.INCUMBENT]
         if tree.counters[search.FIRST_SOLVES] <= 0:
             tree.counters[search.FIRST_SOLVES] = self.solves
-        tree.counters[search.INCUMBENT : search.FIRST_SOLVES] = -1, 0, 0
-        tree.figures[:] = min(cutoff, infeasibility_threshold(case)), np.inf, gap
+        tree.counters[search.INCUMBENT] = -1
+        tree.counters[search.SOLVES] = tree.counters[search.MAX_SOLVES] = 0
+        tree.scalars[search.CUTOFF] = min(cutoff, infeasibility_threshold(case))
+        tree.scalars[search.BEST_COST] = np.inf
+        tree.scalars[search.GAP] = gap
 
     def allow(self, solves: int) -> None:
         """Let the search go on until it has made this many solves in this trial."""
@@ -131,7 +134,7 @@ class Frontier:
         doubled = [np.zeros((2 * len(array), *array.shape[1:]), array.dtype) for array in arrays]
         for array, larger in zip(arrays, doubled, strict=True):
             larger[: len(array)] = array
-        self.tree = search.Tree._make([*doubled, tree.root, tree.counters, tree.figures])
+        self.tree = search.Tree._make([*doubled, tree.root, tree.counters, tree.scalars])
 
     @property
     def solves(self) -> int:
@@ -143,7 +146,7 @@ class Frontier:
 
     @property
     def cutoff(self) -> float:
-        return float(self.tree.figures[search.CUTOFF])
+        return float(self.tree.scalars[search.CUTOFF])
 
     @property
     def finished(self) -> bool:
@@ -158,7 +161,7 @@ class Frontier:
 def _hand_out(
     tree: search.Tree, fronthaul: Fronthaul, gains: Gains, links: Bools
 ) -> tuple[int, bool]:
-    return search.next_links(tree, links), choose_contested(fronthaul, links, gains)
+    return search.next_links(tree, links), find_overloaded(fronthaul, links, gains)
 
 
 @entry_point()
@@ -179,15 +182,18 @@ def _take_back(
 
 
 def search_with(solver: Solver, case: Case, frontier: Frontier) -> Answer:
-    """Run a search that has begun to its end. Return the best link set's answer."""
+    """Run a search that has begun to its end, and return the best link set's answer.
+
+    This drives the tree for any solver. The native one drives it in compiled code instead.
+    """
     fronthaul, gains, links = frontier.fronthaul, frontier.gains, frontier.links
     best, reason, worked = Answer(), "", False
     counts: Counter[str] = Counter()
     while True:
-        order, overloaded = _hand_out(frontier.tree, fronthaul, gains, links)
-        if order == search.FINISHED:
+        next_action, overloaded = _hand_out(frontier.tree, fronthaul, gains, links)
+        if next_action == search.FINISHED:
             return replace(best, reason=reason, counts=counts)
-        if order == search.NEEDS_ROOM:
+        if next_action == search.NEEDS_ROOM:
             frontier.grow()
             continue
 
@@ -227,6 +233,6 @@ def _tabulate(case: Case, answer: Answer, bound: float, gains: Gains) -> None:
     most = 2 * (certificate.infeasibility_threshold(case) - bound)
     for pattern in range(gains.table.shape[1]):
         linked = np.ones(case.rrhs, bool)
-        linked[gains.contested] = pattern >> np.arange(len(gains.contested)) & 1
+        linked[gains.overloaded] = (pattern >> np.arange(len(gains.overloaded))) & 1
         with suppress(np.linalg.LinAlgError):  # rounding at the edge: a gain of 0 is always true
             gains.table[:, pattern] = certificate.gains(case, linked, answer.dual).clip(0, most)

@@ -123,8 +123,8 @@ def repairs(case: Case, links: Bools, power: Floats, dual: DualPoint | None) -> 
     """
     strength = rrh_powers(case, families.sinr(case).columns)
     pressure = -(strength * links).sum(axis=0) if dual is None else dual.sinr
-    # A terminal's only link goes last.
-    worth = power / power.sum(axis=0) + (links.sum(axis=0) == 1)
+    worth = power / power.sum(axis=0)
+    worth[:, links.sum(axis=0) == 1] += 1  # a terminal's only link goes last
     usable, room = usable_links(case), capacity(case)
     for i in np.argsort(-pressure, kind="stable"):
         for n in np.argsort(-strength[:, i], kind="stable"):

@@ -1,4 +1,8 @@
-"""The search as a state machine: `next_links` hands out a link set, `record` takes its result.
+"""The tree of the branch and bound over links.
+
+A *node* says of each link whether it is removed, kept or still free. Its solve uses every link that
+is not removed, and ignores the fronthaul, so it gives a bound. A driver calls `next_links` for the
+links to solve. It reports the result to `record_leaf` if they fit, or else to `record_branch`.
 
 The nodes always cover the link sets that fit, so the least of their bounds is a proven bound.
 Closed ones are kept: each bound is linear in the purchases, so the next trial re-prices them all,
@@ -18,9 +22,9 @@ from formulations.search.links_bounds import (
     Fronthaul,
     Gains,
     States,
-    clear_tolls,
     least_gain,
     rank_links,
+    reset_multipliers,
     room_left,
 )
 
@@ -32,15 +36,19 @@ class Tree(NamedTuple):
     settled: Bools  # solved in this trial, with nothing to branch on
     root: States  # N × I
     counters: Ints  # by the names below
-    figures: Floats
+    scalars: Floats  # likewise
 
 
 NODES, CURRENT, NEXT, INCUMBENT, SOLVES, MAX_SOLVES, FIRST_SOLVES = range(7)
+"""The number of nodes; the node being solved, the next of a dive and the best, each −1 if there is
+none; and the solves made in this trial, allowed in it, and made in the frame's first search."""
+
 CUTOFF, BEST_COST, GAP = range(3)
 """A node is closed once its bound is above the cutoff: the best cost less the gap or, with no
 link set known, the bound that proves infeasibility."""
 
 SOLVE, FINISHED, NEEDS_ROOM = range(3)
+"""What `next_links` asks of its driver."""
 
 
 @kernel
@@ -53,7 +61,8 @@ def _propagate(fronthaul: Fronthaul, state: States, n: int) -> bool:
     for i in range(len(fronthaul.rates)):
         if state[n, i] == FREE and fronthaul.rates[i] > room:
             state[n, i] = REMOVED
-        wanted += fronthaul.rates[i] * (state[n, i] == FREE)
+        if state[n, i] == FREE:
+            wanted += fronthaul.rates[i]
     for i in range(len(fronthaul.rates)):
         if state[n, i] == FREE and wanted <= room:
             state[n, i] = KEPT
@@ -81,7 +90,8 @@ def _start_over_if_stale(tree: Tree) -> None:
     """
     counters, reopened = tree.counters, 0
     for node in range(counters[NODES]):
-        reopened += tree.bound[node] <= tree.figures[CUTOFF]
+        if tree.bound[node] <= tree.scalars[CUTOFF]:
+            reopened += 1
     if 2 * reopened <= counters[FIRST_SOLVES]:
         return
     counters[NODES], counters[NEXT] = 1, -1
@@ -100,11 +110,12 @@ def next_links(tree: Tree, links: Bools) -> int:
     counters = tree.counters
     if counters[NODES] + links.shape[1] + 1 > len(tree.bound):  # a split adds one for each terminal
         return NEEDS_ROOM
-    if counters[SOLVES] == 1 < counters[MAX_SOLVES] and counters[FIRST_SOLVES] > 0:
+    is_later_trial = counters[FIRST_SOLVES] > 0
+    if is_later_trial and counters[SOLVES] == 1 and counters[MAX_SOLVES] > 1:
         _start_over_if_stale(tree)
     node = counters[NEXT]
-    if node < 0 or tree.bound[node] > tree.figures[CUTOFF]:
-        node, lowest = -1, tree.figures[CUTOFF]
+    if node < 0 or tree.bound[node] > tree.scalars[CUTOFF]:
+        node, lowest = -1, tree.scalars[CUTOFF]
         for other in range(counters[NODES]):
             if tree.bound[other] <= lowest and not tree.settled[other]:
                 node, lowest = other, tree.bound[other]
@@ -130,29 +141,29 @@ def raise_bound(tree: Tree, node: int, bound: float, slope: Floats) -> None:
 @kernel
 def record_leaf(tree: Tree, bound: float, slope: Floats, cost: float, scale: float) -> bool:
     """Take the result for links that fit. True if they are the best so far."""
-    node, figures = tree.counters[CURRENT], tree.figures
+    node, scalars = tree.counters[CURRENT], tree.scalars
     raise_bound(tree, node, bound, slope)
     # One that was cut short opens again if the cutoff rises.
-    tree.settled[node] = tree.bound[node] <= figures[CUTOFF] or cost < figures[BEST_COST]
-    if not cost < figures[BEST_COST]:
+    tree.settled[node] = tree.bound[node] <= scalars[CUTOFF] or cost < scalars[BEST_COST]
+    if not cost < scalars[BEST_COST]:
         return False
     tree.counters[INCUMBENT] = node
-    figures[BEST_COST], figures[CUTOFF] = cost, cost - 0.999 * figures[GAP] * scale
+    scalars[BEST_COST], scalars[CUTOFF] = cost, cost - 0.999 * scalars[GAP] * scale
     return True
 
 
 @kernel
 def _tightest_rrh(gains: Gains, state: States) -> int:
-    """The RRH to decide next: the one with free links and the highest toll."""
+    """The RRH to decide next: the one with free links and the highest multiplier."""
     chosen, highest = -1, -np.inf
     for n in range(len(state)):
-        toll = -1.0
-        for place in range(len(gains.contested)):
-            if gains.contested[place] == n:
-                toll = gains.tolls[place]
+        multiplier = -1.0
+        for place in range(len(gains.overloaded)):
+            if gains.overloaded[place] == n:
+                multiplier = gains.multipliers[place]
         for i in range(state.shape[1]):
-            if state[n, i] == FREE and toll > highest:
-                chosen, highest = n, toll
+            if state[n, i] == FREE and multiplier > highest:
+                chosen, highest = n, multiplier
     return chosen
 
 
@@ -167,11 +178,11 @@ def record_branch(
     """
     node = tree.counters[CURRENT]
     state = tree.state[node]
-    clear_tolls(gains)
+    reset_multipliers(gains)
     for _ in range(3):
         raise_bound(tree, node, bound + least_gain(fronthaul, gains, state), slope)
     n = _tightest_rrh(gains, state)
-    while tree.bound[node] <= tree.figures[CUTOFF] and rank_links(fronthaul, gains, state, n):
+    while tree.bound[node] <= tree.scalars[CUTOFF] and rank_links(fronthaul, gains, state, n):
         i = gains.order[0]
         without = tree.counters[NODES]
         _copy_node(tree, node, without)
@@ -181,5 +192,6 @@ def record_branch(
             if _propagate(fronthaul, tree.state[child], n):
                 gain = least_gain(fronthaul, gains, tree.state[child])
             raise_bound(tree, child, bound + gain, slope)
-        tree.counters[NODES] += tree.bound[without] < np.inf
+        if tree.bound[without] < np.inf:  # otherwise it is infeasible, and its place is used again
+            tree.counters[NODES] += 1
     tree.counters[NEXT] = node

@@ -180,12 +180,13 @@ class SleepSearch:
 
     def _solve_set(self, state: States, again: bool = True) -> tuple[float, int]:
         """Its bound, and the nodes for another search of its links if this one was cut short."""
-        bound, nodes = self._sets.get(key := state.tobytes(), (-np.inf, FIRST_LINK_NODES))
+        key = state.tobytes()
+        bound, nodes = self._sets.get(key, (-np.inf, FIRST_LINK_NODES))
         if nodes and (again or key not in self._sets):
             found = self._solve(state, self._links, min(nodes, max(self._left, 1)))
             self._keep(found, state)
             bound = max(bound, found.lower_bound)
-            nodes *= 4 * (AT_LIMIT in found.message)
+            nodes = 4 * nodes if AT_LIMIT in found.message else 0
             self._sets[key] = bound, nodes
         return bound, nodes
 

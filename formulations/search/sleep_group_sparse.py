@@ -1,6 +1,6 @@
 """The usual heuristic: group-sparse beamforming, after Shi, Zhang and Letaief (2014).
 
-Reweighting drives the power of whole RRHs towards zero. They are then put to sleep in that order.
+Reweighting drives some RRHs' total power towards zero. They are then put to sleep, weakest first.
 """
 
 from collections import Counter
@@ -65,7 +65,9 @@ def _reweighted(
 ) -> Floats:
     """Each round charges `(circuit_n − sleep_n) · P_n / (P'_n + ε)`, with `P'` from the last."""
     uncapped, epsilon = case.replace(grid_cap_w=None), EPSILON * transmit_w.max()
-    for _ in range(rounds if epsilon else 0):
+    if epsilon == 0:  # nothing is radiated
+        return transmit_w
+    for _ in range(rounds):
         weighted = sleep_states.decided(
             uncapped, sleep_states.undecided(case), transmit_w + epsilon
         )

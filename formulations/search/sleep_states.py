@@ -33,12 +33,12 @@ def decided(case: Case, state: States, spread_w: Floats | None = None) -> Case:
     `max_transmit_w`, that is never more than it really draws, so the optimum is a lower bound.
     """
     heard = (state != OFF).repeat(case.antennas)
-    per_watt = (state == OPEN) * saved_w(case)
+    per_watt = np.where(state == OPEN, saved_w(case), 0.0)
     per_watt /= case.max_transmit_w if spread_w is None else spread_w
     efficiency = case.amplifier_efficiency
     changes: dict[str, Any] = {
-        "channel": case.channel * heard,
-        "energy_channel": case.energy_channel * heard,
+        "channel": np.where(heard, case.channel, 0),
+        "energy_channel": np.where(heard, case.energy_channel, 0),
         "allowed_links": case.allowed_links & (state != OFF)[:, None],
         "fronthaul_bps_hz": np.where(state == OFF, 0, case.fronthaul_bps_hz),
         "circuit_w": np.where(state == ON, case.circuit_w, least_draw_w(case)),
@@ -47,7 +47,7 @@ def decided(case: Case, state: States, spread_w: Floats | None = None) -> Case:
     for array in changes.values():
         array.setflags(write=False)
     changes["constraints"] = tuple(
-        Constraint(each.matrix * np.outer(heard, heard), each.bound, each.name)
+        Constraint(np.where(np.outer(heard, heard), each.matrix, 0), each.bound, each.name)
         if each.matrix[~heard].any()
         else each
         for each in case.constraints
@@ -58,7 +58,8 @@ def decided(case: Case, state: States, spread_w: Floats | None = None) -> Case:
 def answer_of(found: Solution, state: States) -> Answer:
     """Its beams, less what a solver's rounding left on the RRHs that are asleep."""
     heard = (state != OFF).repeat(found.case.antennas)
-    beams, energy_beams = found.beams * heard, found.energy_beams * heard
+    beams = np.where(heard, found.beams, 0)
+    energy_beams = np.where(heard, found.energy_beams, 0)
     return Answer(beams=beams, energy_beams=energy_beams, flows=found.flow_w, dual=found.dual)
 
 

@@ -47,7 +47,7 @@ def test_the_audits_measure_the_same_and_pass_the_same_beams():
         asleep = found.case.replace(sleep_w=0.5 * found.case.circuit_w)
         silent = np.repeat(rng.random(found.case.rrhs) < 0.9, found.case.antennas)
         for factor in (1, 1 - 1e-7, 1 - 1e-5, 1.05, 1e200, silent, 1 + 1e-30 * ~silent + 0j):
-            beams = factor * found.beams + 1e-40 * (rng.random() < 0.2)
+            beams = factor * found.beams + (1e-40 if rng.random() < 0.2 else 0)
             given = beams, factor * found.energy_beams, rng.random() < 0.5, found.flow_w
             with np.errstate(all="ignore"):
                 seen, expected = (each.audit(asleep, *given) for each in (compiled, audit))

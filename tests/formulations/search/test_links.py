@@ -174,7 +174,7 @@ def test_a_link_penalty_drops_links():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_links_offered_at_a_pause_leave_the_proof_whole(seed, monkeypatch):
+def test_links_offered_at_a_pause_leave_the_proof_intact(seed, monkeypatch):
     monkeypatch.setattr("formulations.search.links_exact.PAUSES", (2, 40))
     case = crowded_case(seed)
     frame, solver = (
@@ -214,7 +214,7 @@ def test_the_perspectives_cuts_agree_with_enumeration(seed, monkeypatch):
         max_transmit_w=rng.uniform(0.3, 1, 5),
         renewable_w=rng.uniform(0, 0.3, 5),
         error_variance=0.1 if seed % 3 == 0 else None,
-        flows=[co.Flow(1, 2, max_w=0.1), co.Flow(sink=3, max_w=0.1, price=0.5)] * (seed % 4 == 0),
+        flows=[] if seed % 4 else [co.Flow(1, 2, max_w=0.1), co.Flow(sink=3, max_w=0.1, price=0.5)],
     )
     least = enumerated(case)[1]
     assert_agrees(found := co.solve(case), least, 1e-4)
