@@ -125,7 +125,7 @@ class Subproblem:
         return self._choose_links(case, link_mode, gap, self._options.max_nodes)
 
     def _choose_sleeping_rrhs(self, case: Case, gap: float) -> Solution:
-        """LinkSearch the sets of RRHs that stay awake. Each set is solved as a case without sleep."""
+        """Search the sets of RRHs that stay awake. Each set is solved as a case without sleep."""
         from formulations.search.sleep_exact import SleepSearch
         from formulations.search.sleep_group_sparse import solve_group_sparse
 
@@ -171,7 +171,7 @@ class Subproblem:
         return solution
 
     def _solve_exact(self, case: Case, gap: float, max_nodes: int, cutoff: float) -> Solution:
-        """LinkSearch the link sets by branch and bound."""
+        """Search the link sets by branch and bound."""
         from formulations.search.links_exact import LinkSearch
         from formulations.search.links_frontier import Frontier
 

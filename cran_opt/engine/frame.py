@@ -143,7 +143,7 @@ class Frame:
                 f"of {MAX_TRIALS:,} trials. End its loop."
             )
             raise _LeaveExplorer(error)
-        return self._make_trial(self._rules.package_sizes.order(packages))
+        return self._make_trial(self._rules.package_sizes.purchase(packages))
 
     def _make_trial(self, purchase: Purchase) -> Trial:
         """Lines 3 and 4 of Algorithm 1: solve (16), then find the cost (2) and the reward (17)."""

@@ -20,21 +20,21 @@ class Purchase:
 
 @dataclass(frozen=True)
 class PackageSizes:
-    """What is on offer to each RRH: from 0 to `top` packages of `package_w` watts."""
+    """What is on offer to each RRH: from 0 to `most_packages` packages of `package_w` watts."""
 
     rrhs: int
-    top: int
+    most_packages: int
     package_w: float
 
     @classmethod
     def of(cls, setting: Setting) -> "PackageSizes":
         return cls(setting.rrhs, setting.packages, setting.package_w)
 
-    def order(self, packages: ArrayLike) -> Purchase:
+    def purchase(self, packages: ArrayLike) -> Purchase:
         """RRH n buys `B_n = p_n · ΔE` watts, for `p_n` packages of `ΔE` watts."""
         given = one_each("packages", packages, self.rrhs, "RRH")
-        counts = np.clip(given, 0, self.top).astype(np.int64)
-        rule = f"an integer from 0 to {self.top} (learning.packages)"
+        counts = np.clip(given, 0, self.most_packages).astype(np.int64)
+        rule = f"an integer from 0 to {self.most_packages} (learning.packages)"
         require("packages", given, counts == given, rule)
         ahead_w = counts * np.float64(self.package_w)
         counts.setflags(write=False)
@@ -53,7 +53,7 @@ def purchases_of(plan: Plan, setting: Setting, hindsight: bool) -> list[Purchase
     if plan.explore is not None and not callable(plan.explore):
         raise InputError("A Plan's explore must be a function explore(first, evaluate).")
     if plan.packages is not None:
-        return [PackageSizes.of(setting).order(plan.packages)] * setting.frames
+        return [PackageSizes.of(setting).purchase(plan.packages)] * setting.frames
     ahead_w = numbers("ahead_w", plan.ahead_w)
     require("ahead_w", ahead_w, ahead_w >= 0, "0 or more")
     if hindsight and ahead_w.shape == (setting.frames, setting.rrhs):

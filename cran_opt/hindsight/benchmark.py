@@ -1,4 +1,8 @@
-"""The one way for a policy to see the future. It is for yardsticks, which no one could run live."""
+"""The one way for a policy to see the future. It is for benchmarks, which no one could run live.
+
+A benchmark draws the run's frames ahead of time and solves them on the run's workers. It knows a
+frame by its index in the run: `(slot − 1) · frames + (frame − 1)`.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,10 +24,10 @@ from formulations.solve import Subproblem
 
 BATCH, BATCH_BYTES = 256, 2**26
 """The most frames in the workers' hands at once, so that memory does not grow with the run."""
-_FEWEST = 8  # however large they are, so that the workers have something to share
+_SMALLEST_BATCH = 8  # however large the frames are, so that the workers have something to share
 
 Task = tuple[int, Subproblem, Floats]
-"""A frame's place in the run, counted from 0, its subproblem, and the purchase to solve for."""
+"""A frame's index in the run, its subproblem, and the purchase to solve for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,14 +55,16 @@ def net_need_of(solution: Solution) -> Floats:
     return net_need(solution.case, solution.transmit_w, solution.flow_w)
 
 
-def drawn(world: World, frames: int, places: Iterable[int]) -> Iterator[tuple[int, FrameInputs]]:
-    """The frames at these places. A slot is drawn once for places that follow each other."""
+def draw_frames(
+    world: World, frames: int, indices: Iterable[int]
+) -> Iterator[tuple[int, FrameInputs]]:
+    """The frames at these indices. A slot is drawn once for indices that follow each other."""
     inputs = None
-    for place in places:
-        slot, frame = divmod(int(place), frames)
+    for index in indices:
+        slot, frame = divmod(int(index), frames)
         if inputs is None or inputs.slot != slot + 1:
             inputs = world.slot(slot + 1)
-        yield int(place), inputs.frames[frame]
+        yield int(index), inputs.frames[frame]
 
 
 def frame_bytes(world: World) -> float:
@@ -68,21 +74,21 @@ def frame_bytes(world: World) -> float:
     return 20_000 + 10 * channels + 100 * len(case.flows)
 
 
-def solved(
+def solve_frames(
     pool: Pool, world: World, frames: int, tasks: Iterable[Task], skips: bool
 ) -> Iterator[tuple[int, Subproblem, Solution]]:
-    """Each task's place, subproblem with its new bounds, and solution."""
+    """Each task's index, subproblem with its new bounds, and solution."""
     waiting = iter(tasks)
-    count = int(np.clip(BATCH_BYTES / frame_bytes(world), _FEWEST, BATCH))
+    count = int(np.clip(BATCH_BYTES / frame_bytes(world), _SMALLEST_BATCH, BATCH))
     while batch := list(islice(waiting, count)):
-        for place, subproblem, solution in pool.map(_solve, batch):
+        for index, subproblem, solution in pool.map(_solve, batch):
             if solution.status == Status.FAILED and not skips:
-                slot, frame = divmod(place, frames)
+                slot, frame = divmod(index, frames)
                 reason = f"while looking ahead, {solution.message}"
                 raise FailedSolveError(slot + 1, frame + 1, 1, solution.case, reason)
-            yield place, subproblem, solution
+            yield index, subproblem, solution
 
 
 def _solve(task: Task) -> tuple[int, Subproblem, Solution]:
-    place, subproblem, ahead_w = task
-    return place, subproblem, subproblem.solve(ahead_w)
+    index, subproblem, ahead_w = task
+    return index, subproblem, subproblem.solve(ahead_w)

@@ -1,4 +1,8 @@
-"""The yardstick `best-fixed`: the one super arm with the lowest bill over the whole run."""
+"""The benchmark `best-fixed`: the one super arm with the lowest bill over the entire run.
+
+A super arm is a number of packages for each RRH. This is the benchmark of the bandit literature:
+a learner's regret is what it pays above the best arm that could have been played throughout.
+"""
 
 from dataclasses import replace
 
@@ -9,7 +13,7 @@ from bandit.option_checks import number_option
 from bandit.policy import Known, Plan
 from cran_opt.engine.plans import PackageSizes
 from cran_opt.hindsight.benchmark import Foresight, HindsightBenchmark
-from cran_opt.hindsight.cost_table import Ledger, Tariff, bytes_needed
+from cran_opt.hindsight.cost_table import CostTable, Tariff, bytes_needed
 from cran_opt.hindsight.cutting_planes import CuttingPlanes
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import World
@@ -32,7 +36,7 @@ class BestFixed(HindsightBenchmark):
         self._gap = number_option("search_gap", search_gap)
 
     def foresee(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
-        setting, menu = self.setting, PackageSizes.of(self.setting)
+        setting, sizes = self.setting, PackageSizes.of(self.setting)
         if setting.battery and setting.battery.capacity_wh.any():
             raise InputError(
                 "best-fixed takes each slot alone, so it cannot run batteries. Use clairvoyant."
@@ -45,20 +49,21 @@ class BestFixed(HindsightBenchmark):
         )
         tariff = Tariff(world, setting.slots, setting.frames)
         every_link = replace(options, links="all", link_penalty=0.0)
-        relaxed = Ledger(world, tariff, every_link, pool, setting.grid_cap_w)
-        relaxed.open(np.zeros(setting.rrhs))
-        found = bounding = CuttingPlanes(
-            relaxed, menu, self._gap, first_guess(relaxed, menu, setting.reward_unit)
-        )
-        solves = 0
-        if options.links != "all":
-            real = Ledger(world, tariff, options, pool, setting.grid_cap_w)
-            real.keep(relaxed.places)
-            real.open(menu.order(bounding.best).ahead_w)
-            found, solves = CuttingPlanes(real, menu, self._gap, bounding.best), real.solves
-            if len(real.places) < len(relaxed.places):  # the bound must be of the same frames
-                relaxed.keep(real.places)
-                bounding = CuttingPlanes(relaxed, menu, self._gap, found.best)
+        relaxed = CostTable(world, tariff, every_link, pool, setting.grid_cap_w)
+        relaxed.solve_all(np.zeros(setting.rrhs))
+        start = first_guess(relaxed, sizes, setting.reward_unit)
+        bounding = CuttingPlanes(relaxed, sizes, self._gap, start)
+        if options.links == "all":
+            found, solves = bounding, 0
+        else:
+            real = CostTable(world, tariff, options, pool, setting.grid_cap_w)
+            real.keep(relaxed.indices)
+            real.solve_all(sizes.purchase(bounding.best).ahead_w)
+            found = CuttingPlanes(real, sizes, self._gap, bounding.best)
+            solves = real.solves
+            if len(real.indices) < len(relaxed.indices):  # the bound must be of the same frames
+                relaxed.keep(real.indices)
+                bounding = CuttingPlanes(relaxed, sizes, self._gap, found.best)
         self._super_arm = found.best
         return Foresight(solves=solves + relaxed.solves, note=_note(found, bounding, relaxed))
 
@@ -66,16 +71,16 @@ class BestFixed(HindsightBenchmark):
         return Plan(packages=self._super_arm)
 
 
-def first_guess(ledger: Ledger, menu: PackageSizes, reward_unit: float) -> Ints:
+def first_guess(table: CostTable, sizes: PackageSizes, reward_unit: float) -> Ints:
     """Each RRH's best package, were the beams the same for every purchase."""
-    purchases = np.arange(menu.top + 1) * menu.package_w
-    bills = np.array([ledger.bills_by_rrh(ahead_w) for ahead_w in purchases]).T
-    return best_packages(-bills / max(len(ledger.places), 1) / reward_unit)
+    purchases = np.arange(sizes.most_packages + 1) * sizes.package_w
+    bills = np.array([table.bills_by_rrh(ahead_w) for ahead_w in purchases]).T
+    return best_packages(-bills / max(len(table.indices), 1) / reward_unit)
 
 
-def _note(found: CuttingPlanes, bounding: CuttingPlanes, relaxed: Ledger) -> dict[str, object]:
+def _note(found: CuttingPlanes, bounding: CuttingPlanes, relaxed: CostTable) -> dict[str, object]:
     """What was found and what is proven. Costs are for a mean frame, so for a slot."""
-    frames = len(relaxed.places)
+    frames = len(relaxed.indices)
     cost = found.cost / frames if frames else None
     lower_bound = gap = None
     if not frames:

@@ -1,4 +1,4 @@
-"""The yardstick `clairvoyant`: it knows each frame's channels, supply and prices beforehand."""
+"""The benchmark `clairvoyant`: it knows each frame's channels, supply and prices beforehand."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,9 +13,9 @@ from cran_opt.hindsight.benchmark import (
     Foresight,
     HindsightBenchmark,
     Task,
-    drawn,
+    draw_frames,
     net_need_of,
-    solved,
+    solve_frames,
 )
 from cran_opt.hindsight.master_program import CAP_MARGIN
 from cran_opt.workers.pool import Pool
@@ -40,7 +40,9 @@ class Clairvoyant(HindsightBenchmark):
         self._rounds = integer_option("rounds", rounds)
 
     def foresee(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
-        setting, self._note, self._paid = self.setting, dict[str, Any](), 0.0
+        setting = self.setting
+        self._note: dict[str, Any] = {}
+        self._paid = 0.0
         self._power_w = np.zeros((setting.slots, setting.frames, setting.rrhs))
         if setting.battery:
             return self._with_batteries(world, options, pool)
@@ -48,17 +50,17 @@ class Clairvoyant(HindsightBenchmark):
         prices: dict[int, Prices] = {}
 
         def tasks() -> Iterator[Task]:
-            for place, frame in drawn(world, setting.frames, range(count)):
-                prices[place] = frame.prices
-                yield place, Subproblem(at_best_prices(frame.case), options), frame.case.ahead_w
+            for index, frame in draw_frames(world, setting.frames, range(count)):
+                prices[index] = frame.prices
+                yield index, Subproblem(at_best_prices(frame.case), options), frame.case.ahead_w
 
         ahead_w = np.zeros((count, setting.rrhs))
-        top_w = setting.packages * setting.package_w
-        for place, _, solution in solved(pool, world, setting.frames, tasks(), options.skips):
-            billed = prices.pop(place)
+        most_ahead_w = setting.packages * setting.package_w
+        for index, _, solution in solve_frames(pool, world, setting.frames, tasks(), options.skips):
+            billed = prices.pop(index)
             if solution.status in (Status.OPTIMAL, Status.FEASIBLE):
-                ahead_w[place] = best_purchase(
-                    net_need_of(solution), billed, top_w, setting.grid_cap_w
+                ahead_w[index] = best_purchase(
+                    net_need_of(solution), billed, most_ahead_w, setting.grid_cap_w
                 )
         self._ahead_w = ahead_w.reshape(setting.slots, setting.frames, setting.rrhs)
         return Foresight(solves=count)
@@ -71,35 +73,47 @@ class Clairvoyant(HindsightBenchmark):
 
     def observe(self, outcome: Outcome) -> None:
         """The gap is that of the run as it is played, which may pay more than was planned."""
-        if note := self._note:
-            self._paid += outcome.cost[outcome.served].sum() / max(outcome.served.sum(), 1)
-            self._whole &= outcome.served.sum() == self._servable[outcome.slot - 1]
-            if outcome.slot == self.setting.slots and self._whole:
-                note["cost"] = self._paid / np.count_nonzero(self._servable)
-                note["gap"] = max(note["cost"] - note["lower_bound"], 0) / (note["scale"] or 1)
-                note["text"] += f" (gap {note['gap']:.1e})"
+        note = self._note
+        if not note:  # only a plan for batteries has a bound
+            return
+        served = outcome.served.sum()
+        self._paid += outcome.cost[outcome.served].sum() / max(served, 1)
+        if served != self._servable[outcome.slot - 1]:
+            self._all_served = False
+        if outcome.slot == self.setting.slots and self._all_served:
+            note["cost"] = self._paid / np.count_nonzero(self._servable)
+            note["gap"] = max(note["cost"] - note["lower_bound"], 0) / (note["scale"] or 1)
+            note["text"] += f" (gap {note['gap']:.1e})"
 
     def _with_batteries(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
-        setting, self._ahead_w = self.setting, np.zeros_like(self._power_w)
-        if (found := column_generation.plan(world, setting, options, pool, self._rounds)) is None:
+        """Take the batteries' powers from the plan, and buy for the net need that they leave."""
+        setting = self.setting
+        self._ahead_w = np.zeros_like(self._power_w)
+        found = column_generation.plan(world, setting, options, pool, self._rounds)
+        if found is None:
             return Foresight(solves=setting.slots * setting.frames)
-        top_w, places = setting.packages * setting.package_w, divmod(found.places, setting.frames)
-        self._power_w[places] = found.optimum.power_w
-        for *place, net_w, prices in zip(
-            *places, found.optimum.net_w, zip(*found.prices, strict=True), strict=True
-        ):
-            billed = Prices(*prices)
-            ahead_w = best_purchase(net_w, billed, top_w, setting.grid_cap_w)
-            self._ahead_w[*place] = np.where(
-                billed.ahead < billed.sell, ahead_w.clip(0, top_w), ahead_w
+
+        most_ahead_w = setting.packages * setting.package_w
+        slot_of, frame_of = divmod(found.indices, setting.frames)
+        self._power_w[slot_of, frame_of] = found.optimum.power_w
+        for row, net_w in enumerate(found.optimum.net_w):
+            billed = Prices(*(price[row] for price in found.prices))
+            ahead_w = best_purchase(net_w, billed, most_ahead_w, setting.grid_cap_w)
+            self._ahead_w[slot_of[row], frame_of[row]] = np.where(
+                billed.ahead < billed.sell, ahead_w.clip(0, most_ahead_w), ahead_w
             )
-        self._servable, self._whole = np.bincount(places[0], minlength=setting.slots), True
+
+        self._servable = np.bincount(slot_of, minlength=setting.slots)
+        self._all_served = True
         slots = np.count_nonzero(self._servable)
         bound = found.lower_bound / slots
-        self._note = {"cost": None, "lower_bound": bound, "gap": None, "scale": found.scale / slots}
-        self._note["text"] = (
-            f"no policy that serves the same frames pays less than {bound:.6g} a slot"
-        )
+        self._note = {
+            "cost": None,
+            "lower_bound": bound,
+            "gap": None,
+            "scale": found.scale / slots,
+            "text": f"no policy that serves the same frames pays less than {bound:.6g} a slot",
+        }
         return Foresight(solves=found.solves, note=self._note)
 
 
@@ -112,7 +126,7 @@ def at_best_prices(case: Case) -> Case:
     return case.replace(price_spot=np.maximum(price, 1e-6 * case.price_spot))  # it must be above 0
 
 
-def best_purchase(need_w: Floats, prices: Prices, top_w: float, cap_w: float) -> Floats:
+def best_purchase(need_w: Floats, prices: Prices, most_ahead_w: float, cap_w: float) -> Floats:
     """The purchase with the lowest bill for a known need.
 
     That is the need itself where `π_sell ≤ π_ahead ≤ π_spot`, and nothing where real time is
@@ -125,7 +139,7 @@ def best_purchase(need_w: Floats, prices: Prices, top_w: float, cap_w: float) ->
         return ahead_w * (1 + room_w / drawn_w.sum())
     profit = prices.sell - prices.ahead
     for rrh in np.argsort(-profit, kind="stable")[: (profit > 0).sum()]:
-        extra_w = np.clip(top_w - ahead_w[rrh], 0, room_w)
+        extra_w = np.clip(most_ahead_w - ahead_w[rrh], 0, room_w)
         ahead_w[rrh] += extra_w
         room_w -= extra_w
     return ahead_w

@@ -1,4 +1,10 @@
-"""`clairvoyant` with batteries: plan the whole run, and find beams at its prices, in rounds."""
+"""`clairvoyant` with batteries, by column generation.
+
+A battery couples the frames, so they cannot be solved one at a time. The master program plans the
+entire run with the beams found so far, and its multipliers say what a watt costs in each frame.
+Each frame is then solved at those prices, which gives new beams (a new column) and a lower bound.
+The rounds end when the new beams save too little.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,9 +15,14 @@ from scipy.sparse.csgraph import shortest_path
 
 from bandit.policy import Setting
 from cran_opt.engine.batteries import SELL_SHARE
-from cran_opt.hindsight.benchmark import BATCH_BYTES, Task, drawn, solved
+from cran_opt.hindsight.benchmark import BATCH_BYTES, Task, draw_frames, solve_frames
 from cran_opt.hindsight.cost_table import Tariff
-from cran_opt.hindsight.master_program import BYTES_A_VARIABLE, Frames, Optimum, WholeRun
+from cran_opt.hindsight.master_program import (
+    BYTES_A_VARIABLE,
+    MasterProgram,
+    MasterSolution,
+    ServableFrames,
+)
 from cran_opt.workers.pool import Pool
 from cran_opt.world.market import Prices
 from cran_opt.world.world import World
@@ -31,10 +42,10 @@ SETTLED = 1e-4
 class BatteryPlan:
     """Costs are sums over the slots."""
 
-    places: Ints
+    indices: Ints
     """The frames that can be served, to which the rows of `optimum` and `prices` belong."""
     prices: Prices
-    optimum: Optimum
+    optimum: MasterSolution
     lower_bound: float
     scale: float
     solves: int
@@ -46,14 +57,16 @@ def plan(
     """None if no frame can be served."""
     lines = len(world.all_terminals_case.flows)
     variables = setting.slots * setting.frames * (6 * setting.rrhs + lines)
+    remedy = "Lower learning.slots or learning.frames"
+    if lines:
+        remedy += ", or list fewer sharing.pairs"
     require_memory(
         BYTES_A_VARIABLE * variables + BATCH_BYTES,
         f"clairvoyant plans the whole run at once. Its {variables:,} variables",
-        "Lower learning.slots or learning.frames"
-        + (", or list fewer sharing.pairs." if lines else "."),
+        f"{remedy}.",
     )
     planning = _Planning(world, setting, options, pool)
-    while len(planning.places):
+    while len(planning.indices):
         found = planning.in_rounds(rounds)
         (over,) = np.nonzero(found.optimum.over_cap_w > 0)
         if not len(over):
@@ -74,7 +87,7 @@ class _Planning:
         spot, sell = tariff.dispatch["price_spot"], tariff.dispatch["price_sell"]
         self._lowest = np.maximum(sell.min(axis=0), 1e-6 * spot.max())
         """Beams are never chosen at a price below this."""
-        self.places: Ints = np.arange(len(spot))
+        self.indices: Ints = np.arange(len(spot))
         self._solves = 0
         first_prices = np.clip(tariff.billed["price_ahead"], sell, spot).clip(self._lowest)
         self._needs_w = self._least_needs(first_prices)[0][None]
@@ -82,7 +95,7 @@ class _Planning:
         self.give_up(np.flatnonzero(np.isnan(self._needs_w[0, :, 0])))
 
     def give_up(self, rows: Ints) -> None:
-        self.places = np.delete(self.places, rows)
+        self.indices = np.delete(self.indices, rows)
         self._needs_w = np.delete(self._needs_w, rows, axis=1)
 
     def over_cap_w(self) -> Floats:
@@ -92,29 +105,32 @@ class _Planning:
 
     def in_rounds(self, rounds: int) -> BatteryPlan:
         """Plan the run, find the beams that cost least at that plan's prices, and plan again."""
-        setting, options, whole = self._setting, self._options, self._world.all_terminals_case
+        setting, options, network = self._setting, self._options, self._world.all_terminals_case
         assert setting.battery is not None
-        billed = {name: values[self.places] for name, values in self._tariff.billed.items()}
-        spot, sell = (self._tariff.dispatch[f"price_{k}"][self.places] for k in ("spot", "sell"))
+        billed = {name: values[self.indices] for name, values in self._tariff.billed.items()}
+        spot, sell = (self._tariff.dispatch[f"price_{k}"][self.indices] for k in ("spot", "sell"))
         prices = Prices(*(billed[f"price_{name}"] for name in Prices._fields))
-        least_w = least_draw_w(whole)
+        least_w = least_draw_w(network)
         idle_w = least_w - billed["renewable_w"]
-        full_w = whole.max_transmit_w / whole.amplifier_efficiency + (whole.circuit_w - least_w)
-        largest_w, top_w = abs(idle_w) + full_w, setting.packages * setting.package_w
-        own_w = largest_w + setting.battery.charge_w + setting.battery.discharge_w + top_w
-        frames = Frames(
-            slot=self.places // setting.frames,
+        amplifier_w = network.max_transmit_w / network.amplifier_efficiency
+        full_w = amplifier_w + (network.circuit_w - least_w)
+        largest_w = abs(idle_w) + full_w
+        most_ahead_w = setting.packages * setting.package_w
+        lines = flows_of(network)
+        own_w = largest_w + setting.battery.charge_w + setting.battery.discharge_w + most_ahead_w
+        frames = ServableFrames(
+            slot=self.indices // setting.frames,
             prices=prices,
             largest_need_w=largest_w,
-            line_w=_line_limits(flows_of(whole), own_w, spot, sell, setting.grid_cap_w)[:, None],
+            line_w=_line_limits(lines, own_w, spot, sell, setting.grid_cap_w)[:, None],
             over_cap_w=self.over_cap_w()[:, None],
         )
-        program = WholeRun(
-            frames, setting.battery, flows_of(whole), setting.slots, top_w, setting.grid_cap_w
+        program = MasterProgram(
+            frames, setting.battery, lines, setting.slots, most_ahead_w, setting.grid_cap_w
         )
         scale = program.weight @ (spot * (self._needs_w[0] - idle_w + least_w)).sum(axis=1)
         gap = options.gap or (
-            FIXED_GAP if options.links == "all" and whole.sleep_w is None else SEARCHED_GAP
+            FIXED_GAP if options.links == "all" and network.sleep_w is None else SEARCHED_GAP
         )
         slack = gap * spot @ (full_w + least_w) if setting.grid_cap_w == np.inf else np.inf
 
@@ -127,7 +143,9 @@ class _Planning:
             needs_w = np.concatenate([planned_w, np.where(np.isnan(new_w), planned_w[:1], new_w)])
             budget = ((needs_w - idle_w) * spot).sum(axis=2).min(axis=0) + slack
             burnt = _most_burnt(asked - optimum.watt_price, idle_w, full_w, budget, sell)
-            bound = max(bound, optimum.bound_but_needs + float(program.weight @ (least - burnt)))
+            bound = max(
+                bound, optimum.bound_without_needs + float(program.weight @ (least - burnt))
+            )
             costs = (needs_w * asked).sum(axis=2)
             saving = program.weight @ (costs[:-1].min(axis=0) - costs[-1]).clip(0)
             if saving <= SETTLED * scale or len(planned_w) >= rounds:
@@ -136,7 +154,7 @@ class _Planning:
         supplied = (prices.renewable * billed["renewable_w"]).sum(axis=1)
         serves_all = not (optimum.over_cap_w > 0).any()
         return BatteryPlan(
-            places=self.places,
+            indices=self.indices,
             prices=prices,
             optimum=program.one_way(planned_w, optimum) if serves_all else optimum,
             lower_bound=float(bound + program.weight @ supplied),
@@ -149,14 +167,16 @@ class _Planning:
         world, frames, options = self._world, self._setting.frames, self._options
 
         def tasks() -> Iterator[Task]:
-            for (place, frame), each in zip(drawn(world, frames, self.places), prices, strict=True):
+            for (index, frame), each in zip(
+                draw_frames(world, frames, self.indices), prices, strict=True
+            ):
                 linear = {"price_spot": each, "price_sell": each, "price_renewable": 0}
                 case = frame.case.replace(**linear, flows=(), grid_cap_w=None)
-                yield place, Subproblem(case, options), case.ahead_w
+                yield index, Subproblem(case, options), case.ahead_w
 
         needs_w, bounds = np.zeros(prices.shape), np.zeros(len(prices))
         for row, (_, _, found) in enumerate(
-            solved(self._pool, self._world, frames, tasks(), options.skips)
+            solve_frames(self._pool, self._world, frames, tasks(), options.skips)
         ):
             needs_w[row], bounds[row] = found.need_w, found.lower_bound
         self._solves += len(prices)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cran_opt.hindsight.benchmark import Task, drawn, frame_bytes, net_need_of, solved
+from cran_opt.hindsight.benchmark import Task, draw_frames, frame_bytes, net_need_of, solve_frames
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import World
 from formulations.arrays import Bools, Floats, Ints
@@ -38,9 +38,9 @@ class Tariff:
 
     def __init__(self, world: World, slots: int, frames: int) -> None:
         rows = np.zeros((slots * frames, 7, world.all_terminals_case.rrhs))
-        for place, frame in drawn(world, frames, range(len(rows))):
+        for index, frame in draw_frames(world, frames, range(len(rows))):
             case = frame.case
-            rows[place] = case.renewable_w, *frame.prices, case.price_spot, case.price_sell
+            rows[index] = case.renewable_w, *frame.prices, case.price_spot, case.price_sell
         supply_w, renewable, ahead, spot, sell, dispatch_spot, dispatch_sell = rows.swapaxes(0, 1)
         common = {"renewable_w": supply_w, "price_renewable": renewable, "price_ahead": ahead}
         self.billed = common | {"price_spot": spot, "price_sell": sell}
@@ -65,8 +65,12 @@ class Estimate:
     scale: Floats
 
 
-class Ledger:
-    """The solves made so far with one options, on the frames that buying nothing serves."""
+class CostTable:
+    """The solves made so far, all with the same options, on the frames that buying nothing serves.
+
+    Of each solve it keeps the frame's index, the need of its beams, and the tangent
+    `at_zero + slope · B`.
+    """
 
     def __init__(
         self, world: World, tariff: Tariff, options: SolveOptions, pool: Pool, cap_w: float
@@ -76,64 +80,77 @@ class Ledger:
         self._subproblems: dict[int, Subproblem] = {}
         self._most_kept = min(MOST_KEPT, KEPT_BYTES / frame_bytes(world))
         count, rrhs = tariff.billed["price_ahead"].shape
-        self.places: Ints = np.arange(count)
+        self.indices: Ints = np.arange(count)
         """The frames that count."""
         self.solves = 0
         self.has_every_dual = True
         self.sleeps = world.all_terminals_case.sleep_w is not None
-        """Then a tangent holds only for the RRHs that were awake, as it does only for its links."""
-        vectors = [(name, float, (rrhs,)) for name in ("need_w", "slope")]
-        self._probes = np.zeros(0, [("place", int), ("scale", float), ("at_zero", float), *vectors])
+        """A tangent assumes that the same RRHs stay awake, so it is no bound if they may sleep."""
+        self._solves_made = np.zeros(
+            0,
+            dtype=[
+                ("index", int),
+                ("scale", float),
+                ("at_zero", float),
+                ("need_w", float, (rrhs,)),
+                ("slope", float, (rrhs,)),
+            ],
+        )
 
     @property
     def repriced(self) -> Bools:
-        return self._tariff.repriced[self.places]
+        return self._tariff.repriced[self.indices]
 
-    def open(self, ahead_w: Floats) -> None:
+    def solve_all(self, ahead_w: Floats) -> None:
         """Solve every frame once, and drop those that no purchase serves."""
-        unserved = self.solve(self.places, ahead_w)
+        unserved = self.solve(self.indices, ahead_w)
         if ahead_w.any():  # buying less can only ease the grid cap
             unserved = self.solve(unserved, np.zeros_like(ahead_w))
-        self.keep(np.setdiff1d(self.places, unserved))
+        self.keep(np.setdiff1d(self.indices, unserved))
 
-    def keep(self, places: Ints) -> None:
+    def keep(self, indices: Ints) -> None:
         """Count these frames alone."""
-        self.places = np.intersect1d(self.places, places)
-        self._probes = self._probes[np.isin(self._probes["place"], places)]
+        self.indices = np.intersect1d(self.indices, indices)
+        self._solves_made = self._solves_made[np.isin(self._solves_made["index"], indices)]
 
-    def solve(self, places: Ints, ahead_w: Floats) -> Ints:
+    def solve(self, indices: Ints, ahead_w: Floats) -> Ints:
         """Solve these frames for a purchase, and return those that it cannot serve."""
-        probes, unserved = [], []
-        tasks = self._tasks(np.sort(places), ahead_w)
+        made, unserved = [], []
+        tasks = self._tasks(np.sort(indices), ahead_w)
         frames, skips = self._tariff.frames, self._options.skips
-        for place, subproblem, solution in solved(self._pool, self._world, frames, tasks, skips):
-            if place < self._most_kept:
-                self._subproblems[place] = subproblem
-            self.has_every_dual &= solution.status != Status.FAILED
+        for index, subproblem, solution in solve_frames(
+            self._pool, self._world, frames, tasks, skips
+        ):
+            if index < self._most_kept:
+                self._subproblems[index] = subproblem
+            if solution.status == Status.FAILED:
+                self.has_every_dual = False
             if solution.status in (Status.INFEASIBLE, Status.FAILED):
-                unserved.append(place)
+                unserved.append(index)
             else:
                 at_zero, slope = self._tangent(solution)
-                probes.append((place, solution.scale, at_zero, net_need_of(solution), slope))
-        self.solves += len(places)
-        self._probes = np.concatenate([self._probes, np.array(probes, self._probes.dtype)])
+                made.append((index, solution.scale, at_zero, net_need_of(solution), slope))
+        self.solves += len(indices)
+        self._solves_made = np.concatenate(
+            [self._solves_made, np.array(made, self._solves_made.dtype)]
+        )
         return np.array(unserved, np.int64)
 
     def estimate(self, ahead_w: Floats) -> Estimate:
         """What the solves so far say of a purchase."""
-        probes, tariff = self._probes, self._tariff
-        reused = _bills(tariff.dispatch, probes["place"], probes["need_w"], ahead_w).sum(axis=1)
-        drawn_w = np.maximum(probes["need_w"], ahead_w).sum(axis=1)
+        made, tariff = self._solves_made, self._tariff
+        reused = _bills(tariff.dispatch, made["index"], made["need_w"], ahead_w).sum(axis=1)
+        drawn_w = np.maximum(made["need_w"], ahead_w).sum(axis=1)
         reused[drawn_w > self._cap_w * (1 + TOLERANCE) + 1e-9] = np.inf
-        tangents = probes["at_zero"] + probes["slope"] @ ahead_w
+        tangents = made["at_zero"] + made["slope"] @ ahead_w
         beams, tangent = self._least(reused), self._least(-tangents)
 
-        need_w, repriced = probes["need_w"][beams], self.repriced
-        cost = _bills(tariff.billed, self.places, need_w, ahead_w).sum(axis=1)
-        prices = {name: values[self.places] for name, values in tariff.billed.items()}
+        need_w, repriced = made["need_w"][beams], self.repriced
+        cost = _bills(tariff.billed, self.indices, need_w, ahead_w).sum(axis=1)
+        prices = {name: values[self.indices] for name, values in tariff.billed.items()}
         marginal = np.where(need_w > ahead_w, prices["price_spot"], prices["price_sell"])
         slope = np.where(
-            repriced[:, None], prices["price_ahead"] - marginal, probes["slope"][tangent]
+            repriced[:, None], prices["price_ahead"] - marginal, made["slope"][tangent]
         )
         lower = np.minimum(tangents[tangent], reused[beams])  # another link set can undercut it
         return Estimate(
@@ -141,22 +158,21 @@ class Ledger:
             lower=np.where(repriced, cost, lower).sum(),
             slope=slope.sum(axis=0),
             slack=reused[beams] - lower,
-            scale=probes["scale"][beams],
+            scale=made["scale"][beams],
         )
 
     def bills_by_rrh(self, ahead_w: Floats) -> Floats:
         """Each RRH's total, were every frame to keep the beams of its first solve."""
-        first = self._least(np.arange(len(self._probes), dtype=float))
-        return _bills(self._tariff.billed, self.places, self._probes["need_w"][first], ahead_w).sum(
-            0
-        )
+        first = self._least(np.arange(len(self._solves_made), dtype=float))
+        need_w = self._solves_made["need_w"][first]
+        return _bills(self._tariff.billed, self.indices, need_w, ahead_w).sum(axis=0)
 
-    def _tasks(self, places: Ints, ahead_w: Floats) -> Iterator[Task]:
-        new = [place for place in places if place not in self._subproblems]
-        for place in np.setdiff1d(places, new):
-            yield int(place), self._subproblems[place], ahead_w
-        for place, frame in drawn(self._world, self._tariff.frames, new):
-            yield place, Subproblem(frame.case, self._options), ahead_w
+    def _tasks(self, indices: Ints, ahead_w: Floats) -> Iterator[Task]:
+        new = [index for index in indices if index not in self._subproblems]
+        for index in np.setdiff1d(indices, new):
+            yield int(index), self._subproblems[index], ahead_w
+        for index, frame in draw_frames(self._world, self._tariff.frames, new):
+            yield index, Subproblem(frame.case, self._options), ahead_w
 
     def _tangent(self, solution: Solution) -> tuple[float, Floats]:
         """Its value at `B = 0`, and its slope. With no dual point the beams are taken as fixed."""
@@ -174,15 +190,15 @@ class Ledger:
         return value - float(slope @ case.ahead_w), slope
 
     def _least(self, values: Floats) -> Ints:
-        """For each frame that counts, its probe with the least value."""
-        place = self._probes["place"]
+        """For each frame that counts, the row of its solve with the least value."""
+        index = self._solves_made["index"]
         least = np.full(len(self._tariff.repriced), np.inf)
-        np.minimum.at(least, place, values)
-        winners = np.flatnonzero(values == least[place])
+        np.minimum.at(least, index, values)
+        winners = np.flatnonzero(values == least[index])
         chosen = np.zeros(len(least), np.int64)
-        np.maximum.at(chosen, place[winners], winners)
-        return chosen[self.places]
+        np.maximum.at(chosen, index[winners], winners)
+        return chosen[self.indices]
 
 
-def _bills(columns: dict[str, Floats], places: Ints, need_w: Floats, ahead_w: Floats) -> Floats:
-    return bill(need_w=need_w, ahead_w=ahead_w, **{k: v[places] for k, v in columns.items()})
+def _bills(columns: dict[str, Floats], indices: Ints, need_w: Floats, ahead_w: Floats) -> Floats:
+    return bill(need_w=need_w, ahead_w=ahead_w, **{k: v[indices] for k, v in columns.items()})

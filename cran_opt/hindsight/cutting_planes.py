@@ -1,4 +1,9 @@
-"""Search the super arms by cutting planes, solving a frame again only where its bounds differ."""
+"""Search the super arms by cutting planes, solving a frame again only where its bounds differ.
+
+With fixed links the bill is convex in the purchase, so each visited arm gives a plane that lies
+below the bill at every other arm. An arm is ruled out once a plane puts it at or above the best
+bill so far, less the gap.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -6,7 +11,7 @@ from itertools import combinations, product
 import numpy as np
 
 from cran_opt.engine.plans import PackageSizes
-from cran_opt.hindsight.cost_table import Estimate, Ledger
+from cran_opt.hindsight.cost_table import CostTable, Estimate
 from formulations.arrays import Floats, Ints
 
 MOST_ARMS = 250_000
@@ -36,9 +41,9 @@ class Cut:
 class CuttingPlanes:
     """Visits the nearest arm that the cuts do not rule out, until none is left."""
 
-    def __init__(self, ledger: Ledger, menu: PackageSizes, gap: float, start: Ints) -> None:
-        self._ledger, self._menu, self._gap = ledger, menu, gap
-        self.covers_all = (menu.top + 1) ** menu.rrhs <= MOST_ARMS
+    def __init__(self, table: CostTable, sizes: PackageSizes, gap: float, start: Ints) -> None:
+        self._table, self._sizes, self._gap = table, sizes, gap
+        self.covers_all = (sizes.most_packages + 1) ** sizes.rrhs <= MOST_ARMS
         self.cuts: list[Cut] = []
         self.best, self.cost, self.scale = start, np.inf, 0.0
         self._list_candidates()
@@ -56,11 +61,11 @@ class CuttingPlanes:
         return self.cost - self._gap * self.scale
 
     def _list_candidates(self) -> None:
-        rrhs, top = self._menu.rrhs, self._menu.top
+        rrhs, most_packages = self._sizes.rrhs, self._sizes.most_packages
         if self.covers_all:
-            self._arms = np.indices((top + 1,) * rrhs).reshape(rrhs, -1).T
+            self._arms = np.indices((most_packages + 1,) * rrhs).reshape(rrhs, -1).T
         else:
-            self._arms = neighbours(self.best, top)
+            self._arms = neighbours(self.best, most_packages)
         self._bounds = np.full(len(self._arms), -np.inf)
         self._visited = np.zeros(len(self._arms), bool)
         for cut in self.cuts:
@@ -85,11 +90,11 @@ class CuttingPlanes:
         return self._arms[nearest[self._bounds[nearest].argmin()]]
 
     def _visit(self, arm: Ints) -> None:
-        found = self._refined(self._menu.order(arm).ahead_w)
+        found = self._refined(self._sizes.purchase(arm).ahead_w)
         if found is None:
             self.cuts.append(Cut(arm, np.inf, np.zeros(len(arm))))
         else:
-            self.cuts.append(Cut(arm, found.lower, found.slope * self._menu.package_w))
+            self.cuts.append(Cut(arm, found.lower, found.slope * self._sizes.package_w))
         self._apply(self.cuts[-1])
         improved = found is not None and found.cost < self.cost - TIE * self.scale
         if found is not None and improved:
@@ -104,23 +109,24 @@ class CuttingPlanes:
 
         None if it leaves a frame unserved.
         """
-        ledger, batch = self._ledger, FIRST_BATCH
-        unsolved = np.ones(len(ledger.places), bool)
+        table, batch = self._table, FIRST_BATCH
+        unsolved = np.ones(len(table.indices), bool)
         while True:
-            found = ledger.estimate(ahead_w)
-            doubtful = unsolved & (found.slack > self._gap * found.scale)
+            found = table.estimate(ahead_w)
+            uncertain = unsolved & (found.slack > self._gap * found.scale)
             if found.lower >= self._target:
-                doubtful &= ledger.repriced  # these have no bound, so they cannot be left in doubt
-            if not doubtful.any():
+                uncertain &= table.repriced  # these have no bound, so they must be solved
+            if not uncertain.any():
                 return found
-            chosen = np.flatnonzero(doubtful)
+            chosen = np.flatnonzero(uncertain)
             chosen = chosen[np.argsort(-found.slack[chosen], kind="stable")[:batch]]
-            if len(ledger.solve(ledger.places[chosen], ahead_w)):
+            if len(table.solve(table.indices[chosen], ahead_w)):
                 return None
-            unsolved[chosen], batch = False, 2 * batch
+            unsolved[chosen] = False
+            batch *= 2
 
 
-def neighbours(arm: Ints, top: int) -> Ints:
+def neighbours(arm: Ints, most_packages: int) -> Ints:
     """The arm, and those that differ from it by one package at one RRH or two."""
     steps = np.eye(len(arm), dtype=np.int64)
     pairs = [
@@ -129,4 +135,4 @@ def neighbours(arm: Ints, top: int) -> Ints:
         for a, b in product((-1, 1), repeat=2)
     ]
     arms = arm + np.array([np.zeros_like(arm), *steps, *-steps, *pairs])
-    return arms[((arms >= 0) & (arms <= top)).all(axis=1)]
+    return arms[((arms >= 0) & (arms <= most_packages)).all(axis=1)]

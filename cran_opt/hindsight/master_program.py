@@ -1,4 +1,4 @@
-"""The clairvoyant's linear program: the purchases, batteries and lines of a whole run at once.
+"""The clairvoyant's linear program: the purchases, batteries and lines of an entire run at once.
 
 In each frame an RRH's need is a mix θ of those of the beams found so far, and
 
@@ -30,7 +30,7 @@ BYTES_A_VARIABLE = 2500
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Frames:
+class ServableFrames:
     """The M frames that can be served. Arrays are M × N."""
 
     slot: Ints
@@ -45,7 +45,7 @@ class Frames:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Optimum:
+class MasterSolution:
     net_w: Floats
     power_w: Floats
     wasted_w: Floats
@@ -54,20 +54,20 @@ class Optimum:
     """What each frame draws above the grid cap. It is 0 or less where the plan serves it."""
     watt_price: Floats
     """What a watt of need costs in each frame."""
-    bound_but_needs: float
+    bound_without_needs: float
     """Add each frame's `weight` times its least `watt_price · need`, for a lower bound."""
 
 
-class WholeRun:
+class MasterProgram:
     """Money is in units of a mean price, and energy in watts held for a slot."""
 
     def __init__(
         self,
-        frames: Frames,
+        frames: ServableFrames,
         battery: Battery,
         lines: Flows,
         slots: int,
-        top_w: float,
+        most_ahead_w: float,
         cap_w: float,
     ) -> None:
         (count, rrhs), prices = frames.largest_need_w.shape, frames.prices
@@ -75,29 +75,32 @@ class WholeRun:
         """Of each frame, in its slot's bill and in the change of its batteries' charge."""
         self._battery, self._frames, self._slots, self._cap_w = battery, frames, slots, cap_w
         self._money = np.abs(prices.ahead).mean() + np.abs(prices.spot).mean() or 1.0
-        most_w = frames.largest_need_w + battery.charge_w + battery.discharge_w + top_w
+        most_w = frames.largest_need_w + battery.charge_w + battery.discharge_w + most_ahead_w
         most_w = most_w + np.abs(lines.draw).sum(axis=1) * frames.line_w
         held = np.tile(battery.capacity_wh / battery.slot_hours, (slots + 1, 1))
         held[0] = start = battery.initial_wh / battery.slot_hours
-        nothing, capped = np.zeros((count, rrhs)), int(cap_w < np.inf)
+        nothing = np.zeros((count, rrhs))
+        capped = cap_w < np.inf
         # Where the batteries cannot keep every frame under the cap, the nearest go first.
         largest_w = frames.over_cap_w.max() or 1.0
         urgency = largest_w / np.maximum(frames.over_cap_w, largest_w / 100)
         penalty = _OVER_THE_CAP * np.abs(prices).max() * urgency
+        if not capped:
+            penalty = np.zeros((count, 0))  # no variable for power above the cap
         blocks = {  # each variable's price, and its upper limit
-            "ahead": (prices.ahead, np.where(prices.ahead < prices.sell, top_w, most_w)),
+            "ahead": (prices.ahead, np.where(prices.ahead < prices.sell, most_ahead_w, most_w)),
             "spot": (prices.spot, most_w),
             "sold": (-prices.sell, 2 * most_w),
             "charge": (nothing, battery.charge_w),
             "discharge": (nothing + battery.wear_price, battery.discharge_w),
             "line": (np.zeros((count, len(lines.price))), frames.line_w),
-            "over": (penalty[:, :capped], 2 * most_w.sum(axis=1, keepdims=True)),
+            "over": (penalty, 2 * most_w.sum(axis=1, keepdims=True)),
         }
         costs = [(self.weight[:, None] * price).ravel() for price, _ in blocks.values()]
         self._sizes = dict(zip([*blocks, "stored"], [*map(len, costs), held.size], strict=True))
         self._cost = np.concatenate([*costs, np.zeros(held.size)]) / self._money
         # At a negative price, losses on the lines would pay. The frames choose their lines at the
-        # dispatch prices and so never seek losses, and this toll keeps the plan from doing so.
+        # dispatch prices and so never seek losses, and this fee keeps the plan from doing so.
         paid = self.weight * np.maximum(-prices.sell.min(axis=1), 0) / self._money
         self._planned_cost = self._cost.copy()
         self._parts(self._planned_cost)["line"] += np.outer(paid, 1 - lines.efficiency).ravel()
@@ -150,11 +153,11 @@ class WholeRun:
         parts = np.split(vector, np.cumsum(list(self._sizes.values())))
         return dict(zip(self._sizes, parts, strict=False))
 
-    def solve(self, needs_w: Floats) -> Optimum:
+    def solve(self, needs_w: Floats) -> MasterSolution:
         """With a need for each round, frame and RRH. The first round's gives way to the others'."""
         return self._solved(needs_w, self._high)
 
-    def one_way(self, needs_w: Floats, optimum: Optimum) -> Optimum:
+    def one_way(self, needs_w: Floats, optimum: MasterSolution) -> MasterSolution:
         """If the program wasted energy, a plan in which the batteries take turns instead."""
         wasted_w = optimum.wasted_w.sum(axis=0)
         wasteful = np.flatnonzero(wasted_w > _WASTE * np.abs(optimum.power_w).sum(axis=0))
@@ -173,7 +176,7 @@ class WholeRun:
             return optimum
         return turns
 
-    def _best_powers(self, optimum: Optimum, n: int) -> Floats:
+    def _best_powers(self, optimum: MasterSolution, n: int) -> Floats:
         """For each slot, with the beams and lines as they are."""
         sell, buy = self._frames.prices.sell[:, n], self._buying_price()[:, n]
         idle_w = (optimum.net_w - optimum.power_w)[:, n]
@@ -204,15 +207,16 @@ class WholeRun:
         prices = self._frames.prices
         return prices.ahead.clip(prices.sell, prices.spot)
 
-    def _bill(self, plan: Optimum) -> float:
+    def _bill(self, plan: MasterSolution) -> float:
         """As far as it depends on the batteries."""
         price = np.where(plan.net_w > 0, self._buying_price(), self._frames.prices.sell)
         wear = self._battery.wear_price * np.maximum(-plan.power_w, 0)
         return float(self.weight @ (price * plan.net_w + wear).sum(axis=1))
 
-    def _solved(self, needs_w: Floats, high: Floats) -> Optimum:
-        (rounds, count, rrhs), (rows, size) = needs_w.shape, self._equal.shape
-        mixed = (rounds - 1) * count
+    def _solved(self, needs_w: Floats, high: Floats) -> MasterSolution:
+        rounds, count, rrhs = needs_w.shape
+        rows = self._equal.shape[0]
+        mixed = (rounds - 1) * count  # the shares θ, one for each later round and frame
         k, m, n = np.indices((rounds - 1, count, rrhs)).reshape(3, -1)
         changes = (needs_w[1:] - needs_w[0]).ravel()
         mixing = sparse.coo_array((changes, (m * rrhs + n, k * count + m)), (rows, mixed))
@@ -223,8 +227,7 @@ class WholeRun:
             np.append(self._planned_limit, np.ones(count)),
             sparse.hstack([self._equal, mixing]),
             np.pad(-needs_w[0].ravel(), (0, rows - count * rrhs)),
-            bounds=np.pad(np.c_[self._low, high], [(0, mixed), (0, 0)])
-            + np.outer(np.arange(size + mixed) >= size, [0, 1]),
+            bounds=np.vstack([np.column_stack([self._low, high]), np.tile([0, 1], (mixed, 1))]),
         )
         if not found.success:
             raise RuntimeError(f"The clairvoyant's linear program failed: {found.message}")
@@ -237,13 +240,13 @@ class WholeRun:
         y, z = found.eqlin.marginals, found.ineqlin.marginals[: len(self._limit)].clip(None, 0)
         reduced = self._cost - self._equal.T @ y - self._at_most.T @ z
         bound = z @ self._limit + np.where(reduced > 0, self._low, self._high) @ reduced
-        return Optimum(
+        return MasterSolution(
             net_w=net_w,
             power_w=power_w,
             wasted_w=wasted_w,
             over_cap_w=np.maximum(net_w, 0).sum(axis=1) - self._cap_w,
             watt_price=-y[: count * rrhs].reshape(count, rrhs) * self._money / self.weight[:, None],
-            bound_but_needs=float(bound * self._money),
+            bound_without_needs=float(bound * self._money),
         )
 
 

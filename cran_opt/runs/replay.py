@@ -380,7 +380,7 @@ def _super_arms_asked_for(
 
     def evaluate(packages: ArrayLike) -> Trial:
         index = len(asked)
-        asked.append(sizes.order(packages).packages)
+        asked.append(sizes.purchase(packages).packages)
         if index >= len(stored) or (asked[index] != stored[index].packages).any():
             raise _EndOfTrials
         return stored[index]

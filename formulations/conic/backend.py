@@ -140,7 +140,7 @@ class Backend:
         return replace(self, options=rescaled(self.name, self.options, 0.01))
 
     def run(self, problem: cp.Problem, compile_once: bool = True) -> tuple[bool, str]:
-        """Solve. Returns whether the variables now hold numbers, and the solver's solver_message.
+        """Solve. Returns whether the variables now hold numbers, and the solver's message.
 
         `Problem.solve` would hide the solver's own status, and with it a Ctrl-C.
         """

@@ -4,12 +4,11 @@ The SINR constraint is a cone as it stands. The negative terms of any other row,
 harvest, ask a convex function to be large. Its tangent stands in for it, which only tightens the
 constraint. With no such function the program is exact.
 
-A beam `w` is the column `(Re w, Im w)` of the variable.
-
-Solve with a solver that has only second-order cones, by moving the tangents to the last beams.
-
-That is a local method. It stops when a repaired dual point proves its beams, or proves the case
+Otherwise the program is solved in rounds, each with the tangents at the last round's beams. That
+is a local method. It stops when a repaired dual point proves its beams, or proves the case
 infeasible, or when nothing improves any more. Slack at a rising price makes any start a valid one.
+
+A beam `w` is the column `(Re w, Im w)` of the variable.
 """
 
 import math
@@ -228,7 +227,7 @@ def solve_iterated(backend: Backend, scaled: Scaled) -> Answer:
         solved, solver_message = caller.run(program.problem, program.compile_once)
         if not solved:
             return best.answer(solver_message)
-        previous, beams = beams, program.solved_beams() * data.usable
+        previous, beams = beams, np.where(data.usable, program.solved_beams(), 0)
         found = best.offer_beams(*np.split(beams, [len(scaled.channel)]))
         short = not found.passed and program.slack_used() > _NO_SLACK
         objective = np.asarray(program.problem.value).item() * scaled.money(penalty)

@@ -28,8 +28,8 @@ from formulations.problem.supply import bought
 ROUNDING = 1e-9
 """The relative excess over a limit that still counts as feasible. The audit allows 1e-6."""
 
-# The rows of `Program.rrh`. IDLE_NEED is circuit − E − B, the net need of a silent RRH whose flows
-# are at their least. FLOWING is how far the flows there can move in all.
+# The rows of `Program.rrh`. IDLE_NEED is circuit − E − B, the net need of a silent RRH whose
+# flows are at their least. FLOWING is how far the flows there can move in all.
 IDLE_NEED, CIRCUIT, MAX_TRANSMIT, EFFICIENCY, FLOWING, SPOT, SELL, AHEAD_PRICE = range(8)
 
 _NO_FLOWS = (np.zeros((0, 2), np.uint64), np.zeros((0, 4)))

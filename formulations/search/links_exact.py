@@ -85,7 +85,7 @@ class LinkSearch:
         return self._max_nodes - spent
 
     def _search_by_cuts(self) -> float:
-        """LinkSearch the second tree, and return its bound."""
+        """Search the second tree, and return its bound."""
         case, frontier, dual = self._case, self._frontier, self._best.dual
         has_bounds = frontier.lower_bound > -np.inf  # a heuristic gives none
         if frontier.finished or not has_bounds or self._left <= 0:
@@ -130,7 +130,7 @@ class LinkSearch:
         return bound
 
     def _continue_to(self, solves: int) -> bool:
-        """LinkSearch on until this many solves are done. True if it found better links."""
+        """Search on until this many solves are done. True if it found better links."""
         self._frontier.allow(min(solves, self._frontier.solves + self._left))
         if self._traits.compiled_search:
             answer = ask(self._solver.search, self._case, self._frontier, self._gap, ours=True)
