@@ -7,12 +7,18 @@ text in the legend, `bands=False` leaves out the intervals, and `style="ieee"` f
 """
 
 from cran_opt.plots.network_map import network_map
-from cran_opt.plots.policy_costs import cost_over_slots, cumulative_regret, daily_cycle, ranking
-from cran_opt.plots.sweep_curves import channel_error, fronthaul, sinr_target, sleep_savings
-from cran_opt.studies.battery_size import battery_size, battery_week
-from cran_opt.studies.energy_mix import energy_mix, market_study
-from cran_opt.studies.one_frame import one_frame, running_index
+from cran_opt.plots.policy_costs import ranking
+from cran_opt.studies.algorithms import one_frame, running_index
+from cran_opt.studies.batteries import battery_size, battery_week
+from cran_opt.studies.channel_errors import channel_error
+from cran_opt.studies.daily import daily_cycle
+from cran_opt.studies.energy_mix import energy_mix
+from cran_opt.studies.fronthaul_capacity import fronthaul
+from cran_opt.studies.learning_curves import cost_over_slots, cumulative_regret
+from cran_opt.studies.paper_market import market_study
 from cran_opt.studies.sensitivity import sensitivity
+from cran_opt.studies.sinr_targets import sinr_target
+from cran_opt.studies.sleep import sleep_savings
 
 __all__ = [
     "battery_size",

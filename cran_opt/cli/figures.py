@@ -1,6 +1,5 @@
 """`cran-opt figures`: rebuild the figures, their tables and their page."""
 
-from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,19 @@ _REASONS_SHOWN = 5
 _MOST_SEEDS = 1000
 
 
-@click.command("figures")
+class _FiguresCommand(click.Command):
+    """Its help lists the figures. Only that help imports them, so the other commands start fast."""
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from cran_opt.studies.contents import ENTRIES
+
+        with formatter.section("Figures and tables"):
+            formatter.write_dl(
+                [(f"{entry.number or '':>2} {entry.name}", entry.title) for entry in ENTRIES]
+            )
+
+
+@click.command("figures", cls=_FiguresCommand)
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option(
     "--scenario",
@@ -79,12 +90,7 @@ def command(
     """Draw each figure as a PNG and a PDF, with its data as a CSV, and a README that shows them.
 
     The runs are kept in DIR/runs and shared, so the same command resumes, or only redraws. A file
-    that this command did not write is never replaced. With no NAME or number, it makes them all:
-
-    \b
-      1 cost   2 regret      3 frame         4 index   5 mix      scores
-      6 sinr   7 fronthaul   8 sensitivity   9 dk1     10 daily   dk1-scores
-      11 battery   12 charge   13 errors   14 sleep   15 field   16 denmark   17 solvers
+    that this command did not write is never replaced. With no NAME or number, it makes them all.
 
     \b
     Examples:
@@ -93,27 +99,23 @@ def command(
     """
     from cran_opt.files.folder import as_folder
     from cran_opt.scenarios import loading
-    from cran_opt.studies import contents, experiments, rebuild
-    from cran_opt.studies.common.experiment import FULL, QUICK
-    from cran_opt.studies.common.page import PAGE
+    from cran_opt.studies import contents, rebuild
+    from cran_opt.studies.common.request import Request
+    from cran_opt.studies.page import PAGE
 
     entries, folder = contents.chosen(names), as_folder("results" if out is None else out)
-    sizes = QUICK if quick else FULL
-    if seeds:
-        changed = sizes.keys() - {"dk1", "tuning"}
-        sizes = sizes | {key: replace(sizes[key], seeds=seeds) for key in changed}
-    has_market = any(entry.experiment in rebuild.MARKET_STUDIES for entry in entries)
-    design = experiments.Design(
+    request = Request(
         scenario=loading.scenario(source, overrides),
-        sizes=sizes,
+        quick=quick,
+        seeds=seeds,
         added=added,
-        dk1_scenario=_dk1(dk1) if has_market else None,
+        dk1_scenario=_dk1(dk1) if any(entry.needs_dk1 for entry in entries) else None,
     )
     options = {}
-    if _described(design.scenario) != _described(loading.scenario("paper")):
-        options["--scenario"] = _described(design.scenario)
-    if dk1 and design.dk1_scenario:
-        options["--dk1"] = _described(design.dk1_scenario)
+    if _described(request.scenario) != _described(loading.scenario("paper")):
+        options["--scenario"] = _described(request.scenario)
+    if dk1 and request.dk1_scenario:
+        options["--dk1"] = _described(request.dk1_scenario)
     if added:
         options["--policy"] = ", ".join(sorted(PurePath(each).name for each in added))
     if seeds:
@@ -124,11 +126,10 @@ def command(
         options["--style"] = style
     report = rebuild.build(
         entries,
-        design,
+        request,
         folder,
         options=options,
         replaces_others=out is not None,
-        quick=quick,
         style=style,
         progress=not quiet,
         **running,

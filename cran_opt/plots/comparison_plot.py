@@ -8,11 +8,7 @@ from matplotlib.figure import Figure
 
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import styled
-from cran_opt.plots.styles import (
-    Labels,
-    plain_text,
-    series_looks,
-)
+from cran_opt.plots.styles import COLOURS, Labels, plain_text
 
 _SMALLEST = 1e-12  # a logarithmic axis has no 0
 _SOLVERS = {"native": "Native", "clarabel": "Clarabel", "ecos": "ECOS", "scs": "SCS"}
@@ -25,18 +21,19 @@ def plot_comparison(
 ) -> Figure:
     """Draw a table from `compare`: a point for each answer, hollow where it is not `optimal`."""
     [axes] = drawing.panels(ax, "a", 4, 2.3)
-    names, methods = {**_SOLVERS, **(labels or {})}, table.groupby(["solver", "links"], sort=False)
-    for ((solver, links), rows), look, marker in zip(
-        methods, series_looks(range(len(methods))).values(), cycle("os^DvPX<>ph"), strict=False
+    names = {**_SOLVERS, **(labels or {})}
+    series = table.groupby(["solver", "links"], sort=False)
+    for ((solver, links), rows), colour, marker in zip(
+        series, cycle(COLOURS), cycle("os^DvPX<>ph"), strict=False
     ):
         absent = rows["status"][rows["cost"].isna()].value_counts()
-        notes = [f"links {links}"] * (table["links"].nunique() > 1)
+        notes = [f"links {links}"] if table["links"].nunique() > 1 else []
         notes += [f"{count} {status}" for status, count in absent.items()]
         label = plain_text(", ".join([str(names.get(solver, solver)), *notes]))
         for status, fill in (("feasible", "none"), ("optimal", "full")):
             shown = rows[rows["status"] == status]
             points = shown["solve_s"], shown["distance"].clip(lower=_SMALLEST)
-            (line,) = axes.plot(*points, marker, color=look["color"], fillstyle=fill, markersize=5)
+            (line,) = axes.plot(*points, marker, color=colour, fillstyle=fill, markersize=5)
         line.set_label(label)
     if table["distance"].notna().any():
         axes.set(xscale="log", yscale="log")

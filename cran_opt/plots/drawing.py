@@ -1,6 +1,7 @@
 """What the figures share: styles, panels, legends and bands."""
 
 import io
+import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +19,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from cran_opt.files.markup import share
-from cran_opt.plots.styles import Look, Looks, in_fives, plain_text
+from cran_opt.plots.styles import LineStyle, LineStyles, in_fives, plain_text
 from formulations.errors import InputError, suggest
 
 AxesLike = Axes | Iterable[Axes] | None
@@ -39,6 +40,7 @@ STYLES: dict[str, dict[Any, Any]] = {
 _CLOSE = {"columnspacing": 0.9, "handletextpad": 0.5, "labelspacing": 0.3, "borderpad": 0.1}
 _ABOVE = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
 _MARKS_ON_A_LINE = 6
+BAR_EDGE: LineStyle = {"edgecolor": "black", "linewidth": 0.5}
 
 
 def styled(plot: Callable[P, Figure]) -> Callable[P, Figure]:
@@ -109,12 +111,14 @@ def panels(
     return [made[letter] for letter in sorted(made)]
 
 
-def shared_out(ax: AxesLike, looks: Looks, height: float) -> list[tuple[Axes, Looks]]:
+def shared_out(
+    ax: AxesLike, line_styles: LineStyles, height: float
+) -> list[tuple[Axes, LineStyles]]:
     """A panel for each five lines. If the user gives too few, the last takes the rest."""
-    groups = in_fives(looks)
+    groups = in_fives(line_styles)
     mosaic = wrapped(len(groups), 2)
     axes = panels(ax, mosaic, 0.8 + (height - 0.8) * len(mosaic), 2)
-    groups[len(axes) - 1] = dict(list(looks.items())[5 * (len(axes) - 1) :])
+    groups[len(axes) - 1] = dict(list(line_styles.items())[5 * (len(axes) - 1) :])
     return list(zip(axes, groups, strict=False))
 
 
@@ -131,10 +135,11 @@ def finished(axes: Sequence[Axes]) -> Figure:
         each.set_axisbelow(True)
         if is_narrow():  # ticks are made when the figure is shown, under other settings
             each.tick_params(which="both", labelsize=8, labelfontfamily=rcParams["font.family"])
-    return _whole(axes[0])
+    return _root_figure(axes[0])
 
 
-def _whole(axes: Axes) -> Figure:
+def _root_figure(axes: Axes) -> Figure:
+    """The outermost figure, also for a panel in a subfigure."""
     return cast(Figure, axes.figure.figure)
 
 
@@ -165,14 +170,15 @@ def legend(axes: Sequence[Axes], place: str, **options: Any) -> None:
         for handle in [*lines, *each.get_legend_handles_labels()[0]]:
             named.setdefault(re.sub("^_", " _", str(handle.get_label())), handle)
     options = {"frameon": False, "handlelength": 2.6, **_CLOSE, **options}
-    entries, figure = (named.values(), [folded(label, 50) for label in named]), _whole(axes[0])
+    entries = named.values(), [folded(label, 50) for label in named]
+    figure = _root_figure(axes[0])
     if place == "inside":
         axes[0].legend(*entries, **options)
         return
     owner, room = (axes[0].figure, 0.97) if place == "below" else (axes[0], 0.8)
     options |= {"loc": "outside lower center"} if place == "below" else _ABOVE
     for rows in range(1, len(named) + 1):  # as few as fit
-        made = owner.legend(*entries, ncols=-(-len(named) // rows), **options)
+        made = owner.legend(*entries, ncols=math.ceil(len(named) / rows), **options)
         if made.get_window_extent().width <= room * figure.bbox.width or rows == len(named):
             break
         made.remove()
@@ -182,24 +188,27 @@ def legend_for(axes: Sequence[Axes], ax: AxesLike, **options: Any) -> None:
     """Below a figure of our own, where it covers nothing. A user's may hold other things."""
     if ax is not None:
         legend(axes, "inside", **options)
-    for part in dict.fromkeys(each.figure for each in axes) if ax is None else ():
+        return
+    for part in dict.fromkeys(each.figure for each in axes):
         legend([each for each in axes if each.figure is part], "below", **options)
 
 
-def curves(axes: Axes, summary: pd.DataFrame, by: str, x: str, looks: Looks, bands: bool) -> None:
+def curves(
+    axes: Axes, summary: pd.DataFrame, by: str, x: str, line_styles: LineStyles, bands: bool
+) -> None:
     """A summary's mean for each value of `by`, and its 95% band. Markers take turns."""
-    shown = summary[summary[by].isin(list(looks)) & summary[x].notna()].sort_values(x)
-    for place, (name, look) in enumerate(looks.items()):
+    shown = summary[summary[by].isin(list(line_styles)) & summary[x].notna()].sort_values(x)
+    for place, (name, line_style) in enumerate(line_styles.items()):
         rows = shown[shown[by] == name]
         step = 1 if len(rows) <= 2 * _MARKS_ON_A_LINE else len(rows) // _MARKS_ON_A_LINE
         across, mean = rows[x].to_numpy(float), rows["mean"].to_numpy(float)
-        line: Look = {"linewidth": 1.2, "markersize": 4, **look}
-        axes.plot(across, mean, markevery=(place * step // len(looks), step), **line)
+        line: LineStyle = {"linewidth": 1.2, "markersize": 4, **line_style}
+        axes.plot(across, mean, markevery=(place * step // len(line_styles), step), **line)
     if bands and shown["low"].notna().any():
-        _bands(axes, shown, by, x, looks)
+        _bands(axes, shown, by, x, line_styles)
 
 
-def _bands(axes: Axes, rows: pd.DataFrame, by: str, x: str, looks: Looks) -> None:
+def _bands(axes: Axes, rows: pd.DataFrame, by: str, x: str, line_styles: LineStyles) -> None:
     """With few seeds, some intervals of a ratio are huge or have no bound, and would hide all else.
 
     The first run out of the panel. The second are left out, and the panel says so.
@@ -217,10 +226,10 @@ def _bands(axes: Axes, rows: pd.DataFrame, by: str, x: str, looks: Looks) -> Non
     reach = max(np.nanmax(np.abs(mean)), 2 * usual_width)
     in_view = ends.clip(np.nanmin(mean) - reach, np.nanmax(mean) + reach)
     with _scaled_to(axes, in_view[np.isfinite(in_view)], "y"):
-        for name, look in looks.items():
+        for name, line_style in line_styles.items():
             own = (rows[by] == name).to_numpy()
             across, (low, high) = rows[x].to_numpy(float)[own], ends[:, own]
-            axes.fill_between(across, low, high, color=look["color"], alpha=0.13, linewidth=0)
+            axes.fill_between(across, low, high, color=line_style["color"], alpha=0.13, linewidth=0)
 
 
 def error_bars(axes: Axes, rows: pd.DataFrame, places: ArrayLike, along: str, colour: Any) -> None:
@@ -259,6 +268,6 @@ def in_unit(quantity: str, unit: str) -> str:
     return f"{quantity} ({unit})" if unit else quantity
 
 
-def whole_ticks(axis: Axis) -> None:
+def integer_ticks(axis: Axis) -> None:
     """Put ticks at integers only, for slots, trials and packages."""
     axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))

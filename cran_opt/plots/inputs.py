@@ -36,7 +36,7 @@ def require_numbers(table: pd.DataFrame, key: str) -> None:
 def against_one_battery(rows: pd.DataFrame, key: str) -> pd.DataFrame:
     """`paired_slots` of a sweep over a battery's `key`, with one `none` for all its values.
 
-    Against `none` with the same battery, a better battery could look worse. So this is `none` with
+    Against `none` with the same battery, a better battery could seem worse. So this is `none` with
     no battery. A sweep that lacks it has the least value instead, which `reference_value` gives.
     """
     none = rows[(roles(rows) == "none") & rows["net_cost"].notna()]

@@ -15,7 +15,7 @@ from cran_opt.plots.styles import (
     GREEN,
     GREY,
     RED,
-    Look,
+    LineStyle,
 )
 from formulations.errors import InputError
 from formulations.problem.solution import Solution
@@ -55,20 +55,16 @@ def network_map(
         (energy, "Energy terminal", "s", GREEN, "full"),
     ):
         if len(rows):
-            look: Look = {
+            line_style: LineStyle = {
                 "color": colour,
                 "fillstyle": fill,
                 "markersize": 8 if marker == "^" else 4,
             }
-            axes[0].plot(*rows[_PLACE].to_numpy().T, marker, label=label, **look)
-    for number, x, y in rrhs[["number", *_PLACE]].to_numpy() if len(rrhs) <= _MOST_NUMBERED else ():
-        axes[0].annotate(
-            f"{number:g}",
-            (x, y),
-            (5, 3),
-            textcoords="offset points",
-            size=rcParams["legend.fontsize"],
-        )
+            axes[0].plot(*rows[_PLACE].to_numpy().T, marker, label=label, **line_style)
+    if len(rrhs) <= _MOST_NUMBERED:
+        size = rcParams["legend.fontsize"]
+        for number, x, y in rrhs[["number", *_PLACE]].to_numpy():
+            axes[0].annotate(f"{number:g}", (x, y), (5, 3), textcoords="offset points", size=size)
     axes[0].set_aspect("equal")
     drawing.describe(axes[0], "", "x (m)", "y (m)")
     drawing.legend_for(axes, ax)

@@ -1,12 +1,13 @@
 """A run's cost and purchases over time."""
 
+import math
 from collections.abc import Mapping
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.plots.drawing import ShownFigure, in_unit, whole_ticks
+from cran_opt.plots.drawing import ShownFigure, in_unit, integer_ticks
 from cran_opt.plots.styles import (
     COLOURS,
     RED,
@@ -19,18 +20,19 @@ _MOST_POINTS = 500
 def plot_run(tables: Mapping[str, pd.DataFrame], title: str, policy: str, currency: str) -> Figure:
     """The figure stands apart from pyplot, so it needs no display and changes no global state."""
     has_batteries = "batteries" in tables
-    figure = ShownFigure(figsize=(8, 6 + 2 * has_batteries))
+    figure = ShownFigure(figsize=(8, 8 if has_batteries else 6))
     figure.subplots_adjust(left=0.11, right=0.8, top=0.93, bottom=0.09, hspace=0.08)
-    above, below, *rest = panels = figure.subplots(2 + has_batteries, sharex=True)
-    block = max(1, -(-len(tables["slots"]) // _MOST_POINTS))
+    panels = figure.subplots(3 if has_batteries else 2, sharex=True)
+    above, below = panels[:2]
+    block = max(1, math.ceil(len(tables["slots"]) / _MOST_POINTS))
     _draw_costs(above, tables, policy, block)
     above.set_ylabel(plain_text(in_unit("Cost of a slot", currency)))
     _draw_purchases(below, tables["trials"], block)
     above.set_title(plain_text(title), fontsize="medium")
-    for axes in rest:
-        _draw_charge(axes, tables["batteries"], block)
+    if has_batteries:
+        _draw_charge(panels[2], tables["batteries"], block)
     panels[-1].set_xlabel("Slot" if block == 1 else f"Slot (each point is the mean of {block})")
-    whole_ticks(below.xaxis)
+    integer_ticks(below.xaxis)
     for axes in panels:
         axes.grid(alpha=0.3)
         if axes.lines:

@@ -10,8 +10,10 @@ from matplotlib.colors import to_hex
 from cran_opt.plots.inputs import roles
 from formulations.errors import InputError, suggest
 
-Look = dict[str, Any]
-Looks = dict[Any, Look]
+LineStyle = dict[str, Any]
+"""Keyword arguments for matplotlib's `plot`."""
+LineStyles = dict[Any, LineStyle]
+"""By the name of each line, such as its policy."""
 Names = Sequence[str] | None
 Labels = Mapping[Any, str] | None
 
@@ -37,65 +39,79 @@ _POLICIES: dict[str, tuple[str, str, Any, str]] = {
     "threshold": ("Price threshold", "#44AA99", "-.", "d"),
     "clairvoyant": ("Clairvoyant", "#663333", ":", "*"),
 }
+"""Each one's name in a legend, colour, dashes and marker. Any other gets a style by its order."""
 _SERIES = list(zip(["-", "--", "-.", ":", _DASH_DOT_DOT], "os^Dv", strict=True))
 _USERS = list(zip(["#882255", "#225555", "#CC6677", "#6699CC"], "ph12", strict=True))
 
 
-def _look(label: str, colour: str, dashes: Any, marker: Any) -> Look:
-    look = {"label": plain_text(label), "color": colour, "linestyle": dashes, "marker": marker}
-    is_pale = colour in (ORANGE, PINK, SKY)  # in grey, these fade into the bands
-    return look | {"markeredgecolor": BLACK, "markeredgewidth": 0.5} if is_pale else look
+def _line_style(label: str, colour: str, dashes: Any, marker: Any) -> LineStyle:
+    line_style = {
+        "label": plain_text(label),
+        "color": colour,
+        "linestyle": dashes,
+        "marker": marker,
+    }
+    if colour in (ORANGE, PINK, SKY):  # in grey, these fade into the bands
+        line_style |= {"markeredgecolor": BLACK, "markeredgewidth": 0.5}
+    return line_style
 
 
-def series_looks(names: Iterable[Any], labels: Labels = None) -> Looks:
+def series_styles(names: Iterable[Any], labels: Labels = None) -> LineStyles:
     """For lines that are not policies, by their order."""
-    looks = {
-        name: _look(str(name), COLOURS[k % len(COLOURS)], *_SERIES[k % len(_SERIES)])
+    line_styles = {
+        name: _line_style(str(name), COLOURS[k % len(COLOURS)], *_SERIES[k % len(_SERIES)])
         for k, name in enumerate(names)
     }
-    return _labelled(looks, labels, {})
+    return _labelled(line_styles, labels, {})
 
 
-def policy_looks(table: pd.DataFrame, policies: Names = None, labels: Labels = None) -> Looks:
-    """Of the table's policies, or of those chosen. A built-in one keeps its look if renamed."""
+def policy_styles(table: pd.DataFrame, policies: Names = None, labels: Labels = None) -> LineStyles:
+    """Of the table's policies, or of those chosen. A built-in one keeps its style if renamed."""
     given = dict(zip(table["policy"], roles(table), strict=True))
     first = {role: name for name, role in reversed(given.items())}
-    looks = {
-        first[role]: _look(words if first[role] == role else first[role], *line)
+    line_styles = {
+        first[role]: _line_style(words if first[role] == role else first[role], *line)
         for role, (words, *line) in _POLICIES.items()
         if role in first
     }
-    for k, name in enumerate([name for name in given if name not in looks]):
-        further = to_hex(colormaps["turbo"](k * 0.382 % 1)), (k, 2, 0)
-        colour, marker = _USERS[k] if k < len(_USERS) else further
-        looks[name] = _look(str(name), colour, _SERIES[k % len(_SERIES)][0], marker)
-    looks = _labelled(looks, labels, first)
+    for k, name in enumerate([name for name in given if name not in line_styles]):
+        marker: Any
+        if k < len(_USERS):
+            colour, marker = _USERS[k]
+        else:  # steps of the golden angle keep any number of colours apart
+            colour = to_hex(colormaps["turbo"](k * 0.382 % 1))
+            marker = (k, 2, 0)  # an asterisk with k arms
+        line_styles[name] = _line_style(str(name), colour, _SERIES[k % len(_SERIES)][0], marker)
+    line_styles = _labelled(line_styles, labels, first)
     if policies is None:
-        return looks
-    if not (chosen := [policies] if isinstance(policies, str) else list(policies)):
+        return line_styles
+    chosen = [policies] if isinstance(policies, str) else list(policies)
+    if not chosen:
         raise InputError("policies is empty. Name at least one, or leave it out for all.")
-    return {(name := _found(each, looks, first)): looks[name] for each in chosen}
+    names = [_found(each, line_styles, first) for each in chosen]
+    return {name: line_styles[name] for name in names}
 
 
-def _labelled(looks: Looks, labels: Labels, aliases: Mapping[str, str]) -> Looks:
+def _labelled(line_styles: LineStyles, labels: Labels, aliases: Mapping[str, str]) -> LineStyles:
     """Labels of lines that are absent are passed over, so one dictionary serves every figure."""
     if not isinstance(labels, Mapping | None):
         raise InputError('labels must be a dictionary from names to texts, like {"cmab": "Ours"}.')
     for given, label in (labels or {}).items():
-        if (name := given if given in looks else aliases.get(given)) in looks:
-            looks[name]["label"] = plain_text(str(label))
-    return looks
+        name = given if given in line_styles else aliases.get(given)
+        if name in line_styles:
+            line_styles[name]["label"] = plain_text(str(label))
+    return line_styles
 
 
-def _found(name: str, looks: Looks, aliases: Mapping[str, str]) -> str:
-    if name not in looks and name not in aliases:
-        raise InputError(f"The table has no policy {name!r:.60}. {suggest(str(name), looks)}")
-    return name if name in looks else aliases[name]
+def _found(name: str, line_styles: LineStyles, aliases: Mapping[str, str]) -> str:
+    if name not in line_styles and name not in aliases:
+        raise InputError(f"The table has no policy {name!r:.60}. {suggest(str(name), line_styles)}")
+    return name if name in line_styles else aliases[name]
 
 
-def in_fives(looks: Looks) -> list[Looks]:
+def in_fives(line_styles: LineStyles) -> list[LineStyles]:
     """More curves than that cannot be told apart in one panel."""
-    pairs = list(looks.items())
+    pairs = list(line_styles.items())
     return [dict(pairs[first : first + 5]) for first in range(0, len(pairs), 5)]
 
 

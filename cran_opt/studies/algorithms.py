@@ -1,17 +1,92 @@
-"""The sections on the paper's learner: its two algorithms, and its settings."""
+"""The paper's two algorithms at work in one run: the figures `frame` and `index`."""
 
-from cran_opt.studies import one_frame as algorithms
-from cran_opt.studies import sensitivity as settings
-from cran_opt.studies.common.captions import PageSection, compared_on, conditions, money, number
+import numpy as np
+import pandas as pd
+from matplotlib import rcParams
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+
+from cran_opt.plots import drawing
+from cran_opt.plots.drawing import AxesLike, in_unit, integer_ticks, styled
+from cran_opt.plots.inputs import require
+from cran_opt.plots.styles import BLACK, LineStyle, series_styles
+from cran_opt.studies.common.captions import PageSection, conditions, money
+from cran_opt.studies.common.experiment import Experiment
+from cran_opt.studies.common.request import Request, all_policies
 from cran_opt.studies.common.runs import Runs
+from formulations.errors import InputError
+
+_TRIAL_KEYS = ["slot", "frame", "trial", "rrh"]
+_TRIAL_VALUES = ["package", "reward", "total_cost"]
+_ARM_KEYS = ["slot", "rrh", "package"]
+_ARM_VALUES = ["running_index", "chosen"]
 
 
-def frame(runs: Runs) -> PageSection:
+def experiment(request: Request) -> Experiment:
+    return all_policies(request)
+
+
+@styled
+def one_frame(
+    trials: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    slot: int | None = None,
+    frame: int | None = None,
+    currency: str = "",
+    style: str = "wide",
+) -> Figure:
+    """Algorithm 1 in one frame. The panels are the packages, the rewards and the total cost.
+
+    By default the frame is the first in which one RRH moves while another stays.
+    """
+    rows = frame_trials(trials, slot, frame)
+    axes = drawing.panels(ax, "abc", 2.8, 1.5)
+    shown = [
+        ("package", "Packages tried", "Package"),
+        ("reward", "Rewards", "Reward (reward units)"),
+        ("total_cost", "Total cost", in_unit("Cost of the frame", currency)),
+    ]
+    line_styles = series_styles(f"RRH {rrh}" for rrh in rows["rrh"].unique())
+    for each, (column, title, label) in zip(axes, shown, strict=False):
+        for place, (rrh, own) in enumerate(rows.groupby("rrh")):
+            trial, values = own["trial"], own[column].astype(float)
+            if column != "total_cost":
+                # Hollow, and of several sizes, since RRHs often try the same package.
+                marks: LineStyle = {"fillstyle": "none", "markersize": 9 - 2 * (place % 3)}
+                each.plot(trial, values, **marks, **line_styles[f"RRH {rrh}"])
+            elif place == 0:
+                each.plot(trial, values, color=BLACK, marker="o", markersize=4)
+        drawing.describe(each, title, "Trial", label)
+        integer_ticks(each.xaxis)
+    integer_ticks(axes[0].yaxis)
+    drawing.legend_for(axes, ax)
+    return drawing.finished(axes)
+
+
+def frame_trials(
+    trials: pd.DataFrame, slot: int | None = None, frame: int | None = None
+) -> pd.DataFrame:
+    """A row for each trial and RRH of one frame."""
+    require(trials, _TRIAL_VALUES, "one run's trials", _TRIAL_KEYS)
+    rows = trials[[*_TRIAL_KEYS, *_TRIAL_VALUES]].sort_values(_TRIAL_KEYS)
+    for column, number in {"slot": slot, "frame": frame}.items():
+        rows = rows if number is None else rows[rows[column] == number]
+        if rows.empty:
+            raise InputError(f"The table has no {column} {number!r}.")
+    moves = rows.groupby(["slot", "frame", "rrh"])["package"].diff().astype(float).dropna() != 0
+    kinds = moves.groupby([rows[key] for key in ("slot", "frame", "trial")]).nunique()
+    slot, frame = kinds.idxmax()[:2] if len(kinds) else rows[["slot", "frame"]].iloc[0]
+    return rows[(rows["slot"] == slot) & (rows["frame"] == frame)].reset_index(drop=True)
+
+
+def frame_section(runs: Runs) -> PageSection:
     run = runs.first("cmab")
-    data = algorithms.frame_trials(run.trials)
+    data = frame_trials(run.trials)
     costs = data.groupby("trial")["total_cost"].first()
     return PageSection(
-        figure=algorithms.one_frame(data, currency=runs.scenario.currency, style=runs.style),
+        figure=one_frame(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
         caption=f"The trials of slot {data['slot'][0]}, frame {data['frame'][0]}. An RRH tries a "
         "larger package for as long as its reward does not fall. Only trial 1 is paid for: it "
@@ -20,30 +95,55 @@ def frame(runs: Runs) -> PageSection:
     )
 
 
-def index(runs: Runs) -> PageSection:
+@styled
+def running_index(arms: pd.DataFrame, ax: AxesLike = None, *, style: str = "wide") -> Figure:
+    """Algorithm 2: each package's running index over the slots, with `S*`. A panel for each RRH."""
+    rows = indexes(arms)
+    mosaic = drawing.wrapped(rows["rrh"].nunique(), 3)
+    axes = drawing.panels(ax, mosaic, 0.6 + 2.3 * len(mosaic))
+    # The first slots' indexes are far above the rest, and would take up the whole scale.
+    scale = Normalize(*rows["running_index"].quantile([0.005, 0.98]))
+    for each, (rrh, own) in zip(axes, rows.groupby("rrh"), strict=False):
+        grid = own.pivot(index="package", columns="slot", values="running_index")
+        edges = [np.append(ticks, ticks[-1] + 1) - 0.5 for ticks in (grid.columns, grid.index)]
+        mesh = each.pcolormesh(*edges, grid, cmap="cividis", norm=scale, rasterized=True)
+        chosen = own[own["chosen"]].sort_values("slot")
+        each.plot(
+            chosen["slot"],
+            chosen["package"],
+            color="white",
+            drawstyle="steps-mid",
+            path_effects=[withStroke(linewidth=3, foreground="black")],
+            label="S*, the package with the highest index",
+        )
+        drawing.describe(each, f"RRH {rrh}", "Slot", "Package")
+        each.grid(False)
+        integer_ticks(each.xaxis)
+        integer_ticks(each.yaxis)
+    bar = axes[0].figure.colorbar(
+        mesh, ax=axes, label="Running index (reward units)", pad=0.02, extend="both", aspect=30
+    )
+    bar.ax.tick_params(labelsize=rcParams["ytick.labelsize"])
+    drawing.legend_for(axes, ax, frameon=ax is not None)
+    return drawing.finished(axes)
+
+
+def indexes(arms: pd.DataFrame) -> pd.DataFrame:
+    """A row for each slot, RRH and package."""
+    require(arms, _ARM_VALUES, "the arms of one run of a policy with an index", _ARM_KEYS)
+    return arms[[*_ARM_KEYS, *_ARM_VALUES]]
+
+
+def index_section(runs: Runs) -> PageSection:
     run = runs.first("cmab")
-    data = algorithms.indexes(run.arms)
+    data = indexes(run.arms)
     last = data[data["chosen"] & (data["slot"] == data["slot"].max())]["package"].tolist()
     best = runs.first("best-fixed").info["hindsight"]["note"]["packages"]
     return PageSection(
-        figure=algorithms.running_index(data, style=runs.style),
+        figure=running_index(data, style=runs.style),
         data=data,
         caption="Each package's running index after each slot, and the purchase `S*` that follows. "
         f"A package that was never tried has the index 0. `S*` ends at {last}, and the best fixed "
         f"purchase in hindsight is {best}.",
         setting=conditions(runs, run.seed),
-    )
-
-
-def sensitivity(runs: Runs) -> PageSection:
-    tables = {key: runs.comparison.dropna(subset=key) for key in settings.NAMES}
-    data, own = settings.savings(tables), runs.scenario.learning
-    return PageSection(
-        figure=settings.sensitivity(data, currency=runs.scenario.currency, style=runs.style),
-        data=data,
-        caption="What Online CMAB saves of the cost of buying nothing ahead, as one setting moves "
-        f"from K = {own.trials}, F = {own.frames}, ΔE = {number(own.package_w)} W and a reward "
-        f"unit of {number(own.reward_unit)}. J moves with ΔE, so that the top package keeps its "
-        "watts. All points share their seeds.",
-        setting=compared_on(runs, data),
     )

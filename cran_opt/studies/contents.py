@@ -1,17 +1,34 @@
-"""What `cran-opt figures` can make, in the order of its page."""
+"""What `cran-opt figures` can make, in the order of its page. A new figure gets a line here."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cran_opt.studies import algorithms, batteries, market, network, policies, solver_times
+from cran_opt.studies import (
+    algorithms,
+    batteries,
+    channel_errors,
+    daily,
+    danish_market,
+    energy_mix,
+    field,
+    fronthaul_capacity,
+    learning_curves,
+    paper_market,
+    sensitivity,
+    sinr_targets,
+    sleep,
+    solver_times,
+)
 from cran_opt.studies.common.captions import PageSection
+from cran_opt.studies.common.experiment import Experiment
+from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
 from formulations.errors import InputError, suggest
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Entry:
-    """A figure, or a table if it has no number. `experiment` is a method of `Design`.
+    """A figure on the page, or a table if it has no number.
 
     Commands name figures by their numbers, so those stay whatever the order.
     """
@@ -19,8 +36,11 @@ class Entry:
     name: str
     number: int | None
     title: str
-    experiment: str
+    experiment: Callable[[Request], Experiment]
+    """Lists the runs that it needs."""
     section: Callable[[Runs], PageSection]
+    """Makes its figure, data and caption from those runs."""
+    needs_dk1: bool = False
 
     @property
     def files(self) -> list[str]:
@@ -29,25 +49,142 @@ class Entry:
 
 
 ENTRIES = (
-    Entry("cost", 1, "The paper's algorithm against its rivals", "policies", policies.cost),
-    Entry("field", 15, "The whole field", "field", policies.field),
-    Entry("scores", None, "The policies' scores", "field", policies.scores),
-    Entry("regret", 2, "Cumulative regret", "policies", policies.regret),
-    Entry("frame", 3, "Algorithm 1 in one frame", "policies", algorithms.frame),
-    Entry("index", 4, "Algorithm 2's running index", "policies", algorithms.index),
-    Entry("mix", 5, "Each RRH's energy mix", "policies", policies.mix),
-    Entry("sensitivity", 8, "Sensitivity to the settings", "settings", algorithms.sensitivity),
-    Entry("daily", 10, "The policies through the day", "daily", policies.daily),
-    Entry("denmark", 16, "West Denmark under its real rules", "denmark", market.denmark),
-    Entry("dk1", 9, "The paper's kind of market, on real prices", "dk1", market.dk1),
-    Entry("dk1-scores", None, "Scores in the paper's kind of market", "dk1", market.dk1_scores),
-    Entry("battery", 11, "The bill against battery size", "batteries", batteries.size),
-    Entry("charge", 12, "A week of prices, purchases and charge", "batteries", batteries.week),
-    Entry("sinr", 6, "Cost against the SINR target", "sinr", network.sinr),
-    Entry("fronthaul", 7, "Cost against fronthaul capacity", "fronthaul", network.fronthaul),
-    Entry("errors", 13, "What channel errors cost", "errors", network.errors),
-    Entry("sleep", 14, "What sleep saves", "sleep", network.sleep),
-    Entry("solvers", 17, "The solvers compared", "solvers", solver_times.solvers),
+    Entry(
+        name="cost",
+        number=1,
+        title="The paper's algorithm against its baselines",
+        experiment=learning_curves.experiment,
+        section=learning_curves.cost_section,
+    ),
+    Entry(
+        name="field",
+        number=15,
+        title="The whole field",
+        experiment=field.experiment,
+        section=field.field_section,
+    ),
+    Entry(
+        name="scores",
+        number=None,
+        title="The policies' scores",
+        experiment=field.experiment,
+        section=field.scores_section,
+    ),
+    Entry(
+        name="regret",
+        number=2,
+        title="Cumulative regret",
+        experiment=learning_curves.experiment,
+        section=learning_curves.regret_section,
+    ),
+    Entry(
+        name="frame",
+        number=3,
+        title="Algorithm 1 in one frame",
+        experiment=algorithms.experiment,
+        section=algorithms.frame_section,
+    ),
+    Entry(
+        name="index",
+        number=4,
+        title="Algorithm 2's running index",
+        experiment=algorithms.experiment,
+        section=algorithms.index_section,
+    ),
+    Entry(
+        name="mix",
+        number=5,
+        title="Each RRH's energy mix",
+        experiment=energy_mix.experiment,
+        section=energy_mix.section,
+    ),
+    Entry(
+        name="sensitivity",
+        number=8,
+        title="Sensitivity to the settings",
+        experiment=sensitivity.experiment,
+        section=sensitivity.section,
+    ),
+    Entry(
+        name="daily",
+        number=10,
+        title="The policies through the day",
+        experiment=daily.experiment,
+        section=daily.section,
+    ),
+    Entry(
+        name="denmark",
+        number=16,
+        title="West Denmark under its real rules",
+        experiment=danish_market.experiment,
+        section=danish_market.section,
+        needs_dk1=True,
+    ),
+    Entry(
+        name="dk1",
+        number=9,
+        title="The paper's kind of market, on real prices",
+        experiment=paper_market.experiment,
+        section=paper_market.bills_section,
+        needs_dk1=True,
+    ),
+    Entry(
+        name="dk1-scores",
+        number=None,
+        title="Scores in the paper's kind of market",
+        experiment=paper_market.experiment,
+        section=paper_market.scores_section,
+        needs_dk1=True,
+    ),
+    Entry(
+        name="battery",
+        number=11,
+        title="The bill against battery size",
+        experiment=batteries.experiment,
+        section=batteries.size_section,
+    ),
+    Entry(
+        name="charge",
+        number=12,
+        title="A week of prices, purchases and charge",
+        experiment=batteries.experiment,
+        section=batteries.week_section,
+    ),
+    Entry(
+        name="sinr",
+        number=6,
+        title="Cost against the SINR target",
+        experiment=sinr_targets.experiment,
+        section=sinr_targets.section,
+    ),
+    Entry(
+        name="fronthaul",
+        number=7,
+        title="Cost against fronthaul capacity",
+        experiment=fronthaul_capacity.experiment,
+        section=fronthaul_capacity.section,
+    ),
+    Entry(
+        name="errors",
+        number=13,
+        title="What channel errors cost",
+        experiment=channel_errors.experiment,
+        section=channel_errors.section,
+    ),
+    Entry(
+        name="sleep",
+        number=14,
+        title="What sleep saves",
+        experiment=sleep.experiment,
+        section=sleep.section,
+    ),
+    Entry(
+        name="solvers",
+        number=17,
+        title="The solvers compared",
+        experiment=solver_times.experiment,
+        section=solver_times.section,
+    ),
 )
 
 

@@ -1,23 +1,21 @@
 """Do the runs that the chosen figures lack, then draw them."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
 
-from cran_opt.studies.common import page
+from cran_opt.studies import page
 from cran_opt.studies.common.cache import RunCache
 from cran_opt.studies.common.experiment import Experiment, NotApplicableError
-from cran_opt.studies.common.page import PAGE, RUNS, Folder, Options
+from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
 from cran_opt.studies.contents import Entry
-from cran_opt.studies.experiments import Design
+from cran_opt.studies.page import PAGE, RUNS, Folder, Options
 from cran_opt.version import __version__
 
-MARKET_STUDIES = {"dk1", "denmark"}
 _STYLE = {"font.size": 9, "hatch.linewidth": 0.5}
 
 
@@ -32,12 +30,11 @@ class Report:
 
 def build(
     entries: Sequence[Entry],
-    design: Design,
+    request: Request,
     out: Path,
     *,
     options: Options,
     replaces_others: bool,
-    quick: bool = False,
     style: str = "wide",
     **running: Any,
 ) -> Report:
@@ -45,31 +42,34 @@ def build(
 
     A figure that was drawn with other `options` is refused, unless `replaces_others`.
     """
-    experiments: dict[str, Experiment] = {}
-    unavailable: dict[str, str] = {}
-    for name in dict.fromkeys(entry.experiment for entry in entries):
+    # The entries of one study share its function `experiment`, which is the key here.
+    experiments: dict[Callable[[Request], Experiment], Experiment] = {}
+    unavailable = {}
+    for study in dict.fromkeys(entry.experiment for entry in entries):
         try:
-            experiments[name] = getattr(design, name)()
+            experiments[study] = study(request)
         except NotApplicableError as reason:
-            unavailable[name] = str(reason)
-    planned, before = [entry for entry in entries if entry.experiment in experiments], Folder(out)
+            unavailable[study] = str(reason)
+
+    # Refuse before any run is made, since the runs can take an hour.
+    planned = [entry for entry in entries if entry.experiment in experiments]
+    before = Folder(out)
     before.check([PAGE, *(file for entry in planned for file in entry.files)])
     if not replaces_others:
         for entry in planned:
             before.check_options(entry, _that_change(entry, options))
 
     cache = RunCache(out / RUNS / __version__)
-    if "field" in experiments:
-        trial = design.tuning()
-        tried = Runs(trial, cache, cache.complete(trial.jobs, **running), style)
-        with suppress(NotApplicableError):  # nothing was served, as the figures will say
-            experiments["field"] = design.field(tried.comparison.groupby("policy")["cost"].mean())
+    for study, first_stage in experiments.items():
+        if first_stage.next_stage is not None:
+            failed = cache.complete(first_stage.jobs, **running)
+            experiments[study] = first_stage.next_stage(Runs(first_stage, cache, failed, style))
 
     # The longest runs go first, so that no worker is left alone with one at the end.
     jobs = [job for experiment in experiments.values() for job in experiment.jobs]
     jobs.sort(key=lambda job: -job.scenario.learning.slots * job.scenario.learning.frames)
     failed = cache.complete(jobs, **running) if jobs else {}
-    stored = {name: Runs(each, cache, failed, style) for name, each in experiments.items()}
+    stored = {study: Runs(each, cache, failed, style) for study, each in experiments.items()}
 
     report, folder = Report(), Folder(out)
     for runs in stored.values():
@@ -83,7 +83,7 @@ def build(
             with matplotlib.style.context(["default", _STYLE]):
                 section = entry.section(stored[entry.experiment])
                 files = page.files(entry, section)
-            folder.sections[entry.name] = page.markdown(entry, section, quick)
+            folder.sections[entry.name] = page.markdown(entry, section, request.quick)
             folder.options[entry.name] = _that_change(entry, options)
             report.written.append(entry)
         except NotApplicableError as reason:
@@ -96,5 +96,6 @@ def build(
 
 def _that_change(entry: Entry, options: Options) -> Options:
     """`--dk1` changes only the studies on that market."""
-    is_market = entry.experiment in MARKET_STUDIES
-    return {option: value for option, value in options.items() if is_market or option != "--dk1"}
+    if entry.needs_dk1:
+        return options
+    return {option: value for option, value in options.items() if option != "--dk1"}

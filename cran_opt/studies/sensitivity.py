@@ -1,6 +1,8 @@
-"""How the learner's cost depends on its settings."""
+"""How the learner's cost depends on its settings: the figure `sensitivity`."""
 
+import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,17 +22,62 @@ from cran_opt.plots.inputs import (
 from cran_opt.plots.styles import (
     Labels,
     Names,
-    policy_looks,
+    policy_styles,
 )
+from cran_opt.scenarios import loading
 from cran_opt.stats import estimated, percent_of
+from cran_opt.studies.common.captions import (
+    PageSection,
+    compared_on,
+    number,
+)
+from cran_opt.studies.common.experiment import (
+    Experiment,
+    Size,
+    Sizes,
+    Variant,
+    jobs_for,
+    varied,
+)
+from cran_opt.studies.common.request import Request
+from cran_opt.studies.common.runs import Runs
 from formulations.errors import InputError
 
+SIZES = Sizes(full=Size(10, 30, 4), quick=Size(3, 12, 2))
 NAMES = {
     "learning.trials": "Trials in a frame, K",
     "learning.frames": "Frames in a slot, F",
     "learning.package_w": "Package size, ΔE (W)",
     "learning.reward_unit": "Reward unit",
 }
+
+
+def experiment(request: Request) -> Experiment:
+    """One setting changes at a time. The top package keeps its watts as ΔE changes."""
+    size = request.size(SIZES)
+    base = size.cut(request.scenario)
+    own = base.learning
+    changes: list[dict[str, Any]] = [
+        *({"trials": trials} for trials in sorted({2, 3, 5, 10, own.trials})),
+        *({"frames": frames} for frames in sorted({1, 2, own.frames, 2 * own.frames})),
+        *(
+            {"package_w": own.package_w * k, "packages": math.ceil(own.packages / k)}
+            for k in (0.25, 0.5, 1, 2, 4)
+        ),
+        *({"reward_unit": own.reward_unit * k} for k in (0.01, 0.1, 1, 10, 100, 1000)),
+    ]
+    pinned = loading.scenario(base, {"learning.reward_unit": own.reward_unit})
+    cmab, none = [request.policies["cmab"]], [request.policies["none"]]
+    variants = []
+    for change in changes:
+        overrides = {f"learning.{key}": value for key, value in change.items()}
+        scenario = varied(pinned, overrides)
+        # Of these settings, only the number of frames changes what buying nothing costs.
+        baseline = jobs_for(scenario if "frames" in change else pinned, none, size, "all")
+        key = next(iter(overrides))  # the one on the axis
+        jobs = jobs_for(scenario, cmab, size, "all") + baseline
+        variants.append(Variant({key: overrides[key]}, jobs))
+    return Experiment(base, "all", variants)
 
 
 @styled
@@ -53,14 +100,14 @@ def sensitivity(
     keys = list(summary["key"].unique())
     mosaic = drawing.wrapped(len(keys), 2)
     axes = drawing.panels(ax, mosaic, 0.5 + 2.1 * len(mosaic), 1.5, sharey=True)
-    looks = policy_looks(summary, policies, labels)
+    line_styles = policy_styles(summary, policies, labels)
     for each, key in zip(axes, keys, strict=False):
         own = summary[summary["key"] == key]
         label = in_unit(NAMES.get(key, key), currency if key == "learning.reward_unit" else "")
         least = own["reference_value"].max() if "reference_value" in own else np.nan
         title = "" if np.isnan(least) else f"Against nothing ahead at {least:g}"
         drawing.describe(each, title, label, "Saving (%)")
-        drawing.curves(each, own, "policy", "value", looks, bands)
+        drawing.curves(each, own, "policy", "value", line_styles, bands)
         drawing.note_left_out(each, own)
         values = sorted(own["value"].unique())
         if values[0] > 0 and values[-1] >= 8 * values[0]:
@@ -99,3 +146,17 @@ def savings(comparisons: Mapping[str, pd.DataFrame] | pd.DataFrame) -> pd.DataFr
     summary = pd.concat(parts, keys=list(comparisons), names=["key"]).reset_index("key")
     summary.attrs = parts[-1].attrs
     return summary
+
+
+def section(runs: Runs) -> PageSection:
+    tables = {key: runs.comparison.dropna(subset=key) for key in NAMES}
+    data, own = savings(tables), runs.scenario.learning
+    return PageSection(
+        figure=sensitivity(data, currency=runs.scenario.currency, style=runs.style),
+        data=data,
+        caption="What Online CMAB saves of the cost of buying nothing ahead, as one setting moves "
+        f"from K = {own.trials}, F = {own.frames}, ΔE = {number(own.package_w)} W and a reward "
+        f"unit of {number(own.reward_unit)}. J moves with ΔE, so that the top package keeps its "
+        "watts. All points share their seeds.",
+        setting=compared_on(runs, data),
+    )

@@ -1,13 +1,31 @@
-"""The section that compares the solvers. It times them anew whenever it is drawn."""
+"""The solvers compared: the figure `solvers`. They are timed anew whenever it is drawn."""
 
 from cran_opt.comparisons.solvers import compare
 from cran_opt.files.markup import markdown_table
 from cran_opt.plots.comparison_plot import plot_comparison
 from cran_opt.studies.common.captions import PageSection, code, counted, number
+from cran_opt.studies.common.experiment import Experiment, Size, Sizes, Variant
+from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
+from formulations.registry import available_solvers
+
+SIZES = Sizes(full=Size(1, frames=3), quick=Size(1, frames=1))
+_SOLVERS = ("native", "ecos", "cvxopt", "clarabel", "scs", "zf", "rzf", "mrt")
+_SLOW_SOLVERS = ("cvxopt", "clarabel", "scs")
 
 
-def solvers(runs: Runs) -> PageSection:
+def experiment(request: Request) -> Experiment:
+    """It has no runs. A preview of one frame leaves out the solvers that take seconds."""
+    frames = request.size(SIZES).frames
+    solvers = [name for name in _SOLVERS if name in available_solvers()]
+    if frames == 1:
+        solvers = [name for name in solvers if name not in _SLOW_SOLVERS]
+    learning = request.scenario.learning
+    values = {"solvers": solvers, "frames": min(frames, learning.slots * learning.frames)}
+    return Experiment(request.scenario, "all", [Variant(values, [])])
+
+
+def section(runs: Runs) -> PageSection:
     asked = runs.experiment.variants[0].values
     data = compare(runs.scenario, links="all", **asked).drop(columns="setup_s")
     rows = [["Solver", "Statuses", "Median time", "Median cost above the bound / scale"]]

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from cran_opt.files.markup import share
 from cran_opt.stats import ESTIMATE
+from cran_opt.studies.common.experiment import NotApplicableError
 from cran_opt.studies.common.runs import Runs
 
 
@@ -92,3 +93,17 @@ def percent(row: pd.Series, sign: int = 1) -> str:
 
 def tenths(value: float) -> str:
     return f"{round(value, 1) + 0.0:.1f}".replace("-", "−").replace("inf", "∞")
+
+
+def savings_in_words(rows: pd.DataFrame) -> dict[str, str]:
+    """Each policy's saving, from its row of `relative_costs` for the entire run."""
+    return {row["policy"]: percent(row, -1) for _, row in rows.iterrows()}
+
+
+def extra_cost_at_ends(data: pd.DataFrame, series: str, name: str, x: str, unit: str) -> list[str]:
+    """A series' extra cost in words, at the least and the greatest `x` at which it has one."""
+    rows = data[(data["measure"] == "extra") & (data[series] == name)].dropna(subset="mean")
+    if rows.empty:
+        raise NotApplicableError("no frame was served by all the runs")
+    ends = rows.sort_values(x).iloc[[0, -1]]
+    return [f"{percent(row)} at {number(row[x])} {unit}" for _, row in ends.iterrows()]

@@ -1,16 +1,21 @@
-"""An experiment's runs, and how many it has."""
+"""An experiment: the runs behind a study, how many there are, and helpers that list them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from cran_opt.policy_lookup import NamedPolicy
 from cran_opt.runs.job import Job
 from cran_opt.scenarios import loading
-from cran_opt.scenarios.scenario import Scenario
+from cran_opt.scenarios.scenario import Scenario, world_of
+from formulations.arrays import Floats
+from formulations.errors import InputError
+from formulations.options import SolveOptions
 
-DK1_HOURS = 8102
-"""All that the three DK1 series share. `forecast` was designed on the first half."""
+_TARGET_STEPS_DB = (-8, -5, -2, 1, 4)
 
 
 class NotApplicableError(Exception):
@@ -26,42 +31,23 @@ class Size:
     frames: float = math.inf
 
     def cut(self, scenario: Scenario) -> Scenario:
-        slots, frames = scenario.learning.slots, scenario.learning.frames
-        changes = {"slots": min(slots, self.slots), "frames": min(frames, self.frames)}
-        return loading.scenario(scenario, {f"learning.{k}": v for k, v in changes.items()})
+        slots = min(scenario.learning.slots, self.slots)
+        frames = min(scenario.learning.frames, self.frames)
+        return loading.scenario(scenario, {"learning.slots": slots, "learning.frames": frames})
 
 
-FULL = {
-    "policies": Size(20),
-    "sinr": Size(10, 24, 1),
-    "fronthaul": Size(80, 1, 1),
-    "settings": Size(10, 30, 4),
-    "daily": Size(5, frames=2),
-    "tuning": Size(3),
-    "solvers": Size(1, frames=3),
-    "dk1": Size(3, DK1_HOURS),
-    "batteries": Size(5, frames=2),
-    "errors": Size(10, 24, 2),
-    "sleep": Size(10, 24, 1),
-}
-QUICK = {
-    "policies": Size(3, 24, 2),
-    "sinr": Size(2, 12, 1),
-    "fronthaul": Size(10, 1, 1),
-    "settings": Size(3, 12, 2),
-    "daily": Size(3, 48, 1),
-    "tuning": Size(1, 24, 2),
-    "solvers": Size(1, frames=1),
-    "dk1": Size(1, 336, 1),
-    "batteries": Size(3, 48, 1),
-    "errors": Size(2, 12, 1),
-    "sleep": Size(2, 12, 1),
-}
+@dataclass(frozen=True, kw_only=True)
+class Sizes:
+    """An experiment's size in full and with `--quick`, and whether `--seeds` changes it."""
+
+    full: Size
+    quick: Size
+    takes_seeds: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """One setting of an experiment: its values, and its runs."""
+    """One setting of an experiment. Its `values` become columns of the tables of its runs."""
 
     values: dict[str, Any]
     jobs: list[Job]
@@ -69,14 +55,62 @@ class Variant:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """`scenario` is the one before any value is varied."""
+    """The runs of a study. Its caption names `scenario`, as it is before varying, and `links`."""
 
     scenario: Scenario
     links: str
     variants: list[Variant]
+    next_stage: Callable[[Any], "Experiment"] | None = None
+    """If these runs only choose the real experiment, a function from their `Runs` to that one."""
     tuned: Mapping[str, str] = field(default_factory=dict)
     """The options that each tuned policy was given, in words."""
 
     @property
     def jobs(self) -> list[Job]:
         return [job for variant in self.variants for job in variant.jobs]
+
+
+def jobs_for(
+    scenario: Scenario,
+    policies: Collection[NamedPolicy],
+    size: Size,
+    links: str,
+    first_seed: int = 0,
+) -> list[Job]:
+    """A run of each policy with each seed. A run that several studies list is done once."""
+    options = SolveOptions.of(links=links)
+    return [
+        Job(scenario=scenario, policy=policy, seed=seed, options=options)
+        for seed in range(first_seed, first_seed + size.seeds)
+        for policy in policies
+    ]
+
+
+def side_by_side(
+    scenario: Scenario, policies: Mapping[str, NamedPolicy], size: Size, links: str
+) -> Experiment:
+    """The policies on one scenario, with nothing varied."""
+    base = size.cut(scenario)
+    return Experiment(base, links, [Variant({}, jobs_for(base, policies.values(), size, links))])
+
+
+def varied(scenario: Scenario, overrides: Mapping[str, Any]) -> Scenario:
+    """The scenario with these keys changed. If it refuses them, only this study is skipped."""
+    try:
+        return loading.scenario(scenario, overrides)
+    except InputError as error:  # recorded channels, say, may be too few for more frames
+        raise NotApplicableError(str(error).rstrip(".")) from None
+
+
+def targets_db(scenario: Scenario) -> list[int]:
+    """Five SINR targets around the scenario's own."""
+    centre = round(10 * float(np.log10(first_targets(scenario)).mean()))
+    return [centre + step for step in _TARGET_STEPS_DB]
+
+
+def first_targets(scenario: Scenario) -> Floats:
+    """The SINR targets of the first frame, with every terminal active."""
+    if not scenario.terminals.information:
+        raise NotApplicableError("the scenario has no information terminal")
+    everyone = loading.scenario(scenario, {"terminals.active_information": None})
+    return world_of(everyone, 0).slot(1).frames[0].case.sinr

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from cran_opt.catalogue import BUILT_IN
 from cran_opt.comparisons.policies import compare_runs, own_totals
 from cran_opt.pairing import COLUMNS, GAIN, Pairing, gain_column
 from cran_opt.results.result import Result
@@ -17,7 +18,7 @@ from formulations.search.links_reweighted import GAVE_UP
 
 
 class Runs:
-    """A seed with a failed run is left out whole, so that what is compared stays paired."""
+    """A seed with a failed run is left out entirely, so that what is compared stays paired."""
 
     def __init__(
         self, experiment: Experiment, cache: RunCache, failed: Mapping[Job, str], style: str
@@ -62,6 +63,11 @@ class Runs:
             raise NotApplicableError("no frame was served by all the policies")
         values = pd.DataFrame([variant.values for variant in variants], range(len(variants)))
         return table.join(values, on="variant").drop(columns="variant")
+
+    @property
+    def own_policies(self) -> list[str]:
+        """The names of the user's policies among those compared."""
+        return [name for name in self.comparison["policy"].unique() if name not in BUILT_IN]
 
     def trials(self, policies: Collection[str], *columns: str) -> pd.DataFrame:
         """These policies' trials, with each variant's values, as a sweep gives them."""

@@ -6,7 +6,10 @@ import pytest
 
 import cran_opt as co
 from cran_opt import figures
-from cran_opt.plots import sweep_curves as network
+from cran_opt.plots.sweep_curves import SINR
+from cran_opt.studies.fronthaul_capacity import CAPACITY, LINKS
+from cran_opt.studies.sinr_targets import DESIGN
+from cran_opt.studies.sleep import SLEEP
 from tests.cran_opt.runs.rigs import small, with_needs
 
 CAP, SPOT = "network.grid_cap_w", 0.15
@@ -41,7 +44,7 @@ def test_the_cost_of_dense_rises_with_the_target():
     """Its links are made weak here, so that most frames cannot be served at 18 dB."""
     weak = {"network.sleep_w": None, "channel.shadowing_mean": "linear"}
     scenario = co.scenario("dense", weak | {"learning.slots": 24, "learning.frames": 1})
-    study = co.sweep(scenario, "none", 3, {network.SINR: [4, 10, 14, 18]}, links="all", workers=1)
+    study = co.sweep(scenario, "none", 3, {SINR: [4, 10, 14, 18]}, links="all", workers=1)
     summary = study.summary()
     np.testing.assert_allclose(summary["cost"], [0.01688, 0.01693, 0.01701, 0.01724], atol=5e-6)
     np.testing.assert_allclose(summary["left_out"], 51 / 72)
@@ -87,9 +90,9 @@ def test_results_with_no_seed_in_common_are_refused():
 @pytest.mark.parametrize(
     ("draw", "x", "series"),
     [
-        (figures.sinr_target, network.SINR, network.DESIGN),
-        (figures.sleep_savings, network.SINR, network.SLEEP),
-        (figures.fronthaul, network.CAPACITY, network.LINKS),
+        (figures.sinr_target, SINR, DESIGN),
+        (figures.sleep_savings, SINR, SLEEP),
+        (figures.fronthaul, CAPACITY, LINKS),
     ],
 )
 def test_a_curve_does_not_fall_as_hard_frames_drop_out(draw, x, series):

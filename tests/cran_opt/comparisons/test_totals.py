@@ -7,7 +7,7 @@ import pytest
 
 import cran_opt as co
 from cran_opt import figures
-from cran_opt.plots.sweep_curves import ERROR, ROBUSTNESS
+from cran_opt.studies.channel_errors import ERROR, ROBUSTNESS
 from tests.cran_opt.runs.rigs import small, with_needs
 
 

@@ -3,6 +3,8 @@
 import io
 import json
 import shutil
+from dataclasses import replace
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -15,27 +17,25 @@ from matplotlib.text import Text
 import cran_opt as co
 from cran_opt import figures
 from cran_opt.cli.main import main
-from cran_opt.studies import experiments, tuning
-from cran_opt.studies.common import experiment as sizes
-from cran_opt.studies.common import page
+from cran_opt.studies import field, page, solver_times
 from cran_opt.studies.common.experiment import Size
+from cran_opt.studies.common.request import Request
 from cran_opt.studies.contents import ENTRIES
 from cran_opt.sweeps import scheduling
 from formulations.search import links_reweighted
 from tests.helpers import ROOT
 
 TINY = {
-    "policies": Size(2, 3, 1),
-    "sinr": Size(1, 1, 1),
-    "fronthaul": Size(2, 1, 1),
-    "settings": Size(1, 2, 1),
-    "daily": Size(1, 2, 1),
-    "dk1": Size(1, 6, 1),
-    "batteries": Size(1, 3, 1),
-    "errors": Size(1, 1, 1),
-    "sleep": Size(1, 1, 1),
-    "tuning": Size(1, 3, 1),
-    "solvers": Size(1, frames=1),
+    "common.request.SIZES": Size(2, 3, 1),
+    "sinr_targets.SIZES": Size(1, 1, 1),
+    "fronthaul_capacity.SIZES": Size(2, 1, 1),
+    "sensitivity.SIZES": Size(1, 2, 1),
+    "daily.SIZES": Size(1, 2, 1),
+    "common.dk1.SIZES": Size(1, 6, 1),
+    "batteries.SIZES": Size(1, 3, 1),
+    "channel_errors.SIZES": Size(1, 1, 1),
+    "sleep.SIZES": Size(1, 1, 1),
+    "field.TUNING_SIZES": Size(1, 3, 1),
 }
 POLICIES = """
 import cran_opt as co
@@ -59,8 +59,10 @@ class Flaky(co.Policy):
 @pytest.fixture(scope="module", autouse=True)
 def _tiny():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sizes, "QUICK", TINY)
-        patch.setattr(experiments, "_SOLVERS", ("native", "zf"))
+        for name, size in TINY.items():
+            sizes = resolve_name(f"cran_opt.studies.{name}")
+            patch.setattr(f"cran_opt.studies.{name}", replace(sizes, quick=size))
+        patch.setattr(solver_times, "_SOLVERS", ("native", "zf"))
         patch.setitem(page._SAVING, "png", {"dpi": 20})
         yield
 
@@ -138,11 +140,11 @@ def test_a_policy_is_tuned_on_other_seeds_and_scored_on_the_usual_ones(made):
     def cost(policy, seeds, links="exact"):
         return sum(co.run(scenario, policy, s, links=links).slots["cost"].sum() for s in seeds)
 
-    grid = tuning.settings(scenario, experiments.Design(scenario=scenario, sizes=TINY)._policies)
-    assert {len(each) for each in grid.values()} == {tuning.SETTINGS}
+    grid = field.candidates(scenario, Request(scenario=scenario).policies)
+    assert {len(each) for each in grid.values()} == {field.CANDIDATES}
     best = min(grid["recent"], key=lambda each: cost(co.policy("recent", **each), [1000], "all"))
     row = pd.read_csv(made / "scores.csv").set_index("policy").loc["recent"]
-    assert row["tuned_options"] == tuning.in_words(best)
+    assert row["tuned_options"] == field.in_words(best)
     above = cost(co.policy("recent", **best), [0, 1]) / cost("best-fixed", [0, 1]) - 1
     assert row["tuned_mean"] == pytest.approx(100 * above, rel=1e-4)
 
@@ -333,3 +335,10 @@ def test_bad_input_is_explained_and_writes_nothing(tmp_path, arguments, words):
     done = command(tmp_path / "out", *arguments)
     assert done.exit_code == 2 and words in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_the_help_lists_every_figure():
+    text = CliRunner().invoke(main, ["figures", "--help"]).output
+    lines = [line.split() for line in text.splitlines()]
+    assert ["14", "sleep", "What", "sleep", "saves"] in lines
+    assert all(entry.title in text for entry in ENTRIES)

@@ -1,13 +1,15 @@
 """Without `--out`, a figure in `results` is replaced only by the same figure."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from cran_opt.cli.main import main
-from cran_opt.studies.common import experiment as sizes
+from cran_opt.studies import fronthaul_capacity
+from cran_opt.studies.common.experiment import Size
 from tests.cran_opt.sweeps.rigs import snapshot
 from tests.helpers import DATA
 
@@ -21,7 +23,8 @@ def home(tmp_path_factory):
     """A folder in which the plain command has drawn one figure, at a very small size."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home := tmp_path_factory.mktemp("home"))
-        patch.setitem(sizes.FULL, "fronthaul", sizes.Size(1, 1, 1))
+        sizes = replace(fronthaul_capacity.SIZES, full=Size(1, 1, 1))
+        patch.setattr(fronthaul_capacity, "SIZES", sizes)
         assert figures("fronthaul").exit_code == 0
         yield home
 

@@ -12,9 +12,9 @@ from scipy import stats
 import cran_opt as co
 from cran_opt import figures
 from cran_opt.catalogue import BUILT_IN
-from cran_opt.plots import sweep_curves as network
-from cran_opt.plots.styles import policy_looks
+from cran_opt.plots.styles import policy_styles
 from cran_opt.stats import percent_of
+from cran_opt.studies.fronthaul_capacity import CAPACITY
 
 
 def comparison(costs):
@@ -110,7 +110,7 @@ def test_the_interval_of_a_percentage_covers_the_truth_about_95_times_in_100():
 
 def test_an_outage_never_looks_cheap():
     bills = {"exact": [1, 100], "reweighted": [2, np.nan]}
-    shared = {network.CAPACITY: 10, "seed": 0, "slot": 1, "frame": [1, 2], "trial": 1, "rrh": 1}
+    shared = {CAPACITY: 10, "seed": 0, "slot": 1, "frame": [1, 2], "trial": 1, "rrh": 1}
     trials = pd.concat(
         pd.DataFrame({**shared, "links": links, "total_cost": cost})
         for links, cost in bills.items()
@@ -131,9 +131,9 @@ def test_users_names_stay_text_and_keep_their_place_in_the_legend():
 
 
 def test_no_two_policies_share_a_colour_or_a_marker():
-    looks = policy_looks(pd.DataFrame({"policy": [*BUILT_IN, *"abcdef"]})).values()
+    line_styles = policy_styles(pd.DataFrame({"policy": [*BUILT_IN, *"abcdef"]})).values()
     for key in ("color", "marker", "label"):
-        assert len({look[key] for look in looks}) == len(BUILT_IN) + 6
+        assert len({line_style[key] for line_style in line_styles}) == len(BUILT_IN) + 6
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_every_module_that_a_run_imports_is_in_the_digest():
         ("bandit/battery.py", True),
         ("cran_opt/a_new_file.py", True),
         ("cran_opt/a_new_folder/deeper/file.py", True),
-        ("cran_opt/studies/battery_size.py", False),
+        ("cran_opt/studies/batteries.py", False),
         ("cran_opt/engine/.ipynb_checkpoints/engine-checkpoint.py", False),
         ("bandit/__init__.py", False),  # the security linter's
         ("bandit/core/manager.py", False),

@@ -25,7 +25,7 @@ _INTRODUCTION = """\
 These are our reconstruction of experiments like those of Wan Ariffin et al., Sensors 21(7), 2308,
 2021. We have not seen that paper's equations, parameters or figures, and claim to match none of its
 numbers. Online CMAB (`cmab`) is its algorithm. Forecast and Planner are ours, and Recent needs is
-the obvious rival. The best fixed purchase and the clairvoyant use hindsight.
+the obvious baseline. The best fixed purchase and the clairvoyant use hindsight.
 
 `cran-opt figures` drew this page and computed its numbers. Policies meet the same draws. All the
 costs in a figure are on the same frames, those that all its runs served, and the note under it
@@ -52,7 +52,7 @@ def files(entry: Entry, section: PageSection) -> dict[str, bytes]:
 
 def markdown(entry: Entry, section: PageSection, quick: bool) -> str:
     links = ", ".join(f"[{file[-3:].upper()}]({file})" for file in entry.files)
-    warning = " Drawn with `--quick`, from too few runs to cite." * quick
+    warning = " Drawn with `--quick`, from too few runs to cite." if quick else ""
     parts = [
         _heading(entry),
         f"![{entry.title}]({entry.name}.png)" if entry.number else "",

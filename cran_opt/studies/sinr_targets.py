@@ -1,0 +1,70 @@
+"""The cost of higher SINR targets, with and without joint design: the figure `sinr`."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cran_opt.plots.drawing import AxesLike, styled
+from cran_opt.plots.styles import Labels
+from cran_opt.plots.sweep_curves import SINR, against_target, paired
+from cran_opt.scenarios import loading
+from cran_opt.studies.common.captions import PageSection, compared_on, extra_cost_at_ends
+from cran_opt.studies.common.experiment import (
+    Experiment,
+    Size,
+    Sizes,
+    Variant,
+    jobs_for,
+    targets_db,
+    varied,
+)
+from cran_opt.studies.common.request import Request
+from cran_opt.studies.common.runs import Runs
+
+SIZES = Sizes(full=Size(10, 24, 1), quick=Size(2, 12, 1))
+DESIGN = "market.dispatch"
+LEAST_POWER = "Least power first"
+_DISPATCH_PRICES = {"Joint design": None, LEAST_POWER: {"spot": 1, "sell": 1}}
+
+
+def experiment(request: Request) -> Experiment:
+    """In `paper` the targets hardly change the cost, so `dense` stands in for it."""
+    size = request.size(SIZES)
+    is_paper = request.scenario == loading.scenario("paper")
+    base = size.cut(loading.scenario("dense") if is_paper else request.scenario)
+    variants = []
+    for target in targets_db(base):
+        for design, dispatch in _DISPATCH_PRICES.items():
+            scenario = varied(base, {SINR: target, DESIGN: dispatch})
+            jobs = jobs_for(scenario, [request.policies["cmab"]], size, "all")
+            variants.append(Variant({SINR: target, DESIGN: design}, jobs))
+    return Experiment(base, "all", variants)
+
+
+@styled
+def sinr_target(
+    trials: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    currency: str = "",
+    labels: Labels = None,
+    bands: bool = True,
+    style: str = "wide",
+) -> Figure:
+    """One policy, in a sweep over `terminals.sinr_db` and `market.dispatch`.
+
+    The panels are the cost, each design's cost above that of the first, and the outages.
+    """
+    return against_target(trials, DESIGN, "abc", ax, currency, labels, bands)
+
+
+def section(runs: Runs) -> PageSection:
+    data = paired(runs.trials(["cmab"]), SINR, DESIGN)
+    low, high = extra_cost_at_ends(data, DESIGN, LEAST_POWER, SINR, "dB")
+    return PageSection(
+        figure=sinr_target(data, currency=runs.scenario.currency, style=runs.style),
+        data=data,
+        caption="Online CMAB with beams that minimise the bill, and with beams that minimise the "
+        f"power and trade afterwards. The extra cost of the second is {low}, and {high}. All costs "
+        "are on the same frames.",
+        setting=compared_on(runs, data),
+    )
