@@ -41,10 +41,10 @@ def frames(seed: int, count: int, rrhs: int = 3, **changes: Any) -> list[co.Case
     return [case.replace(ahead_w=np.resize([0, 0.9, 1.0], rrhs)) for case in cases]
 
 
-def timed(cases: list[co.Case], **method: Any) -> tuple[list[float], list[co.Solution]]:
+def timed(cases: list[co.Case], **options: Any) -> tuple[list[float], list[co.Solution]]:
     solutions: list[co.Solution] = []
     fresh = map(copy.copy, cases)  # a case keeps its constraint rows from an earlier solve
-    times = [common.seconds(lambda c=c: solutions.append(co.solve(c, **method))) for c in fresh]
+    times = [common.seconds(lambda c=c: solutions.append(co.solve(c, **options))) for c in fresh]
     return times, solutions
 
 

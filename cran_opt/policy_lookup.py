@@ -64,7 +64,9 @@ def policy(name: str, /, **options: Any) -> Policy:
         raise InputError(f"policy takes a name, such as 'cucb', not {name!r:.60}.")
     name, source = _source(name)
     named = _named(name, source, options)
-    for key in options.keys() - named.options.keys():
+    unknown = [key for key in options if key not in named.options]
+    if unknown:
+        key = unknown[0]
         known = inspect.signature(type(named.fresh())).parameters
         advice = suggest(key, known) if known else "It takes none."
         raise InputError(f"{key} is not an option of {name!r}. {advice}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cran_opt.cli.shared_options import method_options, quiet_option, set_option, workers_option
+from cran_opt.cli.shared_options import quiet_option, set_option, solve_options, workers_option
 
 
 @click.command("dataset")
@@ -22,7 +22,7 @@ from cran_opt.cli.shared_options import method_options, quiet_option, set_option
     help="The first slot to take, as for a test set from later in a recording.  [default: 1]",
 )
 @set_option
-@method_options
+@solve_options
 @workers_option
 @click.option("--out", required=True, metavar="FILE.npz", help="The file to write.")
 @quiet_option

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cran_opt.catalogue import BUILT_IN
 from cran_opt.cli.main import SOLVER_FAILED
 from cran_opt.cli.shared_options import (
-    method_options,
     notify,
     on_failure_option,
     quiet_option,
     set_option,
+    solve_options,
     workers_option,
 )
 
@@ -29,14 +30,13 @@ if TYPE_CHECKING:
     default="cmab",
     show_default=True,
     metavar="P",
-    help="cmab, forecast, recent, planner, none, fixed, ascending, descending, cucb, "
-    "thompson, best-fixed, clairvoyant, or your own as FILE.py:CLASS.",
+    help=f"{', '.join(BUILT_IN)}, or your own as FILE.py:CLASS.",
 )
 @click.option(
     "--seed", type=int, default=0, show_default=True, metavar="S", help="Fixes every random draw."
 )
 @set_option
-@method_options
+@solve_options
 @on_failure_option
 @click.option(
     "--reward", metavar="FILE.py:FUNCTION", help="Your own reward, in place of equation (17)."
@@ -66,7 +66,7 @@ def command(
     workers: int | None,
     out: str | None,
     quiet: bool,
-    **method: Any,
+    **solver_keywords: Any,
 ) -> None:
     """Run a policy on a scenario, print a summary, and save the tables and a plot.
 
@@ -99,7 +99,7 @@ def command(
         scenario=scenario,
         policy=find_policies([policy], scenario.policy)[0],
         seed=seed,
-        options=SolveOptions.of(**method),
+        options=SolveOptions.of(**solver_keywords),
         reward=None if reward is None else from_file(reward),
         baseline=baseline,
         terminals=terminals,

@@ -1,12 +1,12 @@
 """`cran-opt series`: show how a file is understood, and the TOML that reads it so."""
 
-import json
 import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
+import tomli_w
 
 from cran_opt.series.read_options import (
     DateOrder,
@@ -120,13 +120,4 @@ def _toml(file: str, reading: "Reading", options: SeriesOptions) -> str:
     entries = {"file": Path(os.path.expanduser(file)).resolve().as_posix(), **settled.given()}
     words = re.findall("[a-z0-9]+", re.split(r"[(\[]", str(reading.series.name))[0].lower())
     name = "_".join(words) if words and words[0][0].isalpha() else "values"
-    lines = [f"{key} = {_toml_value(value)}" for key, value in entries.items()]
-    return "\n".join([f"[series.{name}]", *lines])
-
-
-def _toml_value(value: Any) -> str:
-    if isinstance(value, dict):
-        pairs = (f"{_toml_value(key)} = {_toml_value(item)}" for key, item in value.items())
-        return f"{{ {', '.join(pairs)} }}"
-    # JSON's strings, numbers and lists are TOML's too, but for the delete character.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return tomli_w.dumps({"series": {name: entries}}).rstrip()

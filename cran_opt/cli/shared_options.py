@@ -87,7 +87,7 @@ _METHOD_OPTIONS = (
 )
 
 
-def method_options(command: Command) -> Command:
+def solve_options(command: Command) -> Command:
     """Add the options that reach the command as the keywords of `SolveOptions.of`."""
     for option in reversed(_METHOD_OPTIONS):
         command = option(command)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cran_opt.cli.main import INFEASIBLE, SOLVER_FAILED
-from cran_opt.cli.shared_options import method_options
+from cran_opt.cli.shared_options import solve_options
 
 if TYPE_CHECKING:
     from formulations.options import SolveOptions
@@ -18,9 +18,9 @@ _EXIT_CODES = {"failed": SOLVER_FAILED, "infeasible": INFEASIBLE}
 
 @click.command("solve")
 @click.argument("path", metavar="CASE")
-@method_options
+@solve_options
 @click.option("--json", "as_json", is_flag=True, help="Print the whole answer, beams too, as JSON.")
-def command(path: str, as_json: bool, **options: Any) -> None:
+def command(path: str, as_json: bool, **solver_keywords: Any) -> None:
     """Find the cheapest beams for the case in the JSON file CASE, and audit them.
 
     The status is optimal (proven to the gap), feasible (the gap is not proven), infeasible
@@ -35,16 +35,16 @@ def command(path: str, as_json: bool, **options: Any) -> None:
     from formulations.options import SolveOptions
     from formulations.solve import Subproblem
 
-    case, method = read_case(path), SolveOptions.of(**options)
-    solution = Subproblem(case, method).solve(case.ahead_w)
-    click.echo(_as_json(solution, method) if as_json else _as_text(solution, method))
+    case, options = read_case(path), SolveOptions.of(**solver_keywords)
+    solution = Subproblem(case, options).solve(case.ahead_w)
+    click.echo(_as_json(solution, options) if as_json else _as_text(solution, options))
     raise click.exceptions.Exit(_EXIT_CODES.get(solution.status, 0))
 
 
-def _as_text(solution: "Solution", method: "SolveOptions") -> str:
+def _as_text(solution: "Solution", options: "SolveOptions") -> str:
     from formulations.problem.solution import rrh_columns
 
-    facts = {"status": solution.status, "solver": f"{method.solver_name}, links {method.links}"}
+    facts = {"status": solution.status, "solver": f"{options.solver_name}, links {options.links}"}
     if solution.message:
         facts["message"] = solution.message
     if solution.status in _EXIT_CODES:
@@ -65,17 +65,19 @@ def _lines(facts: dict[str, str]) -> str:
     return "\n".join(f"{label + ':':<13}{text}" for label, text in facts.items())
 
 
-def _as_json(solution: "Solution", method: "SolveOptions") -> str:
+def _as_json(solution: "Solution", options: "SolveOptions") -> str:
     from formulations.problem.solution import rrh_columns
 
     measures = ("status", "message", "cost", "lower_bound", "gap", "scale", "violation")
     answer = {name: getattr(solution, name) for name in measures}
-    answer |= {"solver": method.solver_name, "link_mode": method.links}
+    answer |= {"solver": options.solver_name, "link_mode": options.links}
     if solution.status not in _EXIT_CODES:
         answer["rrh"] = {name: values.tolist() for name, values in rrh_columns(solution).items()}
         answer["links"] = solution.links.astype(int).tolist()
-        vectors = ["sinr", "harvest_w", *["flow_w"] * bool(solution.case.flows)]
-        answer |= {name: getattr(solution, name).tolist() for name in vectors}
+        answer["sinr"] = solution.sinr.tolist()
+        answer["harvest_w"] = solution.harvest_w.tolist()
+        if solution.case.flows:
+            answer["flow_w"] = solution.flow_w.tolist()
         for name in ("beams", "energy_beams"):
             beams = getattr(solution, name)
             answer[name] = {"re": beams.real.tolist(), "im": beams.imag.tolist()}

@@ -7,11 +7,11 @@ import click
 
 from cran_opt.cli.main import SOLVER_FAILED
 from cran_opt.cli.shared_options import (
-    method_options,
     notify,
     on_failure_option,
     quiet_option,
     set_option,
+    solve_options,
     workers_option,
 )
 from formulations.errors import InputError
@@ -46,7 +46,7 @@ _REASONS_SHOWN = 5
     help="A scenario key, or solver or links, and its values, written as in TOML. Repeatable.",
 )
 @set_option
-@method_options
+@solve_options
 @on_failure_option
 @click.option("--reward", metavar="FILE.py:FUNCTION", help="As for `run`.")
 @click.option("--terminals", is_flag=True, help="Also store each terminal's links, SINR, harvest.")

@@ -35,7 +35,7 @@ def claimed(out: PathLike) -> Path:
 def save(
     folder: Path,
     table: pd.DataFrame,
-    methods: Mapping[tuple[str, str], SolveOptions],
+    options_by_name: Mapping[tuple[str, str], SolveOptions],
     settings: Mapping[str, Any],
 ) -> None:
     """Write the three files."""
@@ -45,7 +45,9 @@ def save(
         "cran-opt": __version__,
         "platform": f"{platform.platform()}, Python {platform.python_version()}",
         **settings,
-        "methods": [{"label": label, **each.settings()} for (label, _), each in methods.items()],
+        "methods": [
+            {"label": label, **each.settings()} for (label, _), each in options_by_name.items()
+        ],
     }
     FORMAT.write(folder / INFO, info, default=str)
     write_text(folder / TABLE, csv_text(table))

@@ -72,29 +72,31 @@ def compare(
         notify("ECOS is not installed, so the comparison is of native and clarabel.")
         solvers = ("native", "clarabel")
     settings = {"tolerance": tolerance, "max_iterations": max_iterations}
-    methods = _methods(solvers, links, solver_options or {}, settings, gap=gap, max_nodes=max_nodes)
+    options_by_name = _options_by_name(
+        solvers, links, solver_options or {}, settings, gap=gap, max_nodes=max_nodes
+    )
     folder = None if out is None else output.claimed(out)
 
     rows: list[Row] = []
     try:
-        with counting("solve", len(named) * len(methods), 0, progress) as advance:
-            for (label, mode), method in methods.items():
-                version = str(method.solver_version or "")
+        with counting("solve", len(named) * len(options_by_name), 0, progress) as advance:
+            for (label, mode), options in options_by_name.items():
+                version = str(options.solver_version or "")
                 fixed = {"solver": label, "links": mode, "version": version}
                 with closing(Worker(memory_limit)) as worker:
                     for name, case in named.items():
-                        row = timed(worker, method, case, time_limit_s)
+                        row = timed(worker, options, case, time_limit_s)
                         rows.append({"case": name, **fixed, **row})
                         advance()
     finally:  # Ctrl-C keeps the finished rows
         table = _table(rows, list(named))
         if folder is not None and rows:
             limits = {"time_limit_s": time_limit_s, "memory_limit_gb": memory_limit / 1e9}
-            output.save(folder, table, methods, {"seed": int(seed), **limits})
+            output.save(folder, table, options_by_name, {"seed": int(seed), **limits})
     return table
 
 
-def _methods(
+def _options_by_name(
     solvers: Solvers,
     links: str | Iterable[str],
     options: Mapping[str, Mapping[str, Any]],
@@ -111,13 +113,13 @@ def _methods(
                 f"solver_options goes by solver, as in {{'scs': {{'alpha': 1.8}}}}, "
                 f"but {label!r} is not among those compared. {suggest(str(label), labelled)}"
             )
-    methods = {}
+    options_by_name = {}
     for label, solver in labelled.items():
         own = {"solver_options": options.get(label), **({} if is_users(solver) else settings)}
         for mode in modes:
-            method = SolveOptions.of(solver, mode, **shared, **own)
-            methods[label, method.links] = method
-    return methods
+            options = SolveOptions.of(solver, mode, **shared, **own)
+            options_by_name[label, options.links] = options
+    return options_by_name
 
 
 def _labelled(solvers: Solvers) -> dict[str, Any]:

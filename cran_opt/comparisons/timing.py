@@ -52,7 +52,8 @@ def _set_up(options: SolveOptions) -> float:
 def _measure(case: Case, count: int) -> list[Row]:
     """Solve `count` times from nothing, with the time spent on compiling models apart."""
     rows, compiling = [], _options.traits.seconds_compiling
-    for fresh in map(copy.copy, [case] * count):
+    for _ in range(count):
+        fresh = copy.copy(case)
         compiled_before, start = compiling(), time.perf_counter()
         solution = Subproblem(fresh, _options).solve_case(fresh)
         elapsed_s, setup_s = time.perf_counter() - start, compiling() - compiled_before

@@ -1,1 +1,7 @@
-"""Cases in bulk: drawn from a scenario, solved side by side, and kept as arrays."""
+"""Cases in bulk, for training and testing beamformers. No policy takes part.
+
+Read `sampling.py` first, which draws a scenario's frames as cases. `dataset.py` solves them, and
+keeps the cases and their optima as plain arrays.
+
+It may import `many_cases`, `scenarios` and all that is below them, but not `sweeps`.
+"""

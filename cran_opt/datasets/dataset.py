@@ -67,21 +67,19 @@ def dataset(
     options = SolveOptions.of(solver, links, gap, **solver_keywords)
     check_count(workers)
     scenario, count, first = chosen_frames(scenario, count, seed, new_layouts, start_slot)
-    whole, errors = (
-        world_of(scenario, seed).all_terminals_case,
-        scenario.channel.error_db is not None,
-    )
-    size = count * _row_bytes(whole, errors)
+    full_case = world_of(scenario, seed).all_terminals_case
+    errors = scenario.channel.error_db is not None
+    size = count * _row_bytes(full_case, errors)
     require_memory(size, f"A dataset of {count:,} samples", IN_PARTS)
     path = None if out is None else _writable(out, size)
-    data, drawn = _blank(whole, count, errors), deque[FrameInputs]()
+    data, drawn = _blank(full_case, count, errors), deque[FrameInputs]()
 
     def cases() -> Iterator[Case]:
         for frame in frames(scenario, count, seed, first):
             drawn.append(frame)
             yield frame.case
 
-    workers = workers or default_workers(options.traits, whole)
+    workers = workers or default_workers(options.traits, full_case)
     with closing(solve_in_order(cases(), count, options, workers, progress)) as answers:
         for row, solution in enumerate(answers):
             _fill(data, row, drawn.popleft(), solution)
@@ -127,33 +125,38 @@ def _writable(out: Any, size: int) -> Path:
     return path
 
 
-def _row_bytes(whole: Case, errors: bool) -> int:
+def _row_bytes(full_case: Case, errors: bool) -> int:
     """Of one sample. Each negative eigenvalue of a user's constraint may add an energy beam."""
-    more_beams = sum(int((each._factors[1] < 0).sum()) for each in whole.constraints)
-    row = _blank(whole, 1, errors)
-    return sum(array.nbytes for array in row.values()) + 16 * whole.channel.shape[1] * more_beams
+    more_beams = sum(int((each._factors[1] < 0).sum()) for each in full_case.constraints)
+    row = _blank(full_case, 1, errors)
+    return (
+        sum(array.nbytes for array in row.values()) + 16 * full_case.channel.shape[1] * more_beams
+    )
 
 
-def _blank(whole: Case, count: int, errors: bool) -> Arrays:
+def _blank(full_case: Case, count: int, errors: bool) -> Arrays:
     """Zeros, with room for every terminal. One that is not active in a sample stays zero there."""
-    like = {name: getattr(whole, name) for name in (*_OF_INFORMATION, *_OF_ENERGY, *_OF_RRHS)}
-    like |= {"active": whole.sinr > 0, "energy_active": whole.min_harvest_w > 0}
+    like = {name: getattr(full_case, name) for name in (*_OF_INFORMATION, *_OF_ENERGY, *_OF_RRHS)}
+    like |= {"active": full_case.sinr > 0, "energy_active": full_case.min_harvest_w > 0}
     like |= {
-        "beams": whole.channel,
-        "energy_beams": whole.energy_channel,
-        "links": whole.allowed_links,
+        "beams": full_case.channel,
+        "energy_beams": full_case.energy_channel,
+        "links": full_case.allowed_links,
     }
-    like |= dict.fromkeys(_OF_SOLUTION, 0.0) | {"transmit_w": whole.circuit_w}
+    like |= dict.fromkeys(_OF_SOLUTION, 0.0) | {"transmit_w": full_case.circuit_w}
     like["status"] = max(map(str, Status), key=len)
     if errors:
-        like |= {"true_channel": whole.channel, "error_variance": whole.allowed_links.T * 0.0}
-    constants = {name: getattr(whole, name) for name in _CONSTANTS}
-    if whole.sleep_w is not None:
-        like["awake"], constants["sleep_w"] = whole.sleep_w > 0, whole.sleep_w
-    if whole.flows:  # lines between RRHs, so no end is None
-        like["flow_w"] = np.zeros(len(whole.flows))
-        for name in vars(whole.flows[0]):
-            constants[f"flow_{name}"] = [getattr(flow, name) for flow in whole.flows]
+        like |= {
+            "true_channel": full_case.channel,
+            "error_variance": full_case.allowed_links.T * 0.0,
+        }
+    constants = {name: getattr(full_case, name) for name in _CONSTANTS}
+    if full_case.sleep_w is not None:
+        like["awake"], constants["sleep_w"] = full_case.sleep_w > 0, full_case.sleep_w
+    if full_case.flows:  # lines between RRHs, so no end is None
+        like["flow_w"] = np.zeros(len(full_case.flows))
+        for name in vars(full_case.flows[0]):
+            constants[f"flow_{name}"] = [getattr(flow, name) for flow in full_case.flows]
     return {
         name: np.zeros((count, *np.shape(each)), np.asarray(each).dtype)
         for name, each in like.items()

@@ -44,11 +44,11 @@ def cases(
     Recorded channels are the same for every seed, so there a seed other than 0 needs `start_slot`.
     """
     scenario, count, first = chosen_frames(scenario, count, seed, new_layouts, start_slot)
-    whole = world_of(scenario, seed).all_terminals_case
-    arrays = (each for each in vars(whole).values() if isinstance(each, np.ndarray))
+    full_case = world_of(scenario, seed).all_terminals_case
+    arrays = (each for each in vars(full_case).values() if isinstance(each, np.ndarray))
     each_bytes = _BYTES_AROUND_A_CASE + sum(array.nbytes for array in arrays)
     if scenario.channel.error_db is not None:
-        each_bytes += 8 * whole.allowed_links.size
+        each_bytes += 8 * full_case.allowed_links.size
     require_memory(count * each_bytes, f"{count:,} cases", IN_PARTS)
     return [frame.case for frame in frames(scenario, count, seed, first)]
 
@@ -66,8 +66,10 @@ def chosen_frames(
             f"{learning.slots:,}, or with a count to {MAX_SLOTS:,}."
         )
     count = (learning.slots - first + 1) * learning.frames if count is None else count
-    whole = world_of(scenario, seed).all_terminals_case
-    most = min(MAX_COUNT, MAX_ENTRIES // max(whole.channel.size + whole.energy_channel.size, 1))
+    full_case = world_of(scenario, seed).all_terminals_case
+    most = min(
+        MAX_COUNT, MAX_ENTRIES // max(full_case.channel.size + full_case.energy_channel.size, 1)
+    )
     if not is_integer(count, 1, most):
         raise InputError(
             f"count is {count!r:.40}, but must be an integer from 1 to {most:,}. {IN_PARTS}"

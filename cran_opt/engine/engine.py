@@ -48,7 +48,7 @@ class Draws(NamedTuple):
 class Engine:
     """Knows which slot is next, what has been bought, and what the batteries hold.
 
-    `commit` books purchases, `solve_slot` gives the next slot's record without changing any state,
+    `commit` records purchases, `solve_slot` gives the next slot's record but changes no state,
     and `advance` moves the state past that record. `Simulation` calls them in that order.
     """
 

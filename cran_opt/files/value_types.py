@@ -66,18 +66,18 @@ def single(value: Any) -> Any:
     return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
-def spelt(name: Any) -> str:
-    """A key as we spell it, whatever its letter case."""
+def formatted(name: Any) -> str:
+    """A key in lower case with underscores, so that `Slot Minutes` is `slot_minutes`."""
     return str(name).strip().lower().replace("-", "_").replace(" ", "_")
 
 
-def respelt(table: Mapping[Any, Any]) -> dict[str, Any]:
-    """A table with its keys as we spell them, none of them given twice."""
+def with_formatted_keys(table: Mapping[Any, Any]) -> dict[str, Any]:
+    """A table with each key `formatted`. It refuses a key that is then given twice."""
     entries: dict[str, Any] = {}
     for key, value in table.items():
-        if spelt(key) in entries:
-            raise ValueError(f"gives {spelt(key)!r} twice. Keep one.")
-        entries[spelt(key)] = value
+        if formatted(key) in entries:
+            raise ValueError(f"gives {formatted(key)!r} twice. Keep one.")
+        entries[formatted(key)] = value
     return entries
 
 
@@ -101,7 +101,7 @@ def number(value: Any) -> float:
     return found
 
 
-def _whole(value: Any) -> float:
+def _integer(value: Any) -> float:
     # pydantic refuses a float beyond 64 bits without naming the limit.
     found = number(value)
     return int(found) if found.is_integer() else found
@@ -116,10 +116,10 @@ def text(value: Any) -> str:
 
 
 Finite = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(number)]
-Whole = Annotated[int, BeforeValidator(_whole)]
+Integer = Annotated[int, BeforeValidator(_integer)]
 Flag = Annotated[bool, BeforeValidator(lambda value: str(single(value)).strip())]
 Text = Annotated[str, PlainValidator(text)]
-Choice = Annotated[T, BeforeValidator(lambda word: spelt(text(word)).replace("_", "-"))]
+Choice = Annotated[T, BeforeValidator(lambda word: formatted(text(word)).replace("_", "-"))]
 # Strict, because pydantic would also take a set, which has no order.
 Listed = Annotated[
     tuple[T, ...],
@@ -158,7 +158,11 @@ class Keys(BaseModel):
         if not isinstance(single(given), Mapping):
             keys = ", ".join(cls.model_fields)
             raise ValueError(f"is {given!r:.60}, but must be a table with keys from: {keys}.")
-        table = {key: value for key, value in respelt(single(given)).items() if value is not None}
+        table = {
+            key: value
+            for key, value in with_formatted_keys(single(given)).items()
+            if value is not None
+        }
         for key in table:
             if key not in cls._keys():
                 raise ValueError(f"has no key {key!r:.60}. {cls._advice(key)}")

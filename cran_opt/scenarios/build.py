@@ -3,8 +3,6 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from cran_opt.scenarios import build_batteries, build_radio
 from cran_opt.scenarios.build_market import auction, build_market, calibrated, check_spreads
 from cran_opt.scenarios.build_quantities import Sources
@@ -116,7 +114,8 @@ def _active(settings: Settings, kind: str, sources: Sources) -> Quantity:
 def _check_range(quantity: Quantity, timeline: Timeline) -> None:
     for low, high in quantity.bounds(timeline.slots):
         for values, wrong in ((low, low < quantity.least), (high, high > quantity.most)):
-            for index in np.flatnonzero(wrong)[:1]:
+            if wrong.any():
+                index = int(wrong.argmax())
                 verb = "is" if low[index] == high[index] else "can be"
                 when = f" in {timeline.moment(index + 1)}" if len(values) > 1 else ""
                 raise InputError(f"{quantity.key} {verb} {values[index]:g}{when}, {quantity.rule}.")

@@ -109,9 +109,12 @@ def auction(settings: Settings, timeline: Timeline) -> Auction | None:
 def check_spreads(market: Market, timeline: Timeline) -> None:
     """Refuse `sell > spot` in any slot, whatever is drawn."""
     pairs = [(market.spot, market.sell)] if market.settlement == "given" else []
-    for spot, sell in [*pairs, *filter(None, [market.dispatch])]:
+    if market.dispatch:
+        pairs.append(market.dispatch)
+    for spot, sell in pairs:
         for _, excess in (sell - spot).bounds(timeline.slots):
-            for index in np.flatnonzero(excess > 0)[:1]:
+            if (excess > 0).any():
+                index = int((excess > 0).argmax())
                 raise sell_above_spot(spot, sell, excess[index], timeline.moment(index + 1))
 
 

@@ -135,7 +135,9 @@ def _terminals(settings: Settings, kind: str, site: Site) -> list[tuple[str, com
         return [(name, None) for name in names]
     places = _places(key, given, count, f"{kind} terminal")
     distances_m = site.distances_m(places)
-    for row, rrh in np.argwhere((distances_m < site.min_distance_m) & (not site.scattered)):
+    too_near = np.argwhere(distances_m < site.min_distance_m)
+    if len(too_near) and not site.scattered:
+        row, rrh = too_near[0]
         raise InputError(
             f"{key} puts terminal {row + 1} {distances_m[row, rrh]:.3g} m from RRH {rrh + 1}, "
             f"but channel.min_distance_m is {site.min_distance_m:g}. Move it, or lower that."

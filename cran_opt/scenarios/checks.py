@@ -85,8 +85,10 @@ def _check_containers(document: Document) -> None:
         if len(value) > most:
             raise InputError(f"{key} has {len(value):,} entries. The limit is {most}.")
     terminals = document.get("terminals")
-    for kind_name in ("information", "energy") if isinstance(terminals, dict) else ():
-        value = document["terminals"].get(kind_name)
+    if not isinstance(terminals, dict):
+        return
+    for kind_name in ("information", "energy"):
+        value = terminals.get(kind_name)
         if isinstance(value, dict) or callable(value):
             raise InputError(
                 f"terminals.{kind_name} is the number of terminals that exist. "

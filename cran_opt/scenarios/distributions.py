@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import PlainValidator, model_validator
 
-from cran_opt.files.value_types import Choice, Text, spelt, text
+from cran_opt.files.value_types import Choice, Text, formatted, text
 from cran_opt.scenarios.fields import NotNegative, Number, Positive, ScenarioTable
 from formulations.arrays import Floats
 
@@ -19,7 +19,7 @@ class Distribution(ScenarioTable):
 
     distribution: Text
     each: Choice[Literal["slot", "frame"]] = "slot"
-    profile: Annotated[str, PlainValidator(lambda name: spelt(text(name)))] | None = None
+    profile: Annotated[str, PlainValidator(lambda name: formatted(text(name)))] | None = None
 
     @abstractmethod
     def bounds(self) -> tuple[float, float]:
@@ -49,7 +49,7 @@ class Uniform(Distribution):
         return rng.uniform(self.low, self.high, count)
 
     def sample_counts(self, rng: np.random.Generator, count: int) -> Floats:
-        """Whole numbers, all as likely. Rounding would halve the chance of the two ends."""
+        """Integers, all as likely. Rounding would halve the chance of the two ends."""
         low, high = round(self.low), round(self.high)
         return np.floor(rng.uniform(low, high + 1, count))
 

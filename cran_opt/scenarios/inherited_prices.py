@@ -7,7 +7,7 @@ The documents here are not checked yet, so what is not understood is left for th
 from collections.abc import Mapping
 from typing import Any
 
-from cran_opt.files.value_types import as_float, single, spelt
+from cran_opt.files.value_types import as_float, formatted, single
 from cran_opt.scenarios.data import is_reference
 from cran_opt.scenarios.documents import Change, Document, value_at
 from cran_opt.scenarios.varying import SERIES_KINDS
@@ -124,14 +124,14 @@ def series_in(price: Any) -> list[str]:
     if isinstance(price, list):
         return [name for entry in price for name in series_in(entry)]
     if isinstance(price, str) and as_float(price) is None:
-        return [spelt(price)]
+        return [formatted(price)]
     if isinstance(price, dict) and not _is_a(price, "distribution"):
-        return [spelt(name) for name in price]
+        return [formatted(name) for name in price]
     return []
 
 
 def _is_a(table: Document, kind: str) -> bool:
-    return any(spelt(key) == kind and as_float(value) is None for key, value in table.items())
+    return any(formatted(key) == kind and as_float(value) is None for key, value in table.items())
 
 
 def _scaled(price: Any, factor: float | None) -> Any:
@@ -141,8 +141,8 @@ def _scaled(price: Any, factor: float | None) -> Any:
     if callable(price) or (isinstance(price, dict) and _is_a(price, "function")):
         raise _NotConvertedError
     if isinstance(price, dict) and _is_a(price, "distribution"):
-        draw = {spelt(key): value for key, value in price.items()}
-        if spelt(single(draw["distribution"])) in ("beta", "weibull"):
+        draw = {formatted(key): value for key, value in price.items()}
+        if formatted(single(draw["distribution"])) in ("beta", "weibull"):
             draw.setdefault("peak", 1.0)
         sizes = {key: _scaled(draw[key], factor) for key in _SIZES_OF_A_DRAW if key in draw}
         return draw | sizes

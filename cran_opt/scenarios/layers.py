@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from cran_opt.files.value_types import T, respelt, single, spelt, text
+from cran_opt.files.value_types import T, formatted, single, text, with_formatted_keys
 from cran_opt.scenarios.data import InputData, is_reference
 from cran_opt.scenarios.documents import (
     Change,
@@ -31,7 +31,7 @@ def read_layers(path: Path, inputs: InputData, children: tuple[Path, ...] = ()) 
     document = read_document(path)
     folder = path.expanduser().absolute().parent
     try:
-        document = _read("The file", respelt, document)
+        document = _read("The file", with_formatted_keys, document)
         if not document:
             raise InputError('The file is empty. Start it with based_on = "paper".')
         stated = _read("format", text, document.pop("format", str(FORMAT)))
@@ -73,18 +73,19 @@ def _with_changes(document: Document, changes: list[Change]) -> Document:
 
 def key_parts(key: Any) -> tuple[str, ...]:
     parts = str(key).split(".", MAX_NESTING)
-    if spelt(parts[0]) == "series" and len(parts) > 2:
+    if formatted(parts[0]) == "series" and len(parts) > 2:
         # A name may have dots of its own, as in series.pv2.5.repeat: it ends where a key starts.
-        keys = (k for k, part in enumerate(parts) if k > 1 and spelt(part) in SERIES_KEYS)
-        end = next(keys, len(parts) - (not parts[-1][:1].isdigit()))
+        keys = (k for k, part in enumerate(parts) if k > 1 and formatted(part) in SERIES_KEYS)
+        is_all_a_name = parts[-1][:1].isdigit()  # otherwise the last part is a mistyped key
+        end = next(keys, len(parts) if is_all_a_name else len(parts) - 1)
         parts[1:end] = [".".join(parts[1:end])]
     # A policy's options and a filter's columns are not our keys, so they keep their spelling.
-    ours = {"policy": 1, "series": 3}.get(spelt(parts[0]), len(parts))
-    return (*map(spelt, parts[:ours]), *parts[ours:])
+    ours = {"policy": 1, "series": 3}.get(formatted(parts[0]), len(parts))
+    return (*map(formatted, parts[:ours]), *parts[ours:])
 
 
 def normalised_key(key: Any) -> str:
-    """A dotted key as we spell it."""
+    """A dotted key, with each part that is ours `formatted`."""
     return ".".join(key_parts(str(key).strip()))
 
 
@@ -102,7 +103,9 @@ def _changes(parts: tuple[str, ...], value: Any, folder: Path) -> Iterator[Chang
         value = {"file": value}
     if (is_series or parts in _MERGING) and isinstance(single(value), Mapping):
         table = single(value)
-        table = table if parts == ("policy",) else _read(".".join(parts), respelt, table)
+        table = (
+            table if parts == ("policy",) else _read(".".join(parts), with_formatted_keys, table)
+        )
         for key, entry in table.items():
             inner = key_parts(".".join((*parts, str(key))))
             inner = (*parts, *str(key).split(".", MAX_NESTING)) if is_series else inner
@@ -121,22 +124,24 @@ def _set_aside(base: Document, changes: dict[tuple[str, ...], Any]) -> list[Chan
     for key, default in base.get("record", {}).get("defaults", {}).items():
         if value_at(base, key_parts(key)) == default:
             void.append(key_parts(key))
-    is_in_utc = spelt(single(value_at(base, ("clock", "timezone")))) == "utc"
+    is_in_utc = formatted(single(value_at(base, ("clock", "timezone")))) == "utc"
     for parts, value in changes.items():
         if in_other_power_unit(parts[-1]) != parts[-1] and len(parts) == 2 and parts[0] != "policy":
             void.append((parts[0], in_other_power_unit(parts[1])))
-        for section, *keys in ALTERNATIVE_KEYS if value is not None else ():
-            void += [(section, key) for key in keys if parts in [(section, k) for k in keys]]
+        for section, *keys in ALTERNATIVE_KEYS:
+            alternatives = [(section, key) for key in keys]
+            if value is not None and parts in alternatives:
+                void += alternatives
         if parts == ("channel", "file") and value is not None:
             void += [("channel", "fading"), ("network", "layout")]
         if parts == ("market", "settlement"):
-            given = value is None or spelt(single(value)) == "given"
+            given = value is None or formatted(single(value)) == "given"
             void += [("market", key) for key in (["real_time"] if given else ["spot", "sell"])]
         if parts == ("clock", "start") and is_in_utc and _has_an_offset(value):
             void.append(("clock", "timezone"))  # the offset says that the place is not in UTC
         if len(parts) == 3 and parts[0] == "series" and parts[2] in SERIES_KINDS:
             old = value_at(base, parts)
-            if old is None or (parts[2] == "distribution" and spelt(old) != spelt(value)):
+            if old is None or (parts[2] == "distribution" and formatted(old) != formatted(value)):
                 void.append(parts[:2])
     return [(parts, None) for parts in [*void, ("record",)]]
 

@@ -1,4 +1,4 @@
-"""Load a scenario, or save one whole, so that it opens after a move and without its inputs."""
+"""Load a scenario, or save one with its data, so that it opens anywhere without its inputs."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 from cran_opt.files.atomic import write_text
 from cran_opt.files.text import PathLike
-from cran_opt.files.value_types import single, spelt
+from cran_opt.files.value_types import formatted, single
 from cran_opt.scenarios import data
 from cran_opt.scenarios.build import build
 from cran_opt.scenarios.checks import checked
@@ -58,7 +58,7 @@ def scenario(
     try:
         if overrides:
             label += ", with overrides"
-            if fixed := {"based_on", "format", "record"} & set(map(spelt, overrides)):
+            if fixed := {"based_on", "format", "record"} & set(map(formatted, overrides)):
                 raise InputError(f"{min(fixed)} can only be set in a file.")
             document = merge(document, as_layer(overrides, inputs), Path.cwd())
         return _resolved(document, inputs)
@@ -89,7 +89,9 @@ def _resolved(document: Document, inputs: InputData) -> Scenario:
 def _as_typed(message: str, document: Document) -> str:
     """A message about a list of watts names the key in dBm, where the user wrote that."""
     for name, table in document.items():
-        for key in table if name in SECTIONS and isinstance(table, dict) else ():
+        if name not in SECTIONS or not isinstance(table, dict):
+            continue
+        for key in table:
             if key.endswith("_dbm"):
                 message = message.replace(
                     f"{name}.{in_other_power_unit(key)} has", f"{name}.{key} has"

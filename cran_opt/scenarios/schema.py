@@ -13,13 +13,13 @@ from cran_opt.files.value_types import (
     Each,
     Finite,
     Flag,
+    Integer,
     Listed,
     Pair,
     Text,
-    Whole,
-    respelt,
     single,
     text,
+    with_formatted_keys,
 )
 from cran_opt.scenarios import limits
 from cran_opt.scenarios.fields import (
@@ -68,12 +68,12 @@ def _price_unit(value: Any) -> str:
 
 
 def _by_name(table: Any) -> Any:
-    return respelt(table) if isinstance(table, dict) else table
+    return with_formatted_keys(table) if isinstance(table, dict) else table
 
 
 Places = Listed[Pair[Number]]
-TerminalCount = Annotated[Whole, Field(ge=0, le=MAX_TERMINALS)]
-SlotCount = Annotated[Whole, Field(ge=1, le=limits.MAX_SLOTS)]
+TerminalCount = Annotated[Integer, Field(ge=0, le=MAX_TERMINALS)]
+SlotCount = Annotated[Integer, Field(ge=1, le=limits.MAX_SLOTS)]
 TimeOfDay = Annotated[str, PlainValidator(_time_of_day)]
 Decibels = Annotated[Finite, Field(ge=-500, le=500)]
 
@@ -90,8 +90,8 @@ class Section(ScenarioTable):
 class NetworkSection(Section):
     """The RRHs."""
 
-    rrhs: Annotated[Whole, Field(ge=1, le=MAX_RRHS)]
-    antennas: Each[Annotated[Whole, Field(ge=1, le=MAX_ANTENNAS)]]
+    rrhs: Annotated[Integer, Field(ge=1, le=MAX_RRHS)]
+    antennas: Each[Annotated[Integer, Field(ge=1, le=MAX_ANTENNAS)]]
     site_distance_m: Positive = 500.0
     layout: Choice[Literal["circle", "hexagonal", "uniform"]] | None = None
     positions_m: Places | None = None
@@ -208,16 +208,16 @@ class SharingSection(Section):
 
     max_w: Capacity
     efficiency: Efficiency = 1.0
-    pairs: Listed[Pair[Whole]] | None = None
+    pairs: Listed[Pair[Integer]] | None = None
 
 
 class LearningSection(Section):
     """T, F, K, J and ΔE. `reward_unit` is 0 only until the scenario is calibrated."""
 
     slots: SlotCount
-    frames: Annotated[Whole, Field(ge=1, le=limits.MAX_FRAMES)]
-    trials: Annotated[Whole, Field(ge=1, le=limits.MAX_TRIALS)]
-    packages: Annotated[Whole, Field(ge=1, le=limits.MAX_PACKAGES)]
+    frames: Annotated[Integer, Field(ge=1, le=limits.MAX_FRAMES)]
+    trials: Annotated[Integer, Field(ge=1, le=limits.MAX_TRIALS)]
+    packages: Annotated[Integer, Field(ge=1, le=limits.MAX_PACKAGES)]
     package_w: Positive
     reward_unit: Positive = 0.0
     lead_slots: SlotCount = 1

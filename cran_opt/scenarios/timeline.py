@@ -83,7 +83,7 @@ class Timeline:
         return start, start + timedelta(minutes=self.slots * self._minutes)
 
     def _clock_changes(self, name: str) -> ClockChanges:
-        """Those that a typed series follows: none, unless it is a cycle of whole days."""
+        """Those that a typed series follows: none, unless it is a cycle of entire days."""
         entry, trace, start = self._series[name], self.traces[name], self.calendar.start
         is_daily = entry.repeat and len(trace.values) * trace.step_minutes % DAY_MINUTES == 0
         zone = _zone(entry.timezone, f"series.{name}.timezone") if entry.timezone else self.zone

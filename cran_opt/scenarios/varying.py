@@ -9,13 +9,13 @@ from cran_opt.files.value_types import (
     Choice,
     Each,
     Flag,
+    Integer,
     Text,
-    Whole,
     as_float,
+    formatted,
     reason,
-    respelt,
     single,
-    spelt,
+    with_formatted_keys,
 )
 from cran_opt.scenarios.distributions import DISTRIBUTIONS, Distribution
 from cran_opt.scenarios.fields import Number, Positive, ScenarioTable
@@ -23,7 +23,7 @@ from cran_opt.scenarios.limits import MAX_SLOT_MINUTES
 from cran_opt.series.read_options import SeriesOptions
 from formulations.errors import suggest
 
-Minutes = Annotated[Whole, Field(ge=1, le=MAX_SLOT_MINUTES)]
+Minutes = Annotated[Integer, Field(ge=1, le=MAX_SLOT_MINUTES)]
 SERIES_KINDS = ("file", "values", "distribution", "function")
 _read_number = TypeAdapter(Number).validate_python
 _Name = Choice[Literal[*DISTRIBUTIONS]]  # type: ignore[valid-type]
@@ -67,10 +67,10 @@ def varying(value: Any) -> Any:
     if callable(value):
         return value
     if isinstance(value, str) and as_float(value) is None and "," not in value:
-        return spelt(value)
+        return formatted(value)
     if not isinstance(value, Mapping):
         return _read_number(value)
-    table = respelt(value)
+    table = with_formatted_keys(value)
     kinds = {key for key in SERIES_KINDS if key in table and as_float(table[key]) is None}
     if "distribution" in kinds:
         return _distribution(table)
@@ -92,7 +92,7 @@ def varying(value: Any) -> Any:
 def series_table(value: dict[str, Any]) -> dict[str, Any]:
     """Reads `[series]`."""
     entries = {}
-    for name, entry in respelt(value).items():
+    for name, entry in with_formatted_keys(value).items():
         if as_float(name) is not None or "," in name:
             raise ValueError(f"cannot have an entry named {name!r}. Choose another name.")
         try:
@@ -107,7 +107,7 @@ def _series(value: Any) -> Any:
         return value
     if isinstance(value, str | list):
         value = {"file" if isinstance(value, str) else "values": value}
-    table = respelt(value) if isinstance(value, Mapping) else {}
+    table = with_formatted_keys(value) if isinstance(value, Mapping) else {}
     if "distribution" in table:
         return _distribution(table)
     if "function" in table:

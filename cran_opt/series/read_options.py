@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationError, WrapValidator
 
-from cran_opt.files.value_types import Flag, Keys, T, Whole, reason
+from cran_opt.files.value_types import Flag, Integer, Keys, T, reason
 from formulations.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -79,7 +79,7 @@ class SeriesOptions(Keys):
     where: Annotated[Mapping[Name, Several[Name]], WrapValidator(_where)] | None = None
     timezone: Annotated[str, PlainValidator(_timezone)] | None = None
     date_order: Word[DateOrder] | None = None
-    year: Annotated[Whole, Field(ge=FIRST_YEAR, le=LAST_YEAR)] | None = None
+    year: Annotated[Integer, Field(ge=FIRST_YEAR, le=LAST_YEAR)] | None = None
     stamps: Word[StampPoint] | None = None
     decimal: Word[DecimalMark] | None = None
     missing: Several[Name] | None = None

@@ -91,7 +91,23 @@ def read_series(
         encoding: The text's encoding, if it is not Unicode or Windows-1252.
         cumulative: Whether the values are a running total, of which each step's rise is wanted.
     """
-    options = {name: value for name, value in locals().items() if name != "path"}
+    options = {
+        "column": column,
+        "time": time,
+        "where": where,
+        "timezone": timezone,
+        "date_order": date_order,
+        "year": year,
+        "stamps": stamps,
+        "decimal": decimal,
+        "missing": missing,
+        "gaps": gaps,
+        "duplicates": duplicates,
+        "unit": unit,
+        "sheet": sheet,
+        "encoding": encoding,
+        "cumulative": cumulative,
+    }
     return load_series(path, SeriesOptions.of(options)).series
 
 

@@ -63,7 +63,7 @@ class Column:
     name: str
     cells: pa.Array
     labels: tuple[str, ...] = ()  # its cells in other header rows, such as a unit
-    decimal: str | None = None  # its decimal mark, where the source leaves no doubt
+    decimal: str | None = None  # its decimal mark, where the source settles it
 
     @cached_property
     def text(self) -> pa.StringArray:

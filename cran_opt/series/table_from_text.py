@@ -36,7 +36,7 @@ def read_delimited(text: str) -> Table:
         require_rows(1, marks + 1)
     separator = _separator(head)
     if separator == " ":  # aligned columns may mix tabs with spaces
-        text = _with_whole_times(text.replace("\t", " "))
+        text = _with_quoted_times(text.replace("\t", " "))
         head = _first_lines(text, HEAD_ROWS)
     records = list(_records(head, separator, 1))
     header = find_header([cells for _, cells in records])
@@ -78,7 +78,7 @@ def _separator(lines: list[str]) -> str:
     return next(separator for separator, score in scores.items() if score >= best / 2)
 
 
-def _with_whole_times(text: str) -> str:
+def _with_quoted_times(text: str) -> str:
     """Between spaces, put quotes around a date and its time if the header has one name for both."""
     stamp = re.compile(r"(?<!\S)(\d[\d./-]{5,10} \d\d?:\d\d\S*)")
     lines = _first_lines(text, HEAD_ROWS)

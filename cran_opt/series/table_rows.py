@@ -75,7 +75,7 @@ def data_rows(table: Table, roles: Roles, value: int) -> tuple[Table, list[str]]
             if len(skipped) <= HEAD_ROWS and kind_of(cells[value]) != "number":
                 notes.append(" ".join(filter(None, cells)))
     table = replace(table.take(is_data), notes=notes)
-    _require_whole_rows(table)
+    _require_intact_rows(table)
     return table, skipped
 
 
@@ -119,7 +119,7 @@ def _is_note(cells: tuple[str, ...], time: int, value: int, column: Column, at_e
     return at_end and not is_broken_row
 
 
-def _require_whole_rows(table: Table) -> None:
+def _require_intact_rows(table: Table) -> None:
     """Refuse a line with cells too many or too few, which may have moved the others."""
     if table.widths is None:
         return

@@ -187,8 +187,8 @@ def _part(column: Column) -> str | None:
     cells = column.sample
     if part == "month" and cells and month_of(cells[0]):
         return part
-    whole = sum(bool(re.fullmatch(r"\D{0,8}\d{1,4}(\.0+)?\s?\D?", cell)) for cell in cells)
-    return part if 2 * whole >= len(cells) > 0 else None
+    integers = sum(bool(re.fullmatch(r"\D{0,8}\d{1,4}(\.0+)?\s?\D?", cell)) for cell in cells)
+    return part if 2 * integers >= len(cells) > 0 else None
 
 
 def _assign(table: Table, indices: list[int]) -> Roles:

@@ -190,7 +190,8 @@ def _clock(digits: dict[str, Ints], half: str | None) -> Ints:
     valid = (hour <= (12 if half else 25)) & (minute < 60) & (second < 60)
     if half:
         hour = hour % 12 + (12 if half == "p" else 0)
-    return np.where(valid, 3600 * hour + 60 * minute + second + (tenths >= 5), -1)
+    second = np.where(tenths >= 5, second + 1, second)
+    return np.where(valid, 3600 * hour + 60 * minute + second, -1)
 
 
 def _offsets_are_ends(clock: Ints, offset: Ints) -> bool:

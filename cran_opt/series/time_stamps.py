@@ -198,8 +198,9 @@ def _counted_clock(table: Table, columns: dict[str, Column]) -> tuple[Ints, int 
         # A 25th hour that follows the second is the repeated one.
         counts[1:][(counts[1:] == 25) & (counts[:-1] == 2)] = 2
         return 3600 * counts, 3600
+    in_the_longest_day = top + 1 if counts.min() == 0 else top
     for periods in _PERIODS_A_DAY:
-        if abs(top + (counts.min() == 0) - periods) in (0, periods // 24):
+        if abs(in_the_longest_day - periods) in (0, periods // 24):
             return DAY // periods * counts, DAY // periods
     raise InputError(
         f"{column.name!r} goes up to {top} (in {table.place(int(counts.argmax()))}), which is "

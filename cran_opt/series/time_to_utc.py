@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from cran_opt.series.cell_shapes import shape_of
@@ -115,7 +116,7 @@ def _best_reading(
     is_counted = stamps.period is not None or stamps.clock.max() > DAY
     if readings[0].faults and is_counted and (stamps.offset == ABSENT).all():
         # or a count of the intervals since midnight, of which a day may have more or fewer
-        midnight, tomorrow = (d * DAY - offsets(d * DAY, zone)[0] for d in (days, days + 1))
+        midnight, tomorrow = _day_starts(days, zone), _day_starts(days + 1, zone)
         starts = midnight + stamps.clock - shift
         stops_at_24 = (stamps.clock - shift + (stamps.period or 0))[tomorrow - midnight > DAY]
         if stops_at_24.max(initial=0) != DAY:
@@ -144,8 +145,8 @@ def _date_order(
     flawless = [order for order in orders if readings[order].faults == 0]
     if len(orders) > 1 and len(flawless) == 1:
         days = stamps.days[flawless[0]]
-        midnights = np.array([days.min(), days.max() + 1]) * DAY
-        fits_clock_change = np.ptp(offsets(midnights, zone)[0]) > 0
+        start, end = _day_starts(np.array([days.min(), days.max() + 1]), zone)
+        fits_clock_change = (end - start) % DAY != 0
         # Dates with points are day first, unless nothing but that custom says so.
         if fits_clock_change or (stamps.is_dotted and flawless == ["dmy"]):
             orders = flawless
@@ -163,9 +164,9 @@ def _date_order(
 
 
 def _refuse_likely_ends(table: Table, roles: Roles, wall: Ints, starts: Ints) -> None:
-    """Whole days that run from one step past midnight up to midnight are stamped at the end.
+    """Entire days that run from one step past midnight up to midnight are stamped at the end.
 
-    Any clock in the table may show that, unless one of them has whole days from midnight.
+    Any clock in the table may show that, unless one of them has entire days from midnight.
     """
     if starts.min() % DAY == 0:
         return
@@ -187,9 +188,6 @@ def _refuse_likely_ends(table: Table, roles: Roles, wall: Ints, starts: Ints) ->
                 "the last time is midnight, so each time may mark the end of its interval. "
                 'Set stamps to "end" if so, or else to "start".'
             )
-
-
-_EPOCH = dt.datetime(1970, 1, 1)
 
 
 def time_zone(name: str, key: str = "The timezone") -> dt.tzinfo:
@@ -216,42 +214,36 @@ def time_zone(name: str, key: str = "The timezone") -> dt.tzinfo:
     raise InputError(f"{key} {name!r:.60} is unknown. {advice}")
 
 
-def offsets(wall: Ints, zone: dt.tzinfo) -> tuple[Ints, Ints]:
-    """The zone's offset at each reading of the clock, before and after any change there.
+def _localised(wall: Ints, zone: dt.tzinfo, if_skipped: Any) -> tuple[Ints, Ints]:
+    """The first and the last instant at which the zone's clock showed each of these readings.
 
-    The first is larger in an hour that repeats, and smaller in one that is skipped.
+    They differ in an hour that repeats. `if_skipped` is `nonexistent` of pandas' `tz_localize`.
     """
+    times = pd.DatetimeIndex(wall.astype("datetime64[s]"))
+    summer, winter = (
+        times.tz_localize(zone, np.full(len(times), is_summer), if_skipped).asi8
+        for is_summer in (True, False)
+    )
+    return np.minimum(summer, winter), np.maximum(summer, winter)
 
-    def at(seconds: Ints, fold: int) -> Ints:
-        moments = ((_EPOCH + dt.timedelta(seconds=s)).replace(fold=fold) for s in seconds.tolist())
-        found = (zone.utcoffset(moment) or dt.timedelta() for moment in moments)
-        return np.array([offset.total_seconds() for offset in found], np.int64)
 
-    if isinstance(zone, dt.timezone):
-        fixed = np.full(len(wall), at(np.zeros(1, np.int64), 0)[0])
-        return fixed, fixed
-    day = wall // DAY
-    first = day.min()
-    days = np.flatnonzero(np.bincount(day - first))
-    morning, night = np.zeros((2, days[-1] + 1), np.int64)
-    morning[days], night[days] = at((first + days) * DAY, 0), at((first + days + 1) * DAY, 1)
-    before, after = morning[day - first], night[day - first]
-    changing = before != after
-    before[changing], after[changing] = at(wall[changing], 0), at(wall[changing], 1)
-    return before, after
+def _day_starts(days: Ints, zone: dt.tzinfo) -> Ints:
+    """The instant at which each day began, also where the clock skipped its midnight."""
+    return _localised(days * DAY, zone, "shift_forward")[0]
 
 
 def to_utc(wall: Ints, zone: dt.tzinfo, flag: Column | None) -> tuple[Ints, Bools]:
     """The instants of a clock's readings, in the file's order, and which of them never were."""
-    before, after = offsets(wall, zone)
-    instants = wall - before
-    repeated = before > after
+    instants, second_pass = _localised(wall, zone, "NaT")
+    repeated = instants < second_pass
+    skipped = np.isnat(instants.view("datetime64[s]"))
+    instants[skipped] = _localised(wall[skipped], zone, "shift_forward")[0]
     day = wall // DAY
     for date in np.unique(day[repeated]):
         rows = np.flatnonzero(day == date)
         later = rows[repeated[rows]][_is_second_pass(wall, rows, repeated, flag)]
-        instants[later] = wall[later] - after[later]
-    return instants, before < after
+        instants[later] = second_pass[later]
+    return instants, skipped
 
 
 def _is_second_pass(wall: Ints, rows: Ints, repeated: Bools, flag: Column | None) -> Bools:

@@ -157,16 +157,16 @@ def _starts_with_a_label(match: re.Match[str]) -> bool:
     return not subject.search(match.string)
 
 
-def whole_unit(text: str) -> Unit | None:
-    """The unit that the whole of the text is, in brackets or not."""
+def complete_unit(text: str) -> Unit | None:
+    """The unit that the entire text is, in brackets or not."""
     text = " ".join(text.strip(" ()[]").split())
     units = find_units(text) if len(text) < 60 else ()
     return units[0] if units and (units[0].start, units[0].end) == (0, len(text)) else None
 
 
 def as_unit(text: str) -> str | None:
-    """The usual spelling of `text`, if the whole of it is a unit that we know."""
-    unit = whole_unit(text)
+    """The usual spelling of `text`, if all of it is a unit that we know."""
+    unit = complete_unit(text)
     return unit.name if unit and unit.kind != "unknown" else None
 
 

@@ -18,8 +18,8 @@ from cran_opt.series.unit_formats import (
     PRICE_WORDS,
     SCALE_KEY,
     Unit,
+    complete_unit,
     find_units,
-    whole_unit,
 )
 from formulations.errors import InputError
 
@@ -44,9 +44,10 @@ _RATING_WORDS = re.compile("capacity|size|rated|nominal|peak|installed", re.IGNO
 
 
 def read_unit(table: Table, column: Column) -> str | None:
-    """The nearest whole unit. A currency in one place is joined to "per kWh" in another."""
-    for text in (*column.labels, *_notes(table)):  # a series that was read before keeps its doubt
-        if text.endswith("?") and whole_unit(text[:-1].removeprefix("unit: ").split(" or ")[0]):
+    """The nearest complete unit. A currency in one place is joined to "per kWh" in another."""
+    # A series that was read before keeps its question mark.
+    for text in (*column.labels, *_notes(table)):
+        if text.endswith("?") and complete_unit(text[:-1].removeprefix("unit: ").split(" or ")[0]):
             return text.removeprefix("unit: ")
     if scale := _scale_in_notes(table, column):
         return scale[:60]
@@ -72,7 +73,7 @@ def _nearest(table: Table, column: Column, is_price: bool) -> tuple[Unit | None,
         in_title = _for_a_price(table, column, table.name, in_title)
     places = [
         _in_cells(table, column),
-        [unit for label in column.labels if (unit := whole_unit(label))],
+        [unit for label in column.labels if (unit := complete_unit(label))],
         [unit for name in (column.name, *column.labels) for unit in in_name(name)],
         _in_other_columns(table, column, is_price),
         own,
@@ -152,8 +153,8 @@ def _joined(units: list[Unit], column: Column, is_price: bool) -> Unit | None:
         return next(unit for unit in units if unit.name == ratio)
     if named("unknown"):
         return next(unit for unit in units if unit.kind == "unknown")
-    wholes = {whole for money in named("money") for whole in CENTS.get(money, ())}
-    money = only(money for money in named("money") if money not in wholes)
+    main_currencies = {main for money in named("money") for main in CENTS.get(money, ())}
+    money = only(money for money in named("money") if money not in main_currencies)
     pers = named("per") + [f"per {name}" for name in named("energy") if money or is_price]
     if per := only(pers):
         return Unit(per.replace("per ", f"{money}/"), "price") if money else Unit(per, "per")
@@ -164,8 +165,10 @@ def _joined(units: list[Unit], column: Column, is_price: bool) -> Unit | None:
 
 
 def _in_cells(table: Table, column: Column) -> list[Unit]:
+    if not column.is_text:
+        return []
     written: dict[str, int] = {}
-    for shape, rows in column.shapes.groups() if column.is_text else ():
+    for shape, rows in column.shapes.groups():
         if (found := spelling(shape)) and found.unit:
             written.setdefault(found.unit, int(rows[0]))
     if len(written) > 1:
@@ -182,7 +185,7 @@ def _in_other_columns(table: Table, column: Column, is_price: bool) -> list[Unit
         if other.kind != "text" or other is column:
             continue
         subject = _subject(other.name)
-        if subject is None and not all(len(c) > 1 and whole_unit(c) for c in other.sample):
+        if subject is None and not all(len(c) > 1 and complete_unit(c) for c in other.sample):
             continue
         about = {word for word in other.words if not _UNIT_WORD.fullmatch(word)}
         is_ours = bool(about) and about <= set(column.words)
@@ -244,20 +247,22 @@ def _scale_in_notes(table: Table, column: Column) -> str | None:
 
 def _in_notes(table: Table, column: Column, is_price: bool) -> tuple[list[Unit], list[Unit]]:
     """The units that titles, legends and metadata give this column, and those they give to none."""
-    ours, whole = _mention([column.name]), _mention([table.name])
+    ours, table_name = _mention([column.name]), _mention([table.name])
     theirs = _mention([other.name for other in _other_values(table, column)])
     own: list[Unit] = []
     general: list[Unit] = []
     for note in _notes(table):
-        for words, units in _statements(note, ours, whole):
+        for words, units in _statements(note, ours, table_name):
             if is_price:
-                units = _for_a_price(table, column, whole.sub(" ", words), units)
+                units = _for_a_price(table, column, table_name.sub(" ", words), units)
             here = max((len(name) for name in ours.findall(words)), default=0)
             # "wind speed" holds "wind", but is another column.
             if here and not any(ours.search(n) and len(n) > here for n in theirs.findall(words)):
                 own += units
             elif not theirs.search(words):
-                general += [unit for unit in units if _may_be_general(whole.sub("", words), unit)]
+                general += [
+                    unit for unit in units if _may_be_general(table_name.sub("", words), unit)
+                ]
     return own, general
 
 
@@ -272,17 +277,17 @@ def _mention(names: list[str]) -> re.Pattern[str]:
 
 
 def _statements(
-    note: str, ours: re.Pattern[str], whole: re.Pattern[str]
+    note: str, ours: re.Pattern[str], table_name: re.Pattern[str]
 ) -> Iterator[tuple[str, list[Unit]]]:
     """Each unit in a note, with the words that lead up to it.
 
-    `ours` matches the column's name, and `whole` the table's.
+    `ours` matches the column's name, and `table_name` the table's.
     """
     units = [unit for unit in find_units(note) if not is_a_word(note, unit)]
     units = [unit for unit in units if not is_a_proper_name(note, unit)]
     field = re.fullmatch(r"([^:=]+)[:=]\s*(.+)", note) or re.fullmatch(r"[#\s]*(\S+) (\S+)", note)
     if field and len(units) < 2 and len(field[2].split()) < 4:
-        subject = _subject(whole.sub(" ", ours.sub(" ", field[1])))
+        subject = _subject(table_name.sub(" ", ours.sub(" ", field[1])))
         if subject == [] or (subject and ours.search(field[1])):
             yield field[1], in_field(field[2])
             return
@@ -307,7 +312,7 @@ def _may_be_general(words: str, unit: Unit) -> bool:
     if unit.kind in ("price", "carbon", "money", "per", "hint") or subject == []:
         return True
     if unit.kind == "unknown":
-        return "/" in unit.name or scales_a_unit(unit.name) or bool(whole_unit(unit.name))
+        return "/" in unit.name or scales_a_unit(unit.name) or bool(complete_unit(unit.name))
     is_announced = re.search(r"(?i)(^|\bin|[(\[,:])[#\s]*$", words)
     is_rating = _RATING_WORDS.search(words)
     return unit.kind in AMOUNTS and bool(is_announced) and not subject and not is_rating
@@ -393,7 +398,7 @@ def number_before(text: str, unit: Unit) -> str:
 
 def in_field(text: str) -> list[Unit]:
     """What is given as a unit is one, whether or not we know it."""
-    if kind_of(text) in ("empty", "number") and not whole_unit(text):
+    if kind_of(text) in ("empty", "number") and not complete_unit(text):
         return []
     return in_name(text) or [Unit(text[:60], "unknown")]
 

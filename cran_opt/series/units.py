@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from cran_opt.series.unit_formats import CENTS, GRAMS, PRICE_WORDS, WATTS, money_of, whole_unit
+from cran_opt.series.unit_formats import CENTS, GRAMS, PRICE_WORDS, WATTS, complete_unit, money_of
 from formulations.errors import InputError
 
 
@@ -17,11 +17,11 @@ class PriceUnit(NamedTuple):
 
 def price_unit(unit: str) -> PriceUnit:
     """Understand a unit such as "EUR/MWh", "ct/kWh" or "GBP/W" (per watt held for a slot)."""
-    known = whole_unit(unit)
+    known = complete_unit(unit)
     spelled = known.name if known and known.kind == "price" else unit.strip()
     # Any name will do for the money, since it is only compared with others.
     parts = re.fullmatch(r"([^/]+?)\s*(?:/|\bper\b|_per_|_)\s*(.+)", spelled, re.IGNORECASE)
-    amount = whole_unit(parts[2]) if parts else None
+    amount = complete_unit(parts[2]) if parts else None
     if parts is None or amount is None or amount.kind not in ("power", "energy"):
         raise InputError(
             f"{unit!r} is not a unit of price. Write a currency and one of /MWh, /kWh, /Wh or "
@@ -45,14 +45,14 @@ def price_factor(unit: str | None, market_unit: str, slot_minutes: float | None)
     """The factor that turns a series in `unit` into the market's unit.
 
     A series with no unit, or with only the market's own currency, is in the market's unit.
-    A unit in doubt, such as "EUR/kWh?", is never converted, so it must be the market's.
+    An uncertain unit, such as "EUR/kWh?", is never converted, so it must be the market's.
     """
     if unit is None:
         return 1.0
     if unit.endswith("?"):
         _require_markets(unit.removesuffix("?"), market_unit)
         return 1.0
-    found, wanted = whole_unit(unit), price_unit(market_unit).money
+    found, wanted = complete_unit(unit), price_unit(market_unit).money
     if found and found.kind == "money":
         if _money_factor(found.name, wanted, unit, market_unit) != 1:
             raise InputError(
@@ -96,7 +96,7 @@ def _money_factor(given: str, wanted: str, unit: str, market_unit: str) -> float
 
 def watts_factor(unit: str | None, step_minutes: float) -> float:
     """The factor that turns power, or the energy of each step, into watts."""
-    found = whole_unit(unit or "")
+    found = complete_unit(unit or "")
     if found is None or found.kind not in ("power", "energy"):
         fault = f"is in {unit!r}, which is not power or energy" if unit else "names no unit"
         raise InputError(f"The series {fault}. Set its unit to W, kW, MW, Wh, kWh or MWh.")
@@ -106,7 +106,7 @@ def watts_factor(unit: str | None, step_minutes: float) -> float:
 
 def carbon_factor(unit: str | None) -> float:
     """The factor that turns a carbon intensity into g/kWh."""
-    found = whole_unit(unit or "")
+    found = complete_unit(unit or "")
     if found is None or found.kind != "carbon":
         fault = f"is in {unit!r}, which is not a known unit of carbon" if unit else "names no unit"
         raise InputError(
@@ -123,7 +123,7 @@ def is_amount(unit: str | None, name: str) -> bool | None:
     """
     if unit and unit.endswith("?"):
         unit = None
-    found = whole_unit(unit or "")
+    found = complete_unit(unit or "")
     if found is None or found.kind == "money":
         if unit == "count":
             return True

@@ -74,7 +74,7 @@ def test_an_object_is_left_as_it_was_and_its_stream_follows_the_seed():
 
 def test_only_a_yardstick_sees_the_world_and_buys_for_each_frame():
     class Exact(HindsightBenchmark):
-        def foresee(self, world, method, pool):
+        def foresee(self, world, options, pool):
             slots = pool.map(world.slot, range(1, 7))
             self.needs = [[1 - f.case.renewable_w for f in slot.frames] for slot in slots]
             return Foresight(solves=7, note={"text": "Exact.", "gap": np.float64(0)})

@@ -384,8 +384,8 @@ def test_an_edit_to_a_built_in_policy_is_noticed(monkeypatch):
 def test_the_figures_cache_does_again_what_would_differ(solves):
     def bought(weights):
         np.save("weights.npy", weights)
-        policy, method = find_policies([Trained], {})[0], SolveOptions.of(links="all")
-        job = jobs.Job(scenario=small(**SHORT), policy=policy, seed=0, options=method)
+        policy, options = find_policies([Trained], {})[0], SolveOptions.of(links="all")
+        job = jobs.Job(scenario=small(**SHORT), policy=policy, seed=0, options=options)
         solves.clear()
         cache = RunCache(OUT)
         assert cache.complete([job], workers=1) == {}
