@@ -104,7 +104,7 @@ def rows(other: Path, pairs: int, seed: int) -> Iterator[tuple[str, str, str]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, help="a virtual environment, with its solver compiled")
-    parser.add_argument("--pairs", type=int, default=8, help="of whole runs")
+    parser.add_argument("--pairs", type=int, default=8, help="of entire runs")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="the first")
     arguments = parser.parse_args()
     print(f"Seeds from {arguments.seed}")

@@ -15,7 +15,7 @@ def faults(case: co.Case, solution: co.Solution) -> list[str]:
     if searched or case.sleep_w is not None:
         return found + list(_against_enumeration(case, solution))
     if solution.status == "infeasible":
-        if not proven_bound(case, case.allowed_links, solution.dual) > dearest(case):
+        if not proven_bound(case, case.allowed_links, solution.dual) > highest_cost(case):
             found.append("infeasibility is not proven")
     elif solution.status == "optimal":
         bound = max(proven_bound(case, case.allowed_links, solution.dual), cheapest(case))
@@ -62,7 +62,7 @@ def cheapest(case: co.Case) -> float:
     return cost(case, 0, np.zeros(len(case.flows))) - earnings(case, energy)
 
 
-def dearest(case: co.Case) -> float:
+def highest_cost(case: co.Case) -> float:
     """None cost more: full power, and each flow at the limit where it costs each end most."""
     net_w = np.zeros(case.rrhs + 1)
     for flow in case.flows:

@@ -29,7 +29,7 @@ def solving_s(cases: list[co.Case], links: str) -> float:
 
 
 def environment(name: str, links: str) -> tuple[str, ...]:
-    """Whole episodes, resets included, against `solve` on the same cases and purchases."""
+    """Entire episodes, resets included, against `solve` on the same cases and purchases."""
     env, pairs = co.Env(name, links=links), []
     learning = co.scenario(name).learning
 
@@ -61,7 +61,11 @@ def datasets(count: int, file: Path) -> Iterator[tuple[str, ...]]:
         solves_s, made_s = map(min, zip(*pairs, strict=True))
         what = f"{count:,} `paper` samples with fixed links, saved, on {workers} of the cores"
         times = f"{made_s:.1f} s; its solves on one {solves_s:.1f} s"
-        yield what + ", each a new layout" * new_layouts, f"{made_s / solves_s:.2f} ×", times
+        yield (
+            f"{what}, each a new layout" if new_layouts else what,
+            f"{made_s / solves_s:.2f} ×",
+            times,
+        )
     command = ["dataset", f"--count={count}", "--links=all", f"--out={file}", "--quiet"]
     peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *command]).split()[-1]) / 1e6
     size = file.stat().st_size / 1e6

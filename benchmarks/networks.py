@@ -54,7 +54,7 @@ def solving(cases: list[co.Case]) -> float:
 
 
 def against_subsets(seed: int) -> Iterator[list[str]]:
-    """The subsets' cases are made beforehand. A careful rival skips those with too few antennas."""
+    """The subsets' cases are made beforehand. A good baseline skips those with too few antennas."""
     for name, cases in networks(10, 15, seed, 20):
         times = []
         for case in cases:

@@ -102,10 +102,12 @@ def rows(seed: int) -> Iterator[tuple[str, str, str]]:
         ours, theirs, detail = side_by_side(cases, fixed_point)
         work = f"The textbook case at {target_db} dB: our time over the NumPy fixed point's"
         yield work, f"{ours / theirs:.2f}", detail
+    if not find_spec("cvxpygen"):
+        return
     cases = frames(seed, 200, terminals__energy=0)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         sys.path.insert(0, os.getcwd())
-        for solver in ("ECOS", "QOCO") if find_spec("cvxpygen") else ():
+        for solver in ("ECOS", "QOCO"):
             ours, theirs, detail = side_by_side(cases, generated(cases[0], solver))
             yield (
                 f"No energy terminals, against CVXPYgen with {solver}",

@@ -32,7 +32,7 @@ def random_case(seed: int, index: int) -> co.Case:
         amplifier_efficiency=rng.choice([1, 0.3]),
         max_transmit_w=10 ** rng.uniform(1, 3),
         renewable_w=rng.uniform(0, 3, rrhs) * rng.choice([0, 1, 1, 50]),
-        ahead_w=rng.uniform(0, 1, rrhs) * (rng.random(rrhs) < 0.7),
+        ahead_w=_sometimes_zero(rng, rng.uniform(0, 1, rrhs), 0.7),
         price_renewable=0.02,
         price_ahead=0.07,
         price_spot=spot,
@@ -44,7 +44,7 @@ def random_case(seed: int, index: int) -> co.Case:
     wider = np.random.default_rng([seed, index, 2])
     if wider.random() < 0.3:
         gains = np.add.reduceat(abs(case.channel) ** 2, antennas.cumsum() - antennas, axis=1)
-        share = 10 ** wider.uniform(-4, -0.5, gains.shape) * (wider.random(gains.shape) < 0.9)
+        share = _sometimes_zero(wider, 10 ** wider.uniform(-4, -0.5, gains.shape), 0.9)
         case = case.replace(error_variance=gains * share / case.sinr.max().clip(1))
     if rrhs <= 5 and wider.random() < 0.3:
         circuit_w = 10 ** wider.uniform(-2, 2) * wider.uniform(0.5, 1, rrhs)
@@ -76,6 +76,10 @@ def _flows(rng: np.random.Generator, case: co.Case) -> list[co.Flow]:
     share = rng.choice([0, 0.3, 1])
     pairs = (pair for pair in permutations(range(1, case.rrhs + 1), 2) if rng.random() < share)
     return flows + [co.Flow(*pair, max_w=size_w, efficiency=efficiency) for pair in pairs]
+
+
+def _sometimes_zero(rng: np.random.Generator, values: np.ndarray, kept: float) -> np.ndarray:
+    return np.where(rng.random(values.shape) < kept, values, 0.0)
 
 
 def _one_or_each(rng: np.random.Generator, count: int) -> int:

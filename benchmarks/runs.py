@@ -1,4 +1,4 @@
-"""Whole runs and the command line: `python benchmarks/runs.py [--dk1 SCENARIO.toml]`.
+"""Entire runs and the command line: `python benchmarks/runs.py [--dk1 SCENARIO.toml]`.
 
 Each time is the median of `--repeats` tries, on fresh seeds, with the compiled code cached.
 """

@@ -58,7 +58,7 @@ def drive(runs: int, answer: object, scheduler: str | None) -> tuple[float, floa
     """The seconds a run, and the MB after a tenth and after all, when workers take no time.
 
     Every task is pickled and sent as usual, and a real `paper` run's files come back and are
-    stored. Only the solving is left out, so the pace is the most that one driver can keep up.
+    stored. Only the solving is left out, so the rate is the most that one driver can keep up.
     """
     marks, put = [], scheduling.Store.put
 

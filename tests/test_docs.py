@@ -62,7 +62,7 @@ def prose(page):
 
 
 def anchors(page):
-    """The headings, spelt as GitHub spells them in links."""
+    """The headings, formatted as GitHub formats them in links."""
     headings = re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 

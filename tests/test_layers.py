@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from graphlib import TopologicalSorter
 
 from tests.helpers import ROOT
@@ -52,7 +53,7 @@ def height(module):
         return 1, 0
     layers = [layer.split(",") for layer in LAYERS[package].split(" > ")]
     (place,) = (place for place, units in enumerate(layers) if unit in units)
-    return 2 * (package == "cran_opt"), -place
+    return (2 if package == "cran_opt" else 0), -place
 
 
 def test_nothing_is_imported_from_above_or_beside():
@@ -70,6 +71,24 @@ def test_nothing_is_imported_from_above_or_beside():
 
 def test_no_files_import_each_other_in_a_circle():
     assert {*TopologicalSorter(IMPORTS).static_order()} == FILES.keys()
+
+
+def test_no_two_classes_have_the_same_name():
+    names = Counter(
+        node.name
+        for file in FILES.values()
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_contributors_picture_has_the_same_layers():
+    page = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^│ (\w.*?)  ", page, re.MULTILINE)
+    drawn = [re.sub(r"/|\.py| ", "", row) for row in rows]
+    layers = " > ".join(LAYERS.values()).split(" > ")
+    assert drawn == [layer for layer in layers if layer != "__init__"]
 
 
 def test_policies_know_nothing_of_the_solver():

@@ -99,7 +99,7 @@ def compare(
 def _options_by_name(
     solvers: Solvers,
     links: str | Iterable[str],
-    options: Mapping[str, Mapping[str, Any]],
+    solver_options: Mapping[str, Mapping[str, Any]],
     settings: Mapping[str, Any],
     **shared: Any,
 ) -> dict[tuple[str, str], SolveOptions]:
@@ -107,7 +107,7 @@ def _options_by_name(
     labelled, modes = _labelled(solvers), _listed(links)
     if not labelled or not modes:
         raise InputError("Give at least one solver and one link mode.")
-    for label in options:
+    for label in solver_options:
         if label not in labelled:
             raise InputError(
                 f"solver_options goes by solver, as in {{'scs': {{'alpha': 1.8}}}}, "
@@ -115,7 +115,9 @@ def _options_by_name(
             )
     options_by_name = {}
     for label, solver in labelled.items():
-        own = {"solver_options": options.get(label), **({} if is_users(solver) else settings)}
+        own: dict[str, Any] = {"solver_options": solver_options.get(label)}
+        if not is_users(solver):
+            own |= settings
         for mode in modes:
             options = SolveOptions.of(solver, mode, **shared, **own)
             options_by_name[label, options.links] = options

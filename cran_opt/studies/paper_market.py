@@ -130,7 +130,7 @@ def _bills(
         [drawing.folded(line_style["label"], 28) for line_style in line_styles.values()],
     )
     axes.invert_yaxis()
-    drawing.describe(axes, "", in_unit("Total bill", currency), "")
+    drawing.describe(axes, "", in_unit("The whole bill", currency), "")
     drawing.note_left_out(axes, summary)
     axes.grid(False, axis="y")
     drawing.legend([axes], "above", handlelength=1.2)

@@ -233,7 +233,7 @@ def _prove(
     """The dual objective without the flows, or −∞ at a point that is not feasible."""
     holds, bound, bought_w = 0 <= cap < np.inf, 0.0, 0.0
     for r in range(len(y)):
-        holds &= 0 <= y[r] < np.inf
+        holds = holds and 0 <= y[r] < np.inf
         bound -= y[r] * limit[r]
     for n in range(len(antennas)):
         price = energy[n] / efficiency[n] + power[n]

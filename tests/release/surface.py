@@ -43,7 +43,9 @@ def python_lines(module, prefix=""):
             yield from python_lines(value, f"{name}.")
             continue
         yield prefix + name + ("" if name in GIVEN | NO_CONSTRUCTOR else signature(value))
-        for member in members(value) if inspect.isclass(value) else []:
+        if not inspect.isclass(value):
+            continue
+        for member in members(value):
             found = vars(value).get(member)
             yield f"{name}.{member}" + (signature(found) if inspect.isfunction(found) else "")
 

@@ -1,4 +1,4 @@
-"""What release 0.1 wrote opens, whole, in every later release.
+"""What release 0.1 wrote opens intact in every later release.
 
 Never make these files again. A release that changes a format adds a folder of its own.
 `release-0.1` is from the commit c290838. Its result and sweep name an input file,

@@ -15,15 +15,15 @@ def paired_samples():
     """Few seeds, and costs so far apart that many intervals have no bound."""
     rng = np.random.default_rng(0)
     for _ in range(300):
-        whole = rng.choice([-1, 1]) * rng.lognormal(0, rng.uniform(0.1, 1.5), rng.integers(2, 7))
-        part = rng.normal(0, 0.2) * whole + rng.normal(rng.normal(0, 0.3), 0.1, len(whole))
-        yield pd.Series(part), pd.Series(whole)
+        base = rng.choice([-1, 1]) * rng.lognormal(0, rng.uniform(0.1, 1.5), rng.integers(2, 7))
+        part = rng.normal(0, 0.2) * base + rng.normal(rng.normal(0, 0.3), 0.1, len(base))
+        yield pd.Series(part), pd.Series(base)
 
 
 def test_a_share_and_its_saving_agree_on_whether_they_contain_zero():
     kinds = set()
-    for part, whole in paired_samples():
-        share, low, high = ratio_of(part, whole)
+    for part, base in paired_samples():
+        share, low, high = ratio_of(part, base)
         _, least, most = mean_of(part)
         assert low <= share <= high and (low <= 0 <= high) == (least <= 0 <= most)
         kinds.add((bool(np.isinf(low)), bool(np.isinf(high))))
@@ -31,9 +31,9 @@ def test_a_share_and_its_saving_agree_on_whether_they_contain_zero():
 
 
 def test_the_ends_of_a_share_are_where_the_t_test_turns():
-    for part, whole in list(paired_samples())[:60]:
-        size = whole * np.sign(whole.mean())
-        for end in filter(np.isfinite, ratio_of(part, whole)[1:]):
+    for part, base in list(paired_samples())[:60]:
+        size = base * np.sign(base.mean())
+        for end in filter(np.isfinite, ratio_of(part, base)[1:]):
             assert stats.ttest_1samp(part - end * size, 0).pvalue == pytest.approx(0.05)
 
 

@@ -33,7 +33,7 @@ def test_costs_are_paired_on_the_frames_that_all_served():
     assert solves["none"] == 4 < solves["best-fixed"]
 
 
-def test_labels_tell_runs_apart_and_a_missing_yardstick_gives_nan():
+def test_labels_tell_runs_apart_and_a_missing_benchmark_gives_nan():
     runs = {f"lead {k}": co.run(with_needs(NEED_W, learning__lead_slots=k)) for k in (1, 2)}
     table = co.compare_policies(runs)
     assert table["policy"].unique().tolist() == ["lead 1", "lead 2"]

@@ -68,10 +68,10 @@ def recorded(**channel):
     return h, small(channel={"file": h, "axes": "frame, terminal, antenna", **channel})
 
 
-def test_a_later_part_is_that_of_the_whole():
-    whole = co.cases(small(), 14, seed=2)
-    assert co.cases(small(), seed=2, start_slot=3) == whole[4:8]
-    assert co.cases(small(), 3, seed=2, start_slot=6) == whole[10:13]
+def test_a_later_part_is_that_of_the_entire_run():
+    entire = co.cases(small(), 14, seed=2)
+    assert co.cases(small(), seed=2, start_slot=3) == entire[4:8]
+    assert co.cases(small(), 3, seed=2, start_slot=6) == entire[10:13]
     moving = co.cases(small(), 7, new_layouts=True)
     assert co.cases(small(), 2, new_layouts=True, start_slot=6) == moving[5:]
 

@@ -1,4 +1,4 @@
-"""Batteries and lines keep their books, under every policy and controller."""
+"""Batteries and lines keep their accounts, under every policy and controller."""
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ def one_price(prices, battery, need_w=0.0):
     )
 
 
-def check_books(result):
+def check_accounts(result):
     table, minutes = result.scenario.battery, result.scenario.clock.slot_minutes
     rows, hours = result.trials.query("status == 'optimal'"), minutes / 60
     each = {
@@ -65,7 +65,7 @@ def check_books(result):
 
 @settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(st.data())
-def test_the_books_hold_and_no_policy_beats_the_bound(data):
+def test_the_accounts_hold_and_no_policy_beats_the_bound(data):
     def one_of(*values):
         return data.draw(st.sampled_from(values))
 
@@ -95,7 +95,7 @@ def test_the_books_hold_and_no_policy_beats_the_bound(data):
         co.run(scenario, name, **options) for name in ("clairvoyant", one_of(*POLICIES))
     )
     for result in (ideal, played):
-        check_books(result)
+        check_accounts(result)
         assert result.slots["cost"].mean() >= ideal.info["hindsight"]["note"]["lower_bound"] - 1e-7
 
 
@@ -181,18 +181,18 @@ def test_a_battery_is_idle_in_an_outage():
 @pytest.mark.parametrize("controller", CONTROLLERS)
 def test_workers_resuming_cases_and_sweeps_agree(controller, tmp_path):
     scenario = small(battery=BATTERY | {"controller": controller}, sharing={"max_w": 0.1})
-    whole = co.run(scenario, links="all", workers=1, baseline=True)
-    assert_same_tables(co.run(scenario, links="all", workers=2), whole, TABLES)
-    trial = whole.trials.query("slot == 3 and frame == 2 and trial == 2")
+    finished = co.run(scenario, links="all", workers=1, baseline=True)
+    assert_same_tables(co.run(scenario, links="all", workers=2), finished, TABLES)
+    trial = finished.trials.query("slot == 3 and frame == 2 and trial == 2")
     np.testing.assert_allclose(
-        co.solve(whole.case(3, 2, 2), links="all").transmit_w, trial["transmit_w"]
+        co.solve(finished.case(3, 2, 2), links="all").transmit_w, trial["transmit_w"]
     )
     idle = co.run(co.scenario(scenario, {"battery": None}), "none", links="all")
-    np.testing.assert_allclose(whole.baseline["none_cost"], idle.slots["cost"])
+    np.testing.assert_allclose(finished.baseline["none_cost"], idle.slots["cost"])
 
     options = {"links": "all", "out": tmp_path / "run"}
     with pytest.raises(KeyboardInterrupt):
-        co.run(scenario, solver=Wrapped(raising(KeyboardInterrupt, whole.case(3))), **options)
+        co.run(scenario, solver=Wrapped(raising(KeyboardInterrupt, finished.case(3))), **options)
     co.run(scenario, solver=Wrapped(), **options)
     assert_same_tables(
         co.load(tmp_path / "run"), co.run(scenario, solver=Wrapped(), links="all"), TABLES
@@ -201,10 +201,10 @@ def test_workers_resuming_cases_and_sweeps_agree(controller, tmp_path):
     study = co.sweep(
         scenario, "cmab", vary={"battery": {"with": {}, "without": None}}, links="all", workers=1
     )
-    assert_same_tables(study.result("cmab", 0, {"battery": "with"}), whole, TABLES)
-    left_wh = whole.batteries["stored_wh"][-3:].sum()
+    assert_same_tables(study.result("cmab", 0, {"battery": "with"}), finished, TABLES)
+    left_wh = finished.batteries["stored_wh"][-3:].sum()
     np.testing.assert_allclose(study.summary()["stored_wh"], [left_wh, np.nan])
-    pd.testing.assert_frame_equal(study.batteries.iloc[:, 3:], whole.batteries)
+    pd.testing.assert_frame_equal(study.batteries.iloc[:, 3:], finished.batteries)
 
 
 @pytest.mark.parametrize("buyer", [None, "forecast"])
@@ -220,7 +220,7 @@ def test_an_env_a_simulation_and_a_run_agree(buyer):
     observation, ended = env.reset(seed=0)[0], False
     while not ended:
         observation, _, _, ended, _ = env.step(act(observation))
-    check_books(expected := env.result())
+    check_accounts(expected := env.result())
     assert expected.batteries[["charge_w", "discharge_w"]].any().all()
     assert_same_tables(co.run(scenario, env.as_policy(act), links="all"), expected, TABLES)
     sim = co.Simulation(scenario, links="all")

@@ -99,11 +99,11 @@ def test_best_fixed_does_not_buy_an_outage():
 @pytest.mark.parametrize("cap_w", [90, 2.13])
 def test_the_search_for_large_networks_finds_the_same_arm(monkeypatch, cap_w):
     scenario = small(network__grid_cap_w=cap_w)
-    whole = co.run(scenario, "best-fixed", 1, links="all").info["hindsight"]["note"]
+    exhaustive = co.run(scenario, "best-fixed", 1, links="all").info["hindsight"]["note"]
     monkeypatch.setattr(cutting_planes, "MOST_ARMS", 1)
     monkeypatch.setattr(cost_table, "MOST_KEPT", 3)
     near = co.run(scenario, "best-fixed", 1, links="all").info["hindsight"]["note"]
-    assert near["packages"] == whole["packages"]
+    assert near["packages"] == exhaustive["packages"]
     assert near["lower_bound"] is None and "too many" in near["text"]
 
 

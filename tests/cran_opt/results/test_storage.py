@@ -34,40 +34,40 @@ def scenario():
 
 
 @pytest.fixture(scope="module")
-def whole(scenario):
+def finished(scenario):
     return co.run(scenario, solver=Wrapped(), **OPTIONS)
 
 
 @pytest.fixture
-def stopped(scenario, whole, tmp_path):
+def stopped(scenario, finished, tmp_path):
     """The folder of a run that Ctrl-C stopped in slot 3."""
-    solver = Wrapped(raising(KeyboardInterrupt, on=whole.case(3, 2, 1)))
+    solver = Wrapped(raising(KeyboardInterrupt, on=finished.case(3, 2, 1)))
     with pytest.raises(KeyboardInterrupt, match="2 of 4 slots") as caught:
         co.run(scenario, solver=solver, out=tmp_path / "out", **OPTIONS)
     assert caught.value.result.slots["slot"].tolist() == [1, 2]
     return tmp_path / "out"
 
 
-def test_a_result_loads_bit_for_bit_after_a_move(whole, tmp_path):
-    whole.save(tmp_path / "here")
+def test_a_result_loads_bit_for_bit_after_a_move(finished, tmp_path):
+    finished.save(tmp_path / "here")
     loaded = co.load((tmp_path / "here").rename(tmp_path / "there"))
-    assert_same_tables(whole, loaded, ALL)
-    assert loaded.info == whole.info
-    assert loaded.summary() == whole.summary()
-    assert loaded.case(2, 1, 3) == whole.case(2, 1, 3)
+    assert_same_tables(finished, loaded, ALL)
+    assert loaded.info == finished.info
+    assert loaded.summary() == finished.summary()
+    assert loaded.case(2, 1, 3) == finished.case(2, 1, 3)
 
 
-def test_other_programs_can_read_run_json(whole, tmp_path):
-    whole.save(tmp_path)
+def test_other_programs_can_read_run_json(finished, tmp_path):
+    finished.save(tmp_path)
     info = json.loads((tmp_path / "run.json").read_text(), parse_constant=pytest.fail)
     assert info["scenario_values"]["network.max_antenna_w"] == "inf"
 
 
-def test_a_folder_that_went_through_windows_tools_loads_the_same(whole, tmp_path):
-    whole.save(tmp_path)
+def test_a_folder_that_went_through_windows_tools_loads_the_same(finished, tmp_path):
+    finished.save(tmp_path)
     for path in tmp_path.iterdir():
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    assert_same_tables(whole, co.load(tmp_path), ALL)
+    assert_same_tables(finished, co.load(tmp_path), ALL)
 
 
 def test_outages_watts_and_an_empty_table_load_too(tmp_path):
@@ -94,14 +94,14 @@ def test_a_result_opens_without_its_input_files_and_counts_filled_values(tmp_pat
     assert len(loaded.info["input_hashes"]) == 1
 
 
-def test_channels_that_no_longer_match_are_refused(whole):
-    other = dataclasses.replace(whole, info={**whole.info, "seed": 1})
+def test_channels_that_no_longer_match_are_refused(finished):
+    other = dataclasses.replace(finished, info={**finished.info, "seed": 1})
     with pytest.raises(co.InputError, match="not those of the run"):
         other.case(1)
 
 
-def test_saving_replaces_a_result_and_its_stale_tables(whole, tmp_path):
-    whole.save(tmp_path)
+def test_saving_replaces_a_result_and_its_stale_tables(finished, tmp_path):
+    finished.save(tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
     co.run(small(learning__slots=1), "none").save(tmp_path)
     assert co.load(tmp_path).policy == "none"
@@ -110,16 +110,16 @@ def test_saving_replaces_a_result_and_its_stale_tables(whole, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["trials.csv", "run.json"])
-def test_a_folder_that_we_did_not_write_is_left_alone(whole, tmp_path, name):
+def test_a_folder_that_we_did_not_write_is_left_alone(finished, tmp_path, name):
     (tmp_path / name).write_text("{}")
-    for write in (whole.save, lambda folder: co.run(small(), out=folder)):
+    for write in (finished.save, lambda folder: co.run(small(), out=folder)):
         with pytest.raises(co.InputError, match="Choose"):
             write(tmp_path)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "{}")]
 
 
-def test_a_full_disk_spoils_nothing(whole, tmp_path, monkeypatch):
-    whole.save(tmp_path)
+def test_a_full_disk_spoils_nothing(finished, tmp_path, monkeypatch):
+    finished.save(tmp_path)
     other = co.run(small(learning__slots=1))
 
     def full(*args, **kwargs):
@@ -128,7 +128,7 @@ def test_a_full_disk_spoils_nothing(whole, tmp_path, monkeypatch):
     monkeypatch.setattr(pd.DataFrame, "to_csv", full)
     with pytest.raises(co.InputError, match="No space left"):
         other.save(tmp_path)
-    assert_same_tables(whole, co.load(tmp_path), ALL)
+    assert_same_tables(finished, co.load(tmp_path), ALL)
 
 
 @pytest.mark.parametrize(
@@ -142,18 +142,20 @@ def test_a_full_disk_spoils_nothing(whole, tmp_path, monkeypatch):
         ("arms.csv", lambda text: "", "has changed"),
     ],
 )
-def test_a_damaged_or_newer_folder_is_refused(whole, tmp_path, name, change, message):
-    whole.save(tmp_path)
+def test_a_damaged_or_newer_folder_is_refused(finished, tmp_path, name, change, message):
+    finished.save(tmp_path)
     (tmp_path / name).write_text(change((tmp_path / name).read_text()))
     with pytest.raises(co.InputError, match=message):
         co.load(tmp_path)
 
 
-def test_ctrl_c_keeps_the_finished_slots(whole, stopped):
+def test_ctrl_c_keeps_the_finished_slots(finished, stopped):
     kept = co.load(stopped)
     assert not kept.complete
     for name in ALL:
-        pd.testing.assert_frame_equal(getattr(kept, name), getattr(whole, name).query("slot <= 2"))
+        pd.testing.assert_frame_equal(
+            getattr(kept, name), getattr(finished, name).query("slot <= 2")
+        )
 
 
 @pytest.mark.parametrize(("cut", "slots_kept"), [(0, 3), (1, 2), (500, 2)])
@@ -181,18 +183,18 @@ def test_a_resumed_run_solves_what_is_missing_and_a_sample(cut, slots_kept, tmp_
     assert not log.exists()
 
 
-def test_a_run_goes_on_with_a_repaired_solver(scenario, whole, stopped):
+def test_a_run_goes_on_with_a_repaired_solver(scenario, finished, stopped):
     resumed = co.run(scenario, solver=Wrapped(), out=stopped, **OPTIONS)
-    assert_same_tables(whole, resumed, ALL)
-    assert_same_tables(whole, co.load(stopped), ALL)
+    assert_same_tables(finished, resumed, ALL)
+    assert_same_tables(finished, co.load(stopped), ALL)
 
 
-def test_a_slot_whose_stored_numbers_changed_is_solved_again(scenario, whole, stopped):
+def test_a_slot_whose_stored_numbers_changed_is_solved_again(scenario, finished, stopped):
     log = stopped / run_folder.CHECKPOINT
     first, second = log.read_bytes().splitlines(keepends=True)
     log.write_bytes(first + second.replace(b'"solves": ', b'"solves": 1'))
     resumed = co.run(scenario, solver=Wrapped(), out=stopped, **OPTIONS)
-    assert_same_tables(whole, resumed, ALL)
+    assert_same_tables(finished, resumed, ALL)
 
 
 def test_a_run_does_not_resume_on_other_channels(scenario, stopped, monkeypatch):
@@ -224,9 +226,9 @@ def test_another_runs_folder_is_refused(scenario, stopped, change, message):
     assert before == {path: path.read_bytes() for path in stopped.glob("[!.]*")}
 
 
-def test_neither_a_checkpoint_nor_a_busy_folder_is_written_over(whole, stopped, tmp_path):
+def test_neither_a_checkpoint_nor_a_busy_folder_is_written_over(finished, stopped, tmp_path):
     with pytest.raises(co.InputError, match="not finished"):
-        whole.save(stopped)
+        finished.save(stopped)
     with (
         claim(tmp_path / "busy", "run.json", "run"),
         pytest.raises(co.InputError, match="Another run"),
@@ -248,8 +250,8 @@ def test_a_policy_that_does_not_repeat_itself_cannot_resume(tmp_path):
         co.run(small(), Unseeded, out=tmp_path)
 
 
-def test_a_failed_solve_stops_the_run_and_writes_its_case(scenario, whole, tmp_path):
-    case = whole.case(3, 2, 2)
+def test_a_failed_solve_stops_the_run_and_writes_its_case(scenario, finished, tmp_path):
+    case = finished.case(3, 2, 2)
     solver = Wrapped(raising(RuntimeError("out of luck"), on=case))
     with pytest.raises(co.SolveError, match=r"slot 3, frame 2, trial 2: .*out of luck") as caught:
         co.run(scenario, solver=solver, out=tmp_path, **OPTIONS)
@@ -266,13 +268,13 @@ def test_a_frame_that_reweighting_cannot_serve_is_a_failure_and_no_outage(tmp_pa
     assert co.solve(caught.value.case).status == "infeasible"
 
 
-def test_a_failure_in_the_first_slot_gives_empty_tables(scenario, whole, tmp_path):
-    solver = Wrapped(raising(RuntimeError(), on=whole.case(1)))
+def test_a_failure_in_the_first_slot_gives_empty_tables(scenario, finished, tmp_path):
+    solver = Wrapped(raising(RuntimeError(), on=finished.case(1)))
     with pytest.raises(co.SolveError) as caught:
         co.run(scenario, solver=solver, out=tmp_path, **OPTIONS)
     loaded = co.load(tmp_path)
     assert_same_tables(caught.value.result, loaded, ALL)
-    assert loaded.trials.dtypes.equals(whole.trials.dtypes)
+    assert loaded.trials.dtypes.equals(finished.trials.dtypes)
     assert "0 of 4 slots" in loaded._repr_html_()
 
 
@@ -301,14 +303,14 @@ def test_saving_again_leaves_a_users_file_alone(name, tmp_path):
     assert (mine.read_text(), co.load(tmp_path).seed) == ("mine", 1)
 
 
-def test_a_users_file_is_not_replaced_but_a_table_of_ours_is_removed(whole, tmp_path):
-    whole.save(tmp_path)
+def test_a_users_file_is_not_replaced_but_a_table_of_ours_is_removed(finished, tmp_path):
+    finished.save(tmp_path)
     co.run(small(), "none").save(tmp_path)
     mine = tmp_path / "terminals.csv"
     assert not mine.exists()
     mine.write_text("mine")
     with pytest.raises(co.InputError, match=r"terminals\.csv was not written by cran-opt"):
-        whole.save(tmp_path)
+        finished.save(tmp_path)
     assert (mine.read_text(), co.load(tmp_path).policy) == ("mine", "none")
 
 

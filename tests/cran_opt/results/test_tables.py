@@ -86,7 +86,7 @@ def test_the_baseline_is_the_policy_none_at_one_solve_a_frame_at_most(result):
 
 
 def test_the_comparison_leaves_out_frames_that_the_policy_did_not_serve():
-    # Buying 0.5 W at RRH 1 breaks the cap in the dear frame, which buying nothing would serve.
+    # Buying 0.5 W at RRH 1 breaks the cap in the expensive frame, which buying nothing would serve.
     scenario = with_needs(
         [[[0.1, 0.8], [0.1, 0.2]]], network__grid_cap_w=1, policy__packages=[5, 0]
     )

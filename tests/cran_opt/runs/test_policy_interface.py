@@ -72,7 +72,7 @@ def test_an_object_is_left_as_it_was_and_its_stream_follows_the_seed():
     assert not first.trials["ahead_w"].equals(co.run(scenario, policy, seed=1).trials["ahead_w"])
 
 
-def test_only_a_yardstick_sees_the_world_and_buys_for_each_frame():
+def test_only_a_benchmark_sees_the_world_and_buys_for_each_frame():
     class Exact(HindsightBenchmark):
         def foresee(self, world, options, pool):
             slots = pool.map(world.slot, range(1, 7))

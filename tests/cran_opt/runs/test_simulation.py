@@ -76,15 +76,15 @@ def test_a_built_in_policy_plays_the_same_in_a_callers_loop():
 
 
 @pytest.mark.parametrize("frames", [2, 17])
-def test_a_later_period_has_the_draws_of_the_whole_run(frames, tmp_path):
+def test_a_later_period_has_the_draws_of_the_entire_run(frames, tmp_path):
     scenario = small(learning__slots=6, learning__frames=frames)
-    whole = co.run(scenario, Rising)
+    entire = co.run(scenario, Rising)
     played(co.Simulation(scenario, start_slot=3, slots=2), Rising()).save(tmp_path)
     part = co.load(tmp_path)
-    pd.testing.assert_frame_equal(part.slots, whole.slots[2:4].reset_index(drop=True))
-    assert (part.complete, part.case(4, 2)) == (True, whole.case(4, 2))
+    pd.testing.assert_frame_equal(part.slots, entire.slots[2:4].reset_index(drop=True))
+    assert (part.complete, part.case(4, 2)) == (True, entire.case(4, 2))
     assert "2 slots from slot 3" in part.summary()
-    table = co.compare_policies([part, whole])
+    table = co.compare_policies([part, entire])
     assert table["slot"].tolist() == [3, 4, 3, 4]
     assert table["cost"].tolist() == pytest.approx(part.slots["cost"].tolist() * 2, rel=1e-12)
 

@@ -16,9 +16,9 @@ NEEDS = with_needs([[[0.1], [0.4], [0.9]], [[0.4], [0.4], [0.4]]], network__grid
 
 
 def shy(case):
-    """Trouble on the dear frames."""
+    """Trouble on the expensive frames."""
     if case.renewable_w[0] == 0.6:
-        raise RuntimeError("too dear")
+        raise RuntimeError("too expensive")
 
 
 def test_failures_are_counted_apart_from_outages(tmp_path):
@@ -32,7 +32,7 @@ def test_failures_are_counted_apart_from_outages(tmp_path):
     assert "failures" not in co.run(NEEDS, "none").slots
 
 
-def test_a_solver_that_fails_on_the_dear_frames_does_not_look_cheap():
+def test_a_solver_that_fails_on_the_expensive_frames_does_not_look_cheap():
     def never(case):
         raise RuntimeError
 

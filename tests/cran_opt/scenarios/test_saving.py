@@ -1,4 +1,4 @@
-"""A saved scenario is whole, and a fingerprint follows what decides a run."""
+"""A saved scenario is complete, and a fingerprint follows what decides a run."""
 
 import shutil
 import tomllib

@@ -112,7 +112,7 @@ def test_an_offset_after_a_range_is_that_of_its_start(tmp_path):
     assert co.read_series(tmp_path / "a.csv", **BERLIN).index[0] == pd.Timestamp("2023-02-13T22Z")
 
 
-def test_a_column_of_ends_beside_the_starts_raises_no_doubt():
+def test_a_column_of_ends_beside_the_starts_is_not_ambiguous():
     starts = pd.date_range("2024-01-01", periods=24, freq="h")
     table = pd.DataFrame({"UTC": starts + pd.Timedelta("6h"), "Local": starts, "MW": 1.5})
     table["Until"] = starts + pd.Timedelta("1h")

@@ -120,7 +120,7 @@ def caiso(rows):
     return lines(
         "INTERVALSTARTTIME_GMT,INTERVALENDTIME_GMT,OPR_DT,OPR_HR,LMP_TYPE,MW",
         (
-            f"{u:{stamp}},{after(u):{stamp}},{t:%F},{t.hour + 1},{kind},{v * (kind == 'LMP')}"
+            f"{u:{stamp}},{after(u):{stamp}},{t:%F},{t.hour + 1},{kind},{v if kind == 'LMP' else 0}"
             for kind in ("LMP", "MCC")
             for u, t, v in utc
         ),

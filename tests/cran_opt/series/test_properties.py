@@ -50,7 +50,7 @@ def files(draw):
     values = np.resize(cents, draw(st.integers(2, 150))) / 100
     times = pd.date_range(start, periods=len(values), freq=f"{minutes}min")
     stamps = pick("start", "end")
-    shown = times + pd.Timedelta(minutes=minutes * (stamps == "end"))
+    shown = times + pd.Timedelta(minutes=minutes if stamps == "end" else 0)
     mark, thousands = pick((".", ""), (".", ","), (",", ""), (",", "."), (",", "\xa0"), (".", "'"))
     zones = pick(["A"], ["A", "B"])
     rows = [

@@ -65,7 +65,7 @@ def test_an_unset_option_does_not_change_the_name_under_which_data_is_stored():
         (np.where(np.arange(73) == 30, 0, totals(SUN * 3, 73000)), "Energy (Wh)"),
         (DARK_AT_NIGHT, "Total yield (Wh)"),
         (DARK_AT_NIGHT, "Energy (Wh)"),
-        (100 * totals(SUN * 3, 500) - (np.arange(73) % 24 == 22), "Energy (Wh)"),
+        (100 * totals(SUN * 3, 500) - np.where(np.arange(73) % 24 == 22, 1, 0), "Energy (Wh)"),
         (totals(np.array(SUN * 3) - 2), "Cumulative net energy (Wh)"),
         (totals(np.array(SUN * 3) - 2, 5e6), "Net meter reading (Wh)"),
         (-totals(SUN * 3, 5e6), "Export (Wh)"),

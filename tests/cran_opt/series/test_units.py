@@ -254,7 +254,7 @@ def test_a_price_takes_no_unit_from_another_quantity(unit_of, content):
         {"currency": "EUR", "volumeUnit": "kWh", "data": RECORDS},
     ],
 )
-def test_a_unit_in_doubt_is_accepted_only_if_it_is_the_markets(unit_of, tmp_path, content):
+def test_an_uncertain_unit_is_accepted_only_if_it_is_the_markets(unit_of, tmp_path, content):
     unit = unit_of(content, 2)
     passed_on = co.read_series(co.read_series(tmp_path / "file", 2)).attrs["unit"]
     for doubtful in (unit, passed_on):

@@ -42,15 +42,15 @@ def test_cost_is_relative_to_buying_nothing_in_that_slot():
     assert lines == {"Nothing ahead": [0, 0], CMAB: [0, -30], BEST: [-50, -50]}
 
 
-def test_policies_are_chosen_and_labelled_and_keep_their_looks():
+def test_policies_are_chosen_and_labelled_and_keep_their_styles():
     table = comparison({**COSTS, "a": COSTS["cmab"], "b": COSTS["cmab"]})
-    whole = {line.get_label(): line for line in figures.cost_over_slots(table).axes[0].lines}
+    entire = {line.get_label(): line for line in figures.cost_over_slots(table).axes[0].lines}
     chosen = {"policies": ["b", "cmab"], "labels": {"cmab": "Ours", "absent": "x"}, "bands": False}
     axes = figures.cost_over_slots(table, **chosen).axes[0]
     assert list(drawn(axes)) == ["b", "Ours"] and not axes.collections
     for line, name in zip(axes.lines, ["b", CMAB], strict=True):
-        assert line.get_color() == whole[name].get_color()
-        assert line.get_marker() == whole[name].get_marker()
+        assert line.get_color() == entire[name].get_color()
+        assert line.get_marker() == entire[name].get_marker()
 
 
 def test_many_policies_take_more_panels_unless_one_is_given():
@@ -59,10 +59,10 @@ def test_many_policies_take_more_panels_unless_one_is_given():
     assert len(figures.cumulative_regret(table, Figure().subplots()).axes[0].lines) == 7
 
 
-def test_the_ranking_has_the_whole_run_and_its_last_quarter():
-    whole, late = figures.ranking(comparison(COSTS), reference="best-fixed").axes
-    assert [label.get_text() for label in whole.get_yticklabels()] == [BEST, CMAB, "Nothing ahead"]
-    assert [text.get_text() for text in whole.texts] == ["0.0", "80.0", "100.0"]
+def test_the_ranking_has_the_entire_run_and_its_last_quarter():
+    entire, late = figures.ranking(comparison(COSTS), reference="best-fixed").axes
+    assert [label.get_text() for label in entire.get_yticklabels()] == [BEST, CMAB, "Nothing ahead"]
+    assert [text.get_text() for text in entire.texts] == ["0.0", "80.0", "100.0"]
     assert [text.get_text() for text in late.texts] == ["0.0", "40.0", "100.0"]
 
 
@@ -101,9 +101,9 @@ def test_a_band_with_no_bound_hides_no_curve():
 def test_the_interval_of_a_percentage_covers_the_truth_about_95_times_in_100():
     rng, covered = np.random.default_rng(0), 0
     for _ in range(400):
-        whole = rng.uniform(1, 3, 20)
-        part = 0.2 * whole + 0.1 + rng.normal(0, 0.1, 20)
-        _, low, high = percent_of(pd.Series(part), pd.Series(whole))
+        entire = rng.uniform(1, 3, 20)
+        part = 0.2 * entire + 0.1 + rng.normal(0, 0.1, 20)
+        _, low, high = percent_of(pd.Series(part), pd.Series(entire))
         covered += low < 25 < high
     assert 368 <= covered <= 392
 

@@ -98,7 +98,7 @@ def test_a_varied_file_may_not_change_either(tmp_path):
         sweep(scenario, seeds=2, vary=vary)
 
 
-def test_a_policy_may_be_mended_until_a_run_of_it_has_finished(tmp_path):
+def test_a_policy_may_be_repaired_until_a_run_of_it_has_finished(tmp_path):
     def attempt(body):
         Path("own.py").write_text(
             f"import cran_opt as co\nclass Own(co.Policy):\n  def decide(self, known): {body}\n"
@@ -250,7 +250,9 @@ def test_the_command_refuses_bad_input(arguments, message):
 def test_a_cache_shares_runs_by_what_decides_them():
     def job(overrides=None, links="exact", **options):
         scenario = tiny(overrides)
-        policy = find_policies(["cmab", *["fixed"] * bool(scenario.policy)], scenario.policy)[0]
+        policy = find_policies(["cmab", "fixed"] if scenario.policy else ["cmab"], scenario.policy)[
+            0
+        ]
         return Job(
             scenario=scenario,
             policy=policy,
@@ -271,7 +273,7 @@ def test_a_cache_shares_runs_by_what_decides_them():
     assert_same_tables(cache.result(different[2]), alone, ("trials", "arms", "baseline"))
 
 
-def test_a_higher_node_limit_mends_the_failed_runs():
+def test_a_higher_node_limit_repairs_the_failed_runs():
     size = {"network.rrhs": 6, "terminals.information": 4}
     arguments = (
         co.scenario(AWKWARD / "cellfree.toml", size),

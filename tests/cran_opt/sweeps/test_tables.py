@@ -59,7 +59,7 @@ def test_pandas_reads_the_folder_directly(study, name):
     assert set(some[SINR]) == {5}
 
 
-def test_a_copy_loads_whole_and_tables_are_read_only_when_used(study, tmp_path):
+def test_a_copy_loads_intact_and_tables_are_read_only_when_used(study, tmp_path):
     study.save("copy")
     assert_same_sweeps(co.load("copy"), study)
     assert co.load("copy").scenario == tiny()
@@ -96,7 +96,7 @@ def test_intervals_are_students_and_savings_are_paired(study):
 
 
 def test_an_outage_never_looks_cheap():
-    # With 0.5 W ahead at each of two RRHs, the dear frame breaks the cap: 0.5 + 0.9 > 1.2.
+    # With 0.5 W ahead at each of two RRHs, the expensive frame breaks the cap: 0.5 + 0.9 > 1.2.
     scenario = with_needs([[[0.1, 0.1], [0.0, 0.9]]], network__grid_cap_w=1.2)
     sweep = co.sweep(scenario, {"eager": Buys(0.5), "none": "none"}, workers=1)
     summary = sweep.summary().set_index("policy")

@@ -18,7 +18,7 @@ def network(rrhs, layout, **changes):
 
 
 @pytest.mark.parametrize(("rrhs", "pairs"), [(1, 0), (7, 12), (19, 42), (37, 90)])
-def test_a_hexagonal_layout_fills_whole_rings(rrhs, pairs):
+def test_a_hexagonal_layout_fills_entire_rings(rrhs, pairs):
     sites = places(network(rrhs, "hexagonal", network__site_distance_m=200), "rrh")
     distances = np.abs(sites[:, None] - sites)[np.triu_indices(rrhs, 1)]
     assert np.isclose(distances, 200).sum() == pairs and (distances > 199.99).all()
