@@ -55,7 +55,10 @@ class Cmab(Policy):
         return self._index_sum / max(self._slots_served, 1)
 
     def _restart(self) -> Arms:
-        """A slot of outages teaches nothing. `S*` may have broken the grid cap, so drop it."""
+        """A slot of outages teaches nothing, so the indexes are kept.
+
+        The purchase `S*` may have broken the grid cap, so buy nothing in the next slot.
+        """
         self._super_arm = np.zeros_like(self._super_arm)
         unknown = np.full(self._index_sum.shape, np.nan)
         return self._arms(np.zeros(unknown.shape, dtype=np.int64), unknown, unknown)
@@ -79,6 +82,6 @@ def adjusted(mean_reward: Floats, plays: Ints, trials: int) -> Floats:
 def best_packages(index: Floats) -> Ints:
     """Line 21: `p*_n = argmax_p μ̄[n, p]`.
 
-    An index is a mean of rewards, so it has their rounding and their tie. The lowest package wins.
+    Indexes within `REWARD_TIE` of the best count as tied, and the smallest purchase wins.
     """
     return np.argmax(index >= index.max(axis=1, keepdims=True) - REWARD_TIE, axis=1)

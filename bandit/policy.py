@@ -8,7 +8,8 @@ A run is a sequence of slots, each with one purchase. A slot has F frames, each 
 the channels, and a frame has up to K trials. Each of the N remote radio heads (RRHs) buys from 0
 to J packages of power, and the vector of those N numbers is a super arm.
 
-Prices and costs are the billed ones. A price is the money for one watt held for one slot.
+Prices and costs are the billed ones, which are paid. The beams are chosen at dispatch prices, which
+differ where a billed price is very low. A price is the money for one watt held for one slot.
 Equation numbers refer to `docs/model.md`. The arrays that a policy is given are read-only.
 """
 
@@ -187,7 +188,8 @@ class Outcome:
 class Arms:
     """A bandit's statistics after one slot, which are recorded in the result's `arms` table.
 
-    An arm is one package at one RRH, so all arrays but `chosen` are N × (J + 1).
+    An arm is one RRH buying p packages, for p from 0 to J. So all arrays but `chosen` are
+    N × (J + 1).
     """
 
     plays: Ints

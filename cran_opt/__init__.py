@@ -1,4 +1,14 @@
-"""Energy trading in cloud radio access networks. All that is public is exported here."""
+"""Energy trading in cloud radio access networks. All that is public is exported here.
+
+The folders of this package share these words. docs/model.md has the equations.
+
+- An *RRH* is a remote radio head: a site with antennas, and perhaps its own sun and wind.
+- A *slot* is the time for which each RRH makes one purchase ahead.
+- A *frame* is one draw of the channels within a slot, and its *case* is its beamforming problem.
+- A *trial* solves a frame for one purchase. The first is paid for, and the others only explore.
+- An RRH's *need* is the power that it consumes, less its renewable supply.
+- A frame is *served* if its first trial has beams, and is an *outage* if no beams meet its targets.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -5,6 +5,7 @@ A solver handles only the convex part, in which the links are fixed and every RR
 
 1. If RRHs may sleep, a search chooses which do. Each choice is an ordinary case for step 2.
 2. The link mode decides which RRH serves which terminal, and calls the solver for those links.
+   The native solver can also run the search for them, in compiled code.
 3. `proof.status.verdict` audits the beams, compares their cost with a proven lower bound, and
    gives the `Solution` its status.
 
@@ -58,8 +59,9 @@ def solve(
         solver: A name from `available_solvers()`, or an object with `solve_fixed`.
         links: `"exact"` searches the link sets, `"reweighted"` and `"nearest"` are the usual
             heuristics, and `"all"` leaves the fronthaul constraint out.
-        gap: What `optimal` needs proven, as a share of `scale`. By default 1e-6 where the links
-            are fixed, and 1e-4 where they, or the RRHs that sleep, are chosen.
+        gap: The status is `optimal` if `(cost − lower_bound) / scale ≤ gap`, where `scale` is the
+            cost of all consumption at the spot price. By default 1e-6 where the links are fixed,
+            and 1e-4 where they, or the RRHs that sleep, are chosen.
         tolerance: The accuracy that each solve aims for.
         max_iterations: The limit for each solve.
         solver_options: Passed to a cvxpy solver as they are.
@@ -82,7 +84,7 @@ def solve(
 
 
 class Subproblem:
-    """Problem (16) for one frame, which may be solved several times with different purchases.
+    """Problem (16) for one draw of the channels, to be solved for several purchases `ahead_w`.
 
     The searches keep their trees between those solves, because their bounds remain valid while
     nothing but the purchases changes.
@@ -228,8 +230,9 @@ class Subproblem:
     ) -> Solution:
         """Solve again with lower power limits that cannot bind, if that may close the gap.
 
-        Huge power limits keep the flows' limits huge, and those magnify the rounding in the bound.
-        The cost of the first solution shows how much any better beams could radiate.
+        The limits on what batteries and lines carry are derived from the power limits, and huge
+        ones magnify the rounding in the bound. The cost of the first solution shows how much any
+        better beams could radiate.
         """
         case = first.case
         lower_limits_w = useful_transmit_w(case, first.cost, first.scale)

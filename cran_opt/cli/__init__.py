@@ -1,7 +1,7 @@
 """The `cran-opt` command. Each subcommand has a module, which parses options and prints.
 
-Read `main.py` first, which finds the subcommands and turns errors into exit codes, and then
+Read `main.py` first, which lists the subcommands and turns errors into exit codes, and then
 `run.py` as an example. A module imports the library inside its command, so that `--help` is quick.
 
-It may import every other room, and no room imports it.
+It may import every other folder, and none imports it.
 """

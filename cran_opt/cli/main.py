@@ -1,4 +1,4 @@
-"""The `cran-opt` command: it finds the subcommands, and turns errors into exit codes."""
+"""The `cran-opt` command: it lists the subcommands, and turns errors into exit codes."""
 
 import atexit
 import gc
@@ -77,6 +77,6 @@ def main() -> None:
     # Small matrices run slower on several BLAS threads. This works only before NumPy is imported.
     for variable in ONE_BLAS_THREAD:
         os.environ.setdefault(variable, "1")
-    # Importing makes many objects and no garbage. Searching them, also at exit, takes 0.5 s.
+    # Importing makes many objects and no garbage. The collector would spend 0.5 s on them.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -1,8 +1,8 @@
 """Side by side: policies on the same draws, and solvers on the same cases.
 
 Read `policies.py` for `compare_policies`, and `solvers.py` for `compare`. The latter times each
-solve with `timing.py`, and prints and saves its table with `output.py`. Which frames two policies
-are compared on is decided below this room, in `cran_opt.pairing`.
+solve with `timing.py`, and prints and saves its table with `output.py`. `cran_opt.pairing` decides
+which frames are compared.
 
 It may import `sweeps`, `datasets`, `runs` and all that is below them.
 """

@@ -34,7 +34,7 @@ def compare_policies(results: Iterable[Result] | Mapping[str, Result] | Sweep) -
         return _of_sweep(results)
     runs = _labelled(results)
     seeds = list(_by_seed(runs))
-    if isinstance(results, Mapping):  # each label has one seed, so no seed can be lacking
+    if isinstance(results, Mapping):  # each label names one run, so compare seed by seed
         return _joined([_of_results(group) for group in seeds])
     return _of_results(runs)
 

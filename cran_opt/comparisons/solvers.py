@@ -1,4 +1,4 @@
-"""`compare`: a row for each case, solver and link mode."""
+"""`compare`: a row for each case, solver and link mode, the way in which links are chosen."""
 
 import math
 import os

@@ -37,9 +37,9 @@ def cases(
 ) -> list[Case]:
     """`count` frames of a run with this seed, in order, with nothing bought ahead.
 
-    They begin at `start_slot`, by default the first, and by default go to the run's end. More go on
-    past `learning.slots`, as a longer run would. With `new_layouts`, each is a slot of its own,
-    with new places and shadowing for the terminals.
+    They begin at `start_slot`, by default the first, and by default go to the run's end. If `count`
+    exceeds the frames that remain, the run is extended. With `new_layouts`, each is a slot of its
+    own, with new places and shadowing for the terminals.
 
     Recorded channels are the same for every seed, so there a seed other than 0 needs `start_slot`.
     """
@@ -110,7 +110,10 @@ def _refuse_repeats(
 
 
 def _with_slots(scenario: Scenario, slots: int, changes: dict[str, int]) -> Scenario:
-    """Trials and packages draw nothing, but count towards a run's limits."""
+    """Extend the scenario to `slots`.
+
+    Trials and packages do not affect the draws, so they are set to 1 to stay within a run's limits.
+    """
     if slots > scenario.learning.slots:
         changes |= {"learning.slots": slots, "learning.trials": 1, "learning.packages": 1}
     return loading.scenario(scenario, changes)
@@ -128,8 +131,8 @@ def layout(
     """A row for each RRH and terminal: its place, and a terminal's mean gain from each RRH.
 
     A gain is that of one antenna, with the path loss and shadowing but no fading. Recorded
-    channels have no places, and their gains are the means over the recording. The terminals that
-    are `active` in the frame are its case's, in the same order.
+    channels have no places, and their gains are the means over the recording. The `active` rows
+    match the terminals of that frame's `Case`, in order.
     """
     import pandas as pd
 

@@ -1,4 +1,6 @@
-"""The clock and the state of a run, and line 4 of Algorithm 2: the frames of one slot.
+"""The clock and the state of a run, and the loop over the frames of one slot.
+
+`cran_opt/__init__.py` defines slots, frames and trials.
 
 Two rules keep runs reproducible. State changes only between slots, so a slot's frames can be
 played on any workers. And it follows from the records alone, so resuming needs nothing more.
@@ -195,8 +197,8 @@ class Engine:
     def advance(self, record: SlotRecord) -> SlotRecord:
         """End the next slot with this record, which was solved just now or was stored.
 
-        It returns the record with what only the slot's draws tell, if they have been made. A
-        stored record may lack that.
+        If the slot's channels have been drawn, it adds their checksums and the number of terminals
+        served, which a stored record may lack. It returns that record.
         """
         if draws := self._draws.pop(self.slot, None):
             frames = draws.inputs.frames
@@ -246,7 +248,7 @@ class Engine:
     def _battery_rows(
         self, battery: Battery, record: SlotRecord, instruction: Instruction
     ) -> RowArray:
-        """The charge moves by the paid trial's mean over the frames served, as the bill does.
+        """The charge moves by the first trial's power, averaged as the bill is: without outages.
 
         With any other weights, a battery would be paid for energy that it never gave up.
         """

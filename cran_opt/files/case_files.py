@@ -1,4 +1,4 @@
-"""Case files: one subproblem as JSON, in watts and linear ratios.
+"""Case files: one frame's beamforming problem as JSON, in watts and linear ratios.
 
 `_KEYS` maps each argument of `Case` to its key in the file, for reading and for writing. This file
 checks the keys, and that values are numbers. `Case` checks their sizes and ranges. The checks do
@@ -163,7 +163,7 @@ def _entries(table: Any, place: str, names: Iterable[str]) -> dict[str, Any]:
         entries[name] = value
     for name, key in keys.items():
         if key == "flows.max_w" and entries.get(name, 0) is None:
-            entries[name] = math.inf  # it must be stated, but null is no limit
+            entries[name] = math.inf  # the key is required, and null means an infinite limit
         if entries.get(name) is None and key not in _OPTIONAL:
             raise InputError(f"The key {key} is missing, or null. Give it a value.")
     return {name: value for name, value in entries.items() if value is not None}
@@ -279,7 +279,7 @@ def _document(case: Case) -> dict[str, Any]:
 
 
 def _as_json(value: Any) -> Any:
-    """A field of a case as JSON's own types. JSON has no infinity, so no limit is null."""
+    """A field of a case as JSON's own types. An infinite limit is written as null."""
     if isinstance(value, tuple):
         return list(map(_as_json, value))
     if isinstance(value, Constraint):

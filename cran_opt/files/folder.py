@@ -11,7 +11,7 @@ from typing import Any
 
 from cran_opt.files.atomic import WriteError, write_text
 from cran_opt.files.lock import locked
-from cran_opt.files.ownership import is_ours
+from cran_opt.files.ownership import check_folder
 from cran_opt.files.text import PathLike, read_bytes
 from formulations.errors import InputError
 
@@ -91,7 +91,7 @@ def claim(folder: Path, marker: str, writer: str) -> Iterator[None]:
 
     `writer` is a word for the message, such as "run" or "sweep".
     """
-    is_ours(folder, marker)  # so that not even the lock is put in a folder that is not
+    check_folder(folder, marker)  # so that not even the lock is put in a folder of others
     with ExitStack() as stack:
         if not folder.exists():
             stack.callback(_remove_if_empty, folder)

@@ -1,6 +1,6 @@
 """Decide whether a folder or a file is ours to write over. A user's own work never is.
 
-Whatever writes to a path that a user chose asks here first: `is_ours` for a folder that holds one
+Whatever writes to a path that a user chose asks here first: `check_folder` for a folder with one
 run or one sweep, and `require_replaceable` for a single file.
 """
 
@@ -14,7 +14,7 @@ Recogniser = Callable[[Path], bool]
 """Given an existing regular file, it says whether cran-opt wrote that file."""
 
 
-def is_ours(folder: Path, marker: str | None) -> bool:
+def check_folder(folder: Path, marker: str | None) -> bool:
     """Return True if the folder holds the file `marker`, and False if it is new or empty.
 
     Any other folder is refused. Hidden files, such as our lock, do not count. With no `marker`,

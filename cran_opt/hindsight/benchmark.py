@@ -40,7 +40,7 @@ class Foresight:
 
 
 class HindsightBenchmark(Policy):
-    """A policy that studies the whole run first. Its plans may buy for each frame apart."""
+    """A policy that studies the whole run first. It may buy a different amount in each frame."""
 
     @abstractmethod
     def foresee(self, world: World, options: SolveOptions, pool: Pool) -> Foresight:
@@ -51,7 +51,7 @@ class HindsightBenchmark(Policy):
 
 
 def net_need_of(solution: Solution) -> Floats:
-    """Each RRH's need, once it has shared with the others."""
+    """Each RRH's need, after the transfers of energy between RRHs."""
     return net_need(solution.case, solution.transmit_w, solution.flow_w)
 
 
@@ -77,7 +77,10 @@ def frame_bytes(world: World) -> float:
 def solve_frames(
     pool: Pool, world: World, frames: int, tasks: Iterable[Task], skips: bool
 ) -> Iterator[tuple[int, Subproblem, Solution]]:
-    """Each task's index, subproblem with its new bounds, and solution."""
+    """Solve the tasks, and yield each one's index, subproblem and solution.
+
+    The subproblem comes back because it now holds lower bounds that speed up its next solve.
+    """
     waiting = iter(tasks)
     count = int(np.clip(BATCH_BYTES / frame_bytes(world), _SMALLEST_BATCH, BATCH))
     while batch := list(islice(waiting, count)):

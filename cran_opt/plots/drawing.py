@@ -89,7 +89,7 @@ def panels(
 ) -> list[Axes]:
     """The user's axes, or a new figure's, in the order of the letters of its mosaic.
 
-    In one column they stand above each other, `each` inches high. If they are `apart`, one
+    In the `ieee` style they are stacked, and are `each` inches high. If they are `apart`, one
     panel's long labels do not narrow the others.
     """
     rows = [list(row) for row in (mosaic.split(";") if isinstance(mosaic, str) else mosaic)]
@@ -111,7 +111,7 @@ def panels(
     return [made[letter] for letter in sorted(made)]
 
 
-def shared_out(
+def panels_for_lines(
     ax: AxesLike, line_styles: LineStyles, height: float
 ) -> list[tuple[Axes, LineStyles]]:
     """A panel for each five lines. If the user gives too few, the last takes the rest."""
@@ -211,7 +211,7 @@ def curves(
 def _bands(axes: Axes, rows: pd.DataFrame, by: str, x: str, line_styles: LineStyles) -> None:
     """With few seeds, some intervals of a ratio are huge or have no bound, and would hide all else.
 
-    The first run out of the panel. The second are left out, and the panel says so.
+    So huge intervals extend beyond the axes. Unbounded ones are left out, and the panel says so.
     """
     mean = rows["mean"].to_numpy(float)
     ends = rows[["low", "high"]].to_numpy(float).T

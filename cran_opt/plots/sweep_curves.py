@@ -70,8 +70,10 @@ def by_measure(parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts, names=["measure"]).reset_index("measure").reset_index(drop=True)
 
 
-def against_target(
+def cost_curves(
     trials: pd.DataFrame,
+    x: str,
+    x_label: str,
     series: str,
     mosaic: str,
     ax: AxesLike,
@@ -79,12 +81,16 @@ def against_target(
     labels: Labels,
     bands: bool,
 ) -> Figure:
-    """A line for each value of the column `series`, in as many panels as the mosaic has."""
-    summary = paired(trials, SINR, series)
+    """Curves against the column `x`, with a line for each value of the column `series`.
+
+    For a single line, `series` can be "policy". The mosaic "a" shows the cost, "ab" adds the cost
+    above that of the first line, and "abc" adds the outages.
+    """
+    summary = paired(trials, x, series)
     axes = drawing.panels(ax, mosaic, 3)
     line_styles = series_styles(summary[series].unique(), labels)
     measures = cost_measures(line_styles, "Outages", currency)
-    draw_measures(axes, summary, (SINR, series), "SINR target (dB)", measures, line_styles, bands)
+    draw_measures(axes, summary, (x, series), x_label, measures, line_styles, bands)
     drawing.legend_for(axes, ax)
     return drawing.finished(axes)
 

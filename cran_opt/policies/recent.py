@@ -14,7 +14,7 @@ from formulations.errors import InputError
 class Recent(Policy):
     """Each RRH buys a `quantile` of its needs in the last `window` frames that were served."""
 
-    feedback = "each RRH's need"
+    feedback = "each RRH's need"  # a label for tables
 
     def __init__(self, quantile: float = 0.8, window: int = 50, max_w: float | None = None) -> None:
         self._quantile = number_option("quantile", quantile)
@@ -32,9 +32,11 @@ class Recent(Policy):
         if not self._needs_w:
             return Plan(ahead_w=0)
         ahead_w = np.quantile(self._needs_w, self._quantile, axis=0)
+        # A need is negative where the renewable supply exceeds the consumption.
         return Plan(ahead_w=ahead_w.clip(0, purchase_limit_w(self.setting, self._max_w)))
 
     def observe(self, outcome: Outcome) -> None:
         if may_have_broken_cap(outcome, self.setting):
+            # The same purchase could cause outages for ever, so start again from buying nothing.
             self._needs_w.clear()
         self._needs_w.extend(outcome.need_w[outcome.served])

@@ -33,13 +33,13 @@ class Result:
     trials: pd.DataFrame
     """A row for each slot, frame, trial and RRH."""
     arms: pd.DataFrame
-    """A row for each slot, RRH and package. Empty for a policy with no index."""
+    """A row for each slot, RRH and package. It is empty unless the policy is a bandit."""
     slots: pd.DataFrame
     """A row for each slot."""
     terminals: pd.DataFrame | None = None
     """With `terminals=True`: a row for each slot, frame, trial and active terminal."""
     baseline: pd.DataFrame | None = None
-    """With `baseline=True`: a row for each slot, beside buying nothing ahead."""
+    """With `baseline=True`: each slot's cost, and its cost had nothing been bought ahead."""
     batteries: pd.DataFrame | None = None
     """With batteries: a row for each slot and RRH."""
     learner: Policy | None = None

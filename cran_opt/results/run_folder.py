@@ -13,7 +13,7 @@ import pandas as pd
 
 from cran_opt.files.atomic import WriteError, replacing
 from cran_opt.files.folder import Format, claim
-from cran_opt.files.ownership import is_ours, require_replaceable
+from cran_opt.files.ownership import check_folder, require_replaceable
 from cran_opt.files.text import existing_file
 from cran_opt.results.identity import differences, from_version_1, scenario_identity
 from cran_opt.results.tables import OPTIONAL_TABLES, TABLES, TIME_TYPE, USUAL_TABLES
@@ -42,7 +42,7 @@ Tables = Mapping[str, pd.DataFrame]
 
 def stored_info(folder: Path) -> dict[str, Any] | None:
     """The `run.json` of a folder that we may write to, or None if the folder is empty."""
-    if not is_ours(folder, INFO):
+    if not check_folder(folder, INFO):
         return None
     info = FORMAT.read(folder / INFO)
     if not info.keys() >= _KEYS_OF_ANY_RUN or not isinstance(info["method"], dict):

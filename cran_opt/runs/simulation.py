@@ -92,14 +92,15 @@ class Simulation:
     def _start(self, job: Job) -> None:
         self.job = job
         self.identity = job.identity()
-        # This is taken now, before a user's code runs and changes what it reads.
+        # Take the digest now, since running a user's code may change the variables that it covers.
         self.code_digests = [job.code_digest()]
         self.engine = Engine(job.scenario, job.seed, job.frame_rules(), job.slots_to_play)
+        # The trader calls the policy and the battery controller.
         self.trader = Trader(job, self.engine.setting)
         self.records: list[SlotRecord] = []
         self._one_at_a_time = OneAtATime("Simulation")
 
-    # What the manual shows
+    # The public methods
 
     @property
     def setting(self) -> Setting:

@@ -171,7 +171,11 @@ class DispatchTable(ScenarioTable):
 
 
 class MarketSection(Section):
-    """The prices, in `unit`."""
+    """The prices, in `unit`. docs/scenarios.md explains each key.
+
+    Power is bought beforehand at `ahead`. A shortfall is then bought at `spot`, and a surplus is
+    sold at `sell`. A `settlement` rule derives those two from `ahead` and `real_time`.
+    """
 
     unit: Annotated[str, PlainValidator(_price_unit)]
     series_units: Annotated[dict[str, Text], BeforeValidator(_by_name)] | None = None
@@ -212,7 +216,11 @@ class SharingSection(Section):
 
 
 class LearningSection(Section):
-    """T, F, K, J and ΔE. `reward_unit` is 0 only until the scenario is calibrated."""
+    """A run has `slots` slots (T) of `frames` frames (F), each with up to `trials` trials (K).
+
+    An RRH buys up to `packages` packages (J) of `package_w` watts (ΔE). If `reward_unit` is left
+    out, it is 0 here and is worked out from the first slot when the scenario is built.
+    """
 
     slots: SlotCount
     frames: Annotated[Integer, Field(ge=1, le=limits.MAX_FRAMES)]
@@ -274,4 +282,5 @@ SECTIONS: dict[str, type[Section]] = {
 }
 
 ALTERNATIVE_KEYS = (("terminals", "sinr_db", "rate_bps_hz"), ("network", "layout", "positions_m"))
-"""A section, and two of its keys that say the same thing. Each replaces an inherited other."""
+"""A section, and two of its keys that say the same thing. Setting one removes the other, if
+that came from a base scenario."""

@@ -39,7 +39,7 @@ class Reading:
     column: str | int  # as `column` and `time` would name them
     time: tuple[str | int, ...]
     timezone: str | None  # None if every time has its own offset
-    stamps: str
+    stamps: str  # whether a time marks the "start", "middle" or "end" of its interval
     trimmed: int  # rows with no value before the first value or after the last
     skipped: list[str]  # the places of footers, totals and comments
 
@@ -80,7 +80,7 @@ def read_series(
         where: The rows to keep: `{"PriceArea": "DK1"}`.
         timezone: The clock of times with no offset: `"Europe/Berlin"`, `"UTC-6"`.
         date_order: `"dmy"`, `"mdy"` or `"ymd"`, for dates such as 01/02/24.
-        year: The year in which to place a typical year.
+        year: The calendar year to give the rows of a typical meteorological year (TMY).
         stamps: Whether a time marks the `"start"`, `"middle"` or `"end"` of its interval.
         decimal: `"."` or `","`, for numbers such as 1,234.
         missing: Further cells that mean no value, such as -999.
@@ -174,7 +174,7 @@ def _read(table: Table, options: SeriesOptions) -> Reading:
 
     step, valued = pd.Timedelta(seconds=grid.step), starts[has_value[real]]
     index = pd.date_range(utc_text(grid.start), periods=len(grid.values), freq=step, name="time")
-    # Under the total's name, the rises would be refused when they are passed on.
+    # Rename it, or reading this series again would mistake it for a running total.
     name = f"Rise of {column.name}" if options.cumulative else column.name
     series = pd.Series(grid.values, index, name=name)
     filled = int((grid.gaps | grid.merged).sum())

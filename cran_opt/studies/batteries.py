@@ -27,7 +27,7 @@ from cran_opt.studies.common.experiment import Experiment, Size, Sizes, Variant,
 from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
 
-SIZES = Sizes(full=Size(5, frames=2), quick=Size(3, 48, 1))
+SIZES = Sizes(full=Size(seeds=5, frames=2), quick=Size(seeds=3, slots=48, frames=1))
 _CAPACITIES_WH = (0.0, 2.0, 4.0, 8.0, 16.0)
 _EFFICIENCIES = {"charge_efficiency": 0.95, "discharge_efficiency": 0.95}
 _BUYERS = {
@@ -81,7 +81,7 @@ def battery_size(
     summary = relative_bills(comparison)
     least = summary["reference_value"].max() if "reference_value" in summary else np.nan
     battery = "no battery" if np.isnan(least) else f"{least:g} Wh"
-    drawn = drawing.shared_out(ax, policy_styles(summary, policies, labels), 3.4)
+    drawn = drawing.panels_for_lines(ax, policy_styles(summary, policies, labels), 3.4)
     axes = [each for each, _ in drawn]
     for each, line_styles in drawn:
         y_label = f"Net cost (% of nothing\nahead with {battery})"

@@ -31,7 +31,7 @@ from cran_opt.studies.common.experiment import (
 from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
 
-SIZES = Sizes(full=Size(10, 24, 2), quick=Size(2, 12, 1))
+SIZES = Sizes(full=Size(seeds=10, slots=24, frames=2), quick=Size(seeds=2, slots=12, frames=1))
 ERROR, ROBUSTNESS = "channel.error_db", "channel.robustness"
 _MISSED_IN_A_SLOT = "missed in a mean slot"
 """The measure for slots stored by version 0.1, which do not say how many terminals they served."""

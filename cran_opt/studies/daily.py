@@ -12,7 +12,7 @@ from cran_opt.studies.common.experiment import Experiment, Size, Sizes, side_by_
 from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
 
-SIZES = Sizes(full=Size(5, frames=2), quick=Size(3, 48, 1))
+SIZES = Sizes(full=Size(seeds=5, frames=2), quick=Size(seeds=3, slots=48, frames=1))
 
 
 def experiment(request: Request) -> Experiment:

@@ -30,7 +30,7 @@ from cran_opt.studies.common.experiment import (
 from cran_opt.studies.common.request import Request, all_policies
 from cran_opt.studies.common.runs import Runs
 
-TUNING_SIZES = Sizes(full=Size(3), quick=Size(1, 24, 2), takes_seeds=False)
+TUNING_SIZES = Sizes(full=Size(seeds=3), quick=Size(seeds=1, slots=24, frames=2), takes_seeds=False)
 CANDIDATES = 6
 """How many settings each policy is tuned on."""
 _FIRST_TUNING_SEED = 1000

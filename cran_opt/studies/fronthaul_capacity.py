@@ -42,7 +42,7 @@ from cran_opt.studies.common.runs import Runs
 from formulations.problem.solution import Solution
 from formulations.solve import solve
 
-SIZES = Sizes(full=Size(80, 1, 1), quick=Size(10, 1, 1))
+SIZES = Sizes(full=Size(seeds=80, slots=1, frames=1), quick=Size(seeds=10, slots=1, frames=1))
 _MOST_CAPACITIES = 5
 CAPACITY, LINKS = "network.fronthaul_bps_hz", "links"
 _LINK_MODES = {"exact": "Branch and bound", "reweighted": "Reweighting"}

@@ -77,7 +77,7 @@ def cumulative_regret(
 ) -> Figure:
     """Each policy's cost less that of `best-fixed`, summed over the slots so far."""
     summary = regrets(comparison)
-    drawn = drawing.shared_out(ax, policy_styles(summary, policies, labels), 3.8)
+    drawn = drawing.panels_for_lines(ax, policy_styles(summary, policies, labels), 3.8)
     for axes, line_styles in drawn:
         drawing.describe(axes, "", "Slot", in_unit("Cumulative regret", currency))
         drawing.curves(axes, summary, "policy", "slot", line_styles, bands)

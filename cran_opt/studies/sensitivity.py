@@ -43,7 +43,7 @@ from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
 from formulations.errors import InputError
 
-SIZES = Sizes(full=Size(10, 30, 4), quick=Size(3, 12, 2))
+SIZES = Sizes(full=Size(seeds=10, slots=30, frames=4), quick=Size(seeds=3, slots=12, frames=2))
 NAMES = {
     "learning.trials": "Trials in a frame, K",
     "learning.frames": "Frames in a slot, F",

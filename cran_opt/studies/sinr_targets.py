@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from cran_opt.plots.drawing import AxesLike, styled
 from cran_opt.plots.styles import Labels
-from cran_opt.plots.sweep_curves import SINR, against_target, paired
+from cran_opt.plots.sweep_curves import SINR, cost_curves, paired
 from cran_opt.scenarios import loading
 from cran_opt.studies.common.captions import PageSection, compared_on, extra_cost_at_ends
 from cran_opt.studies.common.experiment import (
@@ -20,7 +20,7 @@ from cran_opt.studies.common.experiment import (
 from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
 
-SIZES = Sizes(full=Size(10, 24, 1), quick=Size(2, 12, 1))
+SIZES = Sizes(full=Size(seeds=10, slots=24, frames=1), quick=Size(seeds=2, slots=12, frames=1))
 DESIGN = "market.dispatch"
 LEAST_POWER = "Least power first"
 _DISPATCH_PRICES = {"Joint design": None, LEAST_POWER: {"spot": 1, "sell": 1}}
@@ -54,7 +54,7 @@ def sinr_target(
 
     The panels are the cost, each design's cost above that of the first, and the outages.
     """
-    return against_target(trials, DESIGN, "abc", ax, currency, labels, bands)
+    return cost_curves(trials, SINR, "SINR target (dB)", DESIGN, "abc", ax, currency, labels, bands)
 
 
 def section(runs: Runs) -> PageSection:

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from cran_opt.plots.drawing import AxesLike, styled
 from cran_opt.plots.styles import Labels
-from cran_opt.plots.sweep_curves import SINR, against_target, paired
+from cran_opt.plots.sweep_curves import SINR, cost_curves, paired
 from cran_opt.policy_lookup import find_policies
 from cran_opt.scenarios import loading
 from cran_opt.studies.common.captions import PageSection, compared_on, extra_cost_at_ends
@@ -21,7 +21,7 @@ from cran_opt.studies.common.experiment import (
 from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
 
-SIZES = Sizes(full=Size(10, 24, 1), quick=Size(2, 12, 1))
+SIZES = Sizes(full=Size(seeds=10, slots=24, frames=1), quick=Size(seeds=2, slots=12, frames=1))
 SLEEP = "sleep"
 _MODES: dict[str, tuple[str, dict[str, None]]] = {
     "The optimum": ("exact", {}),
@@ -32,6 +32,7 @@ _MODES: dict[str, tuple[str, dict[str, None]]] = {
 
 
 def experiment(request: Request) -> Experiment:
+    """It always runs on `dense`. A study that follows `--scenario` uses `request.scenario`."""
     size = request.size(SIZES)
     base = size.cut(loading.scenario("dense"))
     none = find_policies(["none"], {})
@@ -53,11 +54,12 @@ def sleep_savings(
     bands: bool = True,
     style: str = "wide",
 ) -> Figure:
-    """One policy, in sweeps over `terminals.sinr_db`. A column `sleep` names each way to choose.
+    """Cost against the SINR target, with a line for each method of choosing the RRHs that sleep.
 
-    The panels are the cost, and each way's cost above that of the first.
+    `trials` are one policy's, from sweeps over `terminals.sinr_db`. Their column `sleep` names the
+    method. The panels are the cost, and each method's cost above that of the first.
     """
-    return against_target(trials, SLEEP, "ab", ax, currency, labels, bands)
+    return cost_curves(trials, SINR, "SINR target (dB)", SLEEP, "ab", ax, currency, labels, bands)
 
 
 def section(runs: Runs) -> PageSection:

@@ -9,7 +9,7 @@ from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
 from formulations.registry import available_solvers
 
-SIZES = Sizes(full=Size(1, frames=3), quick=Size(1, frames=1))
+SIZES = Sizes(full=Size(seeds=1, frames=3), quick=Size(seeds=1, frames=1))
 _SOLVERS = ("native", "ecos", "cvxopt", "clarabel", "scs", "zf", "rzf", "mrt")
 _SLOW_SOLVERS = ("cvxopt", "clarabel", "scs")
 

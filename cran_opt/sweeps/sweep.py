@@ -53,17 +53,18 @@ def sweep(
 
     Args:
         scenario: A `Scenario`, a built-in name or a TOML path.
-        policies: A list of what `run` takes as a policy, or a dictionary that names them.
+        policies: A list of what `run` takes as a policy, or a dictionary from labels to those.
         seeds: A count N, for the seeds 0 to N − 1, or the seeds themselves.
         vary: For each dotted scenario key, and for `solver` or `links`, a list of values, or a
-            dictionary that names them.
-        solver: It, the options up to `terminals` and the solver's keywords are as for `run`.
+            dictionary from your own labels to the values.
+        solver: As for `run`. So are `links`, `gap`, `on_failure`, `reward`, `terminals` and the
+            solver's keywords.
         workers: How many processes do the runs: by default one for each core. With 1, they are
             done in this process.
         scheduler: A Dask scheduler's address or a `distributed.Client`, in place of `workers`.
         out: The folder that each run is stored in as it ends. Runs that it holds are checked,
             and not done again. By default a temporary one, which lasts as long as the `Sweep`, and
-            is kept if the sweep stops early.
+            is kept if the sweep stops after some runs have finished.
         progress: Show progress on standard error.
 
     Returns:

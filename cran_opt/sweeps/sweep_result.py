@@ -13,7 +13,7 @@ import pandas as pd
 
 from cran_opt.files.atomic import WriteError
 from cran_opt.files.folder import as_folder
-from cran_opt.files.ownership import is_ours
+from cran_opt.files.ownership import check_folder
 from cran_opt.files.text import PathLike
 from cran_opt.pairing import GAIN, gain_column
 from cran_opt.policy_lookup import OWN
@@ -183,7 +183,7 @@ class Sweep:
         # The copy is made beside the target and then renamed, so that half a copy never loads.
         staging = target.with_name(f".cran-opt-staging-{target.name}")
         try:
-            is_ours(target, marker=None)  # it refuses a folder that is not empty
+            check_folder(target, marker=None)  # it refuses a folder that is not empty
             shutil.rmtree(staging, ignore_errors=True)
             shutil.copytree(self.folder, staging, ignore=shutil.ignore_patterns(".*"))
             if target.exists():

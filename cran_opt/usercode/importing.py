@@ -1,4 +1,4 @@
-"""Import users' code from a file, and explain why our own can fail to import."""
+"""Import users' code from a file. Also explain the error when another `bandit` hides ours."""
 
 import sys
 import traceback
@@ -39,7 +39,8 @@ def explaining_hidden_bandit() -> Iterator[None]:
 def from_file(reference: str) -> Any:
     """The object that `file.py:name` names. The file is run, so the user must trust it.
 
-    Its module is left out of `sys.modules`, so that cloudpickle sends it to workers by value.
+    Its module is removed from `sys.modules` once it has run, so that cloudpickle sends workers the
+    code itself.
     """
     file, _, name = reference.rpartition(":")
     if not file or not name.isidentifier():

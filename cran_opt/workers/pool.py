@@ -74,10 +74,10 @@ def cores() -> int:
 def default_workers(traits: Traits, case: Case) -> int:
     """How many workers suit a solver with these traits, on cases like this one."""
     if traits.threads:
-        # The search over sleeping RRHs is in NumPy, and threads only slow it.
+        # If RRHs may sleep, a search chooses which. It holds Python's lock, so threads slow it.
         return cores() if case.sleep_w is None else 1
     bytes_per_solve = traits.estimate_bytes(case)
-    if not bytes_per_solve:  # a user's solver, which may not survive the trip to a process
+    if not bytes_per_solve:  # a user's solver, which may be impossible to pickle
         return 1
     fit_in_memory = int(bytes_free() / bytes_per_solve)
     return max(1, min(cores(), fit_in_memory))
@@ -115,8 +115,8 @@ def _process_pool(workers: int) -> Iterator[Pool]:
     def submit(task: Callable[..., T], *arguments: Any) -> Callable[[], T]:
         return executor.submit(call_in_a_process, task, *arguments).result
 
-    # The stack is undone from its end: drop the queued tasks, kill the processes, wait for the
-    # threads, which that has woken, and only then close the pipes that they were reading.
+    # The stack is undone from its end. It drops the queued tasks and kills the processes, which
+    # wakes the threads. It waits for those, and only then closes the pipes that they were reading.
     with ExitStack() as stack:
         processes = [stack.enter_context(closing(Worker())) for _ in range(workers)]
         stack.callback(executor.shutdown)

@@ -40,7 +40,7 @@ class WorldModel:
     target: Quantity  # each information terminal's SINR in dB, or its rate in bit/s/Hz
     target_is_rate: bool
     error_db: float | None  # the channel error's variance, relative to the channel's gain
-    robustness: float  # the design counts this times that variance
+    robustness: float  # the beams are designed for an error variance of this times the true one
     active_information: Quantity  # how many terminals are active
     active_energy: Quantity
     channels: SyntheticChannels | RecordedChannels
@@ -81,7 +81,10 @@ class WorldModel:
 class FrameInputs:
     """All that is drawn for one frame.
 
-    `case` has the dispatch prices and nothing bought ahead, and `prices` are the billed ones.
+    `prices` are the *billed* ones, which are paid. `case` has nothing bought ahead, and has the
+    *dispatch* prices, with which the beams are chosen. Those are raised to a floor, since a
+    negative price would pay the network to radiate for nothing.
+
     The ids, from 1, say which of the scenario's terminals are the case's.
     """
 
@@ -103,7 +106,7 @@ class SlotInputs:
 
     slot: int
     time: datetime | None
-    price_floored: bool
+    price_floored: bool  # whether a dispatch price was raised to the floor
     frames: tuple[FrameInputs, ...]
 
 

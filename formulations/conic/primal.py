@@ -1,7 +1,9 @@
 """Problem (16) with the links fixed, as a semidefinite program. This is its definition.
 
-`W_i ⪰ 0` stands for `w_i w_iᴴ` on terminal i's linked antennas, and `R = Σ W_i + V`. That loses
-nothing, since `blocks.Blocks.beams` finds beams with the same `R` and the same signals.
+`W_i ⪰ 0` stands for `w_i w_iᴴ` on terminal i's linked antennas, `V ⪰ 0` is the covariance of the
+energy beams, and `R = Σ W_i + V`. That loses nothing, since `blocks.Blocks.beams` finds beams with
+the same `R` and the same signals. RRH n radiates `P_n`, has the renewable supply `E_n`, has bought
+`B_n` ahead, and buys `spot_n` in real time.
 """
 
 import cvxpy as cp
@@ -35,7 +37,7 @@ def other_rows(x: Covariances) -> cp.Constraint:
 
 
 def transmit_power(x: Covariances) -> cp.Constraint:
-    """`P_n` is the trace of RRH n's block of `R`. Nothing gains from a higher one."""
+    """`P_n` is at least the trace of RRH n's block of `R`. A higher one never lowers the cost."""
     return x.radiated <= x.transmit
 
 
@@ -83,6 +85,8 @@ class PrimalProgram(ParametrisedProgram):
             self.families["rows"] = other_rows(x)
         if "load" in self.data:
             self.families["load"] = weighted_fronthaul(x)
+        # `link_cost` is 0 except in a round of reweighting. `slack_cost` is a high price on
+        # breaking a constraint, so that an infeasible case has a dual point too, which proves it.
         self.problem = cp.Problem(
             cp.Minimize(cost(x) + x.link_cost + x.slack_cost),
             [*self.families.values(), *(block >> 0 for block in x.real_blocks)],

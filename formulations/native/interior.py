@@ -3,7 +3,9 @@
 The variables come in *pairs* of a primal value and a dual slack, which `iterate.py` lists. Both
 stay positive, and their product is 0 at the optimum. Each iteration aims every product at a smaller
 *target*, by Mehrotra's method: a predictor step aims at 0, its progress sets the target, and a
-corrector step aims there.
+corrector step aims there. A beam's pair is its power and its *margin*, a scalar that is positive
+exactly when the beam's dual matrix is positive definite. `factors.py` defines that and a *group*
+of beams, and `iterate.py` a beam's *shape*, which is its direction.
 
 Every iterate's dual point is feasible, so it proves a lower bound. Its beams, scaled to meet the
 demands, may give an upper bound. `best.py` keeps the best of each, until they meet.
@@ -37,7 +39,7 @@ class StoppingRule(NamedTuple):
     tolerance: float  # the gap to aim for
     acceptable: float  # a gap that needs no second pass with short steps
     cutoff: float  # stop once the bound is above this
-    max_iterations: int  # over both passes
+    max_iterations: int  # shared by the pass with long steps and that with short ones
 
 
 class StepRule(NamedTuple):
@@ -46,7 +48,7 @@ class StepRule(NamedTuple):
     least_centring: float  # σ, the target as a share of the mean product
     shortest_fraction: float  # of the way to the boundary, after a predictor that went nowhere
     longest_fraction: float  # and after one that went all the way
-    trust: float  # in the predictor's second-order terms, over its squared length
+    trust: float  # the corrector weights second-order terms by min(1, trust · predictor's length²)
     most_tiny_steps: int  # of less than 1% of the Newton step
     most_iterations: int
     waits: bool  # lowers the target only once feasible beams have caught up with it
@@ -216,7 +218,8 @@ def _follow_path(program: Program, work: Work, stop: StoppingRule, attempt: int,
         if iteration > 0:
             invert(program, factors)
         set_best_shapes(factors, system.best_shape)
-        # With no feasible beams yet, the bound may have far to climb: keep the target in scale.
+        # With no feasible beams yet, the bound may have far to climb. So the target is kept at
+        # least as high as the bound's last rise, divided among the pairs.
         climb = bound - last_bound if best.scalars[COST] == np.inf else 0.0
         length = _iterate(program, work, rule, climb / len(point.primal))
         iteration += 1

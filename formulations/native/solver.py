@@ -44,8 +44,9 @@ def smallest_case() -> Case:
 def load() -> None:
     """Compile the solver, or load it from the cache."""
     case = smallest_case()
-    answer, _ = proven_answer(NativeSolver(), case, case.allowed_links, 1e-6)
-    audit_for(NativeSolver.traits)(case, answer.beams, answer.energy_beams)
+    proven_answer(NativeSolver(), case, case.allowed_links, 1e-6)
+    # Any beams load the audit, and a family that a user has added may leave this case with none.
+    audit_for(NativeSolver.traits)(case, case.channel.copy(), case.energy_channel.copy())
 
 
 @dataclass(frozen=True)

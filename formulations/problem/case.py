@@ -49,7 +49,7 @@ _RANGES: list[tuple[list[str], str, Callable[[Any], Any]]] = [
 
 @dataclass(frozen=True, eq=False, init=False)
 class Constraint:
-    """A user's constraint `tr(matrix · R) ≤ bound`, where `R` is all that is radiated.
+    """A user's constraint `tr(matrix · R) ≤ bound`, where `R` is the covariance of all beams.
 
     `matrix` is Hermitian, L × L. The name appears in messages.
     """
@@ -80,7 +80,7 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Flow:
-    """Power that is chosen with the beams: a battery's, a line's between sites, or a generator's.
+    """A transfer of power that is optimised with the beams, by a battery, a line or a generator.
 
     It draws `min_w ≤ x ≤ max_w` at the RRH `source`, delivers `efficiency · x` at the RRH `sink`,
     and costs `price · x`. RRHs count from 1, and None is outside the network. `max_w` may be
@@ -138,25 +138,25 @@ class Case:
     __slots__ = ("__dict__", "__weakref__", "_memo")
     _memo: ClassVar[dict[str, Any]]
 
-    antennas: Ints
+    antennas: Ints  # at each RRH
     channel: Complexes
-    noise_w: Floats
-    sinr: Floats
+    noise_w: Floats  # at each information terminal
+    sinr: Floats  # each information terminal's target
     energy_channel: Complexes
-    min_harvest_w: Floats
-    harvest_efficiency: Floats
-    circuit_w: Floats
+    min_harvest_w: Floats  # each energy terminal's target
+    harvest_efficiency: Floats  # the share of the received power that it harvests
+    circuit_w: Floats  # what each RRH draws besides its amplifier
     max_transmit_w: Floats
-    renewable_w: Floats
-    ahead_w: Floats
-    amplifier_efficiency: Floats
-    fronthaul_bps_hz: Floats
-    price_renewable: Floats
-    price_ahead: Floats
-    price_spot: Floats
-    price_sell: Floats
-    grid_cap_w: float
-    allowed_links: Bools
+    renewable_w: Floats  # each RRH's own supply, E
+    ahead_w: Floats  # what each RRH has already bought, B
+    amplifier_efficiency: Floats  # the watts radiated for each watt that the amplifier draws
+    fronthaul_bps_hz: Floats  # the most that the rates of an RRH's terminals may add up to
+    price_renewable: Floats  # of a watt of the RRH's own supply
+    price_ahead: Floats  # of a watt bought ahead
+    price_spot: Floats  # of a watt bought in real time
+    price_sell: Floats  # of a watt sold back
+    grid_cap_w: float  # the most that all RRHs together may buy
+    allowed_links: Bools  # N × I: which RRH may serve which terminal
     constraints: tuple[Constraint, ...]
     flows: tuple[Flow, ...] = ()
     error_variance: Floats | None = None
@@ -256,8 +256,8 @@ class Case:
     def replace(self, **changes: Any) -> "Case":
         """Return a checked copy with some arguments changed.
 
-        A value that is the same for all terminals or RRHs, as every default is, also stands for
-        all of them when their number changes.
+        If terminals or RRHs are added, they get the value of each argument that was the same for
+        all the others, as every default is.
         """
         if changes.keys() == {"ahead_w"}:
             # Every trial of the learner comes this way, so the rest is not checked again.

@@ -26,6 +26,10 @@ To add a constraint of this form:
 
 2. Write its check in `proof/audit.py`, whose docstring continues this example.
 
+A family is asked for its rows in every case, and returns None where it does not apply. For a row
+with no columns, such as a limit on `Σ P_n`, give `columns=case.channel[:0]`, `row=np.arange(0)` and
+`weight=np.ones(0)`.
+
 No solver needs to change. A family must not read the purchases `ahead_w`, because a frame's rows,
 and the bounds that rest on them, serve all its trials.
 """

@@ -3,9 +3,9 @@
 A constraint's *excess* is the amount by which the beams break it, relative to its right-hand side.
 It is 0 or negative if the constraint holds.
 
-The audit works from the case's data, and never from the rows of `problem/families.py`, so that a
-mistake there cannot pass here too. A new family therefore needs a check of its own, listed in
-`CHECKS`. This is the check for the example in that file:
+The audit works from the case's data, and never from the rows of `problem/families.py`, so it
+catches a row that is too loose. It cannot catch one that is too strict. A new family needs a check
+of its own, listed in `CHECKS`. This is the check for the example in that file:
 
     def exposure_excess(case: Case, radiated: Complexes) -> Iterator[tuple[float, str]]:
         for g in case.energy_channel:

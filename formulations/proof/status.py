@@ -1,4 +1,10 @@
-"""The only place where an answer gets its status."""
+"""The only place where an answer gets its status.
+
+- `optimal`: the beams pass the audit, and a proven lower bound is within the gap of their cost.
+- `feasible`: the beams pass the audit, but the bound is further off.
+- `infeasible`: the bound is above the most that any feasible beams could cost, so there are none.
+- `failed`: anything else.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -42,6 +48,7 @@ def verdict(
             reason = f"the bound {bound:.7g} is above {report.cost:.7g}, the cost of valid beams"
             return _without_beams(case, answer, Status.FAILED, reason, supply.cost_floor(case))
         if bound > certificate.infeasibility_threshold(case):
+            # These beams pass within the tolerance, but the bound proves that none pass exactly.
             return _infeasible(case, answer)
     if not report.cost - bound < gap * report.scale:
         bound = max(bound, supply.cost_floor(case))
@@ -179,7 +186,7 @@ def _why_infeasible(case: Case, dual: DualPoint | None) -> str:
     limits = ["the transmit power limits"]
     if dual.cap > 0 and not _proves_without_cap(case, dual):
         limits.insert(0, "the grid cap")
-    shares: dict[str, float] = {}  # what each kind of demand adds to the bound
+    shares: dict[str, float] = {}  # what each kind of target, such as SINR, adds to the bound
     stack = stack_of(case)
     rows = zip(stack.rows.names, stack.multipliers(dual), stack.rows.bound, strict=True)
     for name, multiplier, right_side in rows:
@@ -194,9 +201,9 @@ def _why_infeasible(case: Case, dual: DualPoint | None) -> str:
 
 
 def _proves_without_cap(case: Case, dual: DualPoint) -> bool:
-    """Whether the proof also holds with `τ = 0`.
+    """Whether the proof also holds with `dual.cap = 0`.
 
-    That lowers `ν` to the spot price at most, so `ρ` is raised to keep the price of a watt.
+    Then `dual.energy` can be at most the spot price, so `dual.power` rises to make up for it.
     """
     energy = np.minimum(dual.energy, case.price_spot)
     power = dual.power + (dual.energy - energy) / case.amplifier_efficiency

@@ -1,12 +1,15 @@
 """`links="exact"`: the cheapest links that fit the fronthaul, by branch and bound.
 
-The tree is in `links_tree.py`, and most searches of it end within a few dozen solves. This file
-helps one that goes on, at a few pauses, in two ways:
+A node of the tree (`links_tree.py`) has some links removed and some kept. Its solve ignores the
+fronthaul, and it branches on the links of an RRH that is then overloaded. A `Frontier` holds the
+tree and runs that search, which mostly ends within a few dozen solves. This file helps one that
+goes on, at a few pauses, in two ways:
 
 - Better links lower the cutoff, and so close more nodes. The search is *offered* the reweighting
   heuristic's links, and then swaps of one link for another.
 - Where the SINR targets are the only demands, it is the bounds that are weak. A second tree, whose
-  nodes are bounded by the cuts of `cuts.py`, then takes over for as long as its bound is higher.
+  nodes are bounded by *cuts*, then takes over for as long as its bound is higher. A cut is an
+  inequality in the RRHs' powers that all feasible beams keep, and `cuts.py` derives it.
 """
 
 from collections import Counter
@@ -43,7 +46,7 @@ ROUNDS, ROOT_ROUNDS = 6, 30
 
 
 class LinkSearch:
-    """One trial's search. Each solve, and each node that a cut bounds, uses up `max_nodes`."""
+    """One trial's search. Its solves and the nodes that cuts bound count towards `max_nodes`."""
 
     def __init__(
         self, case: Case, solver: Any, frontier: Frontier, gap: float, max_nodes: int
@@ -185,7 +188,7 @@ class LinkSearch:
 
 
 def _toggle_costs(case: Case, links: Bools, dual: DualPoint) -> Floats:
-    """The gain in `λ_i` if link (n, i) were dropped or added. Added links give negative ones."""
+    """How much terminal i's SINR multiplier would rise were link (n, i) dropped or added."""
     gains = np.zeros(links.shape)
     for n, i in np.ndindex(links.shape):
         stop_if_asked()

@@ -15,7 +15,9 @@ from cran_opt.studies.common.runs import Runs
 
 HOURS = 8102
 """All that the three DK1 series share. `forecast` was designed on the first half."""
-SIZES = Sizes(full=Size(3, HOURS), quick=Size(1, 336, 1), takes_seeds=False)
+SIZES = Sizes(
+    full=Size(seeds=3, slots=HOURS), quick=Size(seeds=1, slots=336, frames=1), takes_seeds=False
+)
 WEEK = 168
 ENTIRE, FIRST, SECOND = "whole period", "first half", "second half"
 _LEARNERS = ("cmab", "forecast", "recent")

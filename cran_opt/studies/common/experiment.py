@@ -55,13 +55,15 @@ class Variant:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """The runs of a study. Its caption names `scenario`, as it is before varying, and `links`."""
+    """The runs of a study."""
 
     scenario: Scenario
+    """The scenario that the caption names, before any value is varied."""
     links: str
+    """The link modes that the caption names, such as "exact and reweighted"."""
     variants: list[Variant]
     next_stage: Callable[[Any], "Experiment"] | None = None
-    """If these runs only choose the real experiment, a function from their `Runs` to that one."""
+    """For tuning runs: a function that takes their `Runs`, and returns the final experiment."""
     tuned: Mapping[str, str] = field(default_factory=dict)
     """The options that each tuned policy was given, in words."""
 

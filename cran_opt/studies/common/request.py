@@ -16,7 +16,7 @@ from cran_opt.studies.common.experiment import (
 )
 from formulations.errors import InputError
 
-SIZES = Sizes(full=Size(20), quick=Size(3, 24, 2))
+SIZES = Sizes(full=Size(seeds=20), quick=Size(seeds=3, slots=24, frames=2))
 """Of `all_policies`."""
 
 

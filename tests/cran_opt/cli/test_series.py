@@ -23,7 +23,7 @@ def series(tmp_path, *options):
 def test_it_prints_what_it_understood_and_toml_that_reads_the_same(tmp_path):
     result = series(tmp_path, *OPTIONS, "--gaps", "interpolate")
     assert result.exit_code == 0, result.output
-    summary, toml = result.stdout.split("\n\n")
+    summary, toml = result.stdout.split("\n\n", 1)
     lines = dict(line.split(maxsplit=1) for line in summary.splitlines())
     assert (lines["column"], lines["unit"], lines["step"]) == ('Sun "A" (kW)', "kW", "1 hour")
     assert lines["range"].startswith("2024-01-14T23:00:00Z to 2024-01-15T01:00:00Z")

@@ -54,7 +54,10 @@ def check_accounts(result):
         extra.groupby([rows[k] for k in ("slot", "frame", "trial")]).sum(), 0, atol=1e-12
     )
     stored_wh = each["initial_wh"]
-    moved = result.trials.query("paid").groupby(["slot", "rrh"])[["charge_w", "discharge_w"]].mean()
+    # The charge moves by the mean over the frames that were served, and not at all if none was.
+    paid = result.trials.query("paid")
+    powers = paid[["charge_w", "discharge_w"]].where(paid["cost"].notna())
+    moved = powers.groupby([paid["slot"], paid["rrh"]]).mean().fillna(0)
     for slot, after in result.batteries.groupby("slot"):
         charge_w, discharge_w = moved.loc[slot].to_numpy().T
         gain_w = charge_w * each["charge_efficiency"] - discharge_w / each["discharge_efficiency"]

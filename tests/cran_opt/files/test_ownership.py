@@ -4,20 +4,20 @@ import pytest
 
 from cran_opt import InputError
 from cran_opt.files.folder import claim
-from cran_opt.files.ownership import is_ours, is_replaceable, require_replaceable
+from cran_opt.files.ownership import check_folder, is_replaceable, require_replaceable
 
 
 def test_a_folder_is_ours_if_it_holds_our_marker(tmp_path):
-    assert not is_ours(tmp_path / "new", "run.json")
+    assert not check_folder(tmp_path / "new", "run.json")
     (tmp_path / ".hidden").touch()
-    assert not is_ours(tmp_path, "run.json")
+    assert not check_folder(tmp_path, "run.json")
     with pytest.raises(InputError, match=r"not empty \(it holds \.hidden\)\. Choose"):
-        is_ours(tmp_path, None)
+        check_folder(tmp_path, None)
     (tmp_path / "notes.txt").touch()
     with pytest.raises(InputError, match=r"holds notes\.txt.*has no run\.json"):
-        is_ours(tmp_path, "run.json")
+        check_folder(tmp_path, "run.json")
     (tmp_path / "run.json").touch()
-    assert is_ours(tmp_path, "run.json")
+    assert check_folder(tmp_path, "run.json")
 
 
 def test_a_file_is_replaceable_if_it_is_absent_or_recognised(tmp_path):

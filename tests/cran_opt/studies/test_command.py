@@ -114,7 +114,7 @@ def test_every_figure_has_its_files_and_a_caption(made, inputs):
         assert all(word in setting for word in ("frame", "seed", "quick"))
         of_one_run = entry.name in ("frame", "index", "charge", "solvers")
         assert ("left out" in setting) != of_one_run
-        assert ("Energinet" in setting) == (entry.experiment in ("dk1", "denmark"))
+        assert ("Energinet" in setting) == (entry.name in ("dk1", "dk1-scores", "denmark"))
         assert "reconstruction" in top and "reconstruction" not in section
     assert not any(str(inputs).encode() in content for content in contents(made).values())
 
@@ -180,13 +180,11 @@ def test_denmarks_rules_are_those_of_the_example(made, inputs):
     )
 
 
-def test_a_users_policy_may_still_be_called_recent(tmp_path):
+def test_a_users_policy_cannot_take_a_built_in_name(tmp_path):
     (tmp_path / "mine.py").write_text(POLICIES.replace("=mine|$x", "recent"))
-    assert (
-        command(tmp_path / "out", "scores", "--policy", f"{tmp_path}/mine.py:Mine").exit_code == 0
-    )
-    scores = pd.read_csv(tmp_path / "out" / "scores.csv").set_index("policy")
-    assert scores["feedback"]["recent"] == "<b>nothing</b>"
+    done = command(tmp_path / "out", "scores", "--policy", f"{tmp_path}/mine.py:Mine")
+    assert done.exit_code == 2
+    assert "Two policies are called 'recent'" in done.stderr
 
 
 def test_a_users_policy_is_compared_and_its_words_stay_text(made):

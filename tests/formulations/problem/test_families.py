@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import cran_opt as co
+from formulations.native import solver as native
 from formulations.problem import families
 from formulations.proof import audit
 from tests.helpers import reference_case
@@ -111,3 +112,27 @@ def test_a_frames_rows_are_built_once_and_are_no_part_of_the_case():
     for same in (copy.copy(case), pickle.loads(pickle.dumps(case)), co.Case(**vars(case))):
         assert same == case
         assert families.stack_of(same) is not stack
+
+
+def test_a_limit_on_all_power_needs_no_columns_and_lets_the_solver_load(monkeypatch):
+    case = reference_case("small")
+    free = co.solve(case, links="all")
+    limit_w = 0.999 * free.transmit_w.sum()
+
+    def total_power(case):
+        return families.Rows(
+            names=["the limit on all power"],
+            columns=case.channel[:0],
+            row=np.arange(0),
+            weight=np.ones(0),
+            per_watt=np.ones((1, case.rrhs)),
+            bound=np.array([limit_w]),
+        )
+
+    monkeypatch.setitem(families.FAMILIES, "total", total_power)
+    limited = co.solve(reference_case("small"), links="all")
+    assert limited.status == "optimal"
+    assert limited.transmit_w.sum() == pytest.approx(limit_w, rel=1e-5)
+    limit_w = 0.5  # the case with which the solver loads itself needs 1 W
+    assert co.solve(native.smallest_case()).status == "infeasible"
+    native.load()
