@@ -39,7 +39,7 @@ class LateSeller(co.Policy):
     """Only in slot 3 does it buy power that it sells back, whose emissions 0.1 counted."""
 
     def decide(self, known):
-        return co.Plan(ahead_w=5 * (known.slot == 3))
+        return co.Plan(ahead_w=5 if known.slot == 3 else 0)
 
 
 def percent_saved(trial, first):

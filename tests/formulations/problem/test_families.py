@@ -116,8 +116,10 @@ def test_a_frames_rows_are_built_once_and_are_no_part_of_the_case():
 
 def test_a_limit_on_all_power_needs_no_columns_and_lets_the_solver_load(monkeypatch):
     case = reference_case("small")
-    free = co.solve(case, links="all")
-    limit_w = 0.999 * free.transmit_w.sum()
+    cheapest_w = co.solve(case, links="all").transmit_w.sum()
+    least_w = co.solve(case.replace(price_spot=1, price_sell=1), links="all").transmit_w.sum()
+    assert least_w < 0.999 * cheapest_w
+    limit_w = (least_w + cheapest_w) / 2
 
     def total_power(case):
         return families.Rows(
