@@ -5,7 +5,7 @@ from itertools import permutations
 import numpy as np
 
 import cran_opt as co
-from formulations.problem.solution import rrh_columns
+from formulations.proof.solution import rrh_columns
 
 NOISE_W = 10 ** (-12.6)
 

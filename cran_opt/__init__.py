@@ -45,7 +45,7 @@ _MODULES = {
     "formulations.errors": ["InputError"],
     "formulations.problem.interface": ["Answer", "DualPoint", "LinkWeights", "Solver"],
     "formulations.registry": ["available_solvers", "register_solver"],
-    "formulations.problem.solution": ["Solution"],
+    "formulations.proof.solution": ["Solution"],
     "formulations.solve": ["solve"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
@@ -125,8 +125,8 @@ if TYPE_CHECKING:
     from formulations.model import Model
     from formulations.problem.case import Case, Constraint, Flow
     from formulations.problem.interface import Answer, DualPoint, LinkWeights, Solver
-    from formulations.problem.solution import Solution
     from formulations.proof.evaluation import evaluate
+    from formulations.proof.solution import Solution
     from formulations.registry import available_solvers, register_solver
     from formulations.solve import solve
 else:

@@ -12,7 +12,7 @@ from formulations.memory import require_memory
 from formulations.options import SolveOptions, SolverKeywords, check_keywords
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver
-from formulations.problem.solution import Solution
+from formulations.proof.solution import Solution
 from formulations.solve import Subproblem
 
 _LARGEST_BATCH = 16

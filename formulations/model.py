@@ -23,9 +23,9 @@ from formulations.errors import InputError
 from formulations.options import FIXED_GAP, SolveOptions
 from formulations.problem.case import Case
 from formulations.problem.interface import Answer, ask
-from formulations.problem.solution import Solution, Status
 from formulations.proof import audit
 from formulations.proof.repair import proven
+from formulations.proof.solution import Solution, Status
 from formulations.proof.status import verdict
 
 _TOLERANCE = 1e-10  # tighter than usual, since the blocks are not whitened for added constraints

@@ -28,9 +28,9 @@ from formulations.problem.case import Case
 from formulations.problem.flow_limits import useful_transmit_w
 from formulations.problem.fronthaul import can_link_all, can_overload
 from formulations.problem.interface import Answer, Solver
-from formulations.problem.solution import Solution, Status
 from formulations.proof.certificate import dual_value, infeasibility_threshold
 from formulations.proof.repair import interference_proof
+from formulations.proof.solution import Solution, Status
 from formulations.proof.status import verdict
 from formulations.search import AT_LIMIT
 from formulations.search.links_nearest import nearest_links

@@ -11,7 +11,7 @@ from cran_opt.cli.shared_options import solve_options
 
 if TYPE_CHECKING:
     from formulations.options import SolveOptions
-    from formulations.problem.solution import Solution
+    from formulations.proof.solution import Solution
 
 _EXIT_CODES = {"failed": SOLVER_FAILED, "infeasible": INFEASIBLE}
 
@@ -42,7 +42,7 @@ def command(path: str, as_json: bool, **solver_keywords: Any) -> None:
 
 
 def _as_text(solution: "Solution", options: "SolveOptions") -> str:
-    from formulations.problem.solution import rrh_columns
+    from formulations.proof.solution import rrh_columns
 
     facts = {"status": solution.status, "solver": f"{options.solver_name}, links {options.links}"}
     if solution.message:
@@ -66,7 +66,7 @@ def _lines(facts: dict[str, str]) -> str:
 
 
 def _as_json(solution: "Solution", options: "SolveOptions") -> str:
-    from formulations.problem.solution import rrh_columns
+    from formulations.proof.solution import rrh_columns
 
     measures = ("status", "message", "cost", "lower_bound", "gap", "scale", "violation")
     answer = {name: getattr(solution, name) for name in measures}

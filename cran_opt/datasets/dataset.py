@@ -28,7 +28,7 @@ from formulations.memory import require_memory
 from formulations.options import SolveOptions, SolverKeywords, check_keywords
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver
-from formulations.problem.solution import Solution, Status
+from formulations.proof.solution import Solution, Status
 
 FORMAT = "cran-opt-dataset/2"  # NumPy opens every version, so there is nothing to upgrade
 Arrays = dict[str, NDArray[Any]]

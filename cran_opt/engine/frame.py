@@ -21,8 +21,8 @@ from formulations.arrays import Floats, one_each
 from formulations.errors import InputError
 from formulations.options import MAX_NODES, SolveOptions
 from formulations.problem.case import Case
-from formulations.problem.solution import Solution, Status
 from formulations.problem.supply import bill
+from formulations.proof.solution import Solution, Status
 from formulations.search import AT_LIMIT
 from formulations.search.links_reweighted import GAVE_UP
 from formulations.solve import Subproblem

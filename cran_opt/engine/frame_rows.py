@@ -8,9 +8,9 @@ from cran_opt.engine.frame import BaselineCost, Frame
 from cran_opt.engine.records import BASELINE, FLOW, NO_PACKAGE, STATUSES, TERMINAL, TRIAL, RowArray
 from formulations.arrays import Floats
 from formulations.problem.case import unchecked
-from formulations.problem.solution import Solution, Status
 from formulations.problem.supply import rrh_costs
 from formulations.proof.audit import TOLERANCE, achieved_sinr
+from formulations.proof.solution import Solution, Status
 
 
 def trial_rows(frame: Frame) -> RowArray:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bandit.policy import Outcome, Trial
 from formulations.arrays import Bools, Floats
 from formulations.problem.case import MAX_RRHS
-from formulations.problem.solution import Status
+from formulations.proof.solution import Status
 
 RowArray = NDArray[Any]
 """A NumPy structured array, of one of the row types below."""

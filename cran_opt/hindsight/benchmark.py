@@ -18,8 +18,8 @@ from cran_opt.workers.pool import Pool
 from cran_opt.world.world import FrameInputs, World
 from formulations.arrays import Floats
 from formulations.options import SolveOptions
-from formulations.problem.solution import Solution, Status
 from formulations.problem.supply import net_need
+from formulations.proof.solution import Solution, Status
 from formulations.solve import Subproblem
 
 BATCH, BATCH_BYTES = 256, 2**26

@@ -24,7 +24,7 @@ from cran_opt.world.world import World
 from formulations.arrays import Floats
 from formulations.options import SolveOptions
 from formulations.problem.case import Case
-from formulations.problem.solution import Status
+from formulations.proof.solution import Status
 from formulations.solve import Subproblem
 
 

@@ -15,10 +15,10 @@ from cran_opt.workers.pool import Pool
 from cran_opt.world.world import World
 from formulations.arrays import Bools, Floats, Ints
 from formulations.options import SolveOptions
-from formulations.problem.solution import Solution, Status
 from formulations.problem.supply import bill
 from formulations.proof.audit import TOLERANCE
 from formulations.proof.certificate import dual_value
+from formulations.proof.solution import Solution, Status
 from formulations.solve import Subproblem
 
 MOST_KEPT, KEPT_BYTES = 2000, 2**28

@@ -18,8 +18,8 @@ from cran_opt.plots.styles import (
     LineStyle,
 )
 from formulations.errors import InputError
-from formulations.problem.solution import Solution
 from formulations.proof.audit import rrh_powers
+from formulations.proof.solution import Solution
 
 _PLACE = ["x_m", "y_m"]
 _MOST_NUMBERED = 30

@@ -39,7 +39,7 @@ from cran_opt.studies.common.experiment import (
 )
 from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
-from formulations.problem.solution import Solution
+from formulations.proof.solution import Solution
 from formulations.solve import solve
 
 SIZES = Sizes(full=Size(seeds=80, slots=1, frames=1), quick=Size(seeds=10, slots=1, frames=1))

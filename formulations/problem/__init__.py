@@ -2,8 +2,8 @@
 
 Read `case.py` first, for the data. `families.py` has the constraints on what is radiated,
 `fronthaul.py` the one on links, and `supply.py` the cost. `interface.py` says what a solver must
-provide, and `solution.py` what a user gets back. `flows.py`, `flow_limits.py` and `dispatch.py`
-matter only for a case with batteries, lines or generators.
+provide. `flows.py`, `flow_limits.py` and `dispatch.py` matter only for a case with batteries, lines
+or generators.
 
 This folder imports only `arrays.py` and `errors.py`, and neither numba nor cvxpy.
 """

@@ -16,9 +16,9 @@ from formulations.problem.case import Case, least_draw_w
 from formulations.problem.families import stack_of
 from formulations.problem.flow_limits import useful_flows
 from formulations.problem.interface import Answer, DualPoint
-from formulations.problem.solution import Solution, Status
 from formulations.proof import certificate
 from formulations.proof.audit import TOLERANCE, Audit, audit, signal_to_noise
+from formulations.proof.solution import Solution, Status
 
 
 def verdict(

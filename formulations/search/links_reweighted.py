@@ -13,9 +13,9 @@ from formulations.problem import families
 from formulations.problem.case import Case
 from formulations.problem.fronthaul import can_link_all, capacity, overloaded, usable_links
 from formulations.problem.interface import Answer, DualPoint, LinkWeights, Solver, ask
-from formulations.problem.solution import Solution, Status
 from formulations.proof.audit import rrh_powers
 from formulations.proof.certificate import infeasibility_threshold
+from formulations.proof.solution import Solution, Status
 from formulations.proof.status import verdict
 
 GAVE_UP = "reweighting found no link set"

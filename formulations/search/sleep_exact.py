@@ -14,8 +14,8 @@ from formulations.arrays import Bools, Ints
 from formulations.problem.case import Case, same_fields
 from formulations.problem.fronthaul import overloaded
 from formulations.problem.interface import Answer
-from formulations.problem.solution import Solution, Status
 from formulations.proof.certificate import infeasibility_threshold
+from formulations.proof.solution import Solution, Status
 from formulations.proof.status import verdict
 from formulations.search import AT_LIMIT, sleep_states
 from formulations.search.cuts import OFF, ON, OPEN, Costs, States, cuts_see_the_demands

@@ -10,8 +10,8 @@ import numpy as np
 
 from formulations.arrays import Floats, Ints
 from formulations.problem.case import Case
-from formulations.problem.solution import Solution
 from formulations.proof.audit import rrh_powers
+from formulations.proof.solution import Solution
 from formulations.proof.status import verdict
 from formulations.search import sleep_states
 from formulations.search.cuts import OFF, ON, OPEN

@@ -9,7 +9,7 @@ import numpy as np
 from formulations.arrays import Floats
 from formulations.problem.case import Case, Constraint, least_draw_w, unchecked
 from formulations.problem.interface import Answer
-from formulations.problem.solution import Solution
+from formulations.proof.solution import Solution
 from formulations.search.cuts import OFF, ON, OPEN, States
 
 Solve = Callable[[Case, str, int, float], Solution]

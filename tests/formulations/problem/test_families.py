@@ -115,7 +115,7 @@ def test_a_frames_rows_are_built_once_and_are_no_part_of_the_case():
 
 
 def test_a_limit_on_all_power_needs_no_columns_and_lets_the_solver_load(monkeypatch):
-    case = reference_case("small")
+    case = reference_case("small").replace(price_spot=[1, 2, 4], price_sell=[1, 2, 4])
     cheapest_w = co.solve(case, links="all").transmit_w.sum()
     least_w = co.solve(case.replace(price_spot=1, price_sell=1), links="all").transmit_w.sum()
     assert least_w < 0.999 * cheapest_w
@@ -132,7 +132,7 @@ def test_a_limit_on_all_power_needs_no_columns_and_lets_the_solver_load(monkeypa
         )
 
     monkeypatch.setitem(families.FAMILIES, "total", total_power)
-    limited = co.solve(reference_case("small"), links="all")
+    limited = co.solve(copy.copy(case), links="all")  # a copy builds its rows again
     assert limited.status == "optimal"
     assert limited.transmit_w.sum() == pytest.approx(limit_w, rel=1e-5)
     limit_w = 0.5  # the case with which the solver loads itself needs 1 W
