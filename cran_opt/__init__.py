@@ -42,6 +42,8 @@ _MODULES = {
     "cran_opt.sweeps.sweep": ["sweep"],
     "formulations.problem.case": ["Case", "Constraint", "Flow"],
     "formulations.model": ["Model"],
+    "formulations.admit": ["admit"],
+    "formulations.max_min": ["max_min"],
     "formulations.errors": ["InputError"],
     "formulations.problem.interface": ["Answer", "DualPoint", "LinkWeights", "Solver"],
     "formulations.registry": ["available_solvers", "register_solver"],
@@ -76,6 +78,7 @@ __all__ = [
     "Solver",
     "Sweep",
     "Trial",
+    "admit",
     "available_solvers",
     "cases",
     "compare",
@@ -85,6 +88,7 @@ __all__ = [
     "figures",
     "layout",
     "load",
+    "max_min",
     "plot_comparison",
     "policy",
     "read_case",
@@ -121,7 +125,9 @@ if TYPE_CHECKING:
     from cran_opt.series.reading import read_series
     from cran_opt.sweeps.sweep import sweep
     from cran_opt.sweeps.sweep_result import Sweep
+    from formulations.admit import admit
     from formulations.errors import InputError
+    from formulations.max_min import max_min
     from formulations.model import Model
     from formulations.problem.case import Case, Constraint, Flow
     from formulations.problem.interface import Answer, DualPoint, LinkWeights, Solver

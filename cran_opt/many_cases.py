@@ -13,7 +13,7 @@ from formulations.options import SolveOptions, SolverKeywords, check_keywords
 from formulations.problem.case import Case
 from formulations.problem.interface import Solver
 from formulations.proof.solution import Solution
-from formulations.solve import Subproblem
+from formulations.solve import solve_with
 
 _LARGEST_BATCH = 16
 _BATCHES_AHEAD_PER_WORKER = 4
@@ -89,7 +89,7 @@ def solve_in_order(
 
 
 def _solve_batch(cases: list[Case], options: SolveOptions) -> list[Solution]:
-    return [Subproblem(case, options).solve_case(case) for case in cases]
+    return [solve_with(case, options) for case in cases]
 
 
 def _solution_bytes(case: Case) -> int:

@@ -21,7 +21,7 @@ from formulations.conic.scaling import Scaled
 from formulations.conic.solver import ConicSolver
 from formulations.errors import InputError
 from formulations.options import FIXED_GAP, SolveOptions
-from formulations.problem.case import Case
+from formulations.problem.case import Case, require_plain_targets
 from formulations.problem.interface import Answer, ask
 from formulations.proof import audit
 from formulations.proof.repair import proven
@@ -48,8 +48,7 @@ class Model:
     """`P_n`, for each RRH."""
 
     def __init__(self, case: Case, links: ArrayLike | str = "all") -> None:
-        if not isinstance(case, Case):
-            raise InputError(f"Model needs a Case, not {case!r:.60}. Use read_case for a file.")
+        require_plain_targets(case, "Model")
         self._case, self._links = case, _mask(case, links)
         self._fronthaul = not isinstance(links, str)
         self._added: list[tuple[str, cp.Constraint]] = []

@@ -23,12 +23,14 @@ import numpy as np
 from formulations.arrays import Floats
 from formulations.errors import InputError
 from formulations.fixed_links import audit_for, proven_answer
+from formulations.miss_design import solve_for_miss_probability
 from formulations.options import FIXED_GAP, SEARCHED_GAP, SolveOptions
-from formulations.problem.case import Case
+from formulations.problem.case import Case, least_draw_w
 from formulations.problem.flow_limits import useful_transmit_w
 from formulations.problem.fronthaul import can_link_all, can_overload
 from formulations.problem.interface import Answer, Solver
-from formulations.proof.certificate import dual_value, infeasibility_threshold
+from formulations.proof.blame import AMPLE, blames_power
+from formulations.proof.certificate import dual_value, infeasibility_threshold, lower_bound
 from formulations.proof.repair import interference_proof
 from formulations.proof.solution import Solution, Status
 from formulations.proof.status import verdict
@@ -80,7 +82,39 @@ def solve(
         max_nodes=max_nodes,
         link_penalty=link_penalty,
     )
-    return Subproblem(case, options).solve_case(case)
+    return solve_with(case, options)
+
+
+def solve_with(case: Case, options: SolveOptions) -> Solution:
+    """`solve`, with options that are checked."""
+    solution = Subproblem(case, options).solve_case(case)
+    if solution.status == Status.INFEASIBLE and solution.dual and blames_power(case, solution.dual):
+        return _without_blaming_power(solution, options)
+    return solution
+
+
+def _without_blaming_power(infeasible: Solution, options: SolveOptions) -> Solution:
+    """Look for a proof that needs no power limit, or failing that, no grid cap or only the cap.
+
+    A solver stops at its first proof, which always rests on the limits that it was given. Only a
+    solve with far higher ones can show that more power would not help.
+    """
+    case = infeasible.case
+    ample = {"max_transmit_w": 10 * AMPLE * case.max_transmit_w}
+    uncapped = {"grid_cap_w": None, "flows": ()}  # flows matter to feasibility only under a cap
+    changes: list[dict[str, Any]] = [ample | uncapped]
+    if case.grid_cap_w < np.inf:
+        changes += [uncapped, ample]
+    for change in changes:
+        eased = case.replace(**change, circuit_w=least_draw_w(case), sleep_w=None)
+        found = Subproblem(eased, replace(options, links="all")).solve_case(eased)
+        if found.status != Status.INFEASIBLE or found.dual is None:
+            continue
+        bound = lower_bound(case, case.allowed_links, found.dual)
+        if bound > infeasibility_threshold(case):
+            proof = Answer(dual=found.dual, counts=infeasible.counts)
+            return verdict(case, proof, bound, FIXED_GAP, fronthaul=False)
+    return infeasible
 
 
 class Subproblem:
@@ -110,6 +144,9 @@ class Subproblem:
         else:
             gap = SEARCHED_GAP
 
+        if case.miss_probability is not None:
+            fronthaul = self._options.links != "all"
+            return solve_for_miss_probability(case, self.solve_case, gap, fronthaul)
         solution = self._solve_once(case, link_mode, gap)
         if case.flows and _bound_is_loose(solution):
             return self._retry_with_lower_power_limits(solution, link_mode, gap)

@@ -14,7 +14,8 @@ LAYERS = {
     " > catalogue"
     " > hindsight > policies,engine > scenarios > world > series > workers > usercode > files"
     " > progress,version",
-    "formulations": "model > solve > options > registry > conic,native,heuristics > search"
+    "formulations": "model,max_min,admit > solve > options > registry"
+    " > conic,native,heuristics > search,miss_design"
     " > fixed_links > proof > problem > jit,arrays,memory,interrupts > errors > __init__",
 }
 FILES = {

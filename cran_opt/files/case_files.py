@@ -41,6 +41,7 @@ _KEYS = {
     "noise_w": "information.noise_w",
     "sinr": "information.sinr",
     "error_variance": "information.error_variance",
+    "miss_probability": "information.miss_probability",
     "energy_channel": "energy.channel",
     "min_harvest_w": "energy.min_harvest_w",
     "harvest_efficiency": "energy.efficiency",
@@ -64,6 +65,7 @@ _KEYS = {
 _OPTIONAL = {
     "energy",
     "information.error_variance",
+    "information.miss_probability",
     "rrh.sleep_w",
     "rrh.amplifier_efficiency",
     "rrh.fronthaul_bps_hz",

@@ -26,6 +26,9 @@ MAX_TERMINALS = 256  # of both kinds together
 MAX_CONSTRAINTS = 512
 MAX_FLOWS = 16_512  # a line each way between all RRHs, and a battery at each
 
+LEAST_MISS = 1e-8
+MISS_RANGE = "a share from 1e-8 to below 0.5, such as 0.05 for 5%"
+
 _POSITIVE = ["noise_w", "sinr", "max_transmit_w", "price_spot"]
 _NOT_NEGATIVE = [
     "min_harvest_w",
@@ -44,6 +47,7 @@ _RANGES: list[tuple[list[str], str, Callable[[Any], Any]]] = [
     (_POSITIVE, "above 0", lambda x: x > 0),
     (_NOT_NEGATIVE, "0 or more", lambda x: x >= 0),
     (_EFFICIENCIES, "in (0, 1]", lambda x: (x > 0) & (x <= 1)),
+    (["miss_probability"], MISS_RANGE, lambda x: (x >= LEAST_MISS) & (x < 0.5)),
 ]
 
 
@@ -129,8 +133,9 @@ class Case:
     is needed for each RRH or terminal, one number stands for all. `None` for the fronthaul or
     the grid cap means no limit, and is stored as infinity.
 
-    With `error_variance` (I × N), `channel` is an estimate. With `sleep_w`, an RRH that radiates
-    nothing draws that in place of `circuit_w`.
+    With `error_variance` (I × N), `channel` is an estimate, and the targets are met on average.
+    With `miss_probability` too, each is missed on the true channel with at most that chance. With
+    `sleep_w`, an RRH that radiates nothing draws that in place of `circuit_w`.
     """
 
     # `_memo` caches what is derived from the case: its constraint rows, and its flows as arrays.
@@ -161,6 +166,7 @@ class Case:
     flows: tuple[Flow, ...] = ()
     error_variance: Floats | None = None
     sleep_w: Floats | None = None
+    miss_probability: float | None = None
 
     def __init__(
         self,
@@ -188,6 +194,7 @@ class Case:
         flows: Sequence[Flow] = (),
         error_variance: ArrayLike | None = None,
         sleep_w: ArrayLike | None = None,
+        miss_probability: float | None = None,
     ) -> None:
         counts = _antenna_counts(antennas)
         rrhs = len(counts)
@@ -241,6 +248,11 @@ class Case:
             state["error_variance"] = _variances(error_variance, len(information), rrhs)
         if sleep_w is not None:
             set_one_each(rrhs, "RRH", sleep_w=sleep_w)
+        if miss_probability is not None:
+            if error_variance is None:
+                raise InputError("miss_probability needs channel errors. Give error_variance too.")
+            chance = one_each("miss_probability", miss_probability, 1, "network")
+            state["miss_probability"] = float(chance[0])
         check_ranges(state)
 
     @property
@@ -323,6 +335,28 @@ def unchecked(state: dict[str, Any]) -> Case:
     case = object.__new__(Case)
     case.__setstate__(state)
     return case
+
+
+def with_terminals(case: Case, mask: Bools) -> Case:
+    """Return the case with only these of its information terminals."""
+    kept = {name: getattr(case, name)[mask] for name in ("channel", "noise_w", "sinr")}
+    kept["allowed_links"] = np.ascontiguousarray(case.allowed_links[:, mask])
+    if case.error_variance is not None:
+        kept["error_variance"] = case.error_variance[mask]
+    for array in kept.values():
+        array.setflags(write=False)
+    return unchecked(vars(case) | kept)
+
+
+def require_plain_targets(case: Any, caller: str) -> None:
+    """Refuse anything but a case whose targets can be proven out of reach."""
+    if not isinstance(case, Case):
+        raise InputError(f"{caller} needs a Case, not {case!r:.60}. Use read_case for a file.")
+    if case.miss_probability is not None:
+        raise InputError(
+            f"{caller} does not take a case with miss_probability, since that constraint is not "
+            "convex and is met only by a heuristic. Use case.replace(miss_probability=None)."
+        )
 
 
 def least_draw_w(case: Case) -> Floats:

@@ -173,22 +173,26 @@ class Stack(NamedTuple):
         multipliers = np.concatenate(parts)
         return multipliers if len(multipliers) == len(self.kept) else multipliers[self.kept]
 
-    def by_family(self, multipliers: Floats) -> dict[str, Any]:
-        """Split an array like that of `multipliers` into keyword arguments of `DualPoint`."""
+    def by_name(self, values: Floats) -> dict[str, Floats]:
+        """Split a value for each of `rows` by family. The rows that were left out get 0."""
         all_rows = sum(self.sizes.values())
         if all_rows > len(self.kept):
             padded = np.zeros(all_rows)
-            padded[self.kept] = multipliers
-            multipliers = padded
+            padded[self.kept] = values
+            values = padded
 
-        keywords: dict[str, Any] = {"others": {}}
+        parts = {}
         start = 0
         for name, size in self.sizes.items():
-            if name in _DUAL_FIELDS:
-                keywords[name] = multipliers[start : start + size]
-            else:
-                keywords["others"][name] = multipliers[start : start + size]
+            parts[name] = values[start : start + size]
             start += size
+        return parts
+
+    def by_family(self, multipliers: Floats) -> dict[str, Any]:
+        """Split an array like that of `multipliers` into keyword arguments of `DualPoint`."""
+        others = self.by_name(multipliers)
+        keywords: dict[str, Any] = {name: others.pop(name) for name in _DUAL_FIELDS}
+        keywords["others"] = others
         return keywords
 
 

@@ -24,6 +24,7 @@ from formulations.problem import supply
 from formulations.problem.case import Case, first_antennas
 from formulations.problem.dispatch import settled
 from formulations.problem.fronthaul import overloaded
+from formulations.proof.miss_chance import miss_probabilities
 
 TOLERANCE = 1e-6
 """How far a constraint may be broken, relative to its right-hand side."""
@@ -85,6 +86,9 @@ def audit(
         "transmit power": transmit_w / case.max_transmit_w - 1,
         "allowed links": links > case.allowed_links,
     }
+    if case.miss_probability is not None:  # it takes the place of the SINR on average
+        del excess["SINR"]
+        excess["miss probability"] = miss_probabilities(case, radiated) / case.miss_probability - 1
     if case.grid_cap_w < np.inf:
         excess["grid cap"] = _grid_cap_excess(case, transmit_w, flow_w)
     if fronthaul:

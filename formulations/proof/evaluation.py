@@ -12,6 +12,7 @@ from formulations.errors import InputError
 from formulations.problem import supply
 from formulations.problem.case import Case
 from formulations.proof import audit
+from formulations.proof.miss_chance import miss_probabilities
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,6 +47,13 @@ class Evaluation:
     """The cheapest flows for these beams."""
     links: Bools
     _broken: tuple[_Shortfall, ...]
+    _case: Case
+    _radiated: Complexes
+
+    @property
+    def miss_probability(self) -> Floats:
+        """Each information terminal's chance of missing its target on the true channel."""
+        return miss_probabilities(self._case, self._radiated)
 
     @property
     def shortfalls(self) -> "pd.DataFrame":
@@ -75,11 +83,12 @@ def evaluate(
         raise InputError(f"evaluate needs a Case first, not {case!r:.60}.")
     information = _beam_rows("beams", beams, case, len(case.sinr))
     energy = _beam_rows("energy_beams", [] if energy_beams is None else energy_beams, case, None)
+    radiated = np.vstack([information, energy])
     broken: tuple[_Shortfall, ...] = ()
     with np.errstate(all="ignore"):  # the audit takes an overflow as a violation
         report = audit.audit(case, information, energy, fronthaul)
         if not report.passed:
-            rows = _every_constraint(case, report, np.vstack([information, energy]))
+            rows = _every_constraint(case, report, radiated)
             broken = tuple(row for row in rows if not row.excess <= audit.TOLERANCE)  # or NaN
     return Evaluation(
         feasible=report.passed,
@@ -93,6 +102,8 @@ def evaluate(
         flow_w=report.flow_w,
         links=report.links,
         _broken=broken,
+        _case=case,
+        _radiated=radiated,
     )
 
 
@@ -124,6 +135,10 @@ def _every_constraint(case: Case, report: audit.Audit, radiated: Complexes) -> I
         "grid cap": ("the network", drawn_w, [case.grid_cap_w]),
         "fronthaul": ("RRH {}", report.links @ case.rates, case.fronthaul_bps_hz),
     }
+    if case.miss_probability is not None:
+        chances = miss_probabilities(case, radiated)
+        allowed = np.full(len(chances), case.miss_probability)
+        measured["miss probability"] = ("information terminal {}", chances, allowed)
     for kind, excesses in report.excess.items():
         owner, values, limits = measured[kind]
         if kind == "allowed links":  # the audit marks each link, and the table lists RRHs

@@ -1,5 +1,6 @@
 """An audited answer to problem (16)."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -8,12 +9,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from formulations.arrays import Bools, Complexes, Floats
+from formulations.errors import InputError
 from formulations.problem import supply
-from formulations.problem.case import Case
+from formulations.problem.case import Case, least_draw_w
 from formulations.problem.interface import DualPoint
+from formulations.proof.blame import shares
+from formulations.proof.certificate import dual_value
+from formulations.proof.constraint_table import constraint_columns
+from formulations.proof.gradient import Gradient, gradient
+from formulations.proof.miss_chance import miss_probabilities
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NEAR_OPTIMUM = 1e-4  # of `scale`
 
 
 class Status(StrEnum):
@@ -87,6 +96,34 @@ class Solution:
         return np.full(self.case.rrhs, np.nan) if self.dual is None else self.dual.slope(self.case)
 
     @property
+    def miss_probability(self) -> Floats:
+        """Each information terminal's chance of missing its target on the true channel."""
+        if np.isnan(self.cost):
+            return np.full(len(self.sinr), np.nan)
+        return miss_probabilities(self.case, _radiated(self))
+
+    @property
+    def gradient(self) -> Gradient:
+        """The cost's derivative in each continuous argument of the case, in that argument's shape.
+
+        A step `δ` in one changes the cost by `Re(vdot(gradient[name], δ))`. It holds for the links
+        and the awake RRHs that were chosen, and at a kink it is a subgradient.
+        """
+        if reason := _why_no_prices(self):
+            raise InputError(f"This solution has no gradient: {reason}.")
+        assert self.dual is not None
+        return gradient(self.case, _radiated(self), self.flow_w, self.dual)
+
+    @property
+    def constraints(self) -> "pd.DataFrame":
+        """A row for each constraint, with its value, its limit, its price and its blame."""
+        import pandas as pd
+
+        if not np.isnan(self.cost) and (reason := _why_no_prices(self)):
+            warnings.warn(f"The constraints have no prices: {reason}.", stacklevel=2)
+        return pd.DataFrame(constraints_of(self))
+
+    @property
     def table(self) -> "pd.DataFrame":
         """A row for each RRH."""
         import pandas as pd
@@ -119,6 +156,40 @@ class Solution:
         if np.isnan(self.cost):
             return title
         return title + self.table.to_html(index=False, float_format="{:.4g}".format)
+
+
+def _radiated(solution: Solution) -> Complexes:
+    return np.concatenate([solution.beams, solution.energy_beams])
+
+
+def _why_no_prices(solution: Solution) -> str:
+    """Multipliers are derivatives only at an optimum. Say why these are not, if they are not."""
+    case = solution.case
+    if np.isnan(solution.cost):
+        return f"it is {solution.status}, so it has no cost"
+    if case.miss_probability is not None:
+        return "the design for miss_probability is a heuristic, and has no multipliers"
+    if solution.dual is None:
+        return "its solver gave no multipliers. Use one that does, such as 'native'"
+    if solution.status == Status.OPTIMAL:
+        return ""
+    # A heuristic's beams may still be the best for the links and the awake RRHs that it chose.
+    drawn_w = np.where(solution.awake, case.circuit_w, least_draw_w(case))
+    bound = dual_value(case.replace(circuit_w=drawn_w, sleep_w=None), solution.dual)
+    if solution.cost - bound > _NEAR_OPTIMUM * solution.scale:
+        return "its multipliers do not prove that its beams are the best for their links"
+    return ""
+
+
+def constraints_of(solution: Solution) -> dict[str, np.ndarray]:
+    """Return the columns of `Solution.constraints`, for callers that do without pandas."""
+    case, dual = solution.case, solution.dual
+    blame = {}
+    if solution.status == Status.INFEASIBLE and dual is not None:
+        blame = shares(case, dual)
+    radiated = None if np.isnan(solution.cost) else _radiated(solution)
+    prices = None if _why_no_prices(solution) else dual
+    return constraint_columns(case, radiated, solution.flow_w, prices, blame)
 
 
 def rrh_columns(solution: Solution) -> dict[str, np.ndarray]:

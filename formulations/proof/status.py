@@ -7,17 +7,17 @@
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from formulations.problem import supply
-from formulations.problem.case import Case, least_draw_w
+from formulations.problem.case import Case
 from formulations.problem.families import stack_of
 from formulations.problem.flow_limits import useful_flows
-from formulations.problem.interface import Answer, DualPoint
+from formulations.problem.interface import Answer
 from formulations.proof import certificate
 from formulations.proof.audit import TOLERANCE, Audit, audit, signal_to_noise
+from formulations.proof.blame import why_infeasible
 from formulations.proof.solution import Solution, Status
 
 
@@ -134,7 +134,7 @@ def _infeasible_or_failed(
 
 
 def _infeasible(case: Case, answer: Answer) -> Solution:
-    message = _why_infeasible(case, answer.dual)
+    message = why_infeasible(case, answer.dual)
     return _without_beams(case, answer, Status.INFEASIBLE, message, np.inf)
 
 
@@ -165,56 +165,3 @@ def _without_beams(
         dual=answer.dual,
         counts={"solves": 1, **answer.counts},
     )
-
-
-def _why_infeasible(case: Case, dual: DualPoint | None) -> str:
-    """Name the constraints that a proof of infeasibility rests on."""
-    if dual is None:  # a search proves it with many dual points, and reports none
-        if case.sleep_w is not None:
-            return "no choice of links and sleeping RRHs meets every constraint"
-        return "no choice of links that fits the fronthaul can serve every terminal"
-
-    least_flow_draw_w, _ = useful_flows(case).drawn_range()
-    idle_need_w = least_draw_w(case) - case.renewable_w + least_flow_draw_w
-    idle_draw_w = np.maximum(idle_need_w, case.ahead_w).sum()
-    if idle_draw_w > case.grid_cap_w:
-        return (
-            f"the grid cap of {case.grid_cap_w:g} W is below the {idle_draw_w:g} W that "
-            "purchases and circuits draw before anything is radiated"
-        )
-
-    limits = ["the transmit power limits"]
-    if dual.cap > 0 and not _proves_without_cap(case, dual):
-        limits.insert(0, "the grid cap")
-    shares: dict[str, float] = {}  # what each kind of target, such as SINR, adds to the bound
-    stack = stack_of(case)
-    rows = zip(stack.rows.names, stack.multipliers(dual), stack.rows.bound, strict=True)
-    for name, multiplier, right_side in rows:
-        if right_side < 0:
-            shares[name] = shares.get(name, 0) - multiplier * right_side
-        elif multiplier > 0 and name not in limits:
-            limits.append(name)
-    demands = [name for name, share in shares.items() if share >= 0.05 * max(shares.values())]
-    if not demands:  # then it is the flows that cannot supply all the circuits at once
-        demands = ["the circuits' needs"]
-    return f"{_in_words(demands)} cannot be met within {_in_words(limits)}"
-
-
-def _proves_without_cap(case: Case, dual: DualPoint) -> bool:
-    """Whether the proof also holds with `dual.cap = 0`.
-
-    Then `dual.energy` can be at most the spot price, so `dual.power` rises to make up for it.
-    """
-    energy = np.minimum(dual.energy, case.price_spot)
-    power = dual.power + (dual.energy - energy) / case.amplifier_efficiency
-    uncapped = replace(dual, energy=energy, power=power, cap=0.0)
-    return certificate.dual_value(case, uncapped) > supply.cost_ceiling(case)
-
-
-def _in_words(names: list[str]) -> str:
-    """Join names as "a, b and c". More than four become "a, b, c and 2 more"."""
-    if len(names) == 1:
-        return names[0]
-    if len(names) > 4:
-        names = [*names[:3], f"{len(names) - 3} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}"

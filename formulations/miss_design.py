@@ -1,0 +1,110 @@
+"""Beams that miss each SINR target with at most the chance `miss_probability`.
+
+That constraint is not convex, so the design is a heuristic. It solves the ordinary problem, which
+meets the targets on average, with more noise than there is. It then works out each terminal's
+chance of a miss, moves that terminal's added noise towards what the chance asks, and solves again.
+
+The lower bound, and any proof of infeasibility, come from a relaxation with no channel errors.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from formulations.problem.case import Case, with_terminals
+from formulations.problem.interface import Answer
+from formulations.proof.miss_chance import CLOSE_ENOUGH, chance_below_zero, margins
+from formulations.proof.solution import Solution, Status
+from formulations.proof.status import verdict
+
+NO_DESIGN = "the design for miss_probability found no beams"
+"""How the message starts when the heuristic, not the solver, is why there is no answer."""
+
+_MOST_ROUNDS = 40
+_ROUNDS_THAT_MAY_LOWER = 10  # after these the noise only rises, so that changing links cannot cycle
+_LEAST_NOISE = 0.01  # as a share of the true noise
+
+
+def solve_for_miss_probability(
+    case: Case, solve: Callable[[Case], Solution], gap: float, fronthaul: bool
+) -> Solution:
+    """`solve` takes a case with no `miss_probability`."""
+    relaxed = solve(_relaxation(case))
+    counts = Counter(relaxed.counts)
+    if relaxed.status == Status.INFEASIBLE:
+        solution = verdict(case, Answer(counts=counts), np.inf, gap, fronthaul)
+        message = "no beams meet the targets that often, as they could not even with no errors"
+        return replace(solution, message=message)
+
+    best, why_not = _design(case, solve, counts)
+    if best is None:
+        answer = Answer(reason=f"{NO_DESIGN} ({why_not})", counts=counts)
+    else:
+        answer = Answer(
+            beams=best.beams,
+            energy_beams=best.energy_beams,
+            flows=best.flow_w,
+            reason="the design for miss_probability is a heuristic",
+            counts=counts,
+        )
+    return verdict(case, answer, relaxed.lower_bound, gap, fronthaul)
+
+
+def _design(
+    case: Case, solve: Callable[[Case], Solution], counts: Counter[str]
+) -> tuple[Solution | None, str]:
+    """The cheapest round whose beams miss seldom enough, or else why there was none."""
+    allowed = case.miss_probability
+    assert allowed is not None
+    normal_quantile = NormalDist().inv_cdf
+    aim = normal_quantile(allowed * (1 + CLOSE_ENOUGH) / 2)
+    noise = np.ones(len(case.sinr))  # in units of the true noise
+    best = None
+    for number in range(1, _MOST_ROUNDS + 1):
+        found = solve(case.replace(miss_probability=None, noise_w=noise * case.noise_w))
+        counts.update(found.counts)
+        if found.status in (Status.INFEASIBLE, Status.FAILED):
+            return best, f"round {number} was {found.status}"
+        each_margin = margins(case, np.concatenate([found.beams, found.energy_beams]))
+        chance = np.array([chance_below_zero(margin) for margin in each_margin])
+        deviation = np.array([margin.deviation for margin in each_margin])
+
+        # Were the margin normal, this much more of it would give the chance that is aimed for.
+        quantile = np.array([normal_quantile(each) for each in chance.clip(1e-15, 1 - 1e-15)])
+        step = (quantile - aim) * deviation
+        if number > _ROUNDS_THAT_MAY_LOWER:
+            step = np.maximum(step, 0)
+        next_noise = np.maximum(noise + step, _LEAST_NOISE)
+        if (chance <= allowed).all():
+            if best is None or found.cost < best.cost:
+                best = found
+            is_settled = (chance >= CLOSE_ENOUGH * allowed) | (next_noise > 0.999 * noise)
+            if is_settled.all():
+                break
+        noise = next_noise
+    return best, f"{_MOST_ROUNDS} rounds did not settle"
+
+
+def _relaxation(case: Case) -> Case:
+    """A case with no errors, whose constraints all beams keep if they miss seldom enough.
+
+    An error `e` is as likely as `−e`, so with a chance of at least `1 − 2p` the margin `Q` of
+    `proof/miss_chance.py` is at least 0 at both. The mean of those two margins is at most
+    `Q(0) + |eᴴ w_i|² / γ_i`, and `|eᴴ w_i|²` is exponential, with a mean of at most
+    `Σ_n ε_in max_transmit_n`. So
+
+        Q(0) ≥ ln(1 − 2p) · Σ_n ε_in max_transmit_n / γ_i
+
+    which is the ordinary constraint with less noise. A terminal that has none left is dropped.
+    """
+    assert case.miss_probability is not None
+    assert case.error_variance is not None
+    most_leaked_w = case.error_variance @ case.max_transmit_w
+    noise_w = case.noise_w + np.log1p(-2 * case.miss_probability) * most_leaked_w / case.sinr
+    has_noise = noise_w > _LEAST_NOISE * case.noise_w
+    return with_terminals(case, has_noise).replace(
+        noise_w=noise_w[has_noise], error_variance=None, miss_probability=None
+    )
