@@ -6,7 +6,8 @@ checked dual point proves that none meet them times its upper end.
 With a budget, the factor is where the cost reaches it. The cost's slope comes with each solve, so
 Newton's method finds that in a few. Without one, an infeasible solve has no slope to go by. So the
 search first solves the *elastic* case, in which an RRH may exceed its limit and the cost is the
-excess. The same Newton steps find where that cost reaches 0. Bisection finishes whatever is left.
+excess. The same Newton steps find where that cost reaches 0. A grid cap is treated likewise, as a
+budget for the watts that are bought. Bisection finishes whatever is left.
 """
 
 import math
@@ -31,6 +32,7 @@ TOLERANCE = 10 ** (0.001 / 10) - 1
 _LEAST_FACTOR = 1e-12
 _NEWTON_STEPS = 12  # a search that needs more is at a jump, and goes on by bisection
 _MOST_STEPS = 80
+_LONGEST_STEP = 10  # of Newton's, as a multiple of the factor
 _ELASTICITY = 1000  # an elastic RRH may radiate this many times its limit
 _WORTH_OF_SPARE_POWER = 1e-6  # it keeps a slope where no limit is exceeded
 
@@ -75,13 +77,17 @@ def max_min(
 def largest_factor(case: Case, budget: float, options: SolveOptions) -> MaxMin:
     """`max_min`, with options that are checked."""
     search = _FactorSearch(case, budget, options)
-    factor = 1.0
-    if budget < np.inf:
+    if budget == np.inf:
+        factor = _factor_without_interference(case) / 4
+    else:
         # To tell a cost from the budget, its gap must be well below the bracket's width.
         search.options = replace(options, gap=options.gap or FIXED_GAP)
-        factor = search.narrow(factor, until_infeasible=True)
+        factor = search.narrow(1.0, until_infeasible=True)
     if not search.is_closed:
-        factor = search.narrow(search.estimate_from_elastic_case(factor))
+        factor = search.estimate_from(_elastic(case), 0.0, factor)
+        if case.grid_cap_w < np.inf:
+            factor = search.estimate_from(_with_watts_bought_as_cost(case), case.grid_cap_w, factor)
+        search.narrow(factor)
     assert search.solution is not None
     return MaxMin(
         factor=search.low, bound=search.bound, solution=search.solution, solves=search.solves
@@ -103,7 +109,16 @@ class _FactorSearch:
 
     @property
     def is_closed(self) -> bool:
-        return self.high <= max(self.low * (1 + TOLERANCE), _LEAST_FACTOR)
+        return self._is_closed_from(self.low)
+
+    def _is_closed_from(self, low: float) -> bool:
+        return self.high <= max(low * (1 + TOLERANCE), _LEAST_FACTOR)
+
+    def _has_converged(self, factor: float, estimate: float | None) -> bool:
+        """Whether Newton's step from this factor was short, and ended just below `high`."""
+        if estimate is None or abs(estimate / factor - 1) > 2 * TOLERANCE:
+            return False
+        return abs(self.high / estimate - 1) < 0.6 * TOLERANCE
 
     def narrow(self, factor: float, until_infeasible: bool = False) -> float:
         """Solve the case itself, starting at this factor. Return the last factor solved."""
@@ -120,27 +135,31 @@ class _FactorSearch:
             if self.is_closed or (until_infeasible and np.isnan(found.cost)):
                 break
             estimate = _newton(found, factor, self._budget) if step < _NEWTON_STEPS else None
-            factor = self._next_factor(self.low, estimate, self.solution, step)
+            if self._has_converged(factor, estimate):
+                factor = self._just_below_high()
+            else:
+                factor = self._next_factor(self.low, estimate, self.solution, step)
         return factor
 
-    def estimate_from_elastic_case(self, factor: float) -> float:
-        """Lower the bound with the elastic case. Return a factor that can probably be met."""
-        elastic = _elastic(self._case)
+    def estimate_from(self, relaxed: Case, budget: float, factor: float) -> float:
+        """Lower the bound with a relaxation, in which all feasible beams cost at most `budget`.
+
+        Return a factor just below the new bound, which the case itself can probably meet.
+        """
         options = replace(self.options, gap=FIXED_GAP)
         low, at_low = self.low, self.solution
         for step in range(_MOST_STEPS):
-            found = self._solve(elastic, factor, options)
-            if found.status == Status.INFEASIBLE or found.lower_bound > 0:
+            found = self._solve(relaxed, factor, options)
+            if found.status == Status.INFEASIBLE or found.lower_bound > budget:
                 self.high = self.bound = factor
-            elif found.cost <= 0:
+            elif found.cost <= budget:
                 low, at_low = factor, found
             elif np.isnan(found.cost) or found.dual is None:
                 break  # this solver proves nothing here
-            else:  # the cost is within its gap of 0, so this is the root
+            else:  # the cost is within its gap of the budget, so this is the root
                 low, at_low = factor / (1 + TOLERANCE / 2), found
-            estimate = _newton(found, factor, 0.0) if step < _NEWTON_STEPS else None
-            is_near = estimate is not None and abs(self.high / estimate - 1) < 0.6 * TOLERANCE
-            if is_near or self.high <= max(low * (1 + TOLERANCE), _LEAST_FACTOR):
+            estimate = _newton(found, factor, budget) if step < _NEWTON_STEPS else None
+            if self._has_converged(factor, estimate) or self._is_closed_from(low):
                 return max(low, self._just_below_high())
             factor = self._next_factor(low, estimate, at_low, step)
         return factor if self.low < factor < self.high else _midpoint(self.low, self.high, 0)
@@ -156,9 +175,7 @@ class _FactorSearch:
     def _next_factor(
         self, low: float, estimate: float | None, at_low: Solution | None, step: int
     ) -> float:
-        """Aim just above the estimate, for a proof, and then just below that, for beams."""
-        if estimate is not None and abs(self.high / estimate - 1) < 0.6 * TOLERANCE:
-            return self._just_below_high()
+        """Aim just above the estimate, so that the solve gives a proof."""
         if estimate is not None and low < estimate * (1 + 0.3 * TOLERANCE) < self.high:
             return estimate * (1 + 0.3 * TOLERANCE)
         # The cost jumps where a fronthaul fills, and the answer is often just there.
@@ -184,19 +201,37 @@ def _midpoint(low: float, high: float, step: int) -> float:
 def _newton(found: Solution, factor: float, budget: float) -> float | None:
     """The factor at which the cost would reach the budget, or None if nothing says.
 
-    The targets' part of the cost is `f = Σ λ_i`. It grows as `t / (1 − t / t∞)` with the factor
-    `t`, where `t∞` is the limit that interference sets. So `1 / f` is nearly linear in `1 / t`, and
-    the step is taken in those terms.
+    The radiated power is worth `f = Σ_n (ν_n / amplifier_efficiency_n + ρ_n) P_n`. That grows as
+    `t / (1 − t / t∞)` with the factor `t`, where `t∞` is the limit that interference sets. So
+    `1 / f` is nearly linear in `1 / t`, and the step is taken in those terms. Where `f` grows more
+    slowly than `t`, most of it serves the energy terminals, and the step is Newton's plain one.
     """
     if found.dual is None or np.isnan(found.cost) or budget == np.inf:
         return None
-    part = found.dual.sinr.sum()
-    wanted = part + budget - found.cost
-    slope_in_log = sinr_prices(found.case, found.beams, found.dual) @ found.case.sinr
+    case, dual = found.case, found.dual
+    worth = (dual.energy / case.amplifier_efficiency + dual.power) @ found.transmit_w
+    wanted = worth + budget - found.cost
+    slope_in_log = sinr_prices(case, found.beams, dual) @ case.sinr
     if not (wanted > 0 and slope_in_log > 0):
         return None
-    divisor = 1 + (part / wanted - 1) * part / slope_in_log
-    return float(factor / max(divisor, 1e-3))
+    if slope_in_log >= worth:
+        growth = 1 / (1 + (worth / wanted - 1) * worth / slope_in_log)
+    else:
+        growth = 1 + (wanted - worth) / slope_in_log
+    if growth <= 0:
+        return None
+    return float(factor * min(growth, _LONGEST_STEP))
+
+
+def _factor_without_interference(case: Case) -> float:
+    """The factor at which the terminals would take all the power, if none disturbed another."""
+    gains = (np.abs(case.channel) ** 2).sum(axis=1)
+    if not gains.all():
+        return 1.0
+    noise_w = case.noise_w
+    if case.error_variance is not None:
+        noise_w = noise_w + case.error_variance @ case.max_transmit_w
+    return float(case.max_transmit_w.sum() / (case.sinr * noise_w / gains).sum())
 
 
 def _elastic(case: Case) -> Case:
@@ -218,6 +253,14 @@ def _elastic(case: Case) -> Case:
         grid_cap_w=None,
         sleep_w=None,
         flows=(),
+    )
+
+
+def _with_watts_bought_as_cost(case: Case) -> Case:
+    """The case with no grid cap, whose cost is what the cap limits: `Σ_n (B_n + spot_n)`."""
+    flows = [replace(flow, price=0.0) for flow in case.flows]
+    return case.replace(
+        price_ahead=1, price_spot=1, price_sell=0, price_renewable=0, flows=flows, grid_cap_w=None
     )
 
 

@@ -1,8 +1,8 @@
 """Beams that miss each SINR target with at most the chance `miss_probability`.
 
 That constraint is not convex, so the design is a heuristic. It solves the ordinary problem, which
-meets the targets on average, with more noise than there is. It then works out each terminal's
-chance of a miss, moves that terminal's added noise towards what the chance asks, and solves again.
+meets the targets on average, with each terminal's error variance times a *robustness*. It then
+works out each terminal's chance of a miss, corrects that terminal's robustness, and solves again.
 
 The lower bound, and any proof of infeasibility, come from a relaxation with no channel errors.
 """
@@ -14,6 +14,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from formulations.arrays import Floats
 from formulations.problem.case import Case, with_terminals
 from formulations.problem.interface import Answer
 from formulations.proof.miss_chance import CLOSE_ENOUGH, chance_below_zero, margins
@@ -24,8 +25,9 @@ NO_DESIGN = "the design for miss_probability found no beams"
 """How the message starts when the heuristic, not the solver, is why there is no answer."""
 
 _MOST_ROUNDS = 40
-_ROUNDS_THAT_MAY_LOWER = 10  # after these the noise only rises, so that changing links cannot cycle
-_LEAST_NOISE = 0.01  # as a share of the true noise
+_ROUNDS_THAT_MAY_LOWER = 10  # after these the robustness only rises, so that links cannot cycle
+_MOST_RETREATS = 4  # after a round with no beams, the next goes half as far
+_LEAST_NOISE = 0.01  # that the relaxation leaves a terminal, as a share of its own
 
 
 def solve_for_miss_probability(
@@ -57,35 +59,52 @@ def _design(
     case: Case, solve: Callable[[Case], Solution], counts: Counter[str]
 ) -> tuple[Solution | None, str]:
     """The cheapest round whose beams miss seldom enough, or else why there was none."""
-    allowed = case.miss_probability
+    allowed, variance = case.miss_probability, case.error_variance
     assert allowed is not None
-    normal_quantile = NormalDist().inv_cdf
-    aim = normal_quantile(allowed * (1 + CLOSE_ENOUGH) / 2)
-    noise = np.ones(len(case.sinr))  # in units of the true noise
+    assert variance is not None
+    robustness = np.ones(len(case.sinr))
+    last_met = np.zeros(len(case.sinr))  # the robustness of the last round that had beams
+    retreats = 0
     best = None
     for number in range(1, _MOST_ROUNDS + 1):
-        found = solve(case.replace(miss_probability=None, noise_w=noise * case.noise_w))
+        designed_for = robustness[:, None] * variance
+        found = solve(case.replace(miss_probability=None, error_variance=designed_for))
         counts.update(found.counts)
         if found.status in (Status.INFEASIBLE, Status.FAILED):
-            return best, f"round {number} was {found.status}"
-        each_margin = margins(case, np.concatenate([found.beams, found.energy_beams]))
-        chance = np.array([chance_below_zero(margin) for margin in each_margin])
-        deviation = np.array([margin.deviation for margin in each_margin])
+            retreats += 1
+            if retreats > _MOST_RETREATS:
+                return best, "it needs more of a margin than the solver could give"
+            robustness = (robustness + last_met) / 2
+            continue
 
-        # Were the margin normal, this much more of it would give the chance that is aimed for.
-        quantile = np.array([normal_quantile(each) for each in chance.clip(1e-15, 1 - 1e-15)])
-        step = (quantile - aim) * deviation
+        chance, step = _chances_and_step(case, found, allowed)
         if number > _ROUNDS_THAT_MAY_LOWER:
             step = np.maximum(step, 0)
-        next_noise = np.maximum(noise + step, _LEAST_NOISE)
+        last_met, robustness = robustness, np.maximum(robustness + step, 0)
         if (chance <= allowed).all():
             if best is None or found.cost < best.cost:
                 best = found
-            is_settled = (chance >= CLOSE_ENOUGH * allowed) | (next_noise > 0.999 * noise)
+            is_settled = (chance >= CLOSE_ENOUGH * allowed) | (robustness >= 0.999 * last_met)
             if is_settled.all():
                 break
-        noise = next_noise
     return best, f"{_MOST_ROUNDS} rounds did not settle"
+
+
+def _chances_and_step(case: Case, found: Solution, allowed: float) -> tuple[Floats, Floats]:
+    """Each terminal's chance of a miss, and the change in its robustness that this asks for.
+
+    Were the margin normal, it would need `(Φ⁻¹(chance) − Φ⁻¹(aim)) · deviation` more. One more of
+    robustness adds the mean leak to it, which is `Σ_n ε_in P_n`.
+    """
+    assert case.error_variance is not None
+    each_margin = margins(case, np.concatenate([found.beams, found.energy_beams]))
+    chance = np.array([chance_below_zero(margin) for margin in each_margin])
+    deviation = np.array([margin.deviation for margin in each_margin])
+    normal_quantile = NormalDist().inv_cdf
+    quantile = np.array([normal_quantile(each) for each in chance.clip(1e-15, 1 - 1e-15)])
+    aim = normal_quantile(allowed * (1 + CLOSE_ENOUGH) / 2)
+    leak = case.error_variance @ found.transmit_w / case.noise_w
+    return chance, (quantile - aim) * deviation / np.where(leak > 0, leak, np.inf)
 
 
 def _relaxation(case: Case) -> Case:

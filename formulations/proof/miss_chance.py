@@ -26,8 +26,8 @@ CLOSE_ENOUGH = 0.9
 
 _SLACK = 1 - 1e-6  # as in the audit, a target that is met to six digits is met
 # The trapezoid rule converges geometrically here, and this step gives about ten digits.
-_STEP = 0.1
-_NODES = _STEP * np.arange(240)
+_STEP = 0.08
+_NODES = _STEP * np.arange(320)
 _BEND = 0.4  # the slope of the path's arms against the vertical, which must stay below 1
 _CERTAIN = 1e6  # standard deviations, beyond which the chance is 0 or 1 to twelve digits
 
@@ -85,6 +85,8 @@ def chance_below_zero(margin: Margin) -> float:
         return np.nan
     if abs(margin.mean) >= _CERTAIN * deviation:
         return 0.0 if margin.mean >= 0 else 1.0
+    if margin.mean < 0:  # the integral is accurate for the smaller tail
+        return 1 - chance_below_zero(Margin(-margin.a, margin.b_squared, -margin.c))
     a, b_squared, c = margin.a / deviation, margin.b_squared / deviation**2, margin.c / deviation
     saddle, width = _saddle_point(a, b_squared, c)
 
