@@ -13,7 +13,7 @@ from formulations import memory
 from formulations.arrays import Bools, Complexes, Floats
 from formulations.conic import resources
 from formulations.conic.backend import DIALECTS
-from formulations.conic.blocks import Blocks, hermitian_parts
+from formulations.conic.blocks import Blocks, unwhitened_coordinates
 from formulations.conic.incumbent import real_beams
 from formulations.conic.parametrised import shapes_of
 from formulations.conic.primal import PrimalProgram
@@ -21,7 +21,7 @@ from formulations.conic.scaling import Scaled
 from formulations.conic.solver import ConicSolver
 from formulations.errors import InputError
 from formulations.options import FIXED_GAP, SolveOptions
-from formulations.problem.case import Case, require_plain_targets
+from formulations.problem.case import Case, first_antennas, require_plain_targets
 from formulations.problem.interface import Answer, ask
 from formulations.proof import audit
 from formulations.proof.repair import proven
@@ -55,16 +55,19 @@ class Model:
         if reason := self._refusal("scs"):
             raise InputError(f"The case is too large for the cvxpy model: {reason}.")
 
-        self._blocks = blocks = Blocks(Scaled(case, self._links, reduce=False))
-        values = blocks.values()
-        self._program = PrimalProgram(shapes_of(values), blocks.sizes)
-        self._program.fill(values)
-        x, unit_w = self._program.variables, blocks.scaled.unit_w
-        self._variables = dict(zip(blocks.whiteners, x.real_blocks, strict=True))
-        *beams, self.energy_covariance = map(self._in_watts, range(len(case.sinr) + 1))
+        # Users' constraints are stated on variables of their own, in units of `unit_w`, and `solve`
+        # ties those to the program's blocks. cvxpy compiles an expression anew wherever it occurs,
+        # so handing out the blocks' expressions would make a few constraints take many seconds.
+        self._scaled = Scaled(case, self._links, reduce=False)
+        shape, unit_w = (case.channel.shape[1],) * 2, self._scaled.unit_w
+        self._parts = [cp.Variable(shape, complex=True) for _ in range(len(case.sinr) + 1)]
+        """Each `W_i`, and then `V`."""
+        self._sum = cp.Variable(shape, complex=True)
+        self._powers = cp.Variable(case.rrhs)
+        *beams, self.energy_covariance = (cp.hermitian_wrap(unit_w * each) for each in self._parts)
         self.beam_covariances = tuple(beams)
-        self.covariance = sum(beams, start=self.energy_covariance)
-        self.transmit_w = unit_w * x.radiated
+        self.covariance = cp.hermitian_wrap(unit_w * self._sum)
+        self.transmit_w = unit_w * self._powers
 
     def add(self, constraint: cp.Constraint, name: str = "added") -> None:
         """Add a convex constraint on this model's expressions. The name appears in messages."""
@@ -103,26 +106,38 @@ class Model:
                 f"'scs', not {solver!r}. Constraints tr(M R) ≤ b work with every solver, in the "
                 "case's `constraints`."
             )
-        case, links = self._case, self._links
-        answer = ask(lambda case, links: self._answer(chosen), case, links)
         wanted = FIXED_GAP if gap is None else gap
-        solution = verdict(case, *proven(case, links, answer), wanted, self._fronthaul)
-        if solution.status in (Status.INFEASIBLE, Status.FAILED) or not self._added:
-            return solution
+        # Whitened blocks are more accurate. But each entry of a `W_i` then depends on its entire
+        # block, which makes the solver several times slower, so plain blocks are tried first.
+        if any(map(self._is_used, self._parts)):
+            solution = self._audited(chosen, wanted, whiten=False)
+            if solution.status != Status.FAILED:
+                return solution
+        return self._audited(chosen, wanted, whiten=True)
 
+    def _audited(self, solver: ConicSolver, gap: float, whiten: bool) -> Solution:
+        case, links = self._case, self._links
+        answer = ask(lambda case, links: self._answer(solver, whiten), case, links)
+        solution = verdict(case, *proven(case, links, answer), gap, self._fronthaul)
+        if solution.status in (Status.INFEASIBLE, Status.FAILED):
+            return solution
         excess, name = self._worst_added(solution)
         if excess <= audit.TOLERANCE:
             return replace(solution, violation=max(solution.violation, excess))
         reason = f"the recovered beams break the {name} constraint by {excess:.1e}"
-        failed = verdict(case, Answer(reason=reason), solution.lower_bound, wanted, self._fronthaul)
+        failed = verdict(case, Answer(reason=reason), solution.lower_bound, gap, self._fronthaul)
         return replace(failed, violation=excess)
 
-    def _answer(self, solver: ConicSolver) -> Answer:
+    def _answer(self, solver: ConicSolver, whiten: bool) -> Answer:
         if reason := self._refusal(solver.name):
             return Answer(reason=reason)
-        program, blocks = self._program, self._blocks
+        blocks = Blocks(self._scaled, whiten=whiten)
+        values = blocks.values()
+        program = PrimalProgram(shapes_of(values), blocks.sizes)
+        program.fill(values)
         constraints = [
             *program.problem.constraints,
+            *self._ties(blocks, program),
             *(_normalised(each) for _, each in self._added),
         ]
         problem = cp.Problem(program.problem.objective, constraints)
@@ -135,6 +150,30 @@ class Model:
         reason = complaint or ("the bound leaves out the added constraints" if self._added else "")
         return Answer(beams=beams, energy_beams=energy_beams, dual=dual, reason=reason)
 
+    def _is_used(self, variable: cp.Variable) -> bool:
+        return any(each is variable for _, added in self._added for each in added.variables())
+
+    def _ties(self, blocks: Blocks, program: PrimalProgram) -> list[cp.Constraint]:
+        """Set each variable that an added constraint uses equal to what it stands for."""
+        size = self._case.channel.shape[1]
+        by_terminal: list[cp.Expression] = [cp.Constant(np.zeros(size**2)) for _ in self._parts]
+        for (terminal, t), block in zip(
+            blocks.whiteners.items(), program.variables.real_blocks, strict=True
+        ):
+            by_terminal[terminal] = unwhitened_coordinates(t, block)
+
+        ties = []
+        stands_for = [*by_terminal, cp.sum(by_terminal)]
+        for variable, coordinates in zip([*self._parts, self._sum], stands_for, strict=True):
+            if self._is_used(variable):
+                # The coordinates are Re + Im, whose symmetric part is Re.
+                real, imaginary = cp.real(variable), cp.imag(variable)
+                ties.append(cp.vec(real + imaginary, order="C") == coordinates)
+                ties.append(real - imaginary == (real + imaginary).T)
+        if self._is_used(self._powers):
+            ties.append(self._powers == program.variables.radiated)
+        return ties
+
     def _refusal(self, solver: str) -> str:
         """Given the primal form, every interior-point solver needs what Clarabel does."""
         like = solver if solver == "scs" else "clarabel"
@@ -142,33 +181,26 @@ class Model:
         free = memory.bytes_free()
         return resources.too_large(solver, needed, free) if needed > free else ""
 
-    def _in_watts(self, terminal: int) -> cp.Expression:
-        """`T X Tᴴ` for one block; zeros for a terminal with no link."""
-        if terminal not in self._variables:
-            return cp.Constant(np.zeros((self._case.channel.shape[1],) * 2))
-        t = self._blocks.whiteners[terminal] * np.sqrt(self._blocks.scaled.unit_w)
-        real, imaginary = hermitian_parts(self._variables[terminal])
-        return cp.hermitian_wrap(t @ (real + 1j * imaginary) @ t.conj().T)
-
-    def _set_blocks(self, factors: list[Complexes]) -> None:
-        """Make each block the sum of `w wᴴ` over its factor's rows."""
-        for terminal, variable in self._variables.items():
-            t = self._blocks.whiteners[terminal] * np.sqrt(self._blocks.scaled.unit_w)
-            f = np.linalg.lstsq(t, factors[terminal].T)[0]
-            real = np.vstack([f.real, f.imag])
-            variable.value = real @ real.T
+    def _set_values(self, covariances_w: list[Complexes]) -> None:
+        """Give the expressions their values, from each `W_i` and `V`."""
+        for variable, covariance_w in zip(self._parts, covariances_w, strict=True):
+            variable.value = covariance_w / self._scaled.unit_w
+        self._sum.value = total = sum(covariances_w) / self._scaled.unit_w
+        self._powers.value = np.add.reduceat(np.diagonal(total).real, first_antennas(self._case))
 
     def _worst_added(self, solution: Solution) -> tuple[float, str]:
         """The largest relative excess over an added constraint, at the solution's beams."""
-        size, blocks = solution.beams.shape[1], len(self._variables)
-        even = np.eye(size, dtype=complex) * np.sqrt(solution.transmit_w.sum() / size / blocks)
-        self._set_blocks([even] * (len(solution.beams) + 1))
+        size, parts = solution.beams.shape[1], len(self._parts)
+        even_w = np.eye(size, dtype=complex) * solution.transmit_w.sum() / size / parts
+        self._set_values([even_w] * parts)
         typical = [_magnitude(constraint) for _, constraint in self._added]
-        self._set_blocks([*solution.beams[:, None, :], solution.energy_beams])
-        return max(
+        factors = [*solution.beams[:, None, :], solution.energy_beams]
+        self._set_values([rows.T @ rows.conj() for rows in factors])
+        excesses = [
             (_excess(constraint, each), name)
             for (name, constraint), each in zip(self._added, typical, strict=True)
-        )
+        ]
+        return max(excesses, default=(0.0, ""))
 
 
 def _mask(case: Case, links: Any) -> Bools:

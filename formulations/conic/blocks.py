@@ -8,6 +8,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from formulations.arrays import Complexes, Floats
 from formulations.conic.parametrised import Parameters, Values
@@ -25,10 +26,16 @@ class Blocks:
     Terminal I stands for `V`. A terminal with no link has no block.
     """
 
-    def __init__(self, scaled: Scaled, levels: Floats | float = FIRST_LEVEL) -> None:
+    def __init__(
+        self, scaled: Scaled, levels: Floats | float = FIRST_LEVEL, whiten: bool = True
+    ) -> None:
         self.scaled = scaled
         everyone = range(len(scaled.channel) + 1)
-        whiteners = [(i, whitener(scaled, i, levels)) for i in everyone]
+        if whiten:
+            whiteners = [(i, whitener(scaled, i, levels)) for i in everyone]
+        else:  # each only picks the linked antennas
+            identity = np.eye(len(scaled.owner), dtype=complex)
+            whiteners = list(enumerate([*(identity[:, used] for used in scaled.linked), identity]))
         ordered = sorted(whiteners, key=lambda pair: pair[1].shape[1])
         self.whiteners = {i: t for i, t in ordered if t.shape[1]}
         self.sizes = tuple(t.shape[1] for t in self.whiteners.values())
@@ -124,6 +131,19 @@ def hermitian_parts(z: Any) -> tuple[Any, Any]:
     """`Re X` and `Im X`, for the Hermitian `X ⪰ 0` that a real `Z ⪰ 0` stands for."""
     n = z.shape[0] // 2
     return z[:n, :n] + z[n:, n:], z[n:, :n] - z[:n, n:]
+
+
+def unwhitened_coordinates(t: Complexes, block: cp.Variable) -> cp.Expression:
+    """The coordinates of `T X Tᴴ`, for the `X` that a real block stands for.
+
+    Row by row, `vec(T X Tᴴ) = (T ⊗ T*) vec(X)`. The transpose of `Re X + Im X` is `Re X − Im X`.
+    """
+    real, imaginary = hermitian_parts(block)
+    product = sparse.kron(t, t.conj(), format="csc")
+    size = t.shape[1]
+    transposed = np.arange(size**2).reshape(size, size).T.ravel()
+    matrix = product.real + product.imag[:, transposed]
+    return matrix @ cp.vec(real + imaginary, order="C")
 
 
 def _gram(factor: Complexes) -> Complexes:
