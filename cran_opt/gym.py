@@ -191,12 +191,15 @@ class Env(_Base):
             bills = np.where(outcome.served, bills, self._unserved_bills(outcome))
         statuses = self._simulation.records[-1].trials["status"][:, 0]
         failures = int(np.count_nonzero(statuses == FAILED))
-        return {
+        info = {
             "slot": outcome.slot,
             "cost": float(bills.mean()),
             "outages": unserved - failures,
             "failures": failures,
         }
+        if self._simulation.job.scenario.terminals.overload is not None:
+            info["served_share"] = self._simulation.records[-1].served_share
+        return info
 
     def result(self) -> Result:
         """The episode so far, as `run` gives it."""

@@ -59,6 +59,15 @@ def admit(
     return Admission(served=served, proven=proven, solution=solution)
 
 
+def can_serve(case: Case, options: SolveOptions) -> bool:
+    """Whether beams are found for all the terminals."""
+    return not np.isnan(_any_beams(case, options).cost)
+
+
+def _any_beams(case: Case, options: SolveOptions) -> Solution:
+    return Subproblem(case, replace(options, gap=_ANY_BEAMS)).solve_case(case)
+
+
 def largest_servable_set(case: Case, options: SolveOptions) -> tuple[Bools, bool]:
     """The mask of the largest set found, and whether no larger one can be served."""
     search = _SetSearch(case, options)
@@ -71,7 +80,7 @@ class _SetSearch:
 
     def __init__(self, case: Case, options: SolveOptions) -> None:
         self._case = case
-        self._options = replace(options, gap=_ANY_BEAMS)
+        self._options = options
         self.best: TerminalSet = frozenset()
         self.most = len(case.sinr) if options.links == "all" else _most_with_a_link(case)
         """No set can be larger."""
@@ -118,8 +127,7 @@ class _SetSearch:
             if unservable <= terminals:
                 return blame
         mask = self.mask(terminals)
-        case = with_terminals(self._case, mask)
-        solution = Subproblem(case, self._options).solve_case(case)
+        solution = _any_beams(with_terminals(self._case, mask), self._options)
         self._nodes += solution.counts.get("solves", 1) - 1 + solution.counts.get("nodes", 0)
         if solution.status in (Status.OPTIMAL, Status.FEASIBLE):
             self._servable.append(terminals)

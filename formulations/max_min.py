@@ -220,7 +220,7 @@ def _newton(found: Solution, factor: float, budget: float) -> float | None:
         growth = 1 + (wanted - worth) / slope_in_log
     if growth <= 0:
         return None
-    return float(factor * min(growth, _LONGEST_STEP))
+    return factor * min(float(growth), _LONGEST_STEP)
 
 
 def _factor_without_interference(case: Case) -> float:

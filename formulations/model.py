@@ -135,11 +135,7 @@ class Model:
         values = blocks.values()
         program = PrimalProgram(shapes_of(values), blocks.sizes)
         program.fill(values)
-        constraints = [
-            *program.problem.constraints,
-            *self._ties(blocks, program),
-            *(_normalised(each) for _, each in self._added),
-        ]
+        constraints = [*program.problem.constraints, *self._added_to(blocks, program)]
         problem = cp.Problem(program.problem.objective, constraints)
         solved, complaint = solver.backend.run(problem, compile_once=False)
         if not solved:
@@ -153,8 +149,9 @@ class Model:
     def _is_used(self, variable: cp.Variable) -> bool:
         return any(each is variable for _, added in self._added for each in added.variables())
 
-    def _ties(self, blocks: Blocks, program: PrimalProgram) -> list[cp.Constraint]:
-        """Set each variable that an added constraint uses equal to what it stands for."""
+    def _added_to(self, blocks: Blocks, program: PrimalProgram) -> list[cp.Constraint]:
+        """The added constraints, with each variable in them tied to what it stands for."""
+        added = [_normalised(each) for _, each in self._added]
         size = self._case.channel.shape[1]
         by_terminal: list[cp.Expression] = [cp.Constant(np.zeros(size**2)) for _ in self._parts]
         for (terminal, t), block in zip(
@@ -162,17 +159,15 @@ class Model:
         ):
             by_terminal[terminal] = unwhitened_coordinates(t, block)
 
-        ties = []
-        stands_for = [*by_terminal, cp.sum(by_terminal)]
-        for variable, coordinates in zip([*self._parts, self._sum], stands_for, strict=True):
-            if self._is_used(variable):
-                # The coordinates are Re + Im, whose symmetric part is Re.
-                real, imaginary = cp.real(variable), cp.imag(variable)
-                ties.append(cp.vec(real + imaginary, order="C") == coordinates)
-                ties.append(real - imaginary == (real + imaginary).T)
-        if self._is_used(self._powers):
-            ties.append(self._powers == program.variables.radiated)
-        return ties
+        ties = [self._powers == program.variables.radiated]
+        total = _hermitian(cp.sum(by_terminal), size)
+        if not any(map(self._is_used, self._parts)):
+            # Such constraints mostly ask little of `R`, and tying all of it would cost far more.
+            return [*ties, *(each.tree_copy({id(self._sum): total}) for each in added)]
+        ties.append(self._sum == total)
+        for variable, coordinates in zip(self._parts, by_terminal, strict=True):
+            ties.append(variable == _hermitian(coordinates, size))
+        return [*ties, *added]
 
     def _refusal(self, solver: str) -> str:
         """Given the primal form, every interior-point solver needs what Clarabel does."""
@@ -201,6 +196,12 @@ class Model:
             for (name, constraint), each in zip(self._added, typical, strict=True)
         ]
         return max(excesses, default=(0.0, ""))
+
+
+def _hermitian(coordinates: cp.Expression, size: int) -> cp.Expression:
+    """The matrix whose coordinates are `vec(Re + Im)`. Re is symmetric, and Im is antisymmetric."""
+    both = cp.reshape(coordinates, (size, size), order="C")
+    return (both + both.T) / 2 + 0.5j * (both - both.T)
 
 
 def _mask(case: Case, links: Any) -> Bools:

@@ -175,6 +175,7 @@ def _compared(
             "frames": frames,
             "left_out": 1 - frames / result.scenario.learning.frames,
             "cost": cost["cost"],
+            **own.filter(["served_share"]),
             "saving": net_cost_of("none") - cost["net_cost"],
             "regret": regret,
             "cumulative_regret": regret.fillna(0).cumsum() if regret.notna().any() else regret,

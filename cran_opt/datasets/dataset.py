@@ -79,6 +79,8 @@ def dataset(
             drawn.append(frame)
             yield frame.case
 
+    if scenario.channel.miss_probability is not None:
+        data["miss_probability"] = np.full(count, scenario.channel.miss_probability)
     workers = workers or default_workers(options.traits, full_case)
     with closing(solve_in_order(cases(), count, options, workers, progress)) as answers:
         for row, solution in enumerate(answers):

@@ -56,7 +56,7 @@ class Engine:
 
     def __init__(self, scenario: Scenario, seed: int, rules: FrameRules, period: range) -> None:
         """`period` has the numbers of the slots to play."""
-        self.world = world_of(scenario, seed)
+        self.world = world_of(scenario, seed, rules.options.links)
         self.setting = setting_of(scenario, self.world.policy_rng())
         self.period = period
         self.slot = period.start
@@ -184,6 +184,7 @@ class Engine:
             trials=join(trials),
             baseline=frame_rows.baseline_rows([wait() for wait in pending_baselines]),
             missed=sum(misses) / len(misses) if misses else None,
+            served_terminals=len(misses),
         )
         if terminals:
             record = replace(record, terminals=join(terminals))
@@ -197,12 +198,12 @@ class Engine:
     def advance(self, record: SlotRecord) -> SlotRecord:
         """End the next slot with this record, which was solved just now or was stored.
 
-        If the slot's channels have been drawn, it adds their checksums and the number of terminals
-        served, which a stored record may lack. It returns that record.
+        If the slot's channels have been drawn, it adds their checksums, and the number of terminals
+        served if a stored record lacks that. It returns that record.
         """
         if draws := self._draws.pop(self.slot, None):
             frames = draws.inputs.frames
-            if record.missed is not None:
+            if record.missed is not None and not record.served_terminals:
                 terminals = np.array([len(frame.information_ids) for frame in frames])
                 record = replace(record, served_terminals=int(terminals[record.served].sum()))
             if len(frames) > _MOST_FRAMES_UNDER_ONE_CHECKSUM:
@@ -243,7 +244,10 @@ class Engine:
             case = with_batteries(
                 frame_inputs, self._rules.battery, self.stored_wh, instruction.for_frame(index)
             )
-        return Frame(inputs.slot, index + 1, frame_inputs, self._rules, case, battery_value)
+        overload = self.world.overload
+        return Frame(
+            inputs.slot, index + 1, frame_inputs, self._rules, case, battery_value, overload
+        )
 
     def _battery_rows(
         self, battery: Battery, record: SlotRecord, instruction: Instruction

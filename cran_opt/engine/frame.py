@@ -16,9 +16,11 @@ from bandit.policy import Explorer, Trial
 from cran_opt.engine.flow_accounts import FlowAccounts, flow_accounts
 from cran_opt.engine.plans import PackageSizes, Purchase
 from cran_opt.scenarios.limits import MAX_TRIALS
+from cran_opt.world.overload import OverloadRule
 from cran_opt.world.world import FrameInputs
 from formulations.arrays import Floats, one_each
 from formulations.errors import InputError
+from formulations.miss_design import NO_DESIGN
 from formulations.options import MAX_NODES, SolveOptions
 from formulations.problem.case import Case
 from formulations.problem.supply import bill
@@ -65,6 +67,8 @@ class FailedSolveError(Exception):
         )
         if GAVE_UP in self.reason:
             text += " Reweighting is a heuristic: links 'exact' tells if the frame can be served."
+        if NO_DESIGN in self.reason:
+            text += " That design is a heuristic, so other beams may exist."
         if AT_LIMIT in self.reason and options.max_nodes < MAX_NODES:
             text += f" Raise max_nodes (--max-nodes, up to {MAX_NODES:,}): what is proven is kept."
         return f"{text} To record such frames and go on, set on_failure (--on-failure) to 'skip'."
@@ -106,14 +110,19 @@ class Frame:
         rules: FrameRules,
         case: Case,
         battery_value: Floats | None,
+        overload: OverloadRule,
     ) -> None:
         """`case` is that of `inputs` with the batteries' flows, which value energy as given."""
         self.slot = slot
         self.number = number
         self.inputs = inputs
+        """Once the frame is played, these have only the terminals that it serves."""
+        self.asked_bps_hz = float(case.rates.sum())
         self.trials: list[SolvedTrial] = []
         self._rules = rules
         self._battery_value = battery_value
+        self._overload = overload
+        self._case = case
         self._subproblem = Subproblem(case, rules.options)
         self._solutions: dict[bytes, Solution] = {}  # by the purchase
 
@@ -127,6 +136,9 @@ class Frame:
         This is a worker's task. It shares nothing with other frames, so any worker gives the same.
         It returns the frame, since a worker in another process has only a copy.
         """
+        if service := self._overload.service(self.inputs.case):
+            self.inputs = self.inputs.serving(service)
+            self._subproblem = Subproblem(service.applied_to(self._case), self._rules.options)
         try:
             first = self._make_trial(purchase)
             if first.feasible and explore is not None:

@@ -23,6 +23,8 @@ def trial_rows(frame: Frame) -> RowArray:
     rows["price_spot"] = prices.spot
     rows["price_sell"] = prices.sell
     rows["price_renewable"] = prices.renewable
+    rows["asked_bps_hz"] = frame.asked_bps_hz
+    share = case.rates.sum() / frame.asked_bps_hz if frame.asked_bps_hz else 1.0
     for k, (trial, solution, accounts) in enumerate(frame.trials):
         row = rows[k]
         row["trial"] = k + 1
@@ -36,6 +38,7 @@ def trial_rows(frame: Frame) -> RowArray:
         row["reward"] = trial.reward
         row["slope"] = trial.slope
         row["gap"] = solution.gap
+        row["served_share"] = share if trial.feasible else 0.0
         if accounts is None:
             row["dispatch_cost"] = rrh_costs(solution.case, trial.need_w)
         else:

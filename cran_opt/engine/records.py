@@ -43,6 +43,7 @@ TRIAL = row_type(
         *["ahead_w", "transmit_w", "renewable_w", "need_w"],
         *PRICES,
         *["cost", "dispatch_cost", "reward", "slope", "gap"],
+        *["asked_bps_hz", "served_share"],
     ],
 )
 FLOW = row_type(
@@ -108,6 +109,14 @@ class SlotRecord:
     def served(self) -> Bools:
         """For each frame, whether the trial that is paid for has beams."""
         return self.trials["status"][self.is_paid, 0] < INFEASIBLE
+
+    @property
+    def served_share(self) -> float:
+        """The rate delivered over the rate asked for, in all of the slot's frames."""
+        paid = self.paid[:, 0]
+        if not paid["asked_bps_hz"].any():
+            return 1.0
+        return float(np.average(paid["served_share"], weights=paid["asked_bps_hz"]))
 
     @property
     def proven(self) -> bool:

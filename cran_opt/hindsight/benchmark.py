@@ -67,6 +67,14 @@ def draw_frames(
         yield int(index), inputs.frames[frame]
 
 
+def frames_as_served(
+    world: World, frames: int, indices: Iterable[int]
+) -> Iterator[tuple[int, FrameInputs]]:
+    """As `draw_frames`, with only the terminals that the run will serve in each."""
+    for index, inputs in draw_frames(world, frames, indices):
+        yield index, inputs.serving(world.overload.service(inputs.case))
+
+
 def frame_bytes(world: World) -> float:
     """About what a frame's subproblem and solution hold."""
     case = world.all_terminals_case

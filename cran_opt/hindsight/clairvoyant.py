@@ -13,7 +13,7 @@ from cran_opt.hindsight.benchmark import (
     Foresight,
     HindsightBenchmark,
     Task,
-    draw_frames,
+    frames_as_served,
     net_need_of,
     solve_frames,
 )
@@ -50,7 +50,7 @@ class Clairvoyant(HindsightBenchmark):
         prices: dict[int, Prices] = {}
 
         def tasks() -> Iterator[Task]:
-            for index, frame in draw_frames(world, setting.frames, range(count)):
+            for index, frame in frames_as_served(world, setting.frames, range(count)):
                 prices[index] = frame.prices
                 yield index, Subproblem(at_best_prices(frame.case), options), frame.case.ahead_w
 

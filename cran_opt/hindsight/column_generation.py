@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from bandit.policy import Setting
 from cran_opt.engine.batteries import SELL_SHARE
-from cran_opt.hindsight.benchmark import BATCH_BYTES, Task, draw_frames, solve_frames
+from cran_opt.hindsight.benchmark import BATCH_BYTES, Task, frames_as_served, solve_frames
 from cran_opt.hindsight.cost_table import Tariff
 from cran_opt.hindsight.master_program import (
     BYTES_A_VARIABLE,
@@ -168,7 +168,7 @@ class _Planning:
 
         def tasks() -> Iterator[Task]:
             for (index, frame), each in zip(
-                draw_frames(world, frames, self.indices), prices, strict=True
+                frames_as_served(world, frames, self.indices), prices, strict=True
             ):
                 linear = {"price_spot": each, "price_sell": each, "price_renewable": 0}
                 case = frame.case.replace(**linear, flows=(), grid_cap_w=None)

@@ -10,7 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cran_opt.hindsight.benchmark import Task, draw_frames, frame_bytes, net_need_of, solve_frames
+from cran_opt.hindsight.benchmark import (
+    Task,
+    draw_frames,
+    frame_bytes,
+    frames_as_served,
+    net_need_of,
+    solve_frames,
+)
 from cran_opt.workers.pool import Pool
 from cran_opt.world.world import World
 from formulations.arrays import Bools, Floats, Ints
@@ -171,7 +178,7 @@ class CostTable:
         new = [index for index in indices if index not in self._subproblems]
         for index in np.setdiff1d(indices, new):
             yield int(index), self._subproblems[index], ahead_w
-        for index, frame in draw_frames(self._world, self._tariff.frames, new):
+        for index, frame in frames_as_served(self._world, self._tariff.frames, new):
             yield index, Subproblem(frame.case, self._options), ahead_w
 
     def _tangent(self, solution: Solution) -> tuple[float, Floats]:

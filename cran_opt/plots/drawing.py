@@ -253,10 +253,13 @@ def _scaled_to(axes: Axes, values: np.ndarray, along: str) -> Iterator[None]:
 
 
 def note_left_out(axes: Axes, summary: pd.DataFrame) -> None:
-    """Say under a panel what share of the frames its costs leave out, if any."""
+    """Say under a panel what share of the frames its costs leave out, and of the rate too."""
     left_out = summary["left_out"].max() if "left_out" in summary else 0
     if left_out > 0:
         _note(axes, f"{share(left_out)} of frames left out")
+    if "served_share" in summary and summary["served_share"].min() < 1:
+        ends = (f"{each:.1%}" for each in summary["served_share"].agg(["min", "max"]))
+        _note(axes, f"{' to '.join(dict.fromkeys(ends))} of the rate served")
 
 
 def _note(axes: Axes, text: str) -> None:

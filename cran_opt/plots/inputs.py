@@ -59,9 +59,21 @@ def roles(table: pd.DataFrame) -> pd.Series:
 
 def summary_of(table: pd.DataFrame, summary: pd.DataFrame, left_out: float) -> pd.DataFrame:
     """A table's summary, with the share of frames left out and what its labels stand for."""
-    summary = summary.assign(left_out=left_out)
+    summary = with_served_share(summary.assign(left_out=left_out), table)
     summary.attrs = dict(table.attrs)
     return summary
+
+
+def with_served_share(summary: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Add the share of the rate that was served behind each row, if the table has that."""
+    if "served_share" not in table:
+        return summary
+    if "paid" in table:
+        table = table[table["paid"]]
+    # A row's keys come before its estimate. One for the entire run has no slot, so skip those.
+    keys = [key for key in summary.loc[:, :"mean"] if key in table and key != "slot"]
+    shares = table.groupby(keys)["served_share"].mean()
+    return summary.join(shares, on=keys)
 
 
 def is_summary(table: Any, *keys: str) -> bool:

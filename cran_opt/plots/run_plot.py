@@ -28,6 +28,8 @@ def plot_run(tables: Mapping[str, pd.DataFrame], title: str, policy: str, curren
     _draw_costs(above, tables, policy, block)
     above.set_ylabel(plain_text(in_unit("Cost of a slot", currency)))
     _draw_purchases(below, tables["trials"], block)
+    if "served_share" in tables["slots"]:
+        title += f"\n{tables['slots']['served_share'].mean():.1%} of the rate asked for is served"
     above.set_title(plain_text(title), fontsize="medium")
     if has_batteries:
         _draw_charge(panels[2], tables["batteries"], block)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from cran_opt.pairing import GAIN, on_common_frames
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import AxesLike, in_unit
-from cran_opt.plots.inputs import is_summary, require
+from cran_opt.plots.inputs import is_summary, require, with_served_share
 from cran_opt.plots.styles import (
     Labels,
     LineStyles,
@@ -53,6 +53,7 @@ def paired(trials: pd.DataFrame, x: str, series: str) -> pd.DataFrame:
         "unserved": unserved_share(frames, keys, "total_cost"),
         "extra": estimated(slots, keys, percent_of, "extra", "first").assign(left_out=left_out),
     }
+    parts = {name: with_served_share(part, trials) for name, part in parts.items()}
     return by_measure(parts)
 
 

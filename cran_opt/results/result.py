@@ -77,8 +77,9 @@ class Result:
                 raise InputError(f"The result has no {name} {wanted!r} there. {remedy}")
             rows = found
         rows = rows.sort_values("rrh")
-        world = world_of(self.scenario, self.seed)
+        world = world_of(self.scenario, self.seed, self.info["method"]["links"])
         inputs = self._drawn_again(world, int(slot), int(frame))
+        inputs = inputs.serving(world.overload.service(inputs.case))
         case = inputs.case
         if world.battery:
             case = self._with_batteries(inputs, world.battery, int(slot), rows)

@@ -60,6 +60,8 @@ def _checks(tables: Mapping[str, pd.DataFrame], scenario: Scenario, seed: int) -
     if scenario.market.carbon_g_kwh is not None:
         with suppress(LostFunctionError):
             yield "emissions", run.emissions(), ROUNDING
+    if scenario.terminals.overload is not None:
+        yield "served share", run.served_share(), ROUNDING
     yield "slot means", run.slot_means(), ROUNDING
     if "baseline" in tables:
         yield "baseline", run.baseline(), ROUNDING
@@ -338,6 +340,30 @@ class _Accounts:
         g_per_w = self.for_each_trial(g_kwh) * self.hours / 1000
         expected_g = np.maximum(self.drawn_w(), 0) * g_per_w
         return _error(self.column("emissions_g"), expected_g, self.size_w * g_per_w)
+
+    def served_share(self) -> float:
+        """A frame's trials deliver one share, or none without beams. A slot adds up its frames."""
+        share, asked = self.column("served_share")[:, 0], self.column("asked_bps_hz")[:, 0]
+        of_frame = np.zeros((len(self.slots), self.scenario.learning.frames))
+        np.maximum.at(of_frame, (self.slot, self.frame), share)
+        errors = [_error(share, np.where(self.served, of_frame[self.slot, self.frame], 0), 1)]
+        least = 1 if self.scenario.terminals.overload == "outage" else 0
+        errors.append(_outside(share[self.served], least, 1, 1))
+        rates = self.slot_mean(np.column_stack([share * asked, asked]), self.paid, 0)
+        delivered, wanted = np.where(rates[:, 1:] > 0, rates, 1).T
+        errors.append(_error(self.slots["served_share"], delivered / wanted, 1))
+        if "terminals" in self.tables:
+            rows = (
+                self.tables["terminals"]
+                .query("paid and kind == 'information'")
+                .dropna(subset="sinr")
+            )
+            by_slot = np.log2(1 + rows["min_sinr"]).groupby(rows["slot"]).sum()
+            total = (
+                by_slot.reindex(self.slots["slot"], fill_value=0) / self.scenario.learning.frames
+            )
+            errors.append(_error(total, rates[:, 0], wanted))
+        return max(errors)
 
     def slot_means(self) -> float:
         """Each slot's bill and mean over all trials, and its counts of frames not served."""

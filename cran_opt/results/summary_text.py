@@ -52,6 +52,9 @@ class Summary:
         if slots.empty:
             return
         yield "Cost", self._total(slots["cost"], self._scenario.currency)
+        if "served_share" in slots:
+            share, rule = slots["served_share"].mean(), self._scenario.terminals.overload
+            yield "Served", f"{share:.1%} of the rate asked for in a mean slot (overload: {rule})"
         is_own_baseline = info["policy"] == "none" and not battery
         if "baseline" in self._tables and not is_own_baseline:
             yield "Against none", self._against_none(self._tables["baseline"])

@@ -75,6 +75,8 @@ def trials_table(records: Sequence[SlotRecord], scenario: Scenario) -> pd.DataFr
     }
     if scenario.network.sleep_w is not None:
         columns["awake"] = rows["transmit_w"] > 0
+    if scenario.terminals.overload is not None:
+        columns |= _fields(rows, "asked_bps_hz", "served_share")
     return _table(columns)
 
 
@@ -128,6 +130,8 @@ def slots_table(records: Sequence[SlotRecord], scenario: Scenario, skips: bool) 
     columns["outages"] = frames_with(INFEASIBLE)
     if skips:
         columns["failures"] = frames_with(FAILED)
+    if scenario.terminals.overload is not None:
+        columns["served_share"] = np.array([record.served_share for record in records])
     if scenario.channel.error_db is not None:
         columns["missed"] = np.array([record.missed for record in records], float)
         served_terminals = [record.served_terminals for record in records]

@@ -113,6 +113,12 @@ def _other_solution(pair: _TrialPair, frame: FrameInputs, requires_same_powers: 
     if stored["status"][0] >= INFEASIBLE:  # there are no beams to compare
         return ""
 
+    # Tables keep the rates only where `terminals.overload` is set.
+    if stored["asked_bps_hz"][0] and not close(
+        today["served_share"], stored["served_share"], SOLVED
+    ):
+        return "another share of the rate served"
+
     consumption_w = stored["need_w"] + stored["renewable_w"]
     need_moved_w = pair.distance("need_w") + pair.line_distance_w()
     battery_moved_w = pair.battery_distance_w()

@@ -10,7 +10,13 @@ from cran_opt.scenarios import limits
 from cran_opt.scenarios.documents import Document
 from cran_opt.scenarios.schema import ALTERNATIVE_KEYS, Settings
 from formulations.errors import InputError
-from formulations.problem.case import MAX_ANTENNAS, MAX_CONSTRAINTS, MAX_TERMINALS
+from formulations.problem.case import (
+    LEAST_MISS,
+    MAX_ANTENNAS,
+    MAX_CONSTRAINTS,
+    MAX_TERMINALS,
+    MISS_RANGE,
+)
 
 _PRICES_SET_ASIDE = (
     "A base's prices are set aside if market.unit changes to another currency, or between a price "
@@ -96,6 +102,18 @@ def _check_containers(document: Document) -> None:
             )
 
 
+def _check_miss_probability(chance: float, settings: Settings) -> None:
+    if not LEAST_MISS <= chance < 0.5:
+        raise InputError(f"channel.miss_probability is {chance:g}, but must be {MISS_RANGE}.")
+    if settings.channel.error_db is None:
+        raise InputError("channel.miss_probability needs an error. Set channel.error_db too.")
+    if settings.terminals.overload in ("drop", "scale"):
+        raise InputError(
+            f"terminals.overload = {settings.terminals.overload!r} must know what can be served, "
+            "but channel.miss_probability is met only by a heuristic. Use channel.robustness."
+        )
+
+
 def _check_sizes(settings: Settings) -> None:
     counts, learning = antenna_counts(settings), settings.learning
     antennas, rrhs = sum(counts), len(counts)
@@ -162,6 +180,8 @@ def _check_radio_keys(settings: Settings) -> None:
         )
     if channel.error_db is None and channel.robustness is not None:
         raise InputError("channel.robustness scales the channel's error. Set channel.error_db too.")
+    if channel.miss_probability is not None:
+        _check_miss_probability(channel.miss_probability, settings)
     if (channel.error_db or 0) > 0:
         raise InputError(
             f"channel.error_db is {channel.error_db:g}, which is an error larger than the channel. "

@@ -103,9 +103,9 @@ class Scenario:
         )
 
 
-def world_of(scenario: Scenario, seed: int) -> World:
-    """What a run of the scenario meets with this seed."""
-    return World(scenario._model, seed)
+def world_of(scenario: Scenario, seed: int, links: str = "exact") -> World:
+    """What a run of the scenario meets with this seed and this link mode."""
+    return World(scenario._model, seed, links)
 
 
 def functions_of(scenario: Scenario) -> list[Any]:
@@ -142,7 +142,8 @@ def cost_settings(scenario: Scenario) -> dict[str, Any]:
         f"market.{key}": stored["market"].get(key)
         for key in ("dispatch", "dispatch_floor", "real_time_known")
     }
-    keys |= {f"channel.{key}": stored["channel"].get(key) for key in ("error_db", "robustness")}
+    of_errors = ("error_db", "robustness", "miss_probability")
+    keys |= {f"channel.{key}": stored["channel"].get(key) for key in of_errors}
     return keys | {"constraints": stored.get("constraints")}
 
 

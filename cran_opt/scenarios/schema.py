@@ -114,6 +114,7 @@ class TerminalsSection(Section):
     sinr_db: Each[Varying] = None
     rate_bps_hz: Each[Varying] = None
     noise_w: Each[Positive]
+    overload: Choice[Literal["outage", "drop", "scale"]] | None = None
     energy: TerminalCount = 0
     active_energy: Varying = None
     energy_positions_m: Places | None = None
@@ -139,6 +140,7 @@ class ChannelSection(Section):
     fading: Choice[Literal["correlated", "rayleigh"]] | None = None
     error_db: Decibels | None = None
     robustness: NotNegative | None = None
+    miss_probability: Finite | None = None
     min_distance_m: Positive = 35.0
     move_every_slots: SlotCount | None = None
     file: Text | None = None
@@ -281,6 +283,10 @@ SECTIONS: dict[str, type[Section]] = {
     "learning": LearningSection,
 }
 
-ALTERNATIVE_KEYS = (("terminals", "sinr_db", "rate_bps_hz"), ("network", "layout", "positions_m"))
+ALTERNATIVE_KEYS = (
+    ("terminals", "sinr_db", "rate_bps_hz"),
+    ("network", "layout", "positions_m"),
+    ("channel", "robustness", "miss_probability"),
+)
 """A section, and two of its keys that say the same thing. Setting one removes the other, if
 that came from a base scenario."""

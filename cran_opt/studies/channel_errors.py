@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from cran_opt.pairing import on_common_frames
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import AxesLike, styled
-from cran_opt.plots.inputs import is_summary, require
+from cran_opt.plots.inputs import is_summary, require, with_served_share
 from cran_opt.plots.styles import Labels, series_styles
 from cran_opt.plots.sweep_curves import (
     FRAME_KEYS,
@@ -111,7 +111,9 @@ def under_errors(trials: pd.DataFrame, slots: pd.DataFrame | None) -> pd.DataFra
     missed = estimated(slots, keys, percent_of, "misses", "terminals", summed=True)
 
     parts = {
-        "power": power.assign(low=power["low"].clip(0), left_out=left_out),
+        "power": with_served_share(
+            power.assign(low=power["low"].clip(0), left_out=left_out), trials
+        ),
         "missed" if is_counted else _MISSED_IN_A_SLOT: as_shares(missed),
         "unserved": unserved_share(frames, keys, "transmit_w"),
     }

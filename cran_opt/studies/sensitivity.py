@@ -142,7 +142,7 @@ def savings(comparisons: Mapping[str, pd.DataFrame] | pd.DataFrame) -> pd.DataFr
         found = estimated(rows, ["policy", "value"], percent_of, "saving", "none")
         if "reference_value" in rows:
             found["reference_value"] = rows["reference_value"].max()
-        parts.append(summary_of(table, found, left_out))
+        parts.append(summary_of(table.assign(value=table[key].astype(float)), found, left_out))
     summary = pd.concat(parts, keys=list(comparisons), names=["key"]).reset_index("key")
     summary.attrs = parts[-1].attrs
     return summary

@@ -20,7 +20,7 @@ from formulations.errors import InputError
 
 _COLUMNS = [
     *("policy", "seeds", "failed", "frames", "left_out", "outages", "failures", "stored_wh"),
-    *("solves", "cost", "cost_low", "cost_high", "net_cost"),
+    *("served_share", "solves", "cost", "cost_low", "cost_high", "net_cost"),
     *("reference", "saving", "saving_low", "saving_high"),
     *("saving_share", "saving_share_low", "saving_share_high"),
 ]
@@ -31,6 +31,7 @@ _LATEX_HEADINGS = {
     "outages": "Outages",
     "failures": "Failures",
     "stored_wh": "Left (Wh)",
+    "served_share": "Rate served",
     "cost": "Cost",
     "net_cost": "Net cost",
     "saving": "Saving",
@@ -137,6 +138,8 @@ def summarise(
         absent |= {"failures"}
     if "stored_wh" not in runs:  # no run has batteries
         absent |= {"stored_wh", "net_cost"}
+    if "served_share" not in runs:  # no scenario sets `terminals.overload`
+        absent |= {"served_share"}
     columns = [name for name in _COLUMNS if name not in absent]
     return pd.DataFrame(rows, columns=[*paired.varied, *columns])
 
@@ -172,7 +175,7 @@ def _counts(paired: PairedRuns, runs: pd.DataFrame) -> dict[str, Any]:
     return {
         "failed": len(runs) - len(finished),
         **{name: int(counted[name].sum()) for name in counted.filter(["outages", "failures"])},
-        **counted.filter(["stored_wh"]).mean(),
+        **counted.filter(["stored_wh", "served_share"]).mean(),
         "solves": float(counted["solves"].astype(float).mean()),
     }
 
@@ -233,6 +236,10 @@ def format_summary(summary: pd.DataFrame) -> pd.DataFrame:
     """The summary with its numbers as text, and each interval beside its mean."""
     table = summary.loc[:, :"solves"].copy()
     table["left_out"] = list(map(share, summary["left_out"]))
+    if "served_share" in summary:
+        table["served_share"] = [
+            _format_share(each, np.nan, np.nan) for each in summary["served_share"]
+        ]
     table["cost"] = list(map(_format_mean, summary["cost"], summary["cost_high"]))
     for name in summary.filter(["stored_wh", "solves", "net_cost"]):
         table[name] = list(map(number, summary[name]))
@@ -268,6 +275,8 @@ def summary_legend(
         )
     if "failures" in shown_columns:
         lines.append("failures: frames skipped. They are left out as outages are.")
+    if "served_share" in shown_columns:
+        lines.append("served_share: the rate delivered over the rate asked for, in all frames.")
     if "stored_wh" in shown_columns:
         lines.append("stored_wh: what the batteries hold at the end.")
         lines.append("net_cost: the bill, less the worth of the energy that the batteries gained.")

@@ -219,12 +219,13 @@ class Sweep:
             self._store.records(self._run_names),
             columns=[*self._label_columns, *RECORD.names, "run"],
         )
-        runs = runs.astype(dict.fromkeys(["cost", "worst_gap", "stored_wh"], float))
+        runs = runs.astype(dict.fromkeys(["cost", "worst_gap", "stored_wh", "served_share"], float))
         runs = runs.astype(dict.fromkeys(["outages", "failures", "solves"], "Int64"))
         if "on_failure" not in self._manifest["shared"]:  # the sweep does not skip failed frames
             del runs["failures"]
-        if runs["stored_wh"].isna().all():
-            del runs["stored_wh"]
+        for name in ("stored_wh", "served_share"):
+            if runs[name].isna().all():
+                del runs[name]
         return runs.sort_values(self._label_columns, ignore_index=True)
 
     @cached_property

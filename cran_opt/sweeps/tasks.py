@@ -47,6 +47,7 @@ RECORD = pa.schema(
         "solves": pa.int64(),
         "worst_gap": pa.float64(),
         "stored_wh": pa.float64(),  # only with batteries
+        "served_share": pa.float64(),  # only with `terminals.overload`
     }
 )
 """The columns of a run's *record*, which is its row of the table `runs`, after its labels."""
@@ -192,6 +193,7 @@ def _totals(result: Result) -> dict[str, Any]:
         **slots.filter(["outages", "failures"]).sum(),
         "solves": slots["solves"].sum() + hindsight_solves(result),
         "worst_gap": result.trials["gap"].max(),
+        **slots.filter(["served_share"]).mean(),
     }
     if result.batteries is not None:
         totals["stored_wh"] = stored_wh(result).iloc[-1]
@@ -206,7 +208,7 @@ def hindsight_solves(result: Result) -> int:
 
 def _record(labels: Labels, row: dict[str, Any], info: Mapping[str, Any]) -> bytes:
     """A run's file in `runs`: one row, with `info` in the metadata."""
-    unused = {"failures", "stored_wh"} - row.keys()
+    unused = {"failures", "stored_wh", "served_share"} - row.keys()
     table = pa.Table.from_pylist([row], RECORD).drop_columns(sorted(unused))
     return _to_parquet(labels, table.replace_schema_metadata({INFO_KEY: json.dumps(info)}))
 

@@ -12,6 +12,7 @@ from bandit.battery import Battery
 from cran_opt.world.auction import Auction
 from cran_opt.world.channels import Layout, RecordedChannels, SyntheticChannels
 from cran_opt.world.market import DispatchPrices, Market, Prices
+from cran_opt.world.overload import OverloadRule, Service
 from cran_opt.world.quantities import Quantity
 from cran_opt.world.streams import Calendar, Moment, stream
 from formulations.arrays import Bools, Complexes, Floats, Ints, is_integer, numbers
@@ -40,7 +41,9 @@ class WorldModel:
     target: Quantity  # each information terminal's SINR in dB, or its rate in bit/s/Hz
     target_is_rate: bool
     error_db: float | None  # the channel error's variance, relative to the channel's gain
+    miss_probability: float | None
     robustness: float  # the beams are designed for an error variance of this times the true one
+    overload: str
     active_information: Quantity  # how many terminals are active
     active_energy: Quantity
     channels: SyntheticChannels | RecordedChannels
@@ -99,6 +102,18 @@ class FrameInputs:
     true_channel: Complexes | None = None
     """The channels of the case's information terminals, where the case has only an estimate."""
 
+    def serving(self, service: Service | None) -> "FrameInputs":
+        """The frame with only what is served of it."""
+        if service is None:
+            return self
+        true_channel = self.true_channel
+        return replace(
+            self,
+            case=service.applied_to(self.case),
+            information_ids=self.information_ids[service.terminals],
+            true_channel=None if true_channel is None else true_channel[service.terminals],
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class SlotInputs:
@@ -133,12 +148,14 @@ class SlotCache:
 class World:
     """A model with a seed. It gives any slot, in any order and from any thread, always the same."""
 
-    def __init__(self, model: WorldModel, seed: int) -> None:
+    def __init__(self, model: WorldModel, seed: int, links: str) -> None:
+        """`links` is the run's link mode. No draw depends on it, but `overload` does."""
         if not is_integer(seed, 0):
             raise InputError(f"The seed is {seed!r:.40}, but must be an integer, 0 or more.")
         self._model = model
         self._seed = int(seed)
         self._latest_layout: tuple[int, Layout] = (-1, [])  # with its epoch
+        self.overload = OverloadRule(model.overload, has_fronthaul=links != "all")
         self.auction = model.auction
         self.battery = model.battery
         slots, rrhs = model.calendar.slots, len(model.network["antennas"])
@@ -333,10 +350,14 @@ class World:
         shape = (len(model.noise_w), case.channel.shape[1], 2)
         parts = stream(self._seed, "channel error", slot, frame).standard_normal(shape)
         standard = parts.view(complex)[inputs.information_ids - 1, :, 0] / np.sqrt(2)
-        design_variance = numbers("error_variance", model.robustness * variance)
+        design: dict[str, Any] = {
+            "error_variance": numbers("error_variance", model.robustness * variance)
+        }
+        if model.miss_probability is not None:
+            design["miss_probability"] = model.miss_probability
         return replace(
             inputs,
-            case=unchecked(vars(case) | {"error_variance": design_variance}),
+            case=unchecked(vars(case) | design),
             true_channel=case.channel + standard * np.sqrt(variance).repeat(case.antennas, axis=1),
         )
 

@@ -89,7 +89,7 @@ def _kinds(
     if not overloaded(case, links).any():  # otherwise the solve left the fronthaul out
         load = links @ case.rates
         is_too_much = load[:, None] + case.rates > capacity(case)[:, None]
-        is_full = (is_too_much & case.allowed_links & ~links).any(axis=1)
+        is_full = np.asarray((is_too_much & case.allowed_links & ~links).any(axis=1))
         yield _Kind("fronthaul", load, case.fronthaul_bps_hz, np.nan, is_full)
 
     drawn_w = np.maximum(supply.net_need(case, transmit_w, flow_w), case.ahead_w).sum(keepdims=True)
@@ -108,8 +108,8 @@ def _further_families(
         if rows is None:
             continue
         received = (np.abs(rows.columns.conj() @ radiated.T) ** 2).sum(axis=1)
-        value = np.bincount(rows.row, rows.weight * received, len(rows.bound))
-        value = value + rows.per_watt @ transmit_w
+        of_columns = np.bincount(rows.row, rows.weight * received, len(rows.bound))
+        value = rows.per_watt @ transmit_w + of_columns
 
         is_near = np.abs(value - rows.bound) <= BINDING * np.abs(rows.bound)
         # A limit of 0 has no size, so the value is compared with the most that it could be.

@@ -61,7 +61,8 @@ def margins(case: Case, radiated: Complexes) -> list[Margin]:
         beams = radiated.conj() / np.sqrt(case.noise_w[i])
         # The amplitudes `w_jᴴ h` are `mean + spread · u`. A QR factorisation keeps `u` short.
         mean = beams @ channel
-        spread = np.linalg.qr((beams * np.sqrt(variance).repeat(case.antennas)).T, mode="r").T
+        by_antenna = beams * np.sqrt(variance).repeat(case.antennas)
+        spread = np.asarray(np.linalg.qr(by_antenna.T, mode="r")).T
         weight = np.full(len(radiated), -1.0)
         weight[i] = 1 / (_SLACK * case.sinr[i])
         form = spread.conj().T @ (weight[:, None] * spread)
@@ -121,7 +122,7 @@ def _saddle_point(a: Floats, b_squared: Floats, c: float) -> tuple[float, float]
     farthest = 1 / max(-a.min(), 1e-3 / _CERTAIN)
     ends = np.log([0.1 / _CERTAIN, farthest * (1 - 1e-12)])
     for _ in range(3):
-        grid = np.linspace(*ends, 65)
+        grid = np.linspace(ends[0], ends[1], 65)
         s = -np.exp(grid)
         poles = 1 - np.outer(s, a)
         slope = (

@@ -109,7 +109,7 @@ class Solution:
         A step `δ` in one changes the cost by `Re(vdot(gradient[name], δ))`. It holds for the links
         and the awake RRHs that were chosen, and at a kink it is a subgradient.
         """
-        if reason := _why_no_prices(self):
+        if reason := why_no_prices(self):
             raise InputError(f"This solution has no gradient: {reason}.")
         assert self.dual is not None
         return gradient(self.case, _radiated(self), self.flow_w, self.dual)
@@ -119,8 +119,14 @@ class Solution:
         """A row for each constraint, with its value, its limit, its price and its blame."""
         import pandas as pd
 
-        if not np.isnan(self.cost) and (reason := _why_no_prices(self)):
+        if not np.isnan(self.cost) and (reason := why_no_prices(self)):
             warnings.warn(f"The constraints have no prices: {reason}.", stacklevel=2)
+        if self.status == Status.INFEASIBLE and self.dual is None:
+            warnings.warn(
+                "The constraints have no blame, since the proof has no single set of multipliers. "
+                "If the fronthaul is the cause, admit(case) shows which terminals to drop.",
+                stacklevel=2,
+            )
         return pd.DataFrame(constraints_of(self))
 
     @property
@@ -162,7 +168,7 @@ def _radiated(solution: Solution) -> Complexes:
     return np.concatenate([solution.beams, solution.energy_beams])
 
 
-def _why_no_prices(solution: Solution) -> str:
+def why_no_prices(solution: Solution) -> str:
     """Multipliers are derivatives only at an optimum. Say why these are not, if they are not."""
     case = solution.case
     if np.isnan(solution.cost):
@@ -188,7 +194,7 @@ def constraints_of(solution: Solution) -> dict[str, np.ndarray]:
     if solution.status == Status.INFEASIBLE and dual is not None:
         blame = shares(case, dual)
     radiated = None if np.isnan(solution.cost) else _radiated(solution)
-    prices = None if _why_no_prices(solution) else dual
+    prices = None if why_no_prices(solution) else dual
     return constraint_columns(case, radiated, solution.flow_w, prices, blame)
 
 

@@ -104,6 +104,8 @@ class Runs:
         return job.seed in self.seeds and job not in self.failed
 
     def _trials(self, job: Job, columns: list[str]) -> pd.DataFrame:
+        if job.scenario.terminals.overload is not None:
+            columns = [*columns, "served_share"]
         trials = self._cache.table(job, "trials", columns)
         if job.scenario.channel.file is not None:
             trials[RECORDED] = True
