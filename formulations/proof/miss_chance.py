@@ -91,15 +91,16 @@ def chance_below_zero(margin: Margin) -> float:
     a, b_squared, c = margin.a / deviation, margin.b_squared / deviation**2, margin.c / deviation
     saddle, width = _saddle_point(a, b_squared, c)
 
-    integrands = []
+    arms = []
     for bend in (_BEND, -_BEND):
         s = saddle + width * (1j * np.sinh(_NODES) + bend * (np.cosh(_NODES) - 1))
         ds = width * (1j * np.cosh(_NODES) + bend * np.sinh(_NODES))
         poles = 1 - np.outer(s, a)
         log_m = s * c + s**2 * (b_squared / poles).sum(axis=1) - np.log(poles).sum(axis=1)
         with np.errstate(over="ignore", invalid="ignore"):
-            integrands.append(_until_negligible(np.exp(log_m) / -s * ds))
-    integrand = min(integrands, key=lambda each: np.nan_to_num(np.abs(each).sum(), nan=np.inf))
+            integrand = _until_negligible(np.exp(log_m) / -s * ds)
+            arms.append((np.nan_to_num(np.abs(integrand).sum(), nan=np.inf), integrand))
+    _, integrand = min(arms, key=lambda arm: arm[0])
     # The path's lower half is the mirror image of the upper one.
     chance = _STEP / np.pi * (integrand.imag.sum() - integrand[0].imag / 2)
     return float(np.clip(chance, 0, 1))

@@ -48,7 +48,7 @@ CHANGES = {
     "errors": {"error_variance": 0.02},
     "cap": {"grid_cap_w": 12},
     "sleep and flows": {"grid_cap_w": 12, "sleep_w": 0.1, "flows": [co.Flow(1, 2, max_w=1)]},
-    "harvest": {"energy_channel": fading(np.random.default_rng(0), 1, 6), "min_harvest_w": 50},
+    "harvest": {"energy_channel": fading(np.random.default_rng(0), 1, 6), "min_harvest_w": 10},
 }
 
 

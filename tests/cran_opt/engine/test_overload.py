@@ -66,7 +66,7 @@ def test_an_outage_delivers_nothing_and_naming_it_changes_no_other_column():
 
 def test_a_run_with_channel_errors_stops_resumes_and_gives_its_cases_again(tmp_path):
     scenario, options = crowded("drop", channel__error_db=-25), {"links": "all", "terminals": True}
-    finished = co.run(scenario, workers=2, **options)
+    finished = co.run(scenario, solver=Wrapped(), workers=2, **options)
     counts = served(finished).groupby("slot").size()
     assert finished.slots["served_terminals"].tolist() == counts.tolist()
     with pytest.raises(KeyboardInterrupt):
@@ -89,13 +89,13 @@ def test_the_audit_finds_a_wrong_share(table):
 
 
 def test_whatever_shows_a_cost_shows_the_share():
-    vary = {"terminals.sinr_db": [5, 10]}
+    vary = {"terminals.sinr_db": [5, -1]}
     study = co.sweep(crowded("drop"), ["none", "cmab"], 2, vary, workers=1)
     result = study.result("none", 0, {"terminals.sinr_db": 5})
     share = result.slots["served_share"].mean()
     assert f"{share:.1%} of the rate" in result.summary()
     assert f"{share:.1%} of the rate" in result.plot().axes[0].get_title()
-    assert study.runs["served_share"][2] == pytest.approx(share)
+    assert study.runs["served_share"].iloc[-2] == pytest.approx(share)
     by_target = study.slots.groupby("terminals.sinr_db")["served_share"].mean()
     np.testing.assert_allclose(study.summary()["served_share"], by_target.repeat(2))
     assert "served_share:" in str(study) and "Rate served" in study.to_latex()

@@ -62,7 +62,7 @@ def moved(case, name, step):
     return case.replace(**{name: getattr(case, name) + step})
 
 
-def differences(case, solution, h=1e-4):
+def differences(case, solution, h):
     """For each entry: its name, the gradient's value, and the slopes to its left and right."""
     for name, gradient in solution.gradient.items():
         for index in np.ndindex(gradient.shape):
@@ -81,7 +81,8 @@ def check(feature, seed):
     case = case_with(feature, seed)
     solution = co.solve(case)
     assert solution.status == "optimal"
-    rows = list(differences(case, solution))
+    # The cap is only just feasible, so the cost curves sharply and differences need a short step.
+    rows = list(differences(case, solution, 4e-6 if feature == "cap" else 1e-4))
     smooth = [row for row in rows if abs(row[2] - row[3]) < 1e-2 * solution.scale]
     assert len(smooth) > 0.9 * len(rows)
     for name, expected, left, right in smooth:
