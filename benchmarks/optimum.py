@@ -4,7 +4,6 @@ import argparse
 import runpy
 import secrets
 import time
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -97,7 +96,7 @@ def plain_worst_case(case: co.Case) -> float:
 
 def worst_case_row(seed: int, antennas: int, terminals: int) -> Row:
     changes = {"network__antennas": antennas, "terminals__information": terminals}
-    ratios, seconds, statuses = [], [], Counter[str]()
+    ratios, seconds, with_beams = [], [], 0
     for case in layouts(seed, 5, **changes, terminals__energy=0, terminals__sinr_db=8):
         start = time.perf_counter()
         solution = RECIPE["worst_case_beams"](case, RADIUS)
@@ -105,13 +104,15 @@ def worst_case_row(seed: int, antennas: int, terminals: int) -> Row:
         cost = plain_worst_case(case)
         ratios.append((middle - start) / (time.perf_counter() - middle))
         seconds.append(middle - start)
-        if abs(solution.cost - cost) > 1e-5 * solution.scale:
-            raise RuntimeError(f"The costs differ: {solution.cost} and {cost}.")
-        statuses["with beams" if solution.cost < np.inf else "without"] += 1
+        # Plain cvxpy may stop a little short of the optimum, so only a higher cost is a fault.
+        if solution.cost - cost > 1e-5 * solution.scale:
+            raise RuntimeError(f"The recipe costs {solution.cost}, and plain cvxpy {cost}.")
+        if not np.isnan(solution.cost):
+            with_beams += 1
     return (
         f"Worst-case beams, {terminals} terminals on {3 * antennas} antennas",
         f"{median(seconds):.1f} s, {median(ratios):.2f} × plain cvxpy's time; "
-        f"{statuses['with beams']} of 5 have beams",
+        f"{with_beams} of 5 have beams",
     )
 
 

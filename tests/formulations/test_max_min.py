@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.io import loadmat
 
 import cran_opt as co
 from tests.formulations.rigs import UNIT_PRICES, fading, random_case
+from tests.helpers import shared_data
 
 WITHIN = 10 ** (0.001 / 10)
 
@@ -106,3 +108,22 @@ def test_where_no_factor_can_be_met_it_is_zero():
 def test_misuse(changes, arguments, words):
     with pytest.raises(co.InputError, match=words):
         co.max_min(random_case(np.random.default_rng(0), **changes), **arguments)
+
+
+def cell_free_layouts():
+    """The optima stored in umut-demirhan/Cell-free-ISAC-beamforming, good to about 0.02."""
+    for layout in loadmat(shared_data() / "cellfree_max_min.mat", simplify_cells=True)["results"]:
+        offsets = layout["UE"][:, None] - layout["AP"]
+        angles = np.arctan2(offsets[..., 1], offsets[..., 0])
+        channel = np.exp(1j * np.pi * np.arange(16) * np.cos(angles)[..., None]).reshape(5, 32)
+        limits = {"antennas": [16, 16], "max_transmit_w": 0.5}
+        case = co.Case(channel=channel, noise_w=1, sinr=1, **limits, **UNIT_PRICES)
+        yield case, layout["power"][3][1].min_SINR_opt
+
+
+@pytest.mark.slow
+def test_published_cell_free_optima():
+    found = [(co.max_min(case), optimum) for case, optimum in cell_free_layouts()]
+    assert len(found) == 1000
+    assert max(abs(fair.factor - optimum) for fair, optimum in found) <= 0.02
+    assert np.median([fair.solves for fair, _ in found]) <= 8

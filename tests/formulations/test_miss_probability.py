@@ -84,7 +84,7 @@ def test_beams_that_meet_the_targets_only_on_average_do_not_pass():
 @pytest.mark.parametrize("allowed", [0.01, 0.3, 0.49])
 @pytest.mark.parametrize("spare", [0.5, 1.001, 3])
 def test_the_bound_and_infeasibility_agree_with_the_exact_optimum(variance, allowed, spare):
-    """One antenna needs `γ · noise` over that quantile of its gain. Large errors add to the gain."""
+    """One antenna needs `γ · noise` over that quantile of its gain, which large errors raise."""
     least_w = 2 / (ncx2.ppf(allowed, 2, 2 / variance) * variance / 2)
     case = alone(1, variance, 2, miss_probability=allowed, max_transmit_w=spare * least_w)
     solution = co.solve(case)
