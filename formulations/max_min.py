@@ -24,7 +24,7 @@ from formulations.problem.fronthaul import capacity
 from formulations.problem.interface import Solver
 from formulations.proof.gradient import sinr_prices
 from formulations.proof.solution import Solution, Status
-from formulations.solve import Subproblem
+from formulations.solve import Subproblem, solve_with
 
 TOLERANCE = 10 ** (0.001 / 10) - 1
 """The bracket is closed when its ends are within 0.001 dB."""
@@ -71,7 +71,10 @@ def max_min(
     if budget is not None and (not isinstance(budget, Real) or math.isnan(budget)):
         raise InputError(f"budget is {budget!r:.40}, but must be a cost, or None for no limit.")
     options = SolveOptions.of(solver, links, gap, **solver_keywords)
-    return largest_factor(case, np.inf if budget is None else float(budget), options)
+    fair = largest_factor(case, np.inf if budget is None else float(budget), options)
+    if fair.solution.status == Status.INFEASIBLE:  # so that it blames what `solve` would
+        return replace(fair, solution=solve_with(fair.solution.case, options))
+    return fair
 
 
 def largest_factor(case: Case, budget: float, options: SolveOptions) -> MaxMin:
@@ -88,6 +91,7 @@ def largest_factor(case: Case, budget: float, options: SolveOptions) -> MaxMin:
         if case.grid_cap_w < np.inf:
             factor = search.estimate_from(_with_watts_bought_as_cost(case), case.grid_cap_w, factor)
         search.narrow(factor)
+    search.prove_a_near_bound()
     assert search.solution is not None
     return MaxMin(
         factor=search.low, bound=search.bound, solution=search.solution, solves=search.solves
@@ -140,6 +144,18 @@ class _FactorSearch:
             else:
                 factor = self._next_factor(self.low, estimate, self.solution, step)
         return factor
+
+    def prove_a_near_bound(self) -> None:
+        """If `high` has no proof, as where its cost is within a gap of the budget, go above it."""
+        if self.solution is None or self.solution.dual is None:
+            return
+        for margin in TOLERANCE * 4.0 ** np.arange(7):
+            factor = self.high * (1 + float(margin))
+            if factor >= self.bound:
+                return
+            found = self._solve(self._case, factor, self.options)
+            if found.status == Status.INFEASIBLE or found.lower_bound > self._budget:
+                self.bound = factor
 
     def estimate_from(self, relaxed: Case, budget: float, factor: float) -> float:
         """Lower the bound with a relaxation, in which all feasible beams cost at most `budget`.

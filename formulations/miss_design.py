@@ -25,8 +25,8 @@ NO_DESIGN = "the design for miss_probability found no beams"
 """How the message starts when the heuristic, not the solver, is why there is no answer."""
 
 _MOST_ROUNDS = 40
-_ROUNDS_THAT_MAY_LOWER = 10  # after these the robustness only rises, so that links cannot cycle
-_MOST_RETREATS = 4  # after a round with no beams, the next goes half as far
+_NARROWEST = 0.003  # it gives up when a round with no beams is this near to one that had some
+_ROUNDS_THAT_MAY_LOWER = 15  # after these the robustness only rises, so that links cannot cycle
 _LEAST_NOISE = 0.01  # that the relaxation leaves a terminal, as a share of its own
 
 
@@ -38,7 +38,9 @@ def solve_for_miss_probability(
     counts = Counter(relaxed.counts)
     if relaxed.status == Status.INFEASIBLE:
         solution = verdict(case, Answer(counts=counts), np.inf, gap, fronthaul)
-        message = "no beams meet the targets that often, as they could not even with no errors"
+        message = "the case is infeasible even with no channel errors"
+        if len(relaxed.case.sinr) == len(case.sinr):  # otherwise it numbers the terminals anew
+            message += f": {relaxed.message}"
         return replace(solution, message=message)
 
     best, why_not = _design(case, solve, counts)
@@ -64,29 +66,34 @@ def _design(
     assert variance is not None
     robustness = np.ones(len(case.sinr))
     last_met = np.zeros(len(case.sinr))  # the robustness of the last round that had beams
-    retreats = 0
+    out_of_reach = None  # the robustness of the last round that had none
+    last_step, damping = np.zeros(len(case.sinr)), np.ones(len(case.sinr))
     best = None
     for number in range(1, _MOST_ROUNDS + 1):
         designed_for = robustness[:, None] * variance
         found = solve(case.replace(miss_probability=None, error_variance=designed_for))
         counts.update(found.counts)
         if found.status in (Status.INFEASIBLE, Status.FAILED):
-            retreats += 1
-            if retreats > _MOST_RETREATS:
+            if np.allclose(robustness, last_met, rtol=_NARROWEST, atol=_NARROWEST):
                 return best, "it needs more of a margin than the solver could give"
-            robustness = (robustness + last_met) / 2
+            out_of_reach, robustness = robustness, (robustness + last_met) / 2
             continue
 
         chance, step = _chances_and_step(case, found, allowed)
-        if number > _ROUNDS_THAT_MAY_LOWER:
-            step = np.maximum(step, 0)
-        last_met, robustness = robustness, np.maximum(robustness + step, 0)
         if (chance <= allowed).all():
             if best is None or found.cost < best.cost:
                 best = found
-            is_settled = (chance >= CLOSE_ENOUGH * allowed) | (robustness >= 0.999 * last_met)
-            if is_settled.all():
+            can_fall = (chance < CLOSE_ENOUGH * allowed) & (robustness > 0) & (step < 0)
+            if not can_fall.any() or number > _ROUNDS_THAT_MAY_LOWER:
                 break
+        # A step that turns back has overshot, so that terminal's later ones are shorter.
+        damping[step * last_step < 0] /= 2
+        last_step = step
+        if number > _ROUNDS_THAT_MAY_LOWER:
+            step, damping = np.maximum(step, 0), np.ones(len(step))
+        last_met, robustness = robustness, np.maximum(robustness + damping * step, 0)
+        if out_of_reach is not None and (robustness >= out_of_reach).all():
+            robustness = (last_met + out_of_reach) / 2
     return best, f"{_MOST_ROUNDS} rounds did not settle"
 
 

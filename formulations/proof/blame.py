@@ -16,10 +16,11 @@ from formulations.problem.flow_limits import useful_flows
 from formulations.problem.interface import DualPoint
 from formulations.proof import certificate
 
-AMPLE = 1000
+AMPLE = 1e6
 """Power is not to blame if the proof also holds with this many times the transmit limits."""
 WORTH_NAMING = 0.05
 """A demand is named if it has at least this share of the blame of the worst one."""
+_LEAST_SHARE = 1e-3  # of the demands' blame, for a limit of the user's to be named
 
 
 def shares(case: Case, dual: DualPoint) -> dict[str, Floats]:
@@ -55,7 +56,7 @@ def why_infeasible(case: Case, dual: DualPoint | None) -> str:
         )
 
     dual = _without_needless_cap(case, dual)
-    demands = _demands_to_blame(case, dual)
+    demands, names_all = _demands_to_blame(case, dual)
     if not demands:  # then it is the flows that cannot supply all the circuits at once
         demands = ["the circuits' needs"]
     limits = []
@@ -64,12 +65,16 @@ def why_infeasible(case: Case, dual: DualPoint | None) -> str:
     if _needs_transmit_limits(case, dual):
         limits.append("the transmit power limits")
     limits += _own_limits_to_blame(case, dual)
+    finding = f"{_in_words(demands)} cannot be met"
+    if not names_all:  # a terminal with a strong channel has little blame, but may be needed
+        finding += " along with the others"
     if not limits:
-        return f"{_in_words(demands)} cannot be met, even with {AMPLE:,} times the power"
-    return f"{_in_words(demands)} cannot be met within {_in_words(limits)}"
+        return f"{finding}, even with a million times the power"
+    return f"{finding} within {_in_words(limits)}"
 
 
-def _demands_to_blame(case: Case, dual: DualPoint) -> list[str]:
+def _demands_to_blame(case: Case, dual: DualPoint) -> tuple[list[str], bool]:
+    """Those that are worth naming, and whether they are all that the proof uses."""
     stack = stack_of(case)
     worth = stack.multipliers(dual) * np.maximum(-stack.rows.bound, 0)
     is_named = worth > WORTH_NAMING * worth.max(initial=0)
@@ -81,7 +86,7 @@ def _demands_to_blame(case: Case, dual: DualPoint) -> list[str]:
         demands.append(_targets("harvest", "energy terminal", named["harvest"]))
     is_of_a_terminal = stack.kept < len(case.sinr) + len(case.min_harvest_w)
     others = [stack.rows.names[row] for row in np.flatnonzero(is_named & ~is_of_a_terminal)]
-    return demands + list(dict.fromkeys(others))
+    return demands + list(dict.fromkeys(others)), bool((is_named == (worth > 0)).all())
 
 
 def _targets(kind: str, owner: str, worth: Floats) -> str:
@@ -98,7 +103,7 @@ def _own_limits_to_blame(case: Case, dual: DualPoint) -> list[str]:
     stack = stack_of(case)
     y, bound = stack.multipliers(dual), stack.rows.bound
     worth_of_demands = y @ np.maximum(-bound, 0)
-    is_named = (y * bound > worth_of_demands / AMPLE) | ((bound == 0) & (y > 0))
+    is_named = (y * bound > _LEAST_SHARE * worth_of_demands) | ((bound == 0) & (y > 0))
     return list(dict.fromkeys(stack.rows.names[row] for row in np.flatnonzero(is_named)))
 
 

@@ -90,6 +90,7 @@ def _kinds(
         load = links @ case.rates
         is_too_much = load[:, None] + case.rates > capacity(case)[:, None]
         is_full = np.asarray((is_too_much & case.allowed_links & ~links).any(axis=1))
+        is_full |= load >= (1 - BINDING) * case.fronthaul_bps_hz
         yield _Kind("fronthaul", load, case.fronthaul_bps_hz, np.nan, is_full)
 
     drawn_w = np.maximum(supply.net_need(case, transmit_w, flow_w), case.ahead_w).sum(keepdims=True)

@@ -22,7 +22,9 @@ from formulations.proof.miss_chance import miss_probabilities
 if TYPE_CHECKING:
     import pandas as pd
 
-_NEAR_OPTIMUM = 1e-4  # of `scale`
+# Multipliers count as prices if their bound is within either of these shares of the cost.
+_SHARE_OF_RADIATING = 1e-3
+_SHARE_OF_SCALE = 1e-6
 
 
 class Status(StrEnum):
@@ -124,7 +126,7 @@ class Solution:
         if self.status == Status.INFEASIBLE and self.dual is None:
             warnings.warn(
                 "The constraints have no blame, since the proof has no single set of multipliers. "
-                "If the fronthaul is the cause, admit(case) shows which terminals to drop.",
+                "Without miss_probability, admit(case) shows which terminals to drop.",
                 stacklevel=2,
             )
         return pd.DataFrame(constraints_of(self))
@@ -177,13 +179,17 @@ def why_no_prices(solution: Solution) -> str:
         return "the design for miss_probability is a heuristic, and has no multipliers"
     if solution.dual is None:
         return "its solver gave no multipliers. Use one that does, such as 'native'"
-    if solution.status == Status.OPTIMAL:
-        return ""
     # A heuristic's beams may still be the best for the links and the awake RRHs that it chose.
     drawn_w = np.where(solution.awake, case.circuit_w, least_draw_w(case))
     bound = dual_value(case.replace(circuit_w=drawn_w, sleep_w=None), solution.dual)
-    if solution.cost - bound > _NEAR_OPTIMUM * solution.scale:
-        return "its multipliers do not prove that its beams are the best for their links"
+    unproven = solution.cost - max(bound, solution.lower_bound)
+    # The circuits can make up most of `scale`, so a small gap alone does not make prices right.
+    radiating = case.price_spot @ (solution.transmit_w / case.amplifier_efficiency)
+    if unproven > max(_SHARE_OF_RADIATING * radiating, _SHARE_OF_SCALE * solution.scale):
+        return (
+            "its multipliers do not prove closely enough that its beams are the best for their "
+            "links. If you set a tolerance, lower it"
+        )
     return ""
 
 

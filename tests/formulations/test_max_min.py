@@ -93,6 +93,13 @@ def test_where_no_factor_can_be_met_it_is_zero():
     fair = co.max_min(case.replace(channel=case.channel * [[1], [0], [1]]))
     assert (fair.factor, fair.solution.status) == (0, "infeasible")
     assert fair.bound < 1e-11
+    assert "even with a million times the power" in fair.solution.message
+
+
+def test_a_budget_within_the_gap_of_the_cost_still_gets_a_bound():
+    case = co.cases("dense", 2)[1]
+    fair = co.max_min(case, co.solve(case).cost * 1.0001)
+    assert 1 < fair.factor < fair.bound < 1.01 * fair.factor
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,18 @@ def test_the_bound_and_infeasibility_agree_with_the_exact_optimum(variance, allo
         assert solution.status == "infeasible" or variance > 1e-3
 
 
+@pytest.mark.parametrize("variance", [0.001, 0.1, 0.5])
+def test_one_antenna_gets_close_to_its_exact_optimum(variance):
+    least_w = 1 / (ncx2.ppf(0.01, 2, 2 / variance) * variance / 2)
+    solution = co.solve(alone(1, variance, 1, miss_probability=0.01, max_transmit_w=400))
+    assert least_w * (1 - 1e-5) <= solution.cost <= 1.12 * least_w
+
+
+def test_a_cause_that_is_not_the_targets_is_named():
+    case = alone(1, 0.01, 1, miss_probability=0.05, grid_cap_w=1, circuit_w=2)
+    assert "the grid cap of 1 W is below" in co.solve(case).message
+
+
 def test_it_is_kept_in_a_case_file(tmp_path):
     case = alone(1, 0.01, 1, miss_probability=0.05)
     co.write_case(case, tmp_path / "case.json")

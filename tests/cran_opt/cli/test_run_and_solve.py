@@ -187,3 +187,19 @@ def test_a_name_that_the_output_cannot_encode_is_escaped(tmp_path):
     (tmp_path / "a.csv").write_bytes("time,∅ W\n2024-01-01T00:00Z,1\n2024-01-01T01:00Z,2".encode())
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert rb"\u2205" in subprocess.check_output([*PROGRAM, "series", "a.csv"], env=environment)
+
+
+def test_solve_prints_what_binds_or_what_is_to_blame(tmp_path):
+    prices = {"price_ahead": 1, "price_spot": 1, "price_sell": 1}
+    case = co.Case(antennas=[2], channel=[[3, 4j]], noise_w=5, sinr=10, max_transmit_w=8, **prices)
+
+    def last_table(case, *options):
+        co.write_case(case, tmp_path / "case.json")
+        printed = CliRunner().invoke(main, ["solve", str(tmp_path / "case.json"), *options]).stdout
+        return [line.split() for line in printed.split("\n\n")[-1].splitlines()]
+
+    title, _, row = last_table(case)
+    assert (title, row[:5]) == (["Binding:"], ["sinr", "1", "10", "10", "0.2"])
+    assert "multipliers." in last_table(case, "--solver", "mrt")[0]
+    title, _, *rows = last_table(case.replace(max_transmit_w=1))
+    assert (title, [row[0] for row in rows]) == (["To", "blame:"], ["sinr", "transmit"])

@@ -58,6 +58,9 @@ def test_a_fronthaul_binds_when_no_other_link_fits():
     np.testing.assert_allclose(table["value"], 2 * np.log2(11))
     assert table["binding"].all() and table["price"].isna().all()
     assert not rows(co.solve(case.replace(fronthaul_bps_hz=11))).loc["fronthaul", "binding"].any()
+    assert (
+        rows(co.solve(ALONE.replace(sinr=1, fronthaul_bps_hz=1))).loc["fronthaul", "binding"].all()
+    )
     assert "fronthaul" not in set(co.solve(case, links="all").constraints["kind"])
 
 
@@ -82,7 +85,7 @@ def test_interference_is_blamed_on_its_terminals_and_not_on_power(changes):
     blame = rows(solution)["blame"]
     assert blame.sum() == pytest.approx(1)
     assert blame["sinr"][[2, 4]].sum() > 0.95
-    assert "even with 1,000 times the power" in solution.message
+    assert "even with a million times the power" in solution.message
     assert any(f"of terminals {pair} cannot" in solution.message for pair in ("2 and 4", "4 and 2"))
 
 
@@ -91,18 +94,19 @@ def test_a_limit_is_blamed_where_lifting_it_helps():
     weak = case.replace(channel=case.channel * [[1], [1], [0.01]])
     solution = co.solve(weak)
     assert solution.message == (
-        "the SINR target of terminal 3 cannot be met within the transmit power limits"
+        "the SINR target of terminal 3 cannot be met along with the others "
+        "within the transmit power limits"
     )
     assert rows(solution)["blame"].idxmax() == ("sinr", 3)
     assert rows(solution)["blame"]["transmit"].sum() > 0.01
 
     capped = co.solve(weak.replace(max_transmit_w=1e6, grid_cap_w=10))
-    assert capped.message.endswith("terminal 3 cannot be met within the grid cap")
+    assert capped.message.endswith("3 cannot be met along with the others within the grid cap")
     assert rows(capped)["blame"]["transmit"].sum() < 1e-3 < rows(capped)["blame"]["grid_cap", 1]
     assert co.solve(weak.replace(max_transmit_w=1e6)).status == "optimal"
 
     limited = co.solve(case.replace(constraints=[co.Constraint(np.eye(6), 0.01, "all power")]))
-    assert limited.message.endswith("cannot be met within all power")
+    assert limited.message.endswith("within all power")
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -112,9 +116,21 @@ def test_what_the_message_says_of_power_is_true(seed):
     solution = co.solve(case)
     assert solution.status == "infeasible"
     if "even with" in solution.message:
-        assert co.solve(case.replace(max_transmit_w=300)).status == "infeasible"
+        assert co.solve(case.replace(max_transmit_w=3e5)).status == "infeasible"
     else:
-        assert co.solve(case.replace(max_transmit_w=3000)).status == "optimal"
+        assert co.solve(case.replace(max_transmit_w=3e6)).status == "optimal"
+
+
+def test_a_terminal_that_could_be_served_alone_is_not_blamed_alone():
+    case = ALONE.replace(channel=[[1, 1], [10, 10]], sinr=2)
+    assert "terminal 1 cannot be met along with the others, even" in co.solve(case).message
+
+
+def test_a_loose_solve_has_no_prices():
+    loose = co.solve(co.cases("small", 2)[1], tolerance=1e-3, gap=1e-2)
+    assert loose.status == "optimal"
+    with pytest.warns(UserWarning, match="tolerance"):
+        assert loose.constraints["price"].isna().all()
 
 
 def test_it_says_when_there_are_no_prices_or_no_blame():
