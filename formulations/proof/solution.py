@@ -184,7 +184,7 @@ def why_no_prices(solution: Solution) -> str:
     bound = dual_value(case.replace(circuit_w=drawn_w, sleep_w=None), solution.dual)
     unproven = solution.cost - max(bound, solution.lower_bound)
     # The circuits can make up most of `scale`, so a small gap alone does not make prices right.
-    radiating = case.price_spot @ (solution.transmit_w / case.amplifier_efficiency)
+    radiating = float(case.price_spot @ (solution.transmit_w / case.amplifier_efficiency))
     if unproven > max(_SHARE_OF_RADIATING * radiating, _SHARE_OF_SCALE * solution.scale):
         return (
             "its multipliers do not prove closely enough that its beams are the best for their "
