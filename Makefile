@@ -57,8 +57,9 @@ $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(PIP) install --quiet --editable .
 	@touch $@
 
+# Most of the libraries' files are never imported, and compiling them all would double the install.
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
-	$(PIP) install --quiet --editable ".[dev]"
+	$(PIP) install --quiet --no-compile --editable ".[dev]"
 	@touch $@ $(VENV)/installed
 
 $(BIN)/pip:

@@ -81,7 +81,7 @@ def failed(result):
 
 
 @pytest.mark.parametrize(
-    "batch", [0, 1, 2, *(pytest.param(later, marks=pytest.mark.slow) for later in range(3, 15))]
+    "batch", [0, *(pytest.param(later, marks=pytest.mark.slow) for later in range(1, 15))]
 )
 def test_the_accounts_of_random_scenarios_add_up(batch):
     partly_served = 0

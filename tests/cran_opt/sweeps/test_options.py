@@ -23,7 +23,7 @@ class Logging(co.Policy):
         return co.Plan(packages=1)
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_the_other_policies_run_once_and_have_rows_for_every_value(workers):
     for values, starts in (([0, 2], 2), ([5, 0, 2], 4)):  # each seed is run, and then replayed
         study = co.sweep(SCENARIO, ["fixed", Logging], 2, {KEY: values}, workers=workers, out="out")
