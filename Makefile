@@ -16,6 +16,9 @@ BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip --disable-pip-version-check
 PYTEST = $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
+# The tests start Python hundreds of times, and without its cache each start compiles every import.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-slow test-wheel test-lowest test-binary lint format compile python
 
 run: $(VENV)/installed
