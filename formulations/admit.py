@@ -10,6 +10,7 @@ cannot be served even alone.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Unpack
 
 import numpy as np
@@ -82,13 +83,18 @@ class _SetSearch:
         self._case = case
         self._options = options
         self.best: TerminalSet = frozenset()
-        self.most = len(case.sinr) if options.links == "all" else _most_with_a_link(case)
-        """No set can be larger."""
         self.is_complete = True
         """False once a node was left out, or a solve gave neither beams nor a proof."""
         self._servable: list[TerminalSet] = []
         self._blame: dict[TerminalSet, Floats] = {}  # for each set that could not be served
         self._nodes = 0
+
+    @cached_property
+    def most(self) -> int:
+        """No set can be larger. A case that can be served in full never asks for this."""
+        if self._options.links == "all":
+            return len(self._case.sinr)
+        return _most_with_a_link(self._case)
 
     def mask(self, terminals: TerminalSet) -> Bools:
         return np.isin(np.arange(len(self._case.sinr)), list(terminals))

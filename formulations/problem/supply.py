@@ -53,6 +53,11 @@ def net_need(case: Case, transmit_w: Floats, flow_w: Floats) -> Floats:
     return need_w + flows_of(case).draw @ flow_w if case.flows else need_w
 
 
+def bought_w(case: Case, transmit_w: Floats, flow_w: Floats) -> Floats:
+    """`B_n + spot_n`, which each RRH buys from the grid. The grid cap limits their sum."""
+    return np.maximum(net_need(case, transmit_w, flow_w), case.ahead_w)
+
+
 def cost(case: Case, transmit_w: Floats, flow_w: Floats) -> float:
     """The objective `Σ cost_n + Σ price_f · x_f`, where flow f carries `x_f` watts."""
     total = float(rrh_costs(case, net_need(case, transmit_w, flow_w)).sum())

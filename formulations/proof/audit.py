@@ -146,8 +146,7 @@ def harvested(case: Case, radiated: Complexes) -> Floats:
 
 def _grid_cap_excess(case: Case, transmit_w: Floats, flow_w: Floats) -> Floats:
     """Check `Σ (B_n + spot_n) ≤ cap`. If the cap is 0, the excess is relative to consumption."""
-    need_w = supply.net_need(case, transmit_w, flow_w)
-    drawn_w = np.maximum(need_w, case.ahead_w).sum(keepdims=True)
+    drawn_w = supply.bought_w(case, transmit_w, flow_w).sum(keepdims=True)
     if case.grid_cap_w == 0:
         return drawn_w / (supply.consumption(case, transmit_w).sum() + _TINY)
     return (drawn_w - case.grid_cap_w) / case.grid_cap_w

@@ -93,7 +93,7 @@ def _kinds(
         is_full |= load >= (1 - BINDING) * case.fronthaul_bps_hz
         yield _Kind("fronthaul", load, case.fronthaul_bps_hz, np.nan, is_full)
 
-    drawn_w = np.maximum(supply.net_need(case, transmit_w, flow_w), case.ahead_w).sum(keepdims=True)
+    drawn_w = supply.bought_w(case, transmit_w, flow_w).sum(keepdims=True)
     yield _Kind("grid_cap", drawn_w, np.array([case.grid_cap_w]), -dual.cap if dual else np.nan)
     yield from _further_families(case, radiated, transmit_w, dual)
 

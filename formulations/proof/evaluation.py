@@ -124,8 +124,7 @@ def _beam_rows(name: str, given: ArrayLike, case: Case, count: int | None) -> Co
 def _every_constraint(case: Case, report: audit.Audit, radiated: Complexes) -> Iterator[_Shortfall]:
     """Yield a row for each constraint, whether or not it is broken."""
     forbidden_links = (report.links & ~case.allowed_links).sum(axis=1)
-    need_w = supply.net_need(case, report.transmit_w, report.flow_w)
-    drawn_w = np.maximum(need_w, case.ahead_w).sum(keepdims=True)
+    drawn_w = supply.bought_w(case, report.transmit_w, report.flow_w).sum(keepdims=True)
     # For each kind of constraint: whom each one belongs to, their values, and their limits.
     measured: dict[str, tuple[str, Any, Any]] = {
         "SINR": ("information terminal {}", report.sinr, case.sinr),

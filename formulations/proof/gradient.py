@@ -22,7 +22,7 @@ from formulations.problem import supply
 from formulations.problem.case import Case
 from formulations.problem.flows import flows_of
 from formulations.problem.interface import DualPoint
-from formulations.proof.audit import harvested, rrh_powers
+from formulations.proof.audit import harvested, rrh_powers, signal_to_noise
 
 Gradient = dict[str, NDArray[Any]]
 
@@ -44,8 +44,7 @@ def gradient(case: Case, radiated: Complexes, flow_w: Floats, dual: DualPoint) -
 
 def sinr_prices(case: Case, beams: Complexes, dual: DualPoint) -> Floats:
     """`∂cost/∂γ_i = λ_i s_i / (γ_i² noise_i)`."""
-    signal = np.abs(np.sum(case.channel.conj() * beams, axis=1)) ** 2
-    return dual.sinr * signal / (case.sinr**2 * case.noise_w)
+    return dual.sinr * signal_to_noise(case, beams) / case.sinr**2
 
 
 def harvest_prices(case: Case, dual: DualPoint) -> Floats:
