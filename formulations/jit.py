@@ -219,7 +219,7 @@ class EntryPoint:
 @cache
 def _announce() -> None:
     print(
-        "Compiling the solver, which takes up to a minute. Later runs load it from the cache "
+        "Compiling the solver, which takes about a minute. Later runs load it from the cache "
         "(set NUMBA_CACHE_DIR to a writable folder if they do not).",
         file=sys.stderr,
         flush=True,

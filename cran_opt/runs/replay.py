@@ -23,6 +23,7 @@ from cran_opt.engine.frame import FailedSolveError
 from cran_opt.engine.plans import PackageSizes, purchases_of
 from cran_opt.engine.records import NO_PACKAGE, SlotRecord, outcome_of
 from cran_opt.policy_lookup import find_policies
+from cran_opt.progress import counting
 from cran_opt.results.identity import Part
 from cran_opt.runs import agreement
 from cran_opt.runs.agreement import EXACT, ROUNDING, SOLVED, close
@@ -75,7 +76,9 @@ class Depth:
         return None
 
 
-def check(job: Job, stored: StoredRun, depth: Depth, workers: int = 1) -> None:
+def check(
+    job: Job, stored: StoredRun, depth: Depth, workers: int = 1, progress: bool = False
+) -> None:
     """Raise `OtherTablesError` unless the job would give a finished run's tables today."""
     if not depth.policy:  # the purchases are the stored ones, and no code of the policy runs
         job = replace(job, policy=find_policies(["none"], {})[0])
@@ -91,7 +94,7 @@ def check(job: Job, stored: StoredRun, depth: Depth, workers: int = 1) -> None:
             checks_all_draws=job.has_functions,
             had_hindsight=stored.had_hindsight,
         )
-        replay.play(replay.require_same_decision)
+        replay.play(replay.require_same_decision, progress)
     if depth.policy:
         arms = simulation.tables(records, ["arms"])["arms"]
         _require_same_table("arms", arms, stored.tables["arms"], ROUNDING)
@@ -103,7 +106,11 @@ def check(job: Job, stored: StoredRun, depth: Depth, workers: int = 1) -> None:
 
 
 def resume(
-    simulation: Simulation, records: Sequence[SlotRecord], is_same_code: bool, pool: Pool
+    simulation: Simulation,
+    records: Sequence[SlotRecord],
+    is_same_code: bool,
+    pool: Pool,
+    progress: bool,
 ) -> None:
     """Bring a new simulation to the end of its stored slots, or raise `OtherTablesError`."""
     if len(records) > len(simulation.job.slots_to_play):
@@ -116,7 +123,7 @@ def resume(
         # A benchmark plans with a solver, which may pick another optimum on another processor.
         replay.play(lambda decision: None)
     else:
-        replay.play(replay.require_same_decision)
+        replay.play(replay.require_same_decision, progress)
     if not is_same_code:
         replay.compare_tables_of_solves(simulation.tables(simulation.records, _TABLES_OF_SOLVES))
 
@@ -173,28 +180,34 @@ class Replay:
         self._explorers: dict[int, Explorer | None] = {}  # by the slot's number
         self._solved_alike: list[SlotRecord] = []  # today's, where it had the stored answers
 
-    def play(self, on_decision: Listener) -> None:
+    def play(self, on_decision: Listener, progress: bool = False) -> None:
         """Play every stored slot, and hand each decision of the policy's to `on_decision`."""
-        simulation, depth = self._simulation, self._depth
         slots_to_solve = self._slots_to_solve()
-        for record in self._records:
-            if self._checks_all_draws or record.slot in slots_to_solve:
-                inputs, checksum = simulation.engine.draws()
-                _require_none(agreement.other_draws(inputs, checksum, record), record, "draws")
-            for known in simulation.due():
-                self._buy(known, on_decision)
-            if depth.policy:
-                self._ask_for_battery_instruction(record, on_decision)
-            if self._job.reward or depth.solves == "all":
-                self._check_rewards(record)
-            if depth.policy:
-                self._ask_for_trials(record, on_decision)
-            if record.slot in slots_to_solve:
-                self._solve_again(record)
-            if depth.policy:
-                simulation.finish_slot(record)
-            else:  # no policy needs to be told, which saves most of the time
-                simulation.engine.advance(record)
+        is_long = self._depth.solves == "all"
+        with counting("stored slot", len(self._records), 0, progress and is_long) as count_one:
+            for record in self._records:
+                self._play_slot(record, record.slot in slots_to_solve, on_decision)
+                count_one()
+
+    def _play_slot(self, record: SlotRecord, solves: bool, on_decision: Listener) -> None:
+        simulation, depth = self._simulation, self._depth
+        if self._checks_all_draws or solves:
+            inputs, checksum = simulation.engine.draws()
+            _require_none(agreement.other_draws(inputs, checksum, record), record, "draws")
+        for known in simulation.due():
+            self._buy(known, on_decision)
+        if depth.policy:
+            self._ask_for_battery_instruction(record, on_decision)
+        if self._job.reward or depth.solves == "all":
+            self._check_rewards(record)
+        if depth.policy:
+            self._ask_for_trials(record, on_decision)
+        if solves:
+            self._solve_again(record)
+        if depth.policy:
+            simulation.finish_slot(record)
+        else:  # no policy needs to be told, which saves most of the time
+            simulation.engine.advance(record)
 
     def require_same_decision(self, decision: Decision) -> None:
         """Refuse the run if the policy decided otherwise than it did."""

@@ -51,7 +51,7 @@ def changed_run_error(
     )
 
 
-def checked_result(job: Job, workers: int | None, folder: Path) -> Result:
+def checked_result(job: Job, workers: int | None, folder: Path, progress: bool) -> Result:
     """The result in a folder, once today's code has been seen to give it."""
     result = Result(**run_folder.read(folder))
     known_digests = result.info["code_digests"]
@@ -61,7 +61,8 @@ def checked_result(job: Job, workers: int | None, folder: Path) -> Result:
         _say_that_slots_are_solved_again(folder)
     if depth := replay.Depth.of(job, is_same_code):
         stored_run = StoredRun.of(tables_of(result), result.info)
-        replay.check(job, stored_run, depth, 1 if is_same_code else job.worker_count(workers))
+        worker_count = 1 if is_same_code else job.worker_count(workers)
+        replay.check(job, stored_run, depth, worker_count, progress)
 
     # Note the code that has passed, so that it is not tested again. A user's solver that counts or
     # caches as it works has another digest after the replay than before it.
@@ -74,7 +75,7 @@ def checked_result(job: Job, workers: int | None, folder: Path) -> Result:
 
 
 def resume(
-    simulation: Simulation, folder: Path, stored: Identity, pool: Pool, workers: int
+    simulation: Simulation, folder: Path, stored: Identity, pool: Pool, workers: int, progress: bool
 ) -> None:
     """Lead a new simulation through the stored slots. Nothing is written until all have passed."""
     log = folder / run_folder.CHECKPOINT
@@ -82,7 +83,7 @@ def resume(
     if not records and stored.get("finished_slots"):
         # `Result.save` writes no checkpoint, so the run starts anew. It must not replace tables
         # that it would not give again.
-        checked_result(simulation.job, workers, folder)
+        checked_result(simulation.job, workers, folder, progress)
     has_higher_limits = (
         with_raised_limits(stored, simulation.identity)["method"] != stored["method"]
     )
@@ -93,7 +94,7 @@ def resume(
     if records:
         if not is_same_code:
             _say_that_slots_are_solved_again(folder)
-        replay.resume(simulation, records, is_same_code, pool)
+        replay.resume(simulation, records, is_same_code, pool, progress)
         notify(f"Resuming the run in {folder} after slot {len(records)}.")
     checkpoint.cut(log, len(records))
     if not is_same_code or differences(stored, simulation.identity):

@@ -111,7 +111,7 @@ def _with_stored_run(
     try:
         if not run_folder.is_finished(stored):
             return _SavingRun(job, workers, folder, progress, stored).finish()
-        result = resuming.checked_result(job, workers, folder)
+        result = resuming.checked_result(job, workers, folder, progress)
     except OtherTablesError as reason:
         raise resuming.changed_run_error(folder, stored, wanted, reason) from None
     notify(f"{folder} already holds this run, finished. Delete it to solve again.")
@@ -163,9 +163,16 @@ class _SavingRun:
             run_folder.check_free(folder, simulation.identity, job.scenario)
         job.options.traits.load()
         watch = DurationWatch(simulation, self._workers)
+        if self._progress and simulation.trader.has_hindsight:
+            notify(
+                f"{job.policy.name} first studies all the run's frames, in a search whose length "
+                "is not known beforehand. The slots are counted after that."
+            )
         with simulation.workers(self._workers) as pool:
             if folder and self._to_resume:
-                resuming.resume(simulation, folder, self._to_resume, pool, self._workers)
+                resuming.resume(
+                    simulation, folder, self._to_resume, pool, self._workers, self._progress
+                )
                 self._to_resume = None
             slots = job.scenario.learning.slots
             with counting("slot", slots, len(simulation.records), self._progress) as count_one:

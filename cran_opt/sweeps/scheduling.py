@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from cran_opt.progress import counting, notify
+from cran_opt.runs.job import Job
 from cran_opt.runs.replay import Depth, Difference
 from cran_opt.sweeps.labels import describe_labels
 from cran_opt.sweeps.store import Store
@@ -32,6 +33,8 @@ from formulations.errors import InputError
 SAME_COMMAND = "The same command does the rest."
 
 _FAILURES_SHOWN = 5
+_WORK_OF_A_LINK_SEARCH = 4  # as in `paper`
+_WORK_OF_STORING = 30
 
 
 def check_workers(workers: int | None, scheduler: Any) -> None:
@@ -55,18 +58,27 @@ def complete(
     if stored and progress:
         notify(f"{stored:,} of {len(tasks):,} runs are already stored.")
     reasons = {}
+    work_left = sum(work_of(task.job) for task in tasks if task.name not in finished)
     with (
-        counting("run", len(tasks), stored, progress) as advance,
+        counting("run", len(tasks), stored, progress, work_left) as advance,
         closing(_missing_runs(store, tasks, finished, workers, scheduler)) as replies,
     ):
         for task, reply in replies:
             store.put(task, reply)
-            advance()
+            advance(work=work_of(task.job))
             if reply.reason:
                 reasons[task.name] = reply.reason
                 if progress and len(reasons) <= _FAILURES_SHOWN:
                     notify(f"Failed: {describe_labels(task.labels)}: {reply.reason}")
     return reasons
+
+
+def work_of(job: Job) -> int:
+    """A rough size of a run, in frames with fixed links, by which the time left is estimated."""
+    frames = job.scenario.learning.slots * job.scenario.learning.frames
+    if job.options.links == "all":
+        return _WORK_OF_STORING + frames
+    return _WORK_OF_STORING + _WORK_OF_A_LINK_SEARCH * frames
 
 
 @contextmanager
