@@ -1,7 +1,7 @@
 """Policies `ascending` and `descending`: try the packages in order, and buy the cheapest so far.
 
-They stand for ForCMAB and RevCMAB (Wan Ariffin et al., IEEE ICC 2016). We know only that those
-search in these two orders, so everything else here is our choice.
+These are our own simple searches. They get the same trials and feedback as `cmab`, and so show what
+its rules add to trying every package in turn.
 """
 
 import warnings

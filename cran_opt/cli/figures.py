@@ -89,11 +89,15 @@ def command(
 ) -> None:
     """Draw each figure as a PNG and a PDF, with its data as a CSV, and a README that shows them.
 
+    The NAME `paper` draws the first four below, which answer the paper's own questions, in a few
+    minutes. With no NAME or number, it makes them all, which takes far longer.
+
     The runs are kept in DIR/runs and shared, so the same command resumes, or only redraws. A file
-    that this command did not write is never replaced. With no NAME or number, it makes them all.
+    that this command did not write is never replaced.
 
     \b
     Examples:
+      cran-opt figures paper
       cran-opt figures --quick --out preview
       cran-opt figures cost regret --scenario mine.toml --policy mine.py:Mine --out mine
     """

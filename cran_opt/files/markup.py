@@ -1,6 +1,5 @@
-"""Numbers and tables as text: for people, for Markdown, for LaTeX and for spreadsheets."""
+"""Numbers and tables as text: for people, for Markdown and for spreadsheets."""
 
-import re
 from collections.abc import Iterable
 
 import pandas as pd
@@ -33,41 +32,6 @@ def markdown_table(rows: Iterable[Iterable[object]], aligned: bool = False) -> s
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
-
-
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[*`"},  # these would join what stands before
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-}
-
-
-def latex_table(rows: Iterable[Iterable[object]], text_columns: int) -> str:
-    """A booktabs table. The first row is the header. Numbers follow the first `text_columns`."""
-    header, *body = [[" ".join(str(value).split()) for value in row] for row in rows]
-    alignment = "l" * text_columns + "r" * (len(header) - text_columns)
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
-    lines += [" & ".join(map(_latex_text, header)) + r" \\", r"\midrule"]
-    for row in body:
-        cells = [*map(_latex_text, row[:text_columns]), *map(_latex_number, row[text_columns:])]
-        lines.append(" & ".join(cells) + r" \\")
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
-
-
-def _latex_text(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX))
-
-
-def _latex_number(text: str) -> str:
-    text = text.replace("±", _LATEX["±"]).replace("%", _LATEX["%"])
-    text = re.sub(r"(?<!e)-(?=\d)", "$-$", text)
-    return re.sub(r"(-?)inf", r"$\1\\infty$", text)
 
 
 def csv_text(table: pd.DataFrame, float_format: str | None = None) -> str:

@@ -8,7 +8,9 @@ from matplotlib.figure import Figure
 
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import styled
-from cran_opt.plots.styles import COLOURS, Labels, plain_text
+from cran_opt.plots.label_text import label_text
+from cran_opt.plots.names import Labels
+from cran_opt.plots.styles import COLOURS
 
 _SMALLEST = 1e-12  # a logarithmic axis has no 0
 _SOLVERS = {"native": "Native", "clarabel": "Clarabel", "ecos": "ECOS", "scs": "SCS"}
@@ -17,7 +19,12 @@ _SOLVERS |= {"zf": "Zero forcing", "rzf": "Regularised ZF", "mrt": "Maximum rati
 
 @styled
 def plot_comparison(
-    table: pd.DataFrame, ax: Axes | None = None, *, labels: Labels = None, style: str = "wide"
+    table: pd.DataFrame,
+    ax: Axes | None = None,
+    *,
+    labels: Labels = None,
+    style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """Draw a table from `compare`: a point for each answer, hollow where it is not `optimal`."""
     [axes] = drawing.panels(ax, "a", 4, 2.3)
@@ -29,7 +36,7 @@ def plot_comparison(
         absent = rows["status"][rows["cost"].isna()].value_counts()
         notes = [f"links {links}"] if table["links"].nunique() > 1 else []
         notes += [f"{count} {status}" for status, count in absent.items()]
-        label = plain_text(", ".join([str(names.get(solver, solver)), *notes]))
+        label = label_text(", ".join([str(names.get(solver, solver)), *notes]))
         for status, fill in (("feasible", "none"), ("optimal", "full")):
             shown = rows[rows["status"] == status]
             points = shown["solve_s"], shown["distance"].clip(lower=_SMALLEST)

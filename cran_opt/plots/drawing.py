@@ -14,12 +14,14 @@ import pandas as pd
 from matplotlib import rc_context, rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from cran_opt.files.markup import share
-from cran_opt.plots.styles import LineStyle, LineStyles, in_fives, plain_text
+from cran_opt.plots.label_text import allowing_math, label_text
+from cran_opt.plots.styles import LineStyle, LineStyles, in_fives
 from formulations.errors import InputError, suggest
 
 AxesLike = Axes | Iterable[Axes] | None
@@ -40,15 +42,17 @@ STYLES: dict[str, dict[Any, Any]] = {
 _CLOSE = {"columnspacing": 0.9, "handletextpad": 0.5, "labelspacing": 0.3, "borderpad": 0.1}
 _ABOVE = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
 _MARKS_ON_A_LINE = 6
+_MOST_TICKS = 7
 BAR_EDGE: LineStyle = {"edgecolor": "black", "linewidth": 0.5}
 
 
 def styled(plot: Callable[P, Figure]) -> Callable[P, Figure]:
-    """Apply a plot's `style` while it draws, and leave the user's settings as they were."""
+    """Apply a plot's `style` and `math` while it draws, and then restore the user's settings."""
 
     @wraps(plot)
     def drawn(*arguments: P.args, **options: P.kwargs) -> Figure:
-        with rc_context(STYLES[style_name(options.get("style"))]):
+        style = STYLES[style_name(options.get("style"))]
+        with rc_context(style), allowing_math(bool(options.get("math"))):
             return plot(*arguments, **options)
 
     return drawn
@@ -114,10 +118,10 @@ def panels(
 def panels_for_lines(
     ax: AxesLike, line_styles: LineStyles, height: float
 ) -> list[tuple[Axes, LineStyles]]:
-    """A panel for each five lines. If the user gives too few, the last takes the rest."""
+    """A panel for each five lines, on one scale. If the user gives too few, the last takes more."""
     groups = in_fives(line_styles)
     mosaic = wrapped(len(groups), 2)
-    axes = panels(ax, mosaic, 0.8 + (height - 0.8) * len(mosaic), 2)
+    axes = panels(ax, mosaic, 0.8 + (height - 0.8) * len(mosaic), 2, sharey=True)
     groups[len(axes) - 1] = dict(list(line_styles.items())[5 * (len(axes) - 1) :])
     return list(zip(axes, groups, strict=False))
 
@@ -144,18 +148,20 @@ def _root_figure(axes: Axes) -> Figure:
 
 
 def folded(label: str, letters: int) -> str:
-    """In one column a long label takes several lines."""
-    return "\n".join(textwrap.wrap(label, letters, drop_whitespace=False)) if is_narrow() else label
+    """In one column a long label takes several lines, unless that could cut its mathematics."""
+    if not is_narrow() or is_math_text(label):
+        return label
+    return "\n".join(textwrap.wrap(label, letters, drop_whitespace=False))
 
 
 def in_a_sentence(label: str) -> str:
     """A label that starts with a capital only because it stands alone."""
-    return label.lower() if label[1:].islower() else label
+    return label[0].lower() + label[1:] if label[1:].islower() else label
 
 
 def describe(axes: Axes, title: str, x: str, y: str) -> None:
-    axes.set_title(plain_text(title), loc="left")
-    axes.set(xlabel=plain_text(x), ylabel=plain_text(y))
+    axes.set_title(label_text(title), loc="left")
+    axes.set(xlabel=label_text(x), ylabel=label_text(y))
     axes.grid(color="0.9", linewidth=0.6)
 
 
@@ -267,8 +273,26 @@ def _note(axes: Axes, text: str) -> None:
     axes.set_xlabel(f"{axes.get_xlabel()}\n({text})")
 
 
-def in_unit(quantity: str, unit: str) -> str:
-    return f"{quantity} ({unit})" if unit else quantity
+def fit_x_axis(axes: Axes, values: Sequence[float]) -> None:
+    """For the values of a varied key: a logarithmic scale if they grow by factors, and ticks at
+    the values themselves if those are few."""
+    values = sorted(values)
+    steps = np.diff(values)
+    if values[0] > 0 and values[-1] >= 8 * values[0] and steps.max() > 2 * steps.min():
+        axes.set_xscale("log")
+        axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+        if values[-1] >= 1000 * values[0]:
+            return
+    if len(values) <= _MOST_TICKS:
+        axes.set_xticks(values, [f"{value:.4g}".replace("-", "−") for value in values])
+
+
+def share_y_axis(axes: Sequence[Axes], ax: AxesLike) -> None:
+    """One scale for panels that are to be compared. A user's own axes are left as they are."""
+    if ax is None:
+        for each in axes[1:]:
+            each.sharey(axes[0])
+        axes[0].autoscale(axis="y")
 
 
 def integer_ticks(axis: Axis) -> None:

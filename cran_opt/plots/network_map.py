@@ -32,6 +32,7 @@ def network_map(
     ax: AxesLike = None,
     *,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """The places in `cran_opt.layout`, with that frame's links and sleeping RRHs if it is solved.
 

@@ -6,23 +6,24 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cran_opt.files.markup import number
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import AxesLike, integer_ticks, styled
 from cran_opt.plots.inputs import is_summary, paired_slots, require, summary_of
-from cran_opt.plots.styles import (
-    Labels,
-    LineStyle,
-    LineStyles,
-    Names,
-    in_fives,
-    policy_styles,
-)
-from cran_opt.stats import estimated, percent_of
-from formulations.errors import InputError
+from cran_opt.plots.names import Labels, in_unit
+from cran_opt.plots.styles import LineStyle, LineStyles, Names, in_fives, policy_styles
+from cran_opt.stats import ESTIMATE, estimated, mean_of, percent_of
+from formulations.errors import InputError, suggest
 
 ENTIRE, LAST = "whole run", "last quarter"
 COMPARISON = "the table of compare_policies"
 SLOT_KEYS = ("policy", "seed", "slot")
+_SCALES = {
+    "percent": "Cost vs nothing ahead",
+    "normalised": "Normalised cost",
+    "money": "Cost of a slot",
+}
+"""The ways to show a cost over time, each with the label of its axis."""
 
 
 @styled
@@ -35,6 +36,7 @@ def ranking(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """A dot for each policy's cost above the `reference`: in the whole run, and its last quarter.
 
@@ -77,23 +79,62 @@ def ranks(comparison: pd.DataFrame, reference: str) -> pd.DataFrame:
     return summary_of(comparison, found.assign(reference=name), left_out)
 
 
-def relative_costs(comparison: pd.DataFrame, by: str) -> pd.DataFrame:
-    """A row for each policy and slot or hour, in percent. Where `by` is empty, the whole run."""
+def costs_over_time(comparison: pd.DataFrame, by: str, scale: str | None = None) -> pd.DataFrame:
+    """A row for each policy and slot or hour. Where `by` is empty, the row is for the whole run.
+
+    With c the policy's mean net cost and c₀ that of `none`, the scales are
+
+        money:       c
+        percent:     100 (c − c₀) / |c₀|
+        normalised:  1 + (c − c₀) / |c₀|, which is c / c₀ unless the network earns money
+
+    By default a summary keeps its own scale, and a comparison gets "percent".
+    """
+    if scale is not None:
+        scale = _checked_scale(scale)
     if is_summary(comparison, "policy", by):
-        return comparison
-    require(
-        comparison, ["cost", "saving", "time" if by == "hour" else "slot"], COMPARISON, SLOT_KEYS
-    )
+        return _rescaled(comparison, scale)
+    require(comparison, ["cost", "time" if by == "hour" else "slot"], COMPARISON, SLOT_KEYS)
     rows, left_out = paired_slots(comparison)
-    require_policy(rows, "saving", "none")
-    rows["extra"] = -rows["saving"]
     if by == "hour":
         rows["hour"] = pd.to_datetime(rows["time"], utc=True).dt.hour
-    parts = [
-        estimated(rows, keys, percent_of, "extra", "none") for keys in (["policy", by], ["policy"])
-    ]
+    groupings = (["policy", by], ["policy"])
+    if scale == "money":
+        parts = [estimated(rows, keys, mean_of, "net_cost") for keys in groupings]
+    else:
+        require(rows, ["saving"], COMPARISON)
+        require_policy(rows, "saving", "none")
+        rows["extra"] = -rows["saving"]
+        parts = [estimated(rows, keys, percent_of, "extra", "none") for keys in groupings]
     summary = pd.concat(parts, ignore_index=True).astype({by: "Int64"})
-    return summary_of(comparison, summary, left_out)
+    summary["scale"] = "money" if scale == "money" else "percent"
+    return _rescaled(summary_of(comparison, summary, left_out), scale)
+
+
+def _checked_scale(given: str) -> str:
+    scale = str(given).strip().lower().replace("normalized", "normalised")
+    if scale not in _SCALES:
+        raise InputError(f"There is no scale {given!r:.40}. {suggest(scale, _SCALES)}")
+    return scale
+
+
+def _scale_of(summary: pd.DataFrame) -> str:
+    return summary["scale"].iloc[0] if "scale" in summary else "percent"
+
+
+def _rescaled(summary: pd.DataFrame, scale: str | None) -> pd.DataFrame:
+    """A ratio's interval moves with it, so the two relative scales follow from each other."""
+    held = _scale_of(summary)
+    if scale is None or scale == held:
+        return summary
+    if "money" in (scale, held):
+        raise InputError(
+            f"The table has its costs on the scale {held!r}, from which {scale!r} does not follow. "
+            f"Give {COMPARISON}."
+        )
+    if scale == "normalised":
+        return summary.assign(**(1 + summary[ESTIMATE] / 100), scale=scale)
+    return summary.assign(**(100 * (summary[ESTIMATE] - 1)), scale=scale)
 
 
 def require_policy(comparison: pd.DataFrame, column: str, policy: str) -> None:
@@ -111,11 +152,16 @@ def over_time(
     line_styles: LineStyles,
     bands: bool,
     with_dots: bool,
+    currency: str = "",
 ) -> Figure:
-    """Curves of `relative_costs` against `x`, a column and its label, with five in a panel.
+    """Curves of `costs_over_time` against `x`, a column and its label, with five in a panel.
 
     The dots, for the entire run, are panel b, so that they are the second of a user's axes.
     """
+    scale = _scale_of(summary)
+    label, unit = _SCALES[scale], currency
+    if scale != "money":
+        unit = "%" if scale == "percent" else ""
     groups = in_fives(line_styles) if ax is None else [line_styles]
     letters = ["a", *(chr(ord("c") + k) for k in range(len(groups) - 1))]
     if not with_dots:
@@ -128,17 +174,25 @@ def over_time(
     axes = drawing.panels(ax, mosaic, height, each_height, apart=True, width_ratios=widths)
     lines = [axes[0], *axes[2:]] if with_dots else axes
     for each, group in zip(lines, groups, strict=False):
-        drawing.describe(each, "", x[1], drawing.folded("Cost vs nothing ahead (%)", 16))
+        drawing.describe(each, "", x[1], drawing.folded(in_unit(label, unit), 24))
         drawing.curves(each, summary, "policy", x[0], group, bands)
         drawing.note_left_out(each, summary)
         each.margins(x=0.01)
         integer_ticks(each.xaxis)
+    drawing.share_y_axis(lines, ax)
     drawing.legend_for(lines, ax)
     if with_dots and len(axes) > 1:
         rows = summary[summary[x[0]].isna()]
-        draw_dots(axes[1], rows, ranked(rows, line_styles), bands)
-        drawing.describe(axes[1], "", "Whole run (%)", "")
+        draw_dots(axes[1], rows, ranked(rows, line_styles), bands, scale)
+        drawing.describe(axes[1], "", in_unit("Whole run", unit), "")
     return drawing.finished(axes)
+
+
+def _as_text(value: float, scale: str) -> str:
+    if scale == "money":
+        return number(value, 3)
+    decimals = 1 if scale == "percent" else 3
+    return f"{round(value, decimals) + 0.0:.{decimals}f}"
 
 
 def _is_tuned(rows: pd.DataFrame) -> pd.Series:
@@ -154,7 +208,9 @@ def ranked(rows: pd.DataFrame, line_styles: LineStyles) -> LineStyles:
     return {name: line_styles[name] for name in names if name in line_styles}
 
 
-def draw_dots(axes: Axes, rows: pd.DataFrame, line_styles: LineStyles, bands: bool) -> None:
+def draw_dots(
+    axes: Axes, rows: pd.DataFrame, line_styles: LineStyles, bands: bool, scale: str = "percent"
+) -> None:
     """Each has its number beside it, since a few far off would hide how the others differ."""
     names: list[str] = []
     for name, line_style in line_styles.items():
@@ -166,15 +222,13 @@ def draw_dots(axes: Axes, rows: pd.DataFrame, line_styles: LineStyles, bands: bo
             axes.plot(value, place, fillstyle="none" if tuned else "full", markersize=4.5, **dot)
             if bands:
                 drawing.error_bars(axes, row, [place], "x", line_style["color"])
-            text = f"{round(value, 1) + 0.0:.1f}".replace("-", "−")
+            text = _as_text(value, scale).replace("-", "−")
             font: LineStyle = {"size": rcParams["legend.fontsize"], "va": "center"}
             if bands and np.isinf(high):  # above the bar, which has no end
                 font["va"] = "bottom"
             end = high if bands and np.isfinite(high) else value
             axes.annotate(text, (end, place), (5, 0), textcoords="offset points", **font)
-            label = (
-                f"{line_style['label'].partition(' (')[0]}, tuned" if tuned else line_style["label"]
-            )
+            label = f"{line_style['label']}, tuned" if tuned else line_style["label"]
             names.append(drawing.folded(label, 28))
     left, right = axes.get_xlim()
     axes.plot(right + 0.17 * (right - left), 0)  # room for the last number

@@ -7,12 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cran_opt.plots.drawing import ShownFigure, in_unit, integer_ticks
-from cran_opt.plots.styles import (
-    COLOURS,
-    RED,
-    plain_text,
-)
+from cran_opt.plots.drawing import ShownFigure, integer_ticks
+from cran_opt.plots.label_text import label_text
+from cran_opt.plots.names import in_unit
+from cran_opt.plots.styles import COLOURS, RED
 
 _MOST_POINTS = 500
 
@@ -26,11 +24,11 @@ def plot_run(tables: Mapping[str, pd.DataFrame], title: str, policy: str, curren
     above, below = panels[:2]
     block = max(1, math.ceil(len(tables["slots"]) / _MOST_POINTS))
     _draw_costs(above, tables, policy, block)
-    above.set_ylabel(plain_text(in_unit("Cost of a slot", currency)))
+    above.set_ylabel(label_text(in_unit("Cost of a slot", currency)))
     _draw_purchases(below, tables["trials"], block)
     if "served_share" in tables["slots"]:
         title += f"\n{tables['slots']['served_share'].mean():.1%} of the rate asked for is served"
-    above.set_title(plain_text(title), fontsize="medium")
+    above.set_title(label_text(title), fontsize="medium")
     if has_batteries:
         _draw_charge(panels[2], tables["batteries"], block)
     panels[-1].set_xlabel("Slot" if block == 1 else f"Slot (each point is the mean of {block})")
@@ -50,7 +48,7 @@ def _draw_costs(axes: Axes, tables: Mapping[str, pd.DataFrame], policy: str, blo
         axes.plot(none, color="0.55", linestyle="--", label="nothing ahead")
     cost = _means(compared, "cost", block)
     marker = "." if len(cost) <= 30 or cost.isna().any() else ""  # a lone point draws no line
-    axes.plot(cost, color="black", marker=marker, label=plain_text(policy))
+    axes.plot(cost, color="black", marker=marker, label=label_text(policy))
     for kind, marker in (("outage", "x"), ("failure", "+")):
         if f"{kind}s" in slots and len(marked := slots["slot"][slots[f"{kind}s"] > 0]):
             heights, along_the_foot = [0.03] * len(marked), axes.get_xaxis_transform()

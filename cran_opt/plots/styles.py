@@ -8,6 +8,8 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from cran_opt.plots.inputs import roles
+from cran_opt.plots.label_text import label_text
+from cran_opt.plots.names import Labels, checked_labels
 from formulations.errors import InputError, suggest
 
 LineStyle = dict[str, Any]
@@ -15,7 +17,6 @@ LineStyle = dict[str, Any]
 LineStyles = dict[Any, LineStyle]
 """By the name of each line, such as its policy."""
 Names = Sequence[str] | None
-Labels = Mapping[Any, str] | None
 
 # Okabe and Ito's colours, and then Tol's, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -26,7 +27,7 @@ _DASH_DOT_DOT, _LONG_DASH = (0, (4, 1, 1, 1, 1, 1)), (0, (7, 2))
 _POLICIES: dict[str, tuple[str, str, Any, str]] = {
     "none": ("Nothing ahead", GREY, "-", "."),
     "best-fixed": ("Best fixed purchase", BLACK, "--", "_"),
-    "cmab": ("Online CMAB (Algorithm 2)", RED, "-", "o"),
+    "cmab": ("Online CMAB", RED, "-", "o"),
     "ascending": ("Ascending search", ORANGE, "-.", "^"),
     "descending": ("Descending search", PINK, _DASH_DOT_DOT, "v"),
     "forecast": ("Forecast", BLUE, _LONG_DASH, "s"),
@@ -47,7 +48,7 @@ _USERS = list(zip(["#882255", "#225555", "#CC6677", "#6699CC"], "ph12", strict=T
 
 def _line_style(label: str, colour: str, dashes: Any, marker: Any) -> LineStyle:
     line_style = {
-        "label": plain_text(label),
+        "label": label_text(label),
         "color": colour,
         "linestyle": dashes,
         "marker": marker,
@@ -59,49 +60,62 @@ def _line_style(label: str, colour: str, dashes: Any, marker: Any) -> LineStyle:
 
 def series_styles(names: Iterable[Any], labels: Labels = None) -> LineStyles:
     """For lines that are not policies, by their order."""
-    line_styles = {
-        name: _line_style(str(name), COLOURS[k % len(COLOURS)], *_SERIES[k % len(_SERIES)])
+    texts = checked_labels(labels)
+    return {
+        name: _line_style(
+            texts.get(name, str(name)), COLOURS[k % len(COLOURS)], *_SERIES[k % len(_SERIES)]
+        )
         for k, name in enumerate(names)
     }
-    return _labelled(line_styles, labels, {})
+
+
+def policy_names(table: pd.DataFrame, labels: Labels = None) -> dict[str, str]:
+    """What a reader calls each of the table's policies.
+
+    Labels of policies that are absent are passed over, so one dictionary serves every figure.
+    """
+    names = {name: str(name) for name in table["policy"].unique()}
+    by_role = _first_with_each_role(table)
+    for role, name in by_role.items():
+        if name == role and role in _POLICIES:
+            names[name] = _POLICIES[role][0]
+    for given, text in checked_labels(labels).items():
+        if given in names:
+            names[given] = text
+        elif given in by_role:
+            names[by_role[given]] = text
+    return names
 
 
 def policy_styles(table: pd.DataFrame, policies: Names = None, labels: Labels = None) -> LineStyles:
     """Of the table's policies, or of those chosen. A built-in one keeps its style if renamed."""
-    given = dict(zip(table["policy"], roles(table), strict=True))
-    first = {role: name for name, role in reversed(given.items())}
+    words, by_role = policy_names(table, labels), _first_with_each_role(table)
     line_styles = {
-        first[role]: _line_style(words if first[role] == role else first[role], *line)
-        for role, (words, *line) in _POLICIES.items()
-        if role in first
+        by_role[role]: _line_style(words[by_role[role]], *line)
+        for role, (_, *line) in _POLICIES.items()
+        if role in by_role
     }
-    for k, name in enumerate([name for name in given if name not in line_styles]):
+    for k, name in enumerate([name for name in words if name not in line_styles]):
         marker: Any
         if k < len(_USERS):
             colour, marker = _USERS[k]
         else:  # steps of the golden angle keep any number of colours apart
             colour = to_hex(colormaps["turbo"](k * 0.382 % 1))
             marker = (k, 2, 0)  # an asterisk with k arms
-        line_styles[name] = _line_style(str(name), colour, _SERIES[k % len(_SERIES)][0], marker)
-    line_styles = _labelled(line_styles, labels, first)
+        line_styles[name] = _line_style(words[name], colour, _SERIES[k % len(_SERIES)][0], marker)
     if policies is None:
         return line_styles
     chosen = [policies] if isinstance(policies, str) else list(policies)
     if not chosen:
         raise InputError("policies is empty. Name at least one, or leave it out for all.")
-    names = [_found(each, line_styles, first) for each in chosen]
+    names = [_found(each, line_styles, by_role) for each in chosen]
     return {name: line_styles[name] for name in names}
 
 
-def _labelled(line_styles: LineStyles, labels: Labels, aliases: Mapping[str, str]) -> LineStyles:
-    """Labels of lines that are absent are passed over, so one dictionary serves every figure."""
-    if not isinstance(labels, Mapping | None):
-        raise InputError('labels must be a dictionary from names to texts, like {"cmab": "Ours"}.')
-    for given, label in (labels or {}).items():
-        name = given if given in line_styles else aliases.get(given)
-        if name in line_styles:
-            line_styles[name]["label"] = plain_text(str(label))
-    return line_styles
+def _first_with_each_role(table: pd.DataFrame) -> dict[str, str]:
+    """From a policy's own name to its label in the table, or to the first if it has several."""
+    role_of = dict(zip(table["policy"], roles(table), strict=True))
+    return {role: name for name, role in reversed(role_of.items())}
 
 
 def _found(name: str, line_styles: LineStyles, aliases: Mapping[str, str]) -> str:
@@ -114,8 +128,3 @@ def in_fives(line_styles: LineStyles) -> list[LineStyles]:
     """More curves than that cannot be told apart in one panel."""
     pairs = list(line_styles.items())
     return [dict(pairs[first : first + 5]) for first in range(0, len(pairs), 5)]
-
-
-def plain_text(text: str) -> str:
-    """Users' text, which matplotlib must not read as mathematics."""
-    return text.replace("$", r"\$")

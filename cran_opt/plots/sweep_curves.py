@@ -7,13 +7,10 @@ from matplotlib.figure import Figure
 
 from cran_opt.pairing import GAIN, on_common_frames
 from cran_opt.plots import drawing
-from cran_opt.plots.drawing import AxesLike, in_unit
+from cran_opt.plots.drawing import AxesLike
 from cran_opt.plots.inputs import is_summary, require, with_served_share
-from cran_opt.plots.styles import (
-    Labels,
-    LineStyles,
-    series_styles,
-)
+from cran_opt.plots.names import Labels, in_unit
+from cran_opt.plots.styles import LineStyles, series_styles
 from cran_opt.stats import RECORDED, estimated, mean_of, percent_of
 
 SINR = "terminals.sinr_db"
@@ -100,7 +97,7 @@ def cost_measures(
     line_styles: LineStyles, unserved: str, currency: str
 ) -> dict[str, tuple[str, str]]:
     """Each measure's title and axis label."""
-    first = drawing.in_a_sentence(next(iter(line_styles.values()))["label"]).replace(r"\$", "$")
+    first = drawing.in_a_sentence(next(iter(line_styles.values()))["label"])
     return {
         "cost": ("Cost", in_unit("Cost of a slot", currency)),
         "extra": (f"Against {first}", "Extra cost (%)"),
@@ -118,18 +115,17 @@ def draw_measures(
     bands: bool,
 ) -> None:
     x, series = keys
-    for line_style in list(line_styles.values())[
-        1:
-    ]:  # so that lines which coincide can all be seen
+    # Hollow and larger, so that lines which coincide can all be seen.
+    for line_style in list(line_styles.values())[1:]:
         line_style |= {"fillstyle": "none", "markersize": 6}
     values = np.unique(summary[x][np.isfinite(summary[x])])
     for each, (measure, (title, y_label)) in zip(axes, measures.items(), strict=False):
         own = summary[summary["measure"] == measure]
-        drawing.describe(each, title, x_label, y_label)
+        drawing.describe(each, "", x_label, y_label)
+        each.set_title(title, loc="left")  # it may hold a line's label, which is already escaped
         drawing.curves(each, own, series, x, line_styles, bands)
         drawing.note_left_out(each, own)
-        if len(values) <= 6:
-            each.set_xticks(values, [f"{value:.3g}".replace("-", "−") for value in values])
+        drawing.fit_x_axis(each, list(values))
         if measure == "unserved" and not own["mean"].any():
             each.set_ylim(-0.5, 10)
         if measure == "cost" and 0 < 10 * own["mean"].min() < own["mean"].max():

@@ -8,12 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from cran_opt.plots import drawing
-from cran_opt.plots.drawing import AxesLike, in_unit, integer_ticks, styled
+from cran_opt.plots.drawing import AxesLike, integer_ticks, styled
 from cran_opt.plots.inputs import require
+from cran_opt.plots.names import in_unit
 from cran_opt.plots.styles import BLACK, LineStyle, series_styles
 from cran_opt.studies.common.captions import PageSection, conditions, money
 from cran_opt.studies.common.experiment import Experiment
-from cran_opt.studies.common.request import Request, all_policies
+from cran_opt.studies.common.request import Request, papers_policies
 from cran_opt.studies.common.runs import Runs
 from formulations.errors import InputError
 
@@ -24,7 +25,7 @@ _ARM_VALUES = ["running_index", "chosen"]
 
 
 def experiment(request: Request) -> Experiment:
-    return all_policies(request)
+    return papers_policies(request)
 
 
 @styled
@@ -36,6 +37,7 @@ def one_frame(
     frame: int | None = None,
     currency: str = "",
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """Algorithm 1 in one frame. The panels are the packages, the rewards and the total cost.
 
@@ -88,15 +90,23 @@ def frame_section(runs: Runs) -> PageSection:
     return PageSection(
         figure=one_frame(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        caption=f"The trials of slot {data['slot'][0]}, frame {data['frame'][0]}. An RRH tries a "
-        "larger package for as long as its reward does not fall. Only trial 1 is paid for: it "
+        conclusion="Within a frame, an RRH tries a larger package only while its own reward does "
+        "not fall.",
+        caption=f"These are the trials of slot {data['slot'][0]}, frame {data['frame'][0]}. A "
+        "reward is what an RRH saves against trial 1. Only trial 1 is paid for: it "
         f"costs {money(costs[1], runs)}, and the cheapest trial {money(costs.min(), runs)}.",
         setting=conditions(runs, run.seed),
     )
 
 
 @styled
-def running_index(arms: pd.DataFrame, ax: AxesLike = None, *, style: str = "wide") -> Figure:
+def running_index(
+    arms: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    style: str = "wide",
+    math: bool = False,
+) -> Figure:
     """Algorithm 2: each package's running index over the slots, with `S*`. A panel for each RRH."""
     rows = indexes(arms)
     mosaic = drawing.wrapped(rows["rrh"].nunique(), 3)
@@ -142,8 +152,12 @@ def index_section(runs: Runs) -> PageSection:
     return PageSection(
         figure=running_index(data, style=runs.style),
         data=data,
-        caption="Each package's running index after each slot, and the purchase `S*` that follows. "
-        f"A package that was never tried has the index 0. `S*` ends at {last}, and the best fixed "
+        conclusion=f"In this run the RRHs end at the packages {last}, where the best fixed "
         f"purchase in hindsight is {best}.",
+        caption="The colour is each package's running index after each slot, which is its mean "
+        "reward with a bonus for being tried seldom. The line is the package with the highest "
+        "index, which the RRH buys next. A package that was never tried has the index 0. "
+        "Algorithm 1 tries only upwards from the purchase, so a purchase climbs a few packages at "
+        "a time.",
         setting=conditions(runs, run.seed),
     )

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cran_opt.plots import drawing
-from cran_opt.plots.drawing import AxesLike, in_unit, styled
+from cran_opt.plots.drawing import AxesLike, styled
 from cran_opt.plots.inputs import (
     CAPACITY_WH,
     against_one_battery,
@@ -18,7 +18,8 @@ from cran_opt.plots.inputs import (
     roles,
     summary_of,
 )
-from cran_opt.plots.styles import BLACK, BLUE, GREEN, ORANGE, Labels, Names, policy_styles
+from cran_opt.plots.names import Labels, in_unit
+from cran_opt.plots.styles import BLACK, BLUE, GREEN, ORANGE, Names, policy_styles
 from cran_opt.policy_lookup import find_policies
 from cran_opt.scenarios import loading
 from cran_opt.stats import estimated, percent_of
@@ -72,6 +73,7 @@ def battery_size(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """Each policy's net cost against the capacity, in percent of that of `none` with no battery.
 
@@ -111,9 +113,12 @@ def relative_bills(comparison: pd.DataFrame) -> pd.DataFrame:
 def size_section(runs: Runs) -> PageSection:
     data = relative_bills(runs.comparison)
     largest = data[data[CAPACITY_WH] == data[CAPACITY_WH].max()].set_index("policy")
+    cheapest = largest["mean"].drop("clairvoyant").idxmin()
     return PageSection(
         figure=battery_size(data, style=runs.style),
         data=data,
+        conclusion="With the largest batteries, the cheapest way to run them without seeing the "
+        f"future is `{cheapest}`.",
         caption="Forecast buys for the self-use and threshold controllers, and the other two buy "
         "for themselves. A net cost is the bill, less the worth of the energy that the batteries "
         "gained. With the largest batteries, that of Planner is "
@@ -125,7 +130,12 @@ def size_section(runs: Runs) -> PageSection:
 
 @styled
 def battery_week(
-    slots: pd.DataFrame, ax: AxesLike = None, *, currency: str = "", style: str = "wide"
+    slots: pd.DataFrame,
+    ax: AxesLike = None,
+    *,
+    currency: str = "",
+    style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """Prices, purchases and charge over time.
 
@@ -157,10 +167,21 @@ def week_section(runs: Runs) -> PageSection:
     paid = result.trials.query("paid and rrh == 1").groupby("slot")[_WEEK[:-1]].mean()
     data = paid.join(result.batteries.query("rrh == 1").set_index("slot")["stored_wh"])
     data, currency = data.reset_index(), runs.scenario.currency
+    gained_wh = data["stored_wh"].diff()
+    filling, emptying = (
+        data["price_ahead"][rows].mean() for rows in (gained_wh > 0, gained_wh < 0)
+    )
+    if filling < emptying:
+        conclusion = (
+            "Planner fills the battery when power is cheap, and empties it when it is dear."
+        )
+    else:
+        conclusion = "In these slots, the battery does not follow the ahead price."
     return PageSection(
         figure=battery_week(data, currency=currency, style=runs.style),
         data=data,
-        caption=f"RRH 1 under Planner, with {middle.values[CAPACITY_WH]:g} Wh. It buys "
+        conclusion=conclusion,
+        caption=f"This is RRH 1, with a battery of {middle.values[CAPACITY_WH]:g} Wh. It buys "
         f"{data['ahead_w'].mean():.2f} W ahead on average, "
         f"for a need of {data['need_w'].mean():.2f} W.",
         setting=f"{conditions(runs, result.seed)} {_SETTING}",

@@ -7,7 +7,8 @@ from cran_opt.pairing import on_common_frames
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import AxesLike, styled
 from cran_opt.plots.inputs import is_summary, require, with_served_share
-from cran_opt.plots.styles import Labels, series_styles
+from cran_opt.plots.names import Labels
+from cran_opt.plots.styles import series_styles
 from cran_opt.plots.sweep_curves import (
     FRAME_KEYS,
     as_shares,
@@ -59,6 +60,7 @@ def channel_error(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """One policy, in a sweep over `channel.error_db` and `channel.robustness`.
 
@@ -129,6 +131,8 @@ def section(runs: Runs) -> PageSection:
     return PageSection(
         figure=channel_error(data, style=runs.style),
         data=data,
+        conclusion="Beams that meet their targets on average still miss "
+        f"{missed[1]:.0f}% of them on the true channels.",
         caption="Beams are designed on an estimate and scored on the true channel, with every RRH "
         f"awake. At −20 dB, trusting the estimate misses {missed[0]:.0f}% of the targets. Meeting "
         f"them on average, a robustness of 1, misses {missed[1]:.0f}%. A robustness of 4 misses "

@@ -7,10 +7,12 @@ from cran_opt.studies import (
     algorithms,
     batteries,
     channel_errors,
+    cost_by_target,
     daily,
     danish_market,
     energy_mix,
     field,
+    final_purchases,
     fronthaul_capacity,
     learning_curves,
     paper_market,
@@ -42,6 +44,8 @@ class Entry:
     section: Callable[[Runs], PageSection]
     """Makes its figure, data and caption from those runs."""
     needs_dk1: bool = False
+    in_paper_set: bool = False
+    """Whether it answers one of the paper's own questions, so that the name `paper` takes it in."""
 
     @property
     def files(self) -> list[str]:
@@ -51,9 +55,48 @@ class Entry:
 
 ENTRIES = (
     Entry(
+        name="normalised",
+        number=19,
+        title="The total cost over the slots",
+        experiment=learning_curves.papers_experiment,
+        section=learning_curves.normalised_section,
+        in_paper_set=True,
+    ),
+    Entry(
+        name="targets",
+        number=20,
+        title="The cost against the SINR target",
+        experiment=cost_by_target.experiment,
+        section=cost_by_target.section,
+        in_paper_set=True,
+    ),
+    Entry(
+        name="index",
+        number=4,
+        title="The package indexes of each RRH",
+        experiment=algorithms.experiment,
+        section=algorithms.index_section,
+        in_paper_set=True,
+    ),
+    Entry(
+        name="purchase",
+        number=21,
+        title="The purchase on which each RRH settles",
+        experiment=final_purchases.experiment,
+        section=final_purchases.section,
+        in_paper_set=True,
+    ),
+    Entry(
+        name="savings",
+        number=None,
+        title="What the policies save",
+        experiment=learning_curves.experiment,
+        section=learning_curves.savings_section,
+    ),
+    Entry(
         name="cost",
         number=1,
-        title="The paper's algorithm against its baselines",
+        title="The paper's algorithm against policies that see the need",
         experiment=learning_curves.experiment,
         section=learning_curves.cost_section,
     ),
@@ -84,13 +127,6 @@ ENTRIES = (
         title="Algorithm 1 in one frame",
         experiment=algorithms.experiment,
         section=algorithms.frame_section,
-    ),
-    Entry(
-        name="index",
-        number=4,
-        title="Algorithm 2's running index",
-        experiment=algorithms.experiment,
-        section=algorithms.index_section,
     ),
     Entry(
         name="mix",
@@ -170,7 +206,7 @@ ENTRIES = (
     Entry(
         name="sinr",
         number=6,
-        title="Cost against the SINR target",
+        title="Joint design against least power first",
         experiment=sinr_targets.experiment,
         section=sinr_targets.section,
     ),
@@ -206,15 +242,17 @@ ENTRIES = (
 
 
 def chosen(names: Sequence[str]) -> list[Entry]:
-    """The entries with these names or numbers, or all of them."""
-    by_name = {entry.name: entry for entry in ENTRIES}
-    known = by_name | {str(entry.number): entry for entry in ENTRIES if entry.number}
+    """The entries with these names or numbers, or all of them. `paper` stands for several."""
+    by_name = {entry.name: [entry] for entry in ENTRIES}
+    by_name["paper"] = [entry for entry in ENTRIES if entry.in_paper_set]
+    known = by_name | {str(entry.number): [entry] for entry in ENTRIES if entry.number}
     words = [word.strip().lower().replace("_", "-") for name in names for word in name.split(",")]
+    wanted = []
     for word in filter(None, words):
         if word not in known:
             raise InputError(
                 f"There is no figure {word!r}. {suggest(word, by_name)} "
                 "A scenario is given with --scenario."
             )
-    wanted = [known[word] for word in words if word]
+        wanted += known[word]
     return [entry for entry in ENTRIES if entry in wanted or not wanted]

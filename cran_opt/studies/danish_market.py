@@ -14,7 +14,7 @@ from cran_opt.policy_lookup import NamedPolicy, find_policies
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.stats import percent_of
 from cran_opt.studies.common import dk1
-from cran_opt.studies.common.captions import PageSection, compared_on, percent
+from cran_opt.studies.common.captions import PageSection, clear_sign, compared_on, percent
 from cran_opt.studies.common.experiment import Experiment, Size, Variant, jobs_for, varied
 from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
@@ -89,10 +89,17 @@ def section(runs: Runs) -> PageSection:
     shown = data[data["period"] != dk1.FIRST]
     entire = data[data["period"] == dk1.ENTIRE]
     saved = {row["policy"]: percent(row, -1) for _, row in entire.iterrows()}
+    bets = entire[entire["policy"].isin(["cmab", "forecast", "recent"])]
+    if any(clear_sign(row) < 0 for _, row in bets.iterrows()):
+        conclusion = "Under one imbalance price, buying ahead saves money even with no battery."
+    else:
+        conclusion = "Under one imbalance price, buying ahead saves nothing clear with no battery."
     return PageSection(
         figure=ranking(shown, labels=_LABELS, style=runs.style),
         data=data,
-        caption="The same sites and bill, against buying nothing ahead with no battery. Under one "
+        conclusion=conclusion,
+        caption="The sites and their bill are those of the battery study, and each cost is against "
+        "buying nothing ahead with no battery. Under one "
         "imbalance price, to buy ahead is a bet on the difference between two prices. Without "
         f"batteries, Online CMAB saves {saved['cmab']}, Forecast {saved['forecast']} and Recent "
         f"needs {saved['recent']}. With {USUAL_WH / 1000:g} kWh at each site, Planner saves "

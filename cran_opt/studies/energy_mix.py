@@ -7,7 +7,8 @@ from cran_opt.pairing import on_common_frames
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import BAR_EDGE, AxesLike, integer_ticks, styled
 from cran_opt.plots.inputs import is_summary, require, summary_of
-from cran_opt.plots.styles import GREEN, RED, SKY, Labels, Names, policy_styles
+from cran_opt.plots.names import Labels
+from cran_opt.plots.styles import GREEN, RED, SKY, Names, policy_styles
 from cran_opt.stats import RECORDED, estimated, ratio_of
 from cran_opt.studies.common.captions import PageSection, compared_on, number
 from cran_opt.studies.common.experiment import Experiment
@@ -35,6 +36,7 @@ def energy_mix(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """Each RRH's mean renewable supply, purchases and sales. A panel for each policy."""
     summary = mixes(trials)
@@ -86,12 +88,15 @@ def mixes(trials: pd.DataFrame) -> pd.DataFrame:
 def section(runs: Runs) -> PageSection:
     columns = ["paid", "renewable_w", "ahead_w", "spot_w", "sold_w"]
     data = mixes(runs.trials(["none", "cmab", "forecast", *runs.own_policies], *columns))
-    spot_w = data[data["source"] == "spot"].groupby("policy")["mean"].sum().map(number)
+    spot_w = data[data["source"] == "spot"].groupby("policy")["mean"].sum()
+    moved = "less" if spot_w["cmab"] < spot_w["none"] else "no less"
+    spot_w = spot_w.map(number)
     return PageSection(
         figure=energy_mix(data, style=runs.style),
         data=data,
-        caption=f"Each RRH's mean powers over the run. Together they buy {spot_w['none']} W in "
-        f"real time with nothing ahead, {spot_w['cmab']} W under Online CMAB, and "
-        f"{spot_w['forecast']} W under Forecast.",
+        conclusion=f"By buying ahead, the RRHs need {moved} power from the real-time market.",
+        caption="The bars are each RRH's mean powers over the run. Together the RRHs buy "
+        f"{spot_w['none']} W in real time with nothing ahead, {spot_w['cmab']} W under Online "
+        f"CMAB, and {spot_w['forecast']} W under Forecast.",
         setting=compared_on(runs, data),
     )

@@ -18,7 +18,7 @@ from cran_opt.policy_lookup import NamedPolicy, find_policies
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.stats import ESTIMATE
-from cran_opt.studies.common.captions import PageSection, code, compared_on, percent, prose
+from cran_opt.studies.common.captions import PageSection, code, compared_on, named, percent, prose
 from cran_opt.studies.common.experiment import (
     Experiment,
     NotApplicableError,
@@ -107,12 +107,17 @@ def in_words(setting: Candidate) -> str:
 
 def field_section(runs: Runs) -> PageSection:
     data = _ranks(runs)
+    live = data[~data["policy"].isin(["best-fixed", "clairvoyant"]) & ~data["tuned"]]
+    costs = live[live["period"] == ENTIRE].set_index("policy")["mean"].sort_values()
+    first, second = map(named, costs.index[:2])
     return PageSection(
         figure=ranking(data, style=runs.style),
         data=data,
-        caption="Every policy with its default options and, hollow, with tuned ones. The whole run "
-        "includes a learner's start, so the last quarter stands beside it. The next table has the "
-        "intervals and the options.",
+        conclusion=f"Of the policies that cannot see the future, {first} and {second} cost least "
+        "over the whole run.",
+        caption="A full dot is a policy with its default options, and a hollow one has tuned "
+        "options. The whole run includes a learner's start, so the last quarter stands beside it. "
+        "The next table has the intervals and the options.",
         setting=compared_on(runs, data),
     )
 
@@ -155,7 +160,9 @@ def scores_section(runs: Runs) -> PageSection:
         figure=None,
         data=data.reset_index(),
         table=markdown_table([table, *zip(*table.values(), strict=True)]),
-        caption="Each policy's cost above that of `best-fixed`, and its solves in a run. Each with "
+        conclusion="Read each cost beside what the policy is told, and how many solves it takes.",
+        caption="The percentages are each policy's cost above that of `best-fixed`, and the solves "
+        "are those of one run. Each policy with "
         f"options was tuned alike: {CANDIDATES} settings, on other seeds, with every link. "
         "`forecast` also had about 50 variants tried in its design. `best-fixed` sits at "
         f"the top package for {at_top.sum()} of {at_top.size} RRHs, in {at_top.any(axis=1).sum()} "

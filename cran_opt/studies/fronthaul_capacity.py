@@ -12,10 +12,8 @@ from cran_opt.plots.drawing import AxesLike, integer_ticks, styled
 from cran_opt.plots.inputs import (
     require,
 )
-from cran_opt.plots.styles import (
-    Labels,
-    series_styles,
-)
+from cran_opt.plots.names import Labels
+from cran_opt.plots.styles import series_styles
 from cran_opt.plots.sweep_curves import (
     cost_measures,
     draw_measures,
@@ -23,8 +21,10 @@ from cran_opt.plots.sweep_curves import (
 )
 from cran_opt.studies.common.captions import (
     PageSection,
+    clear_sign,
     compared_on,
     extra_cost_at_ends,
+    extra_costs,
     number,
 )
 from cran_opt.studies.common.experiment import (
@@ -81,6 +81,7 @@ def fronthaul(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """One policy, in a sweep over `network.fronthaul_bps_hz` and `links`.
 
@@ -134,15 +135,26 @@ def _link_powers(axes: Axes, rounds: pd.DataFrame) -> None:
 def section(runs: Runs) -> PageSection:
     data = paired(runs.trials(["none"]), CAPACITY, LINKS)
     low, _ = extra_cost_at_ends(data, LINKS, "reweighted", CAPACITY, "bit/s/Hz")
+    extra = extra_costs(data, LINKS, "reweighted")
+    worst = extra.loc[extra["mean"].idxmax()]
+    if clear_sign(worst) > 0:
+        conclusion = (
+            "Reweighting, the usual heuristic, loses most against the optimum at "
+            f"{number(worst[CAPACITY])} bit/s/Hz."
+        )
+    else:
+        conclusion = "Reweighting, the usual heuristic, is not clearly worse than the optimum here."
     seed, capacity, example = _example(runs)
     kept = pd.concat([data, example.rounds.assign(measure="link power")], ignore_index=True)
     return PageSection(
         figure=fronthaul(kept, currency=runs.scenario.currency, style=runs.style),
         data=kept.astype(dict.fromkeys(["round", "rrh", "terminal"], "Int64")),
-        caption="The cost with nothing bought ahead, on the same frames for both methods and all "
-        "capacities. Each capacity has room for an integer number of terminals. The extra cost of "
-        f"reweighting over the optimum is {low}. The last panel follows one terminal's links "
-        f"through its rounds, for seed {seed} at {number(capacity)} bit/s/Hz.",
+        conclusion=conclusion,
+        caption="The fronthaul limits how many terminals an RRH can serve, and branch and bound "
+        "finds the cheapest links within that limit. Nothing is bought ahead. Each capacity has "
+        "room for an integer number of terminals. The extra cost of reweighting over the optimum "
+        f"is {low}. The last panel follows one terminal's links through its rounds, for seed "
+        f"{seed} at {number(capacity)} bit/s/Hz.",
         setting=compared_on(runs, data),
     )
 

@@ -1,31 +1,50 @@
-"""How the paper's algorithm learns, beside its baselines: the figures `cost` and `regret`."""
+"""How the paper's algorithm learns, beside the other policies.
+
+These are the figures `normalised`, `cost` and `regret`, and the table `savings`.
+"""
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from cran_opt.files.markup import markdown_table
 from cran_opt.pairing import on_common_frames
 from cran_opt.plots import drawing
-from cran_opt.plots.drawing import AxesLike, in_unit, integer_ticks, styled
+from cran_opt.plots.drawing import AxesLike, integer_ticks, styled
 from cran_opt.plots.inputs import is_summary, require, summary_of
+from cran_opt.plots.names import Labels, in_unit
 from cran_opt.plots.policy_costs import (
     COMPARISON,
+    ENTIRE,
+    LAST,
     SLOT_KEYS,
+    costs_over_time,
     over_time,
-    relative_costs,
+    ranks,
     require_policy,
 )
-from cran_opt.plots.styles import Labels, Names, policy_styles
+from cran_opt.plots.styles import Names, policy_styles
 from cran_opt.stats import estimated, mean_of
-from cran_opt.studies.common.captions import PageSection, compared_on, money, savings_in_words
-from cran_opt.studies.common.experiment import Experiment
-from cran_opt.studies.common.request import Request, all_policies
+from cran_opt.studies.common.captions import (
+    PageSection,
+    clear_sign,
+    code,
+    compared_on,
+    costs_beside,
+    money,
+    named,
+    percent,
+)
+from cran_opt.studies.common.experiment import Experiment, NotApplicableError
+from cran_opt.studies.common.request import Request, all_policies, papers_policies
 from cran_opt.studies.common.runs import Runs
-
-_THE_PAPERS = ["none", "best-fixed", "cmab", "ascending", "descending"]
 
 
 def experiment(request: Request) -> Experiment:
     return all_policies(request)
+
+
+def papers_experiment(request: Request) -> Experiment:
+    return papers_policies(request)
 
 
 @styled
@@ -33,35 +52,107 @@ def cost_over_slots(
     comparison: pd.DataFrame,
     ax: AxesLike = None,
     *,
+    scale: str | None = None,
+    currency: str = "",
     policies: Names = None,
     labels: Labels = None,
     bands: bool = True,
     whole_run: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
-    """Each policy's cost above that of `none`, in percent, so a saving is negative.
+    """Each policy's cost slot by slot, with five policies in a panel, and then in the `whole_run`.
 
-    The panels are slot by slot, five policies in each, and then the `whole_run`.
+    Args:
+        scale: "percent" is the cost above that of `none`, so a saving is negative. "normalised" is
+            the cost over that of `none`, so buying nothing ahead is 1. "money" is the cost itself,
+            and needs no run of `none`. The default is "percent", or the scale of a figure's CSV.
     """
-    summary = relative_costs(comparison, "slot")
+    summary = costs_over_time(comparison, "slot", scale)
     line_styles = policy_styles(summary, policies, labels)
-    return over_time(summary, ("slot", "Slot"), ax, line_styles, bands, whole_run)
+    return over_time(summary, ("slot", "Slot"), ax, line_styles, bands, whole_run, currency)
+
+
+def normalised_section(runs: Runs) -> PageSection:
+    data = costs_over_time(runs.comparison, "slot", "normalised")
+    late = 1 + _above("none", runs).loc[LAST, "mean"] / 100
+    ascending, descending = (
+        _above(search, runs).xs("cmab", level="policy") for search in ("ascending", "descending")
+    )
+
+    def beside_the_searches(period: str) -> str:
+        up, down = ascending.loc[period], descending.loc[period]
+        if clear_sign(up) == clear_sign(down):
+            return costs_beside(up, "either search")
+        return (
+            f"{costs_beside(up, 'the ascending search')}, and "
+            f"{costs_beside(down, 'the descending one')}"
+        )
+
+    return PageSection(
+        figure=cost_over_slots(data, whole_run=False, style=runs.style),
+        data=data,
+        conclusion=f"In the last quarter of the run, Online CMAB pays {late['cmab']:.2f} of the "
+        "cost of buying nothing ahead, where the best fixed purchase pays "
+        f"{late['best-fixed']:.2f}.",
+        caption="Each curve is the total cost of all RRHs in a slot, divided by that of buying "
+        "nothing ahead. The two searches are our own, and try every package in turn. Over the "
+        f"whole run, which includes its learning, Online CMAB {beside_the_searches(ENTIRE)}. In "
+        f"the last quarter it {beside_the_searches(LAST)}.",
+        setting=compared_on(runs, data),
+    )
 
 
 def cost_section(runs: Runs) -> PageSection:
-    data = relative_costs(runs.comparison, "slot")
-    saved = savings_in_words(data[data["slot"].isna()])
+    data = costs_over_time(runs.comparison, "slot")
+    shown = ["none", "best-fixed", "cmab", "forecast", "recent", *runs.own_policies]
+    recent = _above("cmab", runs).xs("recent", level="policy")
     return PageSection(
-        figure=cost_over_slots(
-            data, policies=_THE_PAPERS + runs.own_policies, whole_run=False, style=runs.style
-        ),
+        figure=cost_over_slots(data, policies=shown, whole_run=False, style=runs.style),
         data=data,
-        caption="Online CMAB is the paper's algorithm, and the two searches stand for its authors' "
-        f"earlier ones. Over the run, it saves {saved['cmab']} of the cost of buying nothing "
-        f"ahead. The ascending search saves {saved['ascending']}, the descending one "
-        f"{saved['descending']}, and the best fixed purchase in hindsight {saved['best-fixed']}.",
+        conclusion="Over the whole run, buying from the recent needs "
+        f"{costs_beside(recent.loc[ENTIRE], 'Online CMAB')}.",
+        caption="Recent needs and Forecast are told how much power each RRH needed, so they can "
+        "buy well from the second slot on. Online CMAB is told only the costs of the purchases "
+        f"that it tries. In the last quarter, Recent needs {costs_beside(recent.loc[LAST], 'it')}. "
+        "The CSV has every policy.",
         setting=compared_on(runs, data),
     )
+
+
+def savings_section(runs: Runs) -> PageSection:
+    shown = ["cmab", "ascending", "descending", "recent", "forecast", *runs.own_policies]
+    above_none, above_cmab = _above("none", runs), _above("cmab", runs)
+    periods = (ENTIRE, LAST)
+    lines = [["Policy", *(f"Saving, {each}" for each in periods)]]
+    lines[0] += [f"Cost above `cmab`, {each}" for each in periods]
+    for policy in [*shown, "best-fixed"]:
+        savings = [percent(above_none.loc[each, policy], -1) for each in periods]
+        extra = [
+            "" if policy == "cmab" else percent(above_cmab.loc[each, policy]) for each in periods
+        ]
+        lines.append([code(policy), *savings, *extra])
+    three = above_none["mean"].unstack("period").loc[shown[:3]]
+    data = pd.concat([above_none, above_cmab]).reset_index()
+    return PageSection(
+        figure=None,
+        data=data,
+        table=markdown_table(lines),
+        conclusion=f"Of Online CMAB and the two searches, {named(three[ENTIRE].idxmin())} saves "
+        f"most over the whole run, and {named(three[LAST].idxmin())} in the last quarter.",
+        caption="A saving is against buying nothing ahead. The last two columns pair each policy "
+        "with `cmab` on the same seeds, so a difference is clear only where their interval leaves "
+        "out zero. The CSV has each policy's cost above that of its `reference`, in percent.",
+        setting=compared_on(runs, data),
+    )
+
+
+def _above(reference: str, runs: Runs) -> pd.DataFrame:
+    """Each policy's cost above that of the reference, in percent, by period and policy."""
+    rows = ranks(runs.comparison, reference).set_index(["period", "policy"])
+    if LAST not in rows.index:
+        raise NotApplicableError("no frame of the last quarter was served by all the policies")
+    return rows
 
 
 @styled
@@ -74,6 +165,7 @@ def cumulative_regret(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """Each policy's cost less that of `best-fixed`, summed over the slots so far."""
     summary = regrets(comparison)
@@ -101,18 +193,25 @@ def regrets(comparison: pd.DataFrame) -> pd.DataFrame:
 def regret_section(runs: Runs) -> PageSection:
     data = regrets(runs.comparison)
     final = data[data["slot"] == data["slot"].max()].set_index("policy")["mean"]
-    shown = [*_THE_PAPERS[2:], "forecast", "recent", "none", "fixed", "cucb", "thompson"]
+    learners = ["cmab", "ascending", "descending", "forecast", "recent", "cucb", "thompson"]
+    shown = [*learners, "fixed", *runs.own_policies]
+    cmab = data[data["policy"] == "cmab"].set_index("slot")["mean"]
+    half = len(cmab) // 2
+    early = cmab.iloc[half - 1] if half else 0.0
+    slows = final["cmab"] - early < early
     return PageSection(
         figure=cumulative_regret(
-            data,
-            currency=runs.scenario.currency,
-            policies=shown + runs.own_policies,
-            style=runs.style,
+            data, currency=runs.scenario.currency, policies=shown, style=runs.style
         ),
         data=data,
-        caption="Each policy's cost less that of the best fixed purchase, summed over the slots so "
-        f"far. Each panel has its own scale. Online CMAB ends at {money(final['cmab'], runs)}, "
-        f"Forecast at {money(final['forecast'], runs)}, and Recent needs at "
-        f"{money(final['recent'], runs)}.",
+        conclusion="The regret of Online CMAB grows more slowly as it learns."
+        if slows
+        else "The regret of Online CMAB has not begun to level off in this run.",
+        caption="Regret is a policy's cost less that of the best fixed purchase, summed over the "
+        "slots so far, so a flat curve has nothing left to learn. Online CMAB has "
+        f"{money(early, runs)} after half of the run, and {money(final['cmab'], runs)} at its end. "
+        f"Forecast ends at {money(final['forecast'], runs)}, and Recent needs at "
+        f"{money(final['recent'], runs)}. Buying nothing ahead, which is in the CSV, ends at "
+        f"{money(final['none'], runs)}.",
         setting=compared_on(runs, data),
     )

@@ -22,17 +22,27 @@ from formulations.errors import InputError
 _INTRODUCTION = """\
 # Results
 
-These are our reconstruction of experiments like those of Wan Ariffin et al., Sensors 21(7), 2308,
-2021. We have not seen that paper's equations, parameters or figures, and claim to match none of its
-numbers. Online CMAB (`cmab`) is its algorithm. Forecast and Planner are ours, and Recent needs is
-the obvious baseline. The best fixed purchase and the clairvoyant use hindsight.
+These experiments are our reconstruction of those in Wan Ariffin et al., Sensors 21(7), 2308, 2021.
+We have not seen that paper's equations, parameters or figures, and claim to match none of its
+numbers. `cran-opt figures` drew this page and computed every number on it.
 
-`cran-opt figures` drew this page and computed its numbers. Policies meet the same draws. All the
-costs in a figure are on the same frames, those that all its runs served, and the note under it
-gives the share that this leaves out. Savings are net of the change in stored energy. Bands, bars
-and brackets are 95% intervals, over seeds unless a note says otherwise; in a CSV they are `mean`,
-`low` and `high`. A percentage is a ratio of means, with Fieller's interval.
-In a CSV, a row with no slot or hour is for the whole run."""
+Each radio site, or RRH, buys power ahead of time for each time slot, and a *policy* decides how
+much. Online CMAB (`cmab`) is the paper's policy, a combinatorial multi-armed bandit. The ascending
+and descending searches, Forecast and Planner are ours, and Recent needs is the obvious baseline.
+The best fixed purchase and the clairvoyant see the future, so they are yardsticks and not rivals.
+
+All policies meet the same random draws, which a *seed* sets. A *frame* is one draw of the radio
+channels. The costs in a figure are all on the same frames, those that all its runs served, and the
+note under it gives the share that this leaves out. Savings are net of the change in stored energy.
+
+Bands, bars and brackets are 95% intervals, over seeds unless a note says otherwise. A percentage
+is a ratio of means, with Fieller's interval. In a CSV, an estimate is `mean`, `low` and `high`, and
+a row with no slot or hour is for the whole run."""
+
+_WHAT_IS_OURS = (
+    "Online CMAB follows the paper's listings. The problem that it solves, its rewards, the "
+    "scenario and the baselines are ours, so these are not the paper's numbers."
+)
 
 # With no dates in them, the same data gives the same bytes.
 _SAVING: dict[str, dict[str, Any]] = {
@@ -57,7 +67,8 @@ def markdown(entry: Entry, section: PageSection, quick: bool) -> str:
         _heading(entry),
         f"![{entry.title}]({entry.name}.png)" if entry.number else "",
         section.table,
-        section.caption,
+        f"**{section.conclusion}** {section.caption}",
+        _WHAT_IS_OURS if entry.in_paper_set else "",
         f"<sub>{section.setting}{warning} {links}</sub>",
     ]
     return "\n\n".join(filter(None, parts))

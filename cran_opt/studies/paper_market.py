@@ -10,23 +10,23 @@ from matplotlib.figure import Figure
 
 from cran_opt.files.markup import markdown_table
 from cran_opt.plots import drawing
-from cran_opt.plots.drawing import BAR_EDGE, AxesLike, in_unit, styled
+from cran_opt.plots.drawing import BAR_EDGE, AxesLike, styled
 from cran_opt.plots.inputs import is_summary, paired_slots, require, summary_of
-from cran_opt.plots.styles import (
-    BLUE,
-    GREEN,
-    ORANGE,
-    Labels,
-    LineStyle,
-    LineStyles,
-    Names,
-    policy_styles,
-)
+from cran_opt.plots.names import Labels, in_unit
+from cran_opt.plots.styles import BLUE, GREEN, ORANGE, LineStyle, LineStyles, Names, policy_styles
 from cran_opt.policy_lookup import find_policies
 from cran_opt.scenarios import loading
 from cran_opt.stats import estimated, mean_of, percent_of
 from cran_opt.studies.common import dk1
-from cran_opt.studies.common.captions import PageSection, code, compared_on, money, percent
+from cran_opt.studies.common.captions import (
+    PageSection,
+    code,
+    compared_on,
+    money,
+    named,
+    percent,
+    tenths,
+)
 from cran_opt.studies.common.experiment import Experiment, Variant, jobs_for
 from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
@@ -64,6 +64,7 @@ def market_study(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """The bills for each `learning.lead_slots`, and then a stretch of the run.
 
@@ -90,6 +91,9 @@ def market_study(
         _prices(axes[1], paid, currency)
         for each, lead in zip(axes[2:], leads, strict=False):
             _purchases(each, paid[paid[LEAD] == lead], lead, line_styles)
+        drawing.share_y_axis(axes[2:], ax)
+        for each in axes[2:]:  # only now, since a limit stops the shared scale from growing
+            each.set_ylim(bottom=0)
         for each in axes[1:]:
             most_ticks = 5 if drawing.is_narrow() else 9
             each.xaxis.set_major_locator(AutoDateLocator(minticks=2, maxticks=most_ticks))
@@ -158,7 +162,6 @@ def _purchases(axes: Axes, paid: pd.DataFrame, lead: int, line_styles: LineStyle
     for name, line_style in line_styles.items():
         if (paid["policy"] == name).any():
             axes.plot(slots["ahead_w"][name], **line_style | steps)
-    axes.set_ylim(bottom=0)
     drawing.describe(axes, "", "", f"Bought {_ahead(lead)} (W)")
 
 
@@ -175,9 +178,12 @@ def bills_section(runs: Runs) -> PageSection:
     trials = runs.trials(["cmab", "forecast"], *columns)
     shown = trials["slot"].between(start, start + dk1.WEEK - 1) & (trials["seed"] == runs.seeds[0])
     week, currency = trials[shown].join(times, on="slot"), runs.scenario.currency
+    saved = {name: 100 * (1 - bill[1, name] / bill[1, "none"]) for name in ("cmab", "forecast")}
     return PageSection(
         figure=market_study(data, week, currency=currency, labels=_LABELS, style=runs.style),
         data=data,
+        conclusion=f"In the paper's kind of market, on real prices, Online CMAB saves "
+        f"{tenths(saved['cmab'])}% of the bill, and Forecast {tenths(saved['forecast'])}%.",
         caption=f"The prices are real, from {times.iloc[0]:%Y-%m-%d} to {times.iloc[-1]:%Y-%m-%d}, "
         f"but the rules are not Denmark's: the settlement is `{runs.scenario.market.settlement}`, "
         "and each purchase knows the cleared day-ahead price, which no real bidder does. Bought an "
@@ -198,11 +204,17 @@ def scores_section(runs: Runs) -> PageSection:
     shown = data.assign(share=data.apply(percent, axis=1), policy=data["policy"].map(code))
     table = shown.pivot_table("share", keys, "period", "first", sort=False).reset_index()
     header = ["Hours ahead", "Policy", *map(str.capitalize, table.columns[2:])]
+    live = data[
+        (data["period"] == dk1.SECOND) & ~data["policy"].isin(["best-fixed", "clairvoyant"])
+    ]
+    best = live.dropna(subset="mean").sort_values("mean").groupby(LEAD)["policy"].last()
+    winners = " and ".join(f"{named(policy)} at {_ahead(lead)}" for lead, policy in best.items())
     return PageSection(
         figure=None,
         data=data,
         table=markdown_table([header, *table.to_numpy()]),
-        caption="Each policy's share of the clairvoyant's saving, in that market. "
+        conclusion=f"In the second half, the live policy that saves most is {winners}.",
+        caption="The table gives each policy's share of the clairvoyant's saving, in that market. "
         f"`{LAST_NEED}` is `recent` with a window of one frame.",
         setting=f"{compared_on(runs, data)} {dk1.SAMPLES}",
     )

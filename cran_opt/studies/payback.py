@@ -12,11 +12,19 @@ from cran_opt.files.markup import markdown_table
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import AxesLike, styled
 from cran_opt.plots.inputs import CAPACITY_WH, paired_slots, require
-from cran_opt.plots.styles import GREY, Labels, Names, policy_styles
+from cran_opt.plots.names import Labels
+from cran_opt.plots.styles import GREY, Names, policy_styles
 from cran_opt.policy_lookup import find_policies
 from cran_opt.stats import ESTIMATE, percent_of, ratio_of
 from cran_opt.studies.common import dk1
-from cran_opt.studies.common.captions import PageSection, code, compared_on, estimate, percent
+from cran_opt.studies.common.captions import (
+    PageSection,
+    clear_sign,
+    code,
+    compared_on,
+    estimate,
+    percent,
+)
 from cran_opt.studies.common.experiment import Experiment, Variant, jobs_for
 from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
@@ -57,6 +65,7 @@ def battery_payback(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """What a kWh of battery saves in a year, against the capacity, with a panel for each period.
 
@@ -118,14 +127,15 @@ def figure_section(runs: Runs) -> PageSection:
     usual = planner.set_index(CAPACITY_WH).loc[USUAL_WH]
     annual_cost = _PRICE_PER_KWH * _ANNUITY
     if best["high"] < annual_cost:
-        verdict = "**no size shown pays**"
+        conclusion = "At the price that we assume, no battery of these sizes pays."
     elif best["low"] > annual_cost:
-        verdict = "**that size pays**"
+        conclusion = "At the price that we assume, a battery of the best size pays."
     else:
-        verdict = "**it is not clear whether that size pays**"
+        conclusion = "At the price that we assume, it is not clear whether a battery pays."
     return PageSection(
         figure=battery_payback(data, annual_cost=annual_cost, style=runs.style),
         data=data,
+        conclusion=conclusion,
         caption="Three sites of about 680 W bid at noon for the next day, settle the rest at one "
         "imbalance price that comes an hour late, and pay grid tariffs and the batteries' wear. "
         "Each curve is what a policy saves against itself with no battery, which is the annual "
@@ -133,8 +143,8 @@ def figure_section(runs: Runs) -> PageSection:
         f"each kWh with its best size, {best[CAPACITY_WH] / 1000:g} kWh, and {estimate(usual)} "
         f"with {USUAL_WH / 1000:g} kWh. "
         f"We assume that a battery costs {_PRICE_PER_KWH} EUR for each kWh, "
-        f"which over {_YEARS} years at {_INTEREST:.0%} is {annual_cost:.0f} EUR a year. At that "
-        f"price {verdict}. The best would break even at {best['mean'] / _ANNUITY:.0f} EUR for each "
+        f"which over {_YEARS} years at {_INTEREST:.0%} is {annual_cost:.0f} EUR a year. "
+        f"The best size would break even at {best['mean'] / _ANNUITY:.0f} EUR for each "
         "kWh. The clairvoyant knows every imbalance price beforehand, as no operator can.",
         setting=f"{compared_on(runs, data)} {SETTING} {dk1.SAMPLES}",
     )
@@ -161,11 +171,18 @@ def scores_section(runs: Runs) -> PageSection:
         lines.append(
             [f"{capacity_wh / 1000:g}", code(policy), estimate(row["saving"]), share, above]
         )
+    others = late[late["measure"] == "above planner"]
+    if len(others) and all(clear_sign(row) > 0 for _, row in others.iterrows()):
+        conclusion = "At every size, Planner has a clearly lower bill than the two simpler ways."
+    else:
+        conclusion = "Planner is not clearly cheaper than both simpler ways at every size."
     return PageSection(
         figure=None,
         data=data,
         table=markdown_table(lines),
-        caption="These are of the second half, on which nothing of Planner was designed. The "
+        conclusion=conclusion,
+        caption="We designed Planner on the first half of the hours, and these figures are from "
+        "the second half, which it had never seen. The "
         "saving, and the amount by which a policy's whole bill is above that of Planner, are in "
         "EUR a year for each kWh of battery. `balanced` is the cautious baseline, which plans each "
         "day on the latest published prices and never trades the imbalance on purpose.",

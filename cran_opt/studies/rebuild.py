@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib.style
 
+from cran_opt.progress import counting, notify
 from cran_opt.studies import page
 from cran_opt.studies.common.cache import RunCache
 from cran_opt.studies.common.experiment import Experiment, NotApplicableError
@@ -14,6 +15,7 @@ from cran_opt.studies.common.request import Request
 from cran_opt.studies.common.runs import Runs
 from cran_opt.studies.contents import Entry
 from cran_opt.studies.page import PAGE, RUNS, Folder, Options
+from cran_opt.sweeps.scheduling import work_of
 from cran_opt.version import __version__
 
 _STYLE = {"font.size": 9, "hatch.linewidth": 0.5}
@@ -36,6 +38,7 @@ def build(
     options: Options,
     replaces_others: bool,
     style: str = "wide",
+    progress: bool = False,
     **running: Any,
 ) -> Report:
     """Write these entries, and keep the folder's others. `running` is for `RunCache.complete`.
@@ -62,35 +65,44 @@ def build(
     cache = RunCache(out / RUNS / __version__)
     for study, first_stage in experiments.items():
         if first_stage.next_stage is not None:
-            failed = cache.complete(first_stage.jobs, **running)
-            experiments[study] = first_stage.next_stage(Runs(first_stage, cache, failed, style))
+            if progress:
+                notify("The policies' options are tuned first. The figures' own runs follow.")
+            failed = cache.complete(first_stage.jobs, progress=progress, **running)
+            tuning = Runs(first_stage, cache, failed, style, progress)
+            experiments[study] = first_stage.next_stage(tuning)
 
     # The longest runs go first, so that no worker is left alone with one at the end.
     jobs = [job for experiment in experiments.values() for job in experiment.jobs]
-    jobs.sort(key=lambda job: -job.scenario.learning.slots * job.scenario.learning.frames)
-    failed = cache.complete(jobs, **running) if jobs else {}
-    stored = {study: Runs(each, cache, failed, style) for study, each in experiments.items()}
+    jobs.sort(key=work_of, reverse=True)
+    failed = cache.complete(jobs, progress=progress, **running) if jobs else {}
+    stored = {
+        study: Runs(each, cache, failed, style, progress) for study, each in experiments.items()
+    }
 
     report, folder = Report(), Folder(out)
     for runs in stored.values():
         for job, why in runs.faults.items():
             report.failures[f"{job.policy.name}, seed {job.seed} of {job.scenario.name}"] = why
-    for entry in entries:
-        files: dict[str, bytes] = {}
-        try:
-            if entry.experiment in unavailable:
-                raise NotApplicableError(unavailable[entry.experiment])
-            with matplotlib.style.context(["default", _STYLE]):
-                section = entry.section(stored[entry.experiment])
-                files = page.files(entry, section)
-            folder.sections[entry.name] = page.markdown(entry, section, request.quick)
-            folder.options[entry.name] = _that_change(entry, options)
-            report.written.append(entry)
-        except NotApplicableError as reason:
-            report.skipped[entry.name] = str(reason)
-            if not (out / entry.files[0]).exists():  # an earlier one stays, with its own caption
-                folder.sections[entry.name] = page.skipped(entry, str(reason))
-        folder.write({**files, PAGE: page.readme(folder.sections)})
+    with counting("figure", len(entries), 0, progress) as count_one:
+        for entry in entries:
+            files: dict[str, bytes] = {}
+            try:
+                if entry.experiment in unavailable:
+                    raise NotApplicableError(unavailable[entry.experiment])
+                with matplotlib.style.context(["default", _STYLE]):
+                    section = entry.section(stored[entry.experiment])
+                    files = page.files(entry, section)
+                folder.sections[entry.name] = page.markdown(entry, section, request.quick)
+                folder.options[entry.name] = _that_change(entry, options)
+                report.written.append(entry)
+            except NotApplicableError as reason:
+                report.skipped[entry.name] = str(reason)
+                if not (
+                    out / entry.files[0]
+                ).exists():  # an earlier one stays, with its own caption
+                    folder.sections[entry.name] = page.skipped(entry, str(reason))
+            folder.write({**files, PAGE: page.readme(folder.sections)})
+            count_one()
     return report
 
 

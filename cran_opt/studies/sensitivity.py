@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cran_opt.plots import drawing
-from cran_opt.plots.drawing import AxesLike, in_unit, styled
+from cran_opt.plots.drawing import AxesLike, styled
 from cran_opt.plots.inputs import (
     against_one_battery,
     is_summary,
@@ -19,11 +19,8 @@ from cran_opt.plots.inputs import (
     roles,
     summary_of,
 )
-from cran_opt.plots.styles import (
-    Labels,
-    Names,
-    policy_styles,
-)
+from cran_opt.plots.names import Labels, in_unit, key_name
+from cran_opt.plots.styles import Names, policy_styles
 from cran_opt.scenarios import loading
 from cran_opt.stats import estimated, percent_of
 from cran_opt.studies.common.captions import (
@@ -44,12 +41,7 @@ from cran_opt.studies.common.runs import Runs
 from formulations.errors import InputError
 
 SIZES = Sizes(full=Size(seeds=10, slots=30, frames=4), quick=Size(seeds=3, slots=12, frames=2))
-NAMES = {
-    "learning.trials": "Trials in a frame, K",
-    "learning.frames": "Frames in a slot, F",
-    "learning.package_w": "Package size, ΔE (W)",
-    "learning.reward_unit": "Reward unit",
-}
+_KEYS = ("learning.trials", "learning.frames", "learning.package_w", "learning.reward_unit")
 
 
 def experiment(request: Request) -> Experiment:
@@ -90,6 +82,7 @@ def sensitivity(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """Each policy's saving over `none`, with a panel for each varied key.
 
@@ -103,18 +96,13 @@ def sensitivity(
     line_styles = policy_styles(summary, policies, labels)
     for each, key in zip(axes, keys, strict=False):
         own = summary[summary["key"] == key]
-        label = in_unit(NAMES.get(key, key), currency if key == "learning.reward_unit" else "")
+        label = in_unit(key_name(key), currency if key == "learning.reward_unit" else "")
         least = own["reference_value"].max() if "reference_value" in own else np.nan
         title = "" if np.isnan(least) else f"Against nothing ahead at {least:g}"
         drawing.describe(each, title, label, "Saving (%)")
         drawing.curves(each, own, "policy", "value", line_styles, bands)
         drawing.note_left_out(each, own)
-        values = sorted(own["value"].unique())
-        if values[0] > 0 and values[-1] >= 8 * values[0]:
-            each.set_xscale("log")
-            each.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
-        if values[0] <= 0 or values[-1] < 1000 * values[0]:
-            each.set_xticks(values, [f"{value:.3g}" for value in values])
+        drawing.fit_x_axis(each, list(own["value"].unique()))
     drawing.legend_for(axes, ax)
     return drawing.finished(axes)
 
@@ -149,12 +137,17 @@ def savings(comparisons: Mapping[str, pd.DataFrame] | pd.DataFrame) -> pd.DataFr
 
 
 def section(runs: Runs) -> PageSection:
-    tables = {key: runs.comparison.dropna(subset=key) for key in NAMES}
+    tables = {key: runs.comparison.dropna(subset=key) for key in _KEYS}
     data, own = savings(tables), runs.scenario.learning
+    cmab = data[data["policy"] == "cmab"].groupby("key")["mean"]
+    spread = cmab.max() - cmab.min()
+    most, least = (f"`{key}`" for key in (spread.idxmax(), spread.idxmin()))
     return PageSection(
         figure=sensitivity(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        caption="What Online CMAB saves of the cost of buying nothing ahead, as one setting moves "
+        conclusion=f"Over these ranges, the saving depends most on {most}, and least on {least}.",
+        caption="Each panel shows what Online CMAB saves of the cost of buying nothing ahead, as "
+        "one setting moves "
         f"from K = {own.trials}, F = {own.frames}, ΔE = {number(own.package_w)} W and a reward "
         f"unit of {number(own.reward_unit)}. J moves with ΔE, so that the top package keeps its "
         "watts. All points share their seeds.",

@@ -4,10 +4,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cran_opt.plots.drawing import AxesLike, styled
-from cran_opt.plots.styles import Labels
+from cran_opt.plots.names import Labels
 from cran_opt.plots.sweep_curves import SINR, cost_curves, paired
 from cran_opt.scenarios import loading
-from cran_opt.studies.common.captions import PageSection, compared_on, extra_cost_at_ends
+from cran_opt.studies.common.captions import (
+    PageSection,
+    clear_sign,
+    compared_on,
+    extra_cost_at_ends,
+    extra_costs,
+)
 from cran_opt.studies.common.experiment import (
     Experiment,
     Size,
@@ -49,6 +55,7 @@ def sinr_target(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """One policy, in a sweep over `terminals.sinr_db` and `market.dispatch`.
 
@@ -60,11 +67,15 @@ def sinr_target(
 def section(runs: Runs) -> PageSection:
     data = paired(runs.trials(["cmab"]), SINR, DESIGN)
     low, high = extra_cost_at_ends(data, DESIGN, LEAST_POWER, SINR, "dB")
+    extra = extra_costs(data, DESIGN, LEAST_POWER)
+    clear = sum(clear_sign(row) > 0 for _, row in extra.iterrows())
     return PageSection(
         figure=sinr_target(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        caption="Online CMAB with beams that minimise the bill, and with beams that minimise the "
-        f"power and trade afterwards. The extra cost of the second is {low}, and {high}. All costs "
-        "are on the same frames.",
+        conclusion="Choosing the beams with the prices in mind is clearly cheaper at "
+        f"{clear} of the {len(extra)} targets.",
+        caption="Online CMAB buys ahead in both designs. In the joint design the beams minimise "
+        "the bill. In the other they minimise the power, and the RRHs trade afterwards. The extra "
+        f"cost of the second is {low}, and {high}.",
         setting=compared_on(runs, data),
     )

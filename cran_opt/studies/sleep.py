@@ -4,11 +4,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cran_opt.plots.drawing import AxesLike, styled
-from cran_opt.plots.styles import Labels
+from cran_opt.plots.names import Labels
 from cran_opt.plots.sweep_curves import SINR, cost_curves, paired
 from cran_opt.policy_lookup import find_policies
 from cran_opt.scenarios import loading
-from cran_opt.studies.common.captions import PageSection, compared_on, extra_cost_at_ends
+from cran_opt.studies.common.captions import (
+    PageSection,
+    compared_on,
+    extra_cost_at_ends,
+    extra_costs,
+)
 from cran_opt.studies.common.experiment import (
     Experiment,
     Size,
@@ -53,6 +58,7 @@ def sleep_savings(
     labels: Labels = None,
     bands: bool = True,
     style: str = "wide",
+    math: bool = False,
 ) -> Figure:
     """Cost against the SINR target, with a line for each method of choosing the RRHs that sleep.
 
@@ -66,9 +72,12 @@ def section(runs: Runs) -> PageSection:
     data = paired(runs.trials(["none"]), SINR, SLEEP)
     usual = extra_cost_at_ends(data, SLEEP, "Group sparsity", SINR, "dB")
     awake = extra_cost_at_ends(data, SLEEP, "All RRHs on", SINR, "dB")
+    least = extra_costs(data, SLEEP, "All RRHs on")["mean"].min()
     return PageSection(
         figure=sleep_savings(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
+        conclusion=f"Keeping every RRH awake costs at least {least:.0f}% more than letting the "
+        "right ones sleep.",
         caption=f"With all RRHs on, the extra cost over the optimum is {awake[0]}, and {awake[1]}. "
         f"With group sparsity, the usual heuristic, it is {usual[0]}, and {usual[1]}. Nothing is "
         "bought ahead, and all costs are on the same frames.",

@@ -27,17 +27,24 @@ def experiment(request: Request) -> Experiment:
 
 def section(runs: Runs) -> PageSection:
     asked = runs.experiment.variants[0].values
-    data = compare(runs.scenario, links="all", **asked).drop(columns="setup_s")
+    data = compare(runs.scenario, links="all", progress=runs.progress, **asked)
+    data = data.drop(columns="setup_s")
     rows = [["Solver", "Statuses", "Median time", "Median cost above the bound / scale"]]
     for name, own in data.groupby("solver", sort=False):
         statuses = ", ".join(f"{n} {status}" for status, n in own["status"].value_counts().items())
         distances = own["distance"].dropna()
         above = f"{distances.median():.1e}" if len(distances) else ""
         rows.append([code(name), statuses, f"{number(1e3 * own['solve_s'].median())} ms", above])
+    proven = data[data["status"] == "optimal"].groupby("solver")["solve_s"].median()
+    if proven.empty:
+        conclusion = "No solver proves an optimum on these frames."
+    else:
+        conclusion = f"The fastest solver that proves the optimum is {code(proven.idxmin())}."
     return PageSection(
         figure=plot_comparison(data, style=runs.style),
         data=data,
         table=markdown_table(rows),
+        conclusion=conclusion,
         caption="Each point is one solve, with its audit. The three heuristics fix the beams' "
         "directions, and prove nothing. The times are those of the machine that drew the page, and "
         "each is of a single solve in a process that was idle.",

@@ -7,7 +7,8 @@ Read `sweep.py` first. A sweep goes through the other files in this order:
    and `rebuilding` says how today's code would do each stored run.
 3. `scheduling` hands the missing runs to workers, which do them with `tasks`.
 4. `store` writes each run to the folder as it ends.
-5. `sweep_result` reads the tables back, and `summary_table` compares the policies.
+5. `sweep_result` reads the tables back, and `summary_table` compares the policies. `latex`
+   writes that comparison for a paper.
 
 This package may import `runs` and all that is below it, but not `comparisons` or `studies`.
 """

@@ -1,7 +1,7 @@
 """A sweep's summary: the cost and saving of each policy at each combination of values.
 
 `summarise` works out the numbers, by the rules of `cran_opt.pairing`. The second half of the file
-writes them for people: as a table, its legend, and LaTeX.
+writes them for people, as a table and its legend.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -12,7 +12,7 @@ import pandas as pd
 
 from bandit.battery import Battery
 from cran_opt import pairing, stats
-from cran_opt.files.markup import latex_table, number, share
+from cran_opt.files.markup import number, share
 from cran_opt.scenarios.scenario import world_of
 from cran_opt.sweeps.labels import Labels, describe_labels
 from cran_opt.sweeps.store import Store
@@ -24,19 +24,6 @@ _COLUMNS = [
     *("reference", "saving", "saving_low", "saving_high"),
     *("saving_share", "saving_share_low", "saving_share_high"),
 ]
-_LATEX_HEADINGS = {
-    "policy": "Policy",
-    "failed": "Failed",
-    "left_out": "Frames left out",
-    "outages": "Outages",
-    "failures": "Failures",
-    "stored_wh": "Left (Wh)",
-    "served_share": "Rate served",
-    "cost": "Cost",
-    "net_cost": "Net cost",
-    "saving": "Saving",
-    "share": "Share",
-}
 
 
 class ScenarioFacts(NamedTuple):
@@ -244,8 +231,7 @@ def format_summary(summary: pd.DataFrame) -> pd.DataFrame:
     for name in summary.filter(["stored_wh", "solves", "net_cost"]):
         table[name] = list(map(number, summary[name]))
 
-    # The reference has no saving against itself, unless it is pinned to other values.
-    is_reference = (summary["policy"] == summary["reference"]) & ~(summary["saving"].abs() > 0)
+    is_reference = is_own_reference(summary)
     if not is_reference.all():
         shares = summary[["saving_share", "saving_share_low", "saving_share_high"]].to_numpy()
         table["saving"] = list(map(_format_mean, summary["saving"], summary["saving_high"]))
@@ -254,6 +240,11 @@ def format_summary(summary: pd.DataFrame) -> pd.DataFrame:
     if not summary["failed"].any():
         del table["failed"]
     return table
+
+
+def is_own_reference(summary: pd.DataFrame) -> pd.Series:
+    """The reference has no saving against itself, unless it is pinned to other values."""
+    return (summary["policy"] == summary["reference"]) & ~(summary["saving"].abs() > 0)
 
 
 def summary_legend(
@@ -313,16 +304,6 @@ def _best_sizes(summary: pd.DataFrame, varied: Sequence[str]) -> list[str]:
             f"{describe_labels({capacity: best[capacity]})}."
         )
     return lines
-
-
-def summary_latex(summary: pd.DataFrame, varied: Sequence[str]) -> str:
-    """The summary as a booktabs table, without the counts that a paper does not need."""
-    counts = summary.filter(["left_out", "outages", "failures"])
-    all_zero = [name for name in counts if not counts[name].any()]
-    table = format_summary(summary).drop(columns=["seeds", "frames", "solves", *all_zero])
-    header = [_LATEX_HEADINGS.get(name, name) for name in table]
-    label_columns = len(varied) + 1  # the varied keys and the policy
-    return latex_table([header, *table.astype(object).to_numpy()], label_columns)
 
 
 def _format_mean(mean: float, high: float) -> str:

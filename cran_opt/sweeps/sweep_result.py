@@ -15,7 +15,7 @@ from cran_opt.files.atomic import WriteError
 from cran_opt.files.folder import as_folder
 from cran_opt.files.ownership import check_folder
 from cran_opt.files.text import PathLike
-from cran_opt.pairing import GAIN, gain_column
+from cran_opt.pairing import GAIN, ROLES, gain_column
 from cran_opt.policy_lookup import OWN
 from cran_opt.results import tables
 from cran_opt.results.result import Result
@@ -33,7 +33,6 @@ from cran_opt.sweeps.summary_table import (
     read_scenario_facts,
     runs_with,
     summarise,
-    summary_latex,
     summary_legend,
 )
 from cran_opt.sweeps.tasks import RECORD
@@ -153,13 +152,30 @@ class Sweep:
         pinned = self._labels_of(values)
         if pinned:
             self._find_runs(pinned)  # it refuses values that no run has
-        return summarise(self._paired, self._runs, self._facts, policies, reference, pinned)
+        summary = summarise(self._paired, self._runs, self._facts, policies, reference, pinned)
+        if roles := policy_roles(self):
+            summary.attrs = {ROLES: roles}
+        return summary
 
     def to_latex(
-        self, reference: str | None = None, values: Mapping[str, Any] | None = None
+        self,
+        reference: str | None = None,
+        values: Mapping[str, Any] | None = None,
+        *,
+        labels: Mapping[Any, str] | None = None,
+        math: bool = False,
     ) -> str:
-        """The `summary` as a table for the LaTeX package booktabs, with its 95% intervals."""
-        return summary_latex(self.summary(reference, values), self.varied)
+        """The `summary` as a table for the LaTeX package booktabs, with its 95% intervals.
+
+        Args:
+            labels: Texts of your own, by the name of a policy, a varied key, one of its named
+                values, or a column of the summary.
+            math: Leave `$...$` in those texts and names as mathematics. All else is escaped.
+        """
+        from cran_opt.sweeps.latex import summary_latex  # it loads matplotlib
+
+        summary = self.summary(reference, values)
+        return summary_latex(summary, self.varied, *money_units(self), labels, math)
 
     def result(self, policy: str, seed: int = 0, values: Mapping[str, Any] | None = None) -> Result:
         """One run, as `run` gives it. `values` has a value, or its name, for each varied key."""
@@ -302,6 +318,18 @@ class Sweep:
 def paired_runs(sweep: Sweep) -> PairedRuns:
     """The sweep's finished runs, and the frames on which they are compared."""
     return sweep._paired
+
+
+def policy_roles(sweep: Sweep) -> dict[str, str]:
+    """For each built-in policy that the sweep has under a label, its own name."""
+    return {name: sweep._role(name) for name in sweep._policy_names if sweep._role(name) != name}
+
+
+def money_units(sweep: Sweep) -> tuple[str, str]:
+    """The currency of its costs and the unit of its prices. Both are empty if that is varied."""
+    if "market.unit" in sweep.varied:
+        return "", ""
+    return sweep.scenario.currency, sweep.scenario.market.unit
 
 
 def load_sweep(folder: Path) -> Sweep:

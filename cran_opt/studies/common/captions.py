@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from cran_opt.catalogue import BUILT_IN
 from cran_opt.files.markup import share
+from cran_opt.plots.styles import policy_names
 from cran_opt.stats import ESTIMATE
 from cran_opt.studies.common.experiment import NotApplicableError
 from cran_opt.studies.common.runs import Runs
@@ -19,7 +21,10 @@ class PageSection:
 
     figure: Figure | None
     data: pd.DataFrame
+    conclusion: str
+    """What a reader should take from it. Users choose the scenario, so it must follow the data."""
     caption: str
+    """What is shown, and the numbers behind the conclusion."""
     setting: str
     table: str = ""
 
@@ -99,15 +104,44 @@ def tenths(value: float) -> str:
     return f"{round(value, 1) + 0.0:.1f}".replace("-", "−").replace("inf", "∞")
 
 
+def clear_sign(row: pd.Series) -> int:
+    """The sign of a row's mean, or 0 if its interval contains zero."""
+    if row["low"] <= 0 <= row["high"] or np.isnan(row["mean"]):
+        return 0
+    return int(np.sign(row["mean"]))
+
+
+def costs_beside(row: pd.Series, other: str) -> str:
+    """The end of a sentence about something whose cost above that of `other` is in `row`."""
+    words = {
+        -1: f"costs less than {other}",
+        0: f"cannot be told apart from {other}",
+        1: f"costs more than {other}",
+    }
+    return words[clear_sign(row)]
+
+
+def named(policy: str) -> str:
+    """A policy in a sentence: a built-in one as in the legends, and a user's as code."""
+    if policy not in BUILT_IN:
+        return code(policy)
+    return policy_names(pd.DataFrame({"policy": [policy]}))[policy]
+
+
 def savings_in_words(rows: pd.DataFrame) -> dict[str, str]:
-    """Each policy's saving, from its row of `relative_costs` for the entire run."""
+    """Each policy's saving, from its row of `costs_over_time` for the entire run."""
     return {row["policy"]: percent(row, -1) for _, row in rows.iterrows()}
+
+
+def extra_costs(data: pd.DataFrame, series: str, name: str) -> pd.DataFrame:
+    """The rows of `paired` that have one series' cost above that of the first."""
+    rows = data[(data["measure"] == "extra") & (data[series] == name)].dropna(subset="mean")
+    if rows.empty:
+        raise NotApplicableError("no frame was served by all the runs")
+    return rows
 
 
 def extra_cost_at_ends(data: pd.DataFrame, series: str, name: str, x: str, unit: str) -> list[str]:
     """A series' extra cost in words, at the least and the greatest `x` at which it has one."""
-    rows = data[(data["measure"] == "extra") & (data[series] == name)].dropna(subset="mean")
-    if rows.empty:
-        raise NotApplicableError("no frame was served by all the runs")
-    ends = rows.sort_values(x).iloc[[0, -1]]
+    ends = extra_costs(data, series, name).sort_values(x).iloc[[0, -1]]
     return [f"{percent(row)} at {number(row[x])} {unit}" for _, row in ends.iterrows()]

@@ -1,7 +1,7 @@
 """An experiment: the runs behind a study, how many there are, and helpers that list them."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,8 +14,6 @@ from cran_opt.scenarios.scenario import Scenario, world_of
 from formulations.arrays import Floats
 from formulations.errors import InputError
 from formulations.options import SolveOptions
-
-_TARGET_STEPS_DB = (-8, -5, -2, 1, 4)
 
 
 class NotApplicableError(Exception):
@@ -104,10 +102,10 @@ def varied(scenario: Scenario, overrides: Mapping[str, Any]) -> Scenario:
         raise NotApplicableError(str(error).rstrip(".")) from None
 
 
-def targets_db(scenario: Scenario) -> list[int]:
-    """Five SINR targets around the scenario's own."""
+def targets_db(scenario: Scenario, steps_db: Sequence[int] = (-8, -5, -2, 1, 4)) -> list[int]:
+    """SINR targets at these steps from the scenario's own."""
     centre = round(10 * float(np.log10(first_targets(scenario)).mean()))
-    return [centre + step for step in _TARGET_STEPS_DB]
+    return [centre + step for step in steps_db]
 
 
 def first_targets(scenario: Scenario) -> Floats:

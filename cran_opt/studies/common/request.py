@@ -18,6 +18,8 @@ from formulations.errors import InputError
 
 SIZES = Sizes(full=Size(seeds=20), quick=Size(seeds=3, slots=24, frames=2))
 """Of `all_policies`."""
+PAPER_SIZES = Sizes(full=Size(seeds=10), quick=SIZES.quick)
+"""Of `papers_policies`. Fewer seeds keep `cran-opt figures paper` to a few minutes."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,6 +56,10 @@ class Request:
             by_name[policy.name] = policy
         return by_name
 
+    def named(self, *built_in: str) -> dict[str, NamedPolicy]:
+        """These built-in policies, and the user's."""
+        return {name: each for name, each in self.policies.items() if name in built_in or each.own}
+
     def policies_on(self, scenario: Scenario) -> dict[str, NamedPolicy]:
         """The policies for another scenario, from which the built-in ones take their options."""
         users = {name: policy for name, policy in self.policies.items() if policy.own}
@@ -64,6 +70,13 @@ def all_policies(request: Request) -> Experiment:
     """Every policy on the user's scenario, with exact links. Several studies draw these runs."""
     require_no_batteries(request.scenario)
     return side_by_side(request.scenario, request.policies, request.size_of_all_policies, "exact")
+
+
+def papers_policies(request: Request) -> Experiment:
+    """The paper's algorithm and its baselines. These runs are among those of `all_policies`."""
+    require_no_batteries(request.scenario)
+    policies = request.named("none", "cmab", "ascending", "descending", "best-fixed")
+    return side_by_side(request.scenario, policies, request.size(PAPER_SIZES), "exact")
 
 
 def require_no_batteries(scenario: Scenario) -> None:

@@ -21,11 +21,18 @@ class Runs:
     """A seed with a failed run is left out entirely, so that what is compared stays paired."""
 
     def __init__(
-        self, experiment: Experiment, cache: RunCache, failed: Mapping[Job, str], style: str
+        self,
+        experiment: Experiment,
+        cache: RunCache,
+        failed: Mapping[Job, str],
+        style: str,
+        progress: bool,
     ) -> None:
         self.scenario, self.experiment, self._cache = experiment.scenario, experiment, cache
         self.style = style
         """Of its figures."""
+        self.progress = progress
+        """Whether a section that does long work of its own shows how far it has come."""
         self.failed = {job: failed[job] for job in experiment.jobs if job in failed}
         """Every run that failed, with the reason."""
         self.faults = {job: why for job, why in self.failed.items() if not _gave_up(job, why)}
@@ -59,7 +66,8 @@ class Runs:
             runs, ["variant", "policy"], lambda job: self._cache.table(job, "trials", COLUMNS)
         )
         table = compare_runs(runs, ["variant"], pairing, self.result)
-        if not table.groupby(["variant", "policy"])["frames"].sum().all():
+        frames = table.groupby(["variant", "policy"])["frames"].sum()
+        if not frames.groupby("variant").all().any():  # a hard variant must not blank the others
             raise NotApplicableError("no frame was served by all the policies")
         values = pd.DataFrame([variant.values for variant in variants], range(len(variants)))
         return table.join(values, on="variant").drop(columns="variant")

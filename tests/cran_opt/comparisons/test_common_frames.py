@@ -37,7 +37,7 @@ def test_a_tighter_limit_does_not_look_cheaper(capped):
 def test_the_share_left_out_is_shown(capped):
     assert capped.summary()["left_out"].tolist() == [1, 0.25, 0.25]
     assert str(capped).count("25.0%") == 2
-    assert "Frames left out" in capped.to_latex() and r"25.0\%" in capped.to_latex()
+    assert "Frames left out" in capped.to_latex() and "& 25.0 &" in capped.to_latex()
 
 
 def test_the_cost_of_dense_rises_with_the_target():

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 from dataclasses import replace
 from pkgutil import resolve_name
@@ -18,6 +19,7 @@ import cran_opt as co
 from cran_opt import figures
 from cran_opt.cli.main import main
 from cran_opt.studies import danish_market, field, page, solver_times
+from cran_opt.studies.common.captions import costs_beside
 from cran_opt.studies.common.experiment import Size
 from cran_opt.studies.common.request import Request
 from cran_opt.studies.contents import ENTRIES
@@ -27,6 +29,8 @@ from tests.helpers import ROOT
 
 TINY = {
     "common.request.SIZES": Size(2, 3, 1),
+    "common.request.PAPER_SIZES": Size(2, 3, 1),
+    "cost_by_target.SIZES": Size(1, 2, 1),
     "sinr_targets.SIZES": Size(1, 1, 1),
     "fronthaul_capacity.SIZES": Size(2, 1, 1),
     "sensitivity.SIZES": Size(1, 2, 1),
@@ -114,7 +118,9 @@ def test_every_figure_has_its_files_and_a_caption(made, inputs):
         setting = section.strip().splitlines()[-1]
         assert all(word in setting for word in ("frame", "seed", "quick"))
         of_one_run = entry.name in ("frame", "index", "charge", "solvers")
-        assert ("left out" in setting) != of_one_run
+        assert ("left out" in setting) != (of_one_run or entry.name == "purchase")
+        assert re.search(r"^\*\*[A-Z].+\.\*\* [A-Z]", section, re.MULTILINE)  # the conclusion
+        assert ("are ours" in section) == entry.in_paper_set
         assert ("Energinet" in setting) == entry.needs_dk1
         assert "reconstruction" in top and "reconstruction" not in section
     assert not any(str(inputs).encode() in content for content in contents(made).values())
@@ -133,6 +139,53 @@ def test_the_scores_are_those_of_separate_runs(made):
     assert f"| `cmab` | {above:.1f}% (" in (made / "README.md").read_text(encoding="utf-8")
     late = [pd.concat(runs).query("slot == 3")["cost"].sum() for runs in (cmab, best)]
     assert row["last_mean"] == pytest.approx(100 * (late[0] / late[1] - 1), rel=1e-4)
+
+
+def test_the_papers_figures_and_the_savings_are_those_of_separate_runs(made):
+    scenario = co.scenario("small", {"learning.slots": 3, "learning.frames": 1})
+    runs = {name: [co.run(scenario, name, seed) for seed in (0, 1)] for name in ("none", "cmab")}
+    none, cmab = (sum(run.slots["cost"] for run in each) for each in runs.values())
+
+    def of_cmab(name):
+        return pd.read_csv(made / f"{name}.csv").query("policy == 'cmab'")
+
+    ratios = [*cmab / none, cmab.sum() / none.sum()]
+    assert list(of_cmab("normalised")["mean"]) == pytest.approx(ratios, rel=1e-4)
+    savings = of_cmab("savings").query("reference == 'none'").set_index("period")["mean"]
+    assert savings["last quarter"] == pytest.approx(100 * (ratios[2] - 1), rel=1e-4)
+    last = [run.trials.query("paid and slot == 3")["ahead_w"].to_numpy() for run in runs["cmab"]]
+    assert list(of_cmab("purchase")["mean"]) == pytest.approx(np.mean(last, axis=0))
+
+    row = of_cmab("targets").iloc[0]
+    lower = co.scenario(scenario, {"learning.slots": 2, **row[["terminals.sinr_db"]].to_dict()})
+    assert row["cost"] == pytest.approx(co.run(lower).slots["cost"].mean(), rel=1e-4)
+
+
+def test_the_papers_set_is_four_figures_and_goes_on_after_ctrl_c(tmp_path, made, monkeypatch):
+    done, perform = [], scheduling.perform
+
+    def stopped_once(*task):
+        done.append(task)
+        if len(done) == 5:
+            raise KeyboardInterrupt
+        return perform(*task)
+
+    monkeypatch.setattr(scheduling, "perform", stopped_once)
+    stopped = command(tmp_path, "paper")
+    assert stopped.exit_code == 130 and "4 of 30 runs are stored" in stopped.stderr
+    assert command(tmp_path, "paper").exit_code == 0
+    assert len(done) == 31
+    names = {path.stem for path in tmp_path.glob("*.pdf")}
+    assert names == {"normalised", "targets", "index", "purchase"}
+    assert (tmp_path / "index.csv").read_bytes() == (made / "index.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("estimate", "words"),
+    [([-2, -3, -1], "less than"), ([-1, -3, 1], "cannot be told"), ([2, 1, np.inf], "more than")],
+)
+def test_a_caption_names_a_winner_only_if_the_interval_does(estimate, words):
+    assert words in costs_beside(pd.Series(estimate, ["mean", "low", "high"]), "x")
 
 
 def test_a_policy_is_tuned_on_other_seeds_and_scored_on_the_usual_ones(made):
@@ -226,6 +279,9 @@ def test_a_users_policy_is_compared_and_its_words_stay_text(made):
     ("name", "function"),
     {
         "cost": figures.cost_over_slots,
+        "normalised": figures.cost_over_slots,
+        "targets": figures.against,
+        "purchase": figures.final_purchase,
         "regret": figures.cumulative_regret,
         "frame": figures.one_frame,
         "index": figures.running_index,
@@ -268,10 +324,10 @@ def test_each_function_draws_its_csv_on_the_axes_given(made, name, function):
 def test_it_solves_only_what_is_missing_and_keeps_the_other_figures(copied, made, monkeypatch):
     done, perform = [], scheduling.perform
     monkeypatch.setattr(scheduling, "perform", lambda *task: done.append(task) or perform(*task))
-    for path in (copied / "runs").glob("*/runs/cucb-seed1-*.parquet"):
+    for path in (copied / "runs").glob("*/runs/ascending-seed1-*.parquet"):
         path.unlink()
     assert command(copied, "3", "Index").exit_code == 0
-    assert [labels for labels, *_ in done] == [{"policy": "cucb", "seed": 1}]
+    assert [labels for labels, *_ in done] == [{"policy": "ascending", "seed": 1}]
     changed = {name for name, _ in contents(copied).items() ^ contents(made).items()}
     assert changed == {"figures.json"}  # it notes that these two were drawn with no --policy
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from scipy import stats
 
 import cran_opt as co
@@ -29,7 +30,7 @@ def comparison(costs):
     return pd.concat(rows, ignore_index=True)
 
 
-CMAB, BEST = "Online CMAB (Algorithm 2)", "Best fixed purchase"
+CMAB, BEST = "Online CMAB", "Best fixed purchase"
 COSTS = {"none": [[10, 10], [30, 10]], "best-fixed": [[5, 5], [15, 5]], "cmab": [[10, 6], [30, 8]]}
 
 
@@ -40,6 +41,61 @@ def drawn(axes):
 def test_cost_is_relative_to_buying_nothing_in_that_slot():
     lines = drawn(figures.cost_over_slots(comparison(COSTS)).axes[0])
     assert lines == {"Nothing ahead": [0, 0], CMAB: [0, -30], BEST: [-50, -50]}
+
+
+def test_a_cost_can_be_normalised_or_in_money():
+    table = comparison(COSTS)
+    by_slot, entire = figures.cost_over_slots(table, scale="Normalized").axes
+    assert drawn(by_slot) == {"Nothing ahead": [1, 1], CMAB: [1, 0.7], BEST: [0.5, 0.5]}
+    assert [text.get_text() for text in entire.texts] == ["0.500", "0.900", "1.000"]
+    alone = table.query("policy == 'cmab'").drop(columns="saving")
+    axes = figures.cost_over_slots(alone, scale="money", currency="GBP").axes[0]
+    assert (drawn(axes), axes.get_ylabel()) == ({CMAB: [20, 7]}, "Cost of a slot (GBP)")
+
+
+def test_the_band_of_a_normalised_cost_is_that_of_the_ratio_itself():
+    rng = np.random.default_rng(0)
+    none, cmab = rng.uniform(8, 12, (6, 2)), rng.uniform(4, 7, (6, 2))
+    table = comparison({"none": none, "best-fixed": cmab, "cmab": cmab})
+    axes = figures.cost_over_slots(table, scale="normalised", policies=["cmab"]).axes[0]
+    corners = axes.collections[0].get_paths()[0].vertices
+    heights = corners[corners[:, 0] == 2, 1]
+    for end in (heights.min(), heights.max()):
+        assert stats.ttest_1samp(cmab[:, 1] - end * none[:, 1], 0).pvalue == pytest.approx(0.05)
+
+
+def test_a_csv_keeps_its_scale_unless_it_can_be_given_another():
+    percent = pd.DataFrame({"policy": "cmab", "slot": [1, 2], "mean": [0, -25.0]})
+    percent = percent.assign(low=np.nan, high=np.nan)  # as a release without `scale` wrote it
+    normalised = percent.assign(mean=[1, 0.75], scale="normalised")
+    for table, own in ((percent, [0, -25]), (normalised, [1, 0.75])):
+        for scale, values in {None: own, "percent": [0, -25], "normalised": [1, 0.75]}.items():
+            assert drawn(figures.cost_over_slots(table, scale=scale).axes[0]) == {CMAB: values}
+        with pytest.raises(co.InputError, match="'money' does not follow"):
+            figures.cost_over_slots(table, scale="money")
+
+
+@pytest.mark.parametrize("style", ["wide", "ieee"])
+@pytest.mark.parametrize("function", [figures.cumulative_regret, figures.cost_over_slots])
+def test_panels_of_the_same_quantity_have_one_scale(function, style):
+    others = {name: [[10, 9], [30, 9]] for name in "abc"} | {"far": [[90, 90], [90, 90]]}
+    figure = function(comparison(COSTS | others), bands=False, style=style)
+    first, second = (axes for axes in figure.axes if axes.get_xlabel() == "Slot")
+    assert first.get_ylim() == second.get_ylim()
+    values = [y for axes in (first, second) for line in axes.lines for y in line.get_ydata()]
+    assert first.get_ylim()[0] < min(values) and max(values) < first.get_ylim()[1]
+
+
+def test_labels_are_mathematics_only_on_request():
+    label = r"Proposed, with a long name and $\gamma = 1 + \epsilon$ in the middle of it"
+
+    def shown(**options):
+        figure = figures.cost_over_slots(comparison(COSTS), labels={"cmab": label}, **options)
+        figure.savefig(io.BytesIO(), format="pdf")
+        return [text.get_text() for text in figure.findobj(Text) if "Proposed" in text.get_text()]
+
+    assert set(shown(math=True, style="ieee")) == {label}
+    assert set(shown()) == {label.replace("$", r"\$")}
 
 
 def test_policies_are_chosen_and_labelled_and_keep_their_styles():
@@ -147,6 +203,9 @@ def test_no_two_policies_share_a_colour_or_a_marker():
         (lambda table: figures.ranking(table, policies=["cmabb"]), "Did you mean 'cmab'"),
         (lambda table: figures.ranking(table, labels=["Ours"]), "must be a dictionary"),
         (lambda table: figures.ranking(table, style="IEE"), "Did you mean 'ieee'"),
+        (lambda table: figures.cost_over_slots(table, scale="percnt"), "Did you mean 'percent'"),
+        (lambda table: figures.ranking(table, labels={"cmab": r"$\gama$"}, math=True), "typeset"),
+        (figures.final_purchase, "no column 'paid'"),
         (figures.daily_cycle, "no column 'time'"),
         (figures.running_index, "no column 'rrh'"),
         (figures.sensitivity, "dictionary"),

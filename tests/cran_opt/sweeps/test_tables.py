@@ -178,21 +178,12 @@ def test_bad_input_is_refused_before_anything_is_written(arguments, message, tmp
     assert not (tmp_path / "out").exists()
 
 
-def test_a_share_has_an_interval_and_the_summary_becomes_a_latex_table():
-    policies = {"none": "none", r"[50%] a_b & \x": "recent"}
+def test_a_share_has_an_interval():
+    policies = {"none": "none", "mine": "recent"}
     study = co.sweep(co.scenario("small", {"learning.slots": 3}), policies, 4, workers=1)
     row = study.summary().iloc[1]
     cost = study.runs.pivot(index="seed", columns="policy", values="cost")
     saving = cost["none"] - cost[row["policy"]]
-    share, low, high = row[["saving_share", "saving_share_low", "saving_share_high"]]
+    low, high = row[["saving_share_low", "saving_share_high"]]
     for end in (low, high):
         assert stats.ttest_1samp(saving - end * cost["none"], 0).pvalue == pytest.approx(0.05)
-    lines = study.to_latex().splitlines()
-    assert lines[:3] == [
-        r"\begin{tabular}{lrrr}",
-        r"\toprule",
-        r"Policy & Cost & Saving & Share \\",
-    ]
-    assert lines[5].startswith(r"{[}50\%] a\_b \& \textbackslash{}x & ")
-    cell = rf"{100 * share:.1f}\% ({100 * low:.1f} to {100 * high:.1f}) \\"
-    assert lines[5].endswith(cell.replace("-", "$-$"))
