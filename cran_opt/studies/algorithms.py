@@ -12,7 +12,7 @@ from cran_opt.plots.drawing import AxesLike, integer_ticks, styled
 from cran_opt.plots.inputs import require
 from cran_opt.plots.names import in_unit
 from cran_opt.plots.styles import BLACK, LineStyle, series_styles
-from cran_opt.studies.common.captions import PageSection, conditions, money
+from cran_opt.studies.common.captions import PageSection, conditions, counted, money
 from cran_opt.studies.common.experiment import Experiment
 from cran_opt.studies.common.request import Request, papers_policies
 from cran_opt.studies.common.runs import Runs
@@ -152,12 +152,12 @@ def index_section(runs: Runs) -> PageSection:
     return PageSection(
         figure=running_index(data, style=runs.style),
         data=data,
-        conclusion=f"In this run the RRHs end at the packages {last}, where the best fixed "
-        f"purchase in hindsight is {best}.",
+        conclusion="The purchases climb in steps, and in this run they end within "
+        f"{counted(np.abs(np.subtract(last, best)).max(), 'package')} of the best fixed purchase.",
         caption="The colour is each package's running index after each slot, which is its mean "
         "reward with a bonus for being tried seldom. The line is the package with the highest "
         "index, which the RRH buys next. A package that was never tried has the index 0. "
-        "Algorithm 1 tries only upwards from the purchase, so a purchase climbs a few packages at "
-        "a time.",
+        "Algorithm 1 tries only a few packages above the purchase, which sets the size of a step. "
+        f"The RRHs end at the packages {last}, and the best in hindsight are {best}.",
         setting=conditions(runs, run.seed),
     )

@@ -117,8 +117,8 @@ def size_section(runs: Runs) -> PageSection:
     return PageSection(
         figure=battery_size(data, style=runs.style),
         data=data,
-        conclusion="With the largest batteries, the cheapest way to run them without seeing the "
-        f"future is `{cheapest}`.",
+        conclusion=f"Of the ways that cannot see the future, `{cheapest}` makes the most of the "
+        "largest batteries.",
         caption="Forecast buys for the self-use and threshold controllers, and the other two buy "
         "for themselves. A net cost is the bill, less the worth of the energy that the batteries "
         "gained. With the largest batteries, that of Planner is "

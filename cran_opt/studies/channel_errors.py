@@ -131,7 +131,7 @@ def section(runs: Runs) -> PageSection:
     return PageSection(
         figure=channel_error(data, style=runs.style),
         data=data,
-        conclusion="Beams that meet their targets on average still miss "
+        conclusion="With errors of −20 dB, beams that meet their targets on average still miss "
         f"{missed[1]:.0f}% of them on the true channels.",
         caption="Beams are designed on an estimate and scored on the true channel, with every RRH "
         f"awake. At −20 dB, trusting the estimate misses {missed[0]:.0f}% of the targets. Meeting "

@@ -77,8 +77,9 @@ def section(runs: Runs) -> PageSection:
     return PageSection(
         figure=_figure(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        conclusion=f"Higher targets cost {'more' if cost[high] > cost[low] else 'no more'}, and "
-        f"buying ahead then saves a {'smaller' if saved[high] < saved[low] else 'larger'} share.",
+        conclusion=f"The cost rises most on the way to {number(cost.diff().idxmax())} dB, and at "
+        f"high targets buying ahead saves a {'smaller' if saved[high] < saved[low] else 'larger'} "
+        "share of it.",
         caption=f"Under Online CMAB a slot costs {money(cost[low], runs)} at {number(low)} dB, and "
         f"{money(cost[high], runs)} at {number(high)} dB. That is {saved[low]:.0f}% and "
         f"{saved[high]:.0f}% less than with nothing bought ahead. A higher target takes more "

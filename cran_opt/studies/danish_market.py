@@ -91,9 +91,9 @@ def section(runs: Runs) -> PageSection:
     saved = {row["policy"]: percent(row, -1) for _, row in entire.iterrows()}
     bets = entire[entire["policy"].isin(["cmab", "forecast", "recent"])]
     if any(clear_sign(row) < 0 for _, row in bets.iterrows()):
-        conclusion = "Under one imbalance price, buying ahead saves money even with no battery."
+        conclusion = "Even with no battery, some policy clearly saves by buying ahead."
     else:
-        conclusion = "Under one imbalance price, buying ahead saves nothing clear with no battery."
+        conclusion = "With no battery, no policy has a saving that is clear of zero."
     return PageSection(
         figure=ranking(shown, labels=_LABELS, style=runs.style),
         data=data,

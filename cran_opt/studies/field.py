@@ -18,7 +18,15 @@ from cran_opt.policy_lookup import NamedPolicy, find_policies
 from cran_opt.scenarios import loading
 from cran_opt.scenarios.scenario import Scenario
 from cran_opt.stats import ESTIMATE
-from cran_opt.studies.common.captions import PageSection, code, compared_on, named, percent, prose
+from cran_opt.studies.common.captions import (
+    PageSection,
+    code,
+    compared_on,
+    named,
+    percent,
+    prose,
+    tenths,
+)
 from cran_opt.studies.common.experiment import (
     Experiment,
     NotApplicableError,
@@ -155,12 +163,19 @@ def scores_section(runs: Runs) -> PageSection:
     packages = np.array([runs.result(job).info["hindsight"]["note"]["packages"] for job in best])
     at_top = packages == runs.scenario.learning.packages
     more = " More packages could lower its cost there." if at_top.any() else ""
+    conclusion = "The policies could not be tuned on this scenario."
+    if chosen:
+        gain = (data["mean"] - data["tuned_mean"]).dropna()
+        conclusion = (
+            f"Tuning lowers the cost of Online CMAB by {tenths(gain['cmab'])} percentage points, "
+            f"and helps {code(gain.idxmax())} most."
+        )
     data["left_out"] = ranked["left_out"].max()
     return PageSection(
         figure=None,
         data=data.reset_index(),
         table=markdown_table([table, *zip(*table.values(), strict=True)]),
-        conclusion="Read each cost beside what the policy is told, and how many solves it takes.",
+        conclusion=conclusion,
         caption="The percentages are each policy's cost above that of `best-fixed`, and the solves "
         "are those of one run. Each policy with "
         f"options was tuned alike: {CANDIDATES} settings, on other seeds, with every link. "

@@ -58,7 +58,7 @@ def final_purchase(
             rows = own[own["policy"] == policy]
             places = rows["rrh"] - 0.4 + width * (place + 0.5)
             look = {"label": line_style["label"], "hatch": _HATCHES[place % len(_HATCHES)]}
-            fill = to_rgba(line_style["color"], 0.6)  # pale, so that the interval shows on it
+            fill = to_rgba(line_style["color"], 0.45)  # pale, so that the interval shows on it
             axes.bar(places, rows["mean"], width, color=fill, **look, **BAR_EDGE)
             if bands:
                 drawing.error_bars(axes, rows, places, "y", "black")

@@ -31,7 +31,6 @@ from cran_opt.studies.common.captions import (
     compared_on,
     costs_beside,
     money,
-    named,
     percent,
 )
 from cran_opt.studies.common.experiment import Experiment, NotApplicableError
@@ -76,19 +75,6 @@ def cost_over_slots(
 def normalised_section(runs: Runs) -> PageSection:
     data = costs_over_time(runs.comparison, "slot", "normalised")
     late = 1 + _above("none", runs).loc[LAST, "mean"] / 100
-    ascending, descending = (
-        _above(search, runs).xs("cmab", level="policy") for search in ("ascending", "descending")
-    )
-
-    def beside_the_searches(period: str) -> str:
-        up, down = ascending.loc[period], descending.loc[period]
-        if clear_sign(up) == clear_sign(down):
-            return costs_beside(up, "either search")
-        return (
-            f"{costs_beside(up, 'the ascending search')}, and "
-            f"{costs_beside(down, 'the descending one')}"
-        )
-
     return PageSection(
         figure=cost_over_slots(data, whole_run=False, style=runs.style),
         data=data,
@@ -97,8 +83,8 @@ def normalised_section(runs: Runs) -> PageSection:
         f"{late['best-fixed']:.2f}.",
         caption="Each curve is the total cost of all RRHs in a slot, divided by that of buying "
         "nothing ahead. The two searches are our own, and try every package in turn. Over the "
-        f"whole run, which includes its learning, Online CMAB {beside_the_searches(ENTIRE)}. In "
-        f"the last quarter it {beside_the_searches(LAST)}.",
+        f"whole run, which includes its learning, Online CMAB {_beside_searches(ENTIRE, runs)}. In "
+        f"the last quarter it {_beside_searches(LAST, runs)}.",
         setting=compared_on(runs, data),
     )
 
@@ -114,8 +100,8 @@ def cost_section(runs: Runs) -> PageSection:
         f"{costs_beside(recent.loc[ENTIRE], 'Online CMAB')}.",
         caption="Recent needs and Forecast are told how much power each RRH needed, so they can "
         "buy well from the second slot on. Online CMAB is told only the costs of the purchases "
-        f"that it tries. In the last quarter, Recent needs {costs_beside(recent.loc[LAST], 'it')}. "
-        "The CSV has every policy.",
+        "that it tries. In the last quarter, when it has learned, Recent needs "
+        f"{costs_beside(recent.loc[LAST], 'Online CMAB')}. The CSV has every policy.",
         setting=compared_on(runs, data),
     )
 
@@ -132,18 +118,28 @@ def savings_section(runs: Runs) -> PageSection:
             "" if policy == "cmab" else percent(above_cmab.loc[each, policy]) for each in periods
         ]
         lines.append([code(policy), *savings, *extra])
-    three = above_none["mean"].unstack("period").loc[shown[:3]]
     data = pd.concat([above_none, above_cmab]).reset_index()
     return PageSection(
         figure=None,
         data=data,
         table=markdown_table(lines),
-        conclusion=f"Of Online CMAB and the two searches, {named(three[ENTIRE].idxmin())} saves "
-        f"most over the whole run, and {named(three[LAST].idxmin())} in the last quarter.",
+        conclusion=f"Over the whole run, Online CMAB {_beside_searches(ENTIRE, runs)}. In the last "
+        f"quarter it {_beside_searches(LAST, runs)}.",
         caption="A saving is against buying nothing ahead. The last two columns pair each policy "
         "with `cmab` on the same seeds, so a difference is clear only where their interval leaves "
         "out zero. The CSV has each policy's cost above that of its `reference`, in percent.",
         setting=compared_on(runs, data),
+    )
+
+
+def _beside_searches(period: str, runs: Runs) -> str:
+    """The end of a sentence about `cmab`."""
+    up, down = (_above(name, runs).loc[period, "cmab"] for name in ("ascending", "descending"))
+    if clear_sign(up) == clear_sign(down):
+        return costs_beside(up, "either search")
+    return (
+        f"{costs_beside(up, 'the ascending search')}, and "
+        f"{costs_beside(down, 'the descending one')}"
     )
 
 

@@ -208,12 +208,13 @@ def scores_section(runs: Runs) -> PageSection:
         (data["period"] == dk1.SECOND) & ~data["policy"].isin(["best-fixed", "clairvoyant"])
     ]
     best = live.dropna(subset="mean").sort_values("mean").groupby(LEAD)["policy"].last()
-    winners = " and ".join(f"{named(policy)} at {_ahead(lead)}" for lead, policy in best.items())
+    winners = " or ".join(map(named, best.unique()))
     return PageSection(
         figure=None,
         data=data,
         table=markdown_table([header, *table.to_numpy()]),
-        conclusion=f"In the second half, the live policy that saves most is {winners}.",
+        conclusion=f"At each lead, {winners} saves most in the second half, of the policies that "
+        "cannot see the future.",
         caption="The table gives each policy's share of the clairvoyant's saving, in that market. "
         f"`{LAST_NEED}` is `recent` with a window of one frame.",
         setting=f"{compared_on(runs, data)} {dk1.SAMPLES}",

@@ -127,7 +127,7 @@ def figure_section(runs: Runs) -> PageSection:
     usual = planner.set_index(CAPACITY_WH).loc[USUAL_WH]
     annual_cost = _PRICE_PER_KWH * _ANNUITY
     if best["high"] < annual_cost:
-        conclusion = "At the price that we assume, no battery of these sizes pays."
+        conclusion = "At the price that we assume, Planner makes no size of battery pay."
     elif best["low"] > annual_cost:
         conclusion = "At the price that we assume, a battery of the best size pays."
     else:

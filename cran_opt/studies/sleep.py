@@ -13,6 +13,7 @@ from cran_opt.studies.common.captions import (
     compared_on,
     extra_cost_at_ends,
     extra_costs,
+    tenths,
 )
 from cran_opt.studies.common.experiment import (
     Experiment,
@@ -76,8 +77,8 @@ def section(runs: Runs) -> PageSection:
     return PageSection(
         figure=sleep_savings(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        conclusion=f"Keeping every RRH awake costs at least {least:.0f}% more than letting the "
-        "right ones sleep.",
+        conclusion=f"Keeping every RRH awake costs at least {tenths(least)}% more than letting "
+        "the right ones sleep.",
         caption=f"With all RRHs on, the extra cost over the optimum is {awake[0]}, and {awake[1]}. "
         f"With group sparsity, the usual heuristic, it is {usual[0]}, and {usual[1]}. Nothing is "
         "bought ahead, and all costs are on the same frames.",
