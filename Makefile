@@ -1,7 +1,9 @@
 # Every target sets up what it needs, in a virtual environment of its own.
 #
 #   make run            run the `paper` scenario (more options: ARGS="small --seed 1")
-#   make test           lint, type check and test (more options: ARGS="-k sweep")
+#   make figures        draw the paper's figures in results/ (others: ARGS="cost regret")
+#   make docs           build the manual as a site, in build/site
+#   make test           lint, type check, build the site and test (more options: ARGS="-k sweep")
 #   make test-slow      the tests that take minutes
 #   make test-wheel     install the wheel outside the checkout, and run it
 #   make test-lowest    test with the oldest dependencies that pyproject.toml allows
@@ -19,13 +21,20 @@ PYTEST = $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist wor
 # The tests start Python hundreds of times, and without its cache each start compiles every import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-wheel test-lowest test-binary lint format compile python
+.PHONY: run figures docs test test-slow test-wheel test-lowest test-binary lint format compile python
 
 run: $(VENV)/installed
 	$(BIN)/cran-opt run $(ARGS)
 
+figures: $(VENV)/installed
+	$(BIN)/cran-opt figures $(or $(ARGS),paper)
+
+# Any warning, such as a broken link, fails the build.
+docs: $(VENV)/installed-dev
+	$(BIN)/mkdocs build
+
 test: $(VENV)/installed-dev
-	@$(MAKE) --no-print-directory --jobs 2 lint compile
+	@$(MAKE) --no-print-directory --jobs 2 compile lint docs
 	$(PYTEST) $(ARGS)
 
 test-slow: compile

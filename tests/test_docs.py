@@ -5,6 +5,7 @@ their names. A comment on the line above a block changes that:
 
     <!-- file: name.ext -->     the block is written to that file
     <!-- no test: reason -->    the block is left out
+    <!-- output -->             the examples must print the block's text, but for its spacing
 """
 
 import os
@@ -14,13 +15,14 @@ import sys
 import sysconfig
 from urllib.parse import unquote
 
+import pandas as pd
 import pytest
 
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(
-    r"^(?:<!-- (?:file: (?P<file>\S+)|(?P<skipped>no test: [^\n]+)) -->\n)?"
+    r"^(?:<!-- (?:file: (?P<file>\S+)|(?P<skipped>no test: [^\n]+)|(?P<output>output)) -->\n)?"
     r"```(?P<language>\w*)\n(?P<text>.*?)^```$",
     re.MULTILINE | re.DOTALL,
 )
@@ -57,6 +59,12 @@ def run_examples(page, folder):
     )
 
 
+def outputs_not_printed(page, printed):
+    blocks = BLOCK.finditer(page.read_text(encoding="utf-8"))
+    shown = [" ".join(block["text"].split()) for block in blocks if block["output"]]
+    return [text for text in shown if text not in " ".join(printed.split())]
+
+
 def prose(page):
     return BLOCK.sub("", page.read_text(encoding="utf-8"))
 
@@ -81,6 +89,7 @@ def broken_links(page):
 def test_the_examples_run(page, tmp_path):
     done = run_examples(page, tmp_path)
     assert done.returncode == 0, done.stdout[-4000:]
+    assert outputs_not_printed(page, done.stdout) == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -95,6 +104,24 @@ def test_a_broken_example_is_noticed_unless_it_is_left_out(block, tmp_path):
     assert run_examples(page, tmp_path).returncode != 0
     page.write_text(f"<!-- no test: it is broken -->\n{block}")
     assert run_examples(page, tmp_path).returncode == 0
+
+
+def test_an_output_that_is_out_of_date_is_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("<!-- output -->\n```text\ncost  0.5\n```")
+    assert outputs_not_printed(page, "before\ncost 0.5\n") == []
+    assert outputs_not_printed(page, "cost 0.6\n") == ["cost 0.5"]
+
+
+def test_the_readme_gives_the_savings_in_the_results():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `([\w-]+)` \|.+\| \**([\d.]+)%\** \| \**([\d.]+)%\** \|$", readme, re.M)
+    table = pd.read_csv(ROOT / "results" / "savings.csv").query("reference == 'none'")
+    saved = -table.set_index(["policy", "period"])["mean"]
+    assert {"cmab", "ascending", "descending"} <= {policy for policy, _, _ in rows}
+    for policy, *shown in rows:
+        periods = ("whole run", "last quarter")
+        assert shown == [f"{saved[policy, period]:.1f}" for period in periods]
 
 
 def test_a_broken_link_is_noticed(tmp_path):

@@ -14,10 +14,14 @@ def outputs(notebook):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
-def test_a_notebook_is_stored_without_outputs(path):
+def test_a_notebook_is_stored_with_the_outputs_of_one_clean_run(path):
     notebook = nbformat.read(path, as_version=4)
     nbformat.validate(notebook)
-    assert outputs(notebook) == []
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert all(cell.outputs for cell in cells)
+    # Warnings and tracebacks would show paths of the machine that ran it.
+    assert {output.output_type for output in outputs(notebook)} == {"execute_result"}
 
 
 def test_the_tour_runs_and_shows_tables_and_figures(tmp_path, monkeypatch):
