@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import AxesLike, styled
-from cran_opt.plots.inputs import require
+from cran_opt.plots.inputs import require, varied_keys
 from cran_opt.plots.label_text import label_text
 from cran_opt.plots.names import SHARES, Labels, checked_labels, column_name, key_name, value_name
-from cran_opt.plots.styles import LineStyles, Names, policy_styles
-from cran_opt.plots.sweep_panels import panels_for_values, varied_keys
+from cran_opt.plots.styles import LineStyles, Names, policy_styles, reference_name
+from cran_opt.plots.sweep_panels import panels_for_values
 from cran_opt.scenarios.layers import normalised_key
 from cran_opt.sweeps.sweep_result import Sweep, money_units
 from formulations.errors import InputError, suggest
@@ -23,7 +23,7 @@ _SOURCE = "a sweep, or its summary"
 def against(
     study: Sweep | pd.DataFrame,
     x: str | None = None,
-    y: str = "cost",
+    y: str | None = None,
     ax: AxesLike = None,
     *,
     currency: str = "",
@@ -41,7 +41,9 @@ def against(
         study: A sweep, or its `summary()`. Give the summary to choose another reference.
         x: It may be left out if only one key is varied.
         y: Such as "cost", "saving", "saving_share" or "outages". A share is drawn in percent.
+            The default is "cost", or with batteries "net_cost", which allows for their charge.
         labels: Beside the policies, it may name `x`, `y`, the other keys, and their values.
+            Values of `x` that are names stand in the order that they have here.
     """
     price_unit = ""
     if isinstance(study, Sweep):
@@ -49,16 +51,20 @@ def against(
         currency = currency or sweep_currency
         study = study.summary()
     require(study, ["policy"], _SOURCE)
+    if "seed" in study:
+        raise InputError(f"This table has the rows of single runs. This figure needs {_SOURCE}.")
     varied = varied_keys(study)
     x = _checked_key(x, varied)
     require(study, [], _SOURCE, [*varied, "policy"])
+    if y is None:
+        y = "net_cost" if "net_cost" in study else "cost"
     _check_column(y, study, varied)
 
     texts = checked_labels(labels)
     x_label = texts.get(x, key_name(x, price_unit))
-    y_label = texts.get(y, column_name(y, currency))
+    y_label = texts.get(y, column_name(y, currency, reference_name(study, labels)))
     line_styles = policy_styles(study, policies, labels)
-    values = study[x].drop_duplicates().sort_values()
+    values = _in_order(study[x].drop_duplicates(), list(texts))
     drawn = panels_for_values(ax, study, [key for key in varied if key != x], labels, price_unit)
     for axes, title, rows in drawn:
         drawing.describe(axes, title, x_label, y_label)
@@ -90,7 +96,21 @@ def draw_column(
         drawing.curves(axes, rows, "policy", "x", line_styles, bands)
         names = [label_text(texts.get(value, value_name(value))) for value in values]
         axes.set_xticks(range(len(values)), names)
-    drawing.note_left_out(axes, summary)
+    if y.startswith(("cost", "net_cost", "saving")):  # the counts are of all the frames
+        drawn = summary[summary["policy"].isin(list(line_styles))]
+        has_cost = drawn.get("cost", drawn[y]).notna()
+        drawing.note_left_out(axes, drawn[has_cost])
+        if not has_cost.all():
+            drawing.note(axes, "no point where no frame was served")
+
+
+def _in_order(values: pd.Series, labelled: list[object]) -> pd.Series:
+    """Numbers by size. Names as the user has labelled them, and the rest alphabetically."""
+    values = values.sort_values()
+    if values.dtype.kind in "iufb":
+        return values
+    places = {name: place for place, name in enumerate(labelled)}
+    return values.sort_values(key=lambda names: names.map(places), kind="stable")
 
 
 def _checked_key(x: str | None, varied: list[str]) -> str:

@@ -224,7 +224,7 @@ def _bands(axes: Axes, rows: pd.DataFrame, by: str, x: str, line_styles: LineSty
     is_unbounded = np.isinf(ends).any(axis=0)
     ends = np.where(is_unbounded, np.nan, ends)
     if is_unbounded.any():
-        _note(axes, "no band where unbounded")
+        note(axes, "no band where unbounded")
     if np.isnan(ends).all():
         return
     widths = ends[1] - ends[0]
@@ -262,13 +262,13 @@ def note_left_out(axes: Axes, summary: pd.DataFrame) -> None:
     """Say under a panel what share of the frames its costs leave out, and of the rate too."""
     left_out = summary["left_out"].max() if "left_out" in summary else 0
     if left_out > 0:
-        _note(axes, f"{share(left_out)} of frames left out")
+        note(axes, f"{share(left_out)} of frames left out")
     if "served_share" in summary and summary["served_share"].min() < 1:
         ends = (f"{each:.1%}" for each in summary["served_share"].agg(["min", "max"]))
-        _note(axes, f"{' to '.join(dict.fromkeys(ends))} of the rate served")
+        note(axes, f"{' to '.join(dict.fromkeys(ends))} of the rate served")
 
 
-def _note(axes: Axes, text: str) -> None:
+def note(axes: Axes, text: str) -> None:
     """A line under the label of the x axis, so the panel must have been described."""
     axes.set_xlabel(f"{axes.get_xlabel()}\n({text})")
 

@@ -76,6 +76,11 @@ def with_served_share(summary: pd.DataFrame, table: pd.DataFrame) -> pd.DataFram
     return summary.join(shares, on=keys)
 
 
+def varied_keys(table: pd.DataFrame) -> list[str]:
+    """The columns of a sweep's table that are varied keys. No other has a dot in its name."""
+    return [key for key in table if key in ("solver", "links") or "." in str(key)]
+
+
 def is_summary(table: Any, *keys: str) -> bool:
     """Whether a table is a figure's summary already."""
     return isinstance(table, pd.DataFrame) and {*keys, *ESTIMATE} <= set(table.columns)
@@ -90,7 +95,9 @@ def require(table: Any, columns: Iterable[str], source: str, keys: Sequence[str]
     if table.empty:
         raise InputError(f"The table has no rows. This figure needs {source}.")
     if keys and table.duplicated(list(keys)).any():
+        others = [key for key in varied_keys(table) if key not in keys and table[key].nunique() > 1]
+        columns = " and ".join(others) or "each other column that tells runs apart"
         raise InputError(
-            f"The table has several rows for one {', '.join(keys)}. "
-            "Keep one value of each other column that tells runs apart."
+            f"The table has several rows for one {', '.join(keys)}. This figure needs {source}. "
+            f"Keep the rows of one value of {columns}."
         )

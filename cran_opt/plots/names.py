@@ -1,5 +1,6 @@
 """What a reader calls a scenario's key or a summary's column, on an axis or above a column."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -86,8 +87,10 @@ def key_name(key: str, price_unit: str = "") -> str:
     return in_unit(words.replace("_", " ").replace(".", " ").capitalize(), unit)
 
 
-def column_name(column: str, currency: str = "") -> str:
-    """A column of a sweep's summary in words, with its unit."""
+def column_name(column: str, currency: str = "", reference: str = "") -> str:
+    """A column of a sweep's summary in words, with its unit. A saving names its `reference`."""
+    if reference and column in ("saving", "saving_share"):
+        return in_unit(f"Saving over {reference}", "%" if column in SHARES else currency)
     if column in _MONEY:
         return in_unit(_MONEY[column], currency)
     if column in SHARES:
@@ -109,4 +112,11 @@ def value_name(value: Any) -> str:
 def checked_labels(labels: Labels) -> dict[Any, str]:
     if not isinstance(labels, Mapping | None):
         raise InputError('labels must be a dictionary from names to texts, like {"cmab": "Ours"}.')
-    return {name: str(text) for name, text in (labels or {}).items()}
+    texts = {name: str(text) for name, text in (labels or {}).items()}
+    for text in texts.values():
+        if re.search(r"[\a\b\t\v\f\r]", text):  # what Python makes of \alpha, \beta or \tau
+            raise InputError(
+                f"The label {text!r:.80} has a control character. Write a label with backslashes "
+                'as a raw string, like r"$\\beta$".'
+            )
+    return texts

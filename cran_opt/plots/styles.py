@@ -87,6 +87,16 @@ def policy_names(table: pd.DataFrame, labels: Labels = None) -> dict[str, str]:
     return names
 
 
+def reference_name(summary: pd.DataFrame, labels: Labels = None) -> str:
+    """What a summary's savings are against. It is empty for `none`, which goes without saying."""
+    if "reference" not in summary or summary.empty:
+        return ""
+    reference = summary[:1].assign(policy=summary["reference"][:1])
+    if roles(reference).item() == "none":
+        return ""
+    return policy_names(reference, labels)[reference["policy"].item()]
+
+
 def policy_styles(table: pd.DataFrame, policies: Names = None, labels: Labels = None) -> LineStyles:
     """Of the table's policies, or of those chosen. A built-in one keeps its style if renamed."""
     words, by_role = policy_names(table, labels), _first_with_each_role(table)
@@ -102,7 +112,8 @@ def policy_styles(table: pd.DataFrame, policies: Names = None, labels: Labels = 
         else:  # steps of the golden angle keep any number of colours apart
             colour = to_hex(colormaps["turbo"](k * 0.382 % 1))
             marker = (k, 2, 0)  # an asterisk with k arms
-        line_styles[name] = _line_style(words[name], colour, _SERIES[k % len(_SERIES)][0], marker)
+        dashes, _ = _SERIES[(k + 1) % len(_SERIES)]  # the first is not solid, as `cmab` is
+        line_styles[name] = _line_style(words[name], colour, dashes, marker)
     if policies is None:
         return line_styles
     chosen = [policies] if isinstance(policies, str) else list(policies)

@@ -13,12 +13,6 @@ from formulations.errors import InputError
 _MOST_PANELS = 24
 
 
-def varied_keys(table: pd.DataFrame) -> list[str]:
-    """A sweep's tables have their varied keys in front of the column `policy`."""
-    in_front = table.columns[: list(table.columns).index("policy")]
-    return [key for key in in_front if key in ("solver", "links") or "." in str(key)]
-
-
 def panels_for_values(
     ax: AxesLike, table: pd.DataFrame, keys: Sequence[str], labels: Labels, price_unit: str = ""
 ) -> list[tuple[Axes, str, pd.DataFrame]]:
@@ -30,7 +24,9 @@ def panels_for_values(
             f"The values of {' and '.join(keys)} would need {len(groups):,} panels, and the limit "
             f"is {_MOST_PANELS}. Give the figure only the rows of some of them."
         )
-    mosaic = drawing.wrapped(len(groups), 2)
+    # Where the last key has three values, a row of three keeps the other keys the same along it.
+    width = 3 if keys and table[keys[-1]].nunique() == 3 else 2
+    mosaic = drawing.wrapped(len(groups), width)
     axes = drawing.panels(ax, mosaic, 0.7 + 2.5 * len(mosaic), 2, sharex=True, sharey=True)
     if len(axes) < len(groups):
         raise InputError(

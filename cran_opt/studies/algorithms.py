@@ -90,10 +90,11 @@ def frame_section(runs: Runs) -> PageSection:
     return PageSection(
         figure=one_frame(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        conclusion="Within a frame, an RRH tries a larger package only while its own reward does "
-        "not fall.",
-        caption=f"These are the trials of slot {data['slot'][0]}, frame {data['frame'][0]}. A "
-        "reward is what an RRH saves against trial 1. Only trial 1 is paid for: it "
+        conclusion="An RRH whose reward has just fallen waits for one trial, and the others go on.",
+        caption=f"These are the trials of slot {data['slot'][0]}, frame {data['frame'][0]}, which "
+        "the paper's Algorithm 1 chooses. A reward is what an RRH saves against trial 1. While it "
+        "waits, its reward often stays level, and then it moves up again. Only trial 1 is paid "
+        "for: it "
         f"costs {money(costs[1], runs)}, and the cheapest trial {money(costs.min(), runs)}.",
         setting=conditions(runs, run.seed),
     )
@@ -148,16 +149,18 @@ def index_section(runs: Runs) -> PageSection:
     run = runs.first("cmab")
     data = indexes(run.arms)
     last = data[data["chosen"] & (data["slot"] == data["slot"].max())]["package"].tolist()
-    best = runs.first("best-fixed").info["hindsight"]["note"]["packages"]
+    conclusion = f"In this run, the RRHs end at the packages {last}."
+    if "best-fixed" in runs.with_own("best-fixed"):
+        best = runs.first("best-fixed").info["hindsight"]["note"]["packages"]
+        furthest = counted(np.abs(np.subtract(last, best)).max(), "package")
+        conclusion += f" Each is within {furthest} of the best fixed purchase, {best}."
     return PageSection(
         figure=running_index(data, style=runs.style),
         data=data,
-        conclusion="The purchases climb in steps, and in this run they end within "
-        f"{counted(np.abs(np.subtract(last, best)).max(), 'package')} of the best fixed purchase.",
+        conclusion=conclusion,
         caption="The colour is each package's running index after each slot, which is its mean "
-        "reward with a bonus for being tried seldom. The line is the package with the highest "
-        "index, which the RRH buys next. A package that was never tried has the index 0. "
-        "Algorithm 1 tries only a few packages above the purchase, which sets the size of a step. "
-        f"The RRHs end at the packages {last}, and the best in hindsight are {best}.",
+        "reward plus a small bonus. The line is the package with the highest index, which the RRH "
+        "buys next. A package that was never tried has the index 0. The trials of a frame reach "
+        "only a few packages above the purchase, so a purchase can climb only in steps.",
         setting=conditions(runs, run.seed),
     )

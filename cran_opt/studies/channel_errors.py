@@ -134,9 +134,11 @@ def section(runs: Runs) -> PageSection:
         conclusion="With errors of −20 dB, beams that meet their targets on average still miss "
         f"{missed[1]:.0f}% of them on the true channels.",
         caption="Beams are designed on an estimate and scored on the true channel, with every RRH "
-        f"awake. At −20 dB, trusting the estimate misses {missed[0]:.0f}% of the targets. Meeting "
-        f"them on average, a robustness of 1, misses {missed[1]:.0f}%. A robustness of 4 misses "
-        f"{missed[4]:.0f}%, with {power[4] / power[0]:.2f} times the power. All powers are on the "
-        "same frames. Misses are a share of the terminals that each design served.",
+        "awake. A design allows for the error's variance times its robustness, so 0 trusts the "
+        "estimate and 1 meets the targets on average. That margin grows faster than the error's "
+        "effect on the signal, which is why misses can fall as the error grows. At −20 dB, a "
+        f"robustness of 0 misses {missed[0]:.0f}% of the targets, and one of 4 misses "
+        f"{missed[4]:.0f}%, with {power[4] / power[0]:.2f} times the power. Misses are a share of "
+        "the terminals that each design served.",
         setting=compared_on(runs, data),
     )

@@ -11,7 +11,7 @@ from cran_opt.plots.names import column_name, key_name
 from cran_opt.plots.styles import policy_styles
 from cran_opt.plots.sweep_curves import SINR
 from cran_opt.stats import estimated, mean_of, ratio_of
-from cran_opt.studies.common.captions import PageSection, compared_on, money, number
+from cran_opt.studies.common.captions import PageSection, compared_on, money, number, tenths
 from cran_opt.studies.common.experiment import (
     Experiment,
     NotApplicableError,
@@ -44,9 +44,9 @@ def experiment(request: Request) -> Experiment:
 def _summary(runs: Runs) -> pd.DataFrame:
     """It has the form of a sweep's summary, so that `against` can draw the figure's CSV."""
     rows, left_out = paired_slots(runs.comparison, SINR)
-    rows, keys = rows.dropna(subset="cost"), [SINR, "policy"]  # a target may be out of reach
+    keys = [SINR, "policy"]
     estimates = {
-        "cost": estimated(rows, keys, mean_of, "cost"),
+        "cost": estimated(rows, keys, mean_of, "net_cost"),
         "saving_share": estimated(rows, keys, ratio_of, "saving", "none"),
     }
     parts = [
@@ -74,16 +74,19 @@ def section(runs: Runs) -> PageSection:
         raise NotApplicableError("fewer than two of the targets can be met")
     low, high = own.index[[0, -1]]
     cost, saved = own["cost"], 100 * own["saving_share"]
+    steepest = int(cost.diff().abs().argmax())
+    before, after = map(number, own.index[[steepest - 1, steepest]])
+    unmet = sorted(set(data[SINR]) - set(own.index))
+    missing = f" No frame can be served at {' or '.join(map(number, unmet))} dB." if unmet else ""
     return PageSection(
         figure=_figure(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        conclusion=f"The cost rises most on the way to {number(cost.diff().idxmax())} dB, and at "
-        f"high targets buying ahead saves a {'smaller' if saved[high] < saved[low] else 'larger'} "
-        "share of it.",
-        caption=f"Under Online CMAB a slot costs {money(cost[low], runs)} at {number(low)} dB, and "
-        f"{money(cost[high], runs)} at {number(high)} dB. That is {saved[low]:.0f}% and "
-        f"{saved[high]:.0f}% less than with nothing bought ahead. A higher target takes more "
-        "power, and more fronthaul for each link, so that fewer RRHs can serve a terminal "
-        "together. The runs are short, and include the slots in which the policies learn.",
+        conclusion=f"Under Online CMAB a slot costs {money(cost[low], runs)} at {number(low)} dB "
+        f"and {money(cost[high], runs)} at {number(high)} dB, with the largest step between "
+        f"{before} and {after} dB.",
+        caption="A higher target takes more power. It also takes more fronthaul for each link, so "
+        "the cost can jump where an RRH has room for one terminal fewer. At those two ends, Online "
+        f"CMAB saves {tenths(saved[low])}% and {tenths(saved[high])}% against buying nothing "
+        f"ahead. The runs are short, and include the slots in which the policies learn.{missing}",
         setting=compared_on(runs, data),
     )

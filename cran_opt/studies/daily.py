@@ -48,7 +48,7 @@ def daily_cycle(
 def section(runs: Runs) -> PageSection:
     data = costs_over_time(runs.comparison, "hour")
     saved = savings_in_words(data[data["hour"].isna()])
-    shown = ["best-fixed", "cmab", "forecast", "recent", "clairvoyant", *runs.own_policies]
+    shown = runs.with_own("best-fixed", "cmab", "forecast", "recent", "clairvoyant")
     forecast = (
         ranks(runs.comparison, "cmab").set_index(["period", "policy"]).loc[ENTIRE, "forecast"]
     )
@@ -58,7 +58,7 @@ def section(runs: Runs) -> PageSection:
         conclusion=f"With a daily cycle, Forecast {costs_beside(forecast, 'Online CMAB')}.",
         caption="Sun, prices and traffic follow a made-up daily cycle, of which Online CMAB knows "
         "nothing. The conclusion is from the two policies' differences on the same seeds, which "
-        "vary less than the savings that are drawn. With the days of learning "
+        "vary less than the costs. A saving is drawn below zero. With the days of learning "
         f"included, Online CMAB saves {saved['cmab']}, Forecast {saved['forecast']}, and Recent "
         f"needs {saved['recent']}. The CSV has every policy.",
         setting=compared_on(runs, data),

@@ -39,7 +39,8 @@ USUAL_WH = 4000.0
 """The capacity of each site's battery, wherever only one size is shown."""
 SETTING = (
     "The seed draws only the channels, and radiating takes under 1% of a site's mean power. "
-    "`docs/denmark.md` has the sources of the sites' figures, and marks our assumptions."
+    "The sites and rules are those of `examples/dk1-battery.toml`, on this scenario's data. "
+    "`docs/denmark.md` has their sources, and marks our assumptions."
 )
 _LABELS = {
     "threshold": "Price threshold, batteries",
@@ -99,7 +100,7 @@ def section(runs: Runs) -> PageSection:
         data=data,
         conclusion=conclusion,
         caption="The sites and their bill are those of the battery study, and each cost is against "
-        "buying nothing ahead with no battery. Under one "
+        "buying nothing ahead with no battery, so a saving is drawn below zero. Under one "
         "imbalance price, to buy ahead is a bet on the difference between two prices. Without "
         f"batteries, Online CMAB saves {saved['cmab']}, Forecast {saved['forecast']} and Recent "
         f"needs {saved['recent']}. With {USUAL_WH / 1000:g} kWh at each site, Planner saves "

@@ -166,8 +166,9 @@ def scores_section(runs: Runs) -> PageSection:
     conclusion = "The policies could not be tuned on this scenario."
     if chosen:
         gain = (data["mean"] - data["tuned_mean"]).dropna()
+        untuned, tuned = (tenths(data.loc["cmab", each]) for each in ("mean", "tuned_mean"))
         conclusion = (
-            f"Tuning lowers the cost of Online CMAB by {tenths(gain['cmab'])} percentage points, "
+            f"Tuning takes Online CMAB from {untuned}% to {tuned}% above the best fixed purchase, "
             f"and helps {code(gain.idxmax())} most."
         )
     data["left_out"] = ranked["left_out"].max()
@@ -176,8 +177,8 @@ def scores_section(runs: Runs) -> PageSection:
         data=data.reset_index(),
         table=markdown_table([table, *zip(*table.values(), strict=True)]),
         conclusion=conclusion,
-        caption="The percentages are each policy's cost above that of `best-fixed`, and the solves "
-        "are those of one run. Each policy with "
+        caption="The percentages are each policy's cost above that of `best-fixed`, so lower is "
+        "better, and the solves are those of one run. Each policy with "
         f"options was tuned alike: {CANDIDATES} settings, on other seeds, with every link. "
         "`forecast` also had about 50 variants tried in its design. `best-fixed` sits at "
         f"the top package for {at_top.sum()} of {at_top.size} RRHs, in {at_top.any(axis=1).sum()} "

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from cran_opt.pairing import ROLES
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import BAR_EDGE, AxesLike, integer_ticks, styled
-from cran_opt.plots.inputs import is_summary, require, roles
+from cran_opt.plots.inputs import is_summary, require, roles, varied_keys
 from cran_opt.plots.names import Labels
 from cran_opt.plots.styles import Names, policy_styles
-from cran_opt.plots.sweep_panels import panels_for_values, varied_keys
+from cran_opt.plots.sweep_panels import panels_for_values
 from cran_opt.results.result import Result
 from cran_opt.stats import estimated, mean_of
 from cran_opt.studies.common.captions import PageSection, conditions, number
@@ -99,27 +99,34 @@ def _in_the_last_slot(study: Sweep | Result | pd.DataFrame) -> pd.DataFrame:
 
 
 def section(runs: Runs) -> PageSection:
-    shown = ["cmab", "ascending", "descending", "best-fixed", *runs.own_policies]
+    shown = runs.with_own("cmab", "ascending", "descending", "best-fixed")
     trials = runs.trials(shown, "paid", "ahead_w", "renewable_w")
     data = last_purchases(trials)
-    bought_w = _in_the_last_slot(trials).pivot_table("ahead_w", ["seed", "rrh"], "policy")
-    off = (bought_w["cmab"] - bought_w["best-fixed"]).abs().mean()
     means = data[data["policy"] == "cmab"].set_index("rrh")["mean"]
     supply_w = trials.groupby("rrh")["renewable_w"].mean()
     least, most = means.idxmin(), means.idxmax()
-    if least == supply_w.idxmax() and np.ptp(supply_w) > 0:
+    if least == most:
+        conclusion = f"Under Online CMAB, every RRH ends up buying {number(means.max())} W."
+    elif least == supply_w.idxmax() and np.ptp(supply_w) > 0:
         conclusion = f"RRH {least} has the most renewable supply, and settles on buying least."
     else:
         conclusion = f"RRH {least} settles on buying least, and RRH {most} on buying most."
-    in_packages = off / runs.scenario.learning.package_w
+    caption = (
+        "Each bar is what an RRH buys ahead for the last slot, as a mean over the seeds. Every "
+        "seed has its own layout, and so its own best purchase, which widens the intervals."
+    )
+    if "best-fixed" in shown:
+        bought_w = _in_the_last_slot(trials).pivot_table("ahead_w", ["seed", "rrh"], "policy")
+        off_w = (bought_w["cmab"] - bought_w["best-fixed"]).abs().mean()
+        off = off_w / runs.scenario.learning.package_w
+        caption += (
+            f" Within a seed, Online CMAB ends on average {off:.1f} packages "
+            "from the best fixed purchase in hindsight."
+        )
     return PageSection(
         figure=final_purchase(data, policies=shown, style=runs.style),
         data=data,
         conclusion=conclusion,
-        caption="Each bar is what an RRH buys ahead for the last slot, as a mean over the seeds. "
-        f"Under Online CMAB the purchases run from {number(means.min())} to {number(means.max())} "
-        f"W. In a single run, each lies on average {in_packages:.1f} packages from the best fixed "
-        "purchase in hindsight. Every seed has its own layout, and so its own best purchase, "
-        "which is part of the width of the intervals.",
+        caption=caption,
         setting=conditions(runs),
     )

@@ -74,34 +74,43 @@ def cost_over_slots(
 
 def normalised_section(runs: Runs) -> PageSection:
     data = costs_over_time(runs.comparison, "slot", "normalised")
+    shown = runs.with_own("none", "best-fixed", "cmab", "ascending", "descending")
     late = 1 + _above("none", runs).loc[LAST, "mean"] / 100
+    best = ""
+    if "best-fixed" in shown:
+        best = f", where the best fixed purchase pays {late['best-fixed']:.2f}"
+    own = "".join(
+        f" Over the whole run, {code(name)} "
+        f"{costs_beside(_above('cmab', runs).loc[ENTIRE, name], 'Online CMAB')}."
+        for name in runs.own_policies
+    )
     return PageSection(
-        figure=cost_over_slots(data, whole_run=False, style=runs.style),
+        figure=cost_over_slots(data, policies=shown, whole_run=False, style=runs.style),
         data=data,
         conclusion=f"In the last quarter of the run, Online CMAB pays {late['cmab']:.2f} of the "
-        "cost of buying nothing ahead, where the best fixed purchase pays "
-        f"{late['best-fixed']:.2f}.",
+        f"cost of buying nothing ahead{best}.",
         caption="Each curve is the total cost of all RRHs in a slot, divided by that of buying "
-        "nothing ahead. The two searches are our own, and try every package in turn. Over the "
+        "nothing ahead. The two searches are our own, and try every package in turn. The bands "
+        "overlap because the seeds differ, so we compare the policies seed by seed. Over the "
         f"whole run, which includes its learning, Online CMAB {_beside_searches(ENTIRE, runs)}. In "
-        f"the last quarter it {_beside_searches(LAST, runs)}.",
+        f"the last quarter it {_beside_searches(LAST, runs)}.{own}",
         setting=compared_on(runs, data),
     )
 
 
 def cost_section(runs: Runs) -> PageSection:
     data = costs_over_time(runs.comparison, "slot")
-    shown = ["none", "best-fixed", "cmab", "forecast", "recent", *runs.own_policies]
-    recent = _above("cmab", runs).xs("recent", level="policy")
+    shown = runs.with_own("none", "best-fixed", "cmab", "forecast", "recent")
+    cmab = _above("recent", runs).xs("cmab", level="policy")
     return PageSection(
         figure=cost_over_slots(data, policies=shown, whole_run=False, style=runs.style),
         data=data,
-        conclusion="Over the whole run, buying from the recent needs "
-        f"{costs_beside(recent.loc[ENTIRE], 'Online CMAB')}.",
-        caption="Recent needs and Forecast are told how much power each RRH needed, so they can "
-        "buy well from the second slot on. Online CMAB is told only the costs of the purchases "
-        "that it tries. In the last quarter, when it has learned, Recent needs "
-        f"{costs_beside(recent.loc[LAST], 'Online CMAB')}. The CSV has every policy.",
+        conclusion="Over the whole run, Online CMAB "
+        f"{costs_beside(cmab.loc[ENTIRE], 'simply buying from the recent needs')}.",
+        caption="A saving is drawn as a cost below zero. Recent needs and Forecast are told how "
+        "much power each RRH needed, so they can buy well from the second slot on. Online CMAB is "
+        "told only the costs of the purchases that it tries. In the last quarter, seed by seed, it "
+        f"{costs_beside(cmab.loc[LAST], 'Recent needs')}. The CSV has every policy.",
         setting=compared_on(runs, data),
     )
 
@@ -190,7 +199,7 @@ def regret_section(runs: Runs) -> PageSection:
     data = regrets(runs.comparison)
     final = data[data["slot"] == data["slot"].max()].set_index("policy")["mean"]
     learners = ["cmab", "ascending", "descending", "forecast", "recent", "cucb", "thompson"]
-    shown = [*learners, "fixed", *runs.own_policies]
+    shown = runs.with_own(*learners, "fixed")
     cmab = data[data["policy"] == "cmab"].set_index("slot")["mean"]
     half = len(cmab) // 2
     early = cmab.iloc[half - 1] if half else 0.0
@@ -204,7 +213,8 @@ def regret_section(runs: Runs) -> PageSection:
         if slows
         else "The regret of Online CMAB has not begun to level off in this run.",
         caption="Regret is a policy's cost less that of the best fixed purchase, summed over the "
-        "slots so far, so a flat curve has nothing left to learn. Online CMAB has "
+        "slots so far, so a flat curve has nothing left to learn. The two panels share one "
+        "scale, and are apart only so that the curves can be seen. Online CMAB has "
         f"{money(early, runs)} after half of the run, and {money(final['cmab'], runs)} at its end. "
         f"Forecast ends at {money(final['forecast'], runs)}, and Recent needs at "
         f"{money(final['recent'], runs)}. Buying nothing ahead, which is in the CSV, ends at "

@@ -29,18 +29,20 @@ numbers. `cran-opt figures` drew this page and computed every number on it.
 Each radio site, or RRH, buys power ahead of time for each time slot, and a *policy* decides how
 much. Online CMAB (`cmab`) is the paper's policy, a combinatorial multi-armed bandit. The ascending
 and descending searches, Forecast and Planner are ours, and Recent needs is the obvious baseline.
-The best fixed purchase and the clairvoyant see the future, so they are yardsticks and not rivals.
+CUCB and Thompson sampling are two standard bandits. The best fixed purchase and the clairvoyant
+see the future, so they are yardsticks and not rivals.
 
 All policies meet the same random draws, which a *seed* sets. A *frame* is one draw of the radio
 channels. The costs in a figure are all on the same frames, those that all its runs served, and the
 note under it gives the share that this leaves out. Savings are net of the change in stored energy.
+The note also says how the *links* were chosen, which are the RRHs that serve each terminal.
 
 Bands, bars and brackets are 95% intervals, over seeds unless a note says otherwise. A percentage
 is a ratio of means, with Fieller's interval. In a CSV, an estimate is `mean`, `low` and `high`, and
 a row with no slot or hour is for the whole run."""
 
 _WHAT_IS_OURS = (
-    "Online CMAB follows the paper's listings. The problem that it solves, its rewards, the "
+    "Online CMAB follows the paper's algorithms. The problem that it solves, its rewards, the "
     "scenario and the baselines are ours, so these are not the paper's numbers."
 )
 

@@ -162,7 +162,8 @@ def scores_section(runs: Runs) -> PageSection:
     data = pd.concat(part.assign(measure=name) for name, part in measures.items())
     data = data[[CAPACITY_WH, "period", "policy", "measure", *ESTIMATE]].assign(left_out=left_out)
 
-    lines = [["kWh", "Policy", "Saving", "Share of the clairvoyant's", "Bill above Planner's"]]
+    lines = [["kWh", "Policy", "Saving in the second half (EUR a year for each kWh)"]]
+    lines[0] += ["Share of the clairvoyant's saving", "Bill above Planner's (the same unit)"]
     late = data[data["period"] == dk1.SECOND]
     for (capacity_wh, policy), own in late.groupby(keys, sort=False):
         row = {each["measure"]: each for _, each in own.iterrows()}

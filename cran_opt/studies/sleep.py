@@ -77,10 +77,10 @@ def section(runs: Runs) -> PageSection:
     return PageSection(
         figure=sleep_savings(data, currency=runs.scenario.currency, style=runs.style),
         data=data,
-        conclusion=f"Keeping every RRH awake costs at least {tenths(least)}% more than letting "
-        "the right ones sleep.",
+        conclusion=f"At these targets, keeping every RRH awake costs {tenths(least)}% more than "
+        "letting the right ones sleep, or worse.",
         caption=f"With all RRHs on, the extra cost over the optimum is {awake[0]}, and {awake[1]}. "
-        f"With group sparsity, the usual heuristic, it is {usual[0]}, and {usual[1]}. Nothing is "
-        "bought ahead, and all costs are on the same frames.",
+        "Group sparsity is the usual heuristic for choosing the RRHs that sleep, and its extra "
+        f"cost is {usual[0]}, and {usual[1]}. Nothing is bought ahead.",
         setting=compared_on(runs, data),
     )

@@ -8,86 +8,122 @@ import numpy as np
 import pandas as pd
 
 from cran_opt.files.markup import share
+from cran_opt.plots.inputs import varied_keys
 from cran_opt.plots.names import (
+    SHARES,
     Labels,
     checked_labels,
     column_name,
     in_unit,
     key_name,
 )
-from cran_opt.plots.styles import policy_names
+from cran_opt.plots.styles import Names, policy_names, policy_styles, reference_name
 from cran_opt.sweeps.summary_table import is_own_reference
 from formulations.arrays import Floats
+from formulations.errors import InputError, suggest
 
 _MONEY = {"cost": "Cost", "net_cost": "Net cost", "saving": "Saving"}
 """Shorter than on an axis, so that the table fits a column of a page."""
-_SHOWN_UNLESS_ALL_ZERO = ("failed", "left_out", "outages", "failures")
+_CAVEATS = ("failed", "left_out", "outages", "failures")
+"""A reader must know of these unless they are all zero."""
 _NOTHING = "--"
 _MOST_DIGITS = 5
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+_SYMBOLS = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK.split(), strict=True))
+_SYMBOLS |= {"±": "pm", "≤": "le", "≥": "ge", "≈": "approx", "∞": "infty"}
+"""Characters that pdfLaTeX takes only as mathematics."""
 _ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[*`"},  # these would join what stands before
+    **{character: f"$\\{command}$" for character, command in _SYMBOLS.items()},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "±": r"$\pm$",
-    "Δ": r"$\Delta$",
+    "−": "$-$",
 }
 
 
 def summary_latex(
     summary: pd.DataFrame,
-    varied: Sequence[str],
     currency: str,
     price_unit: str,
-    labels: Labels,
-    with_math: bool,
+    *,
+    policies: Names = None,
+    columns: Names = None,
+    labels: Labels = None,
+    with_math: bool = False,
 ) -> str:
-    """The costs and savings, and those counts that a reader must know of."""
-    texts = checked_labels(labels)
-    columns: list[list[str]] = []
-
-    def escaped(text: str) -> str:
-        return _with_math(text) if with_math else _plain(text)
-
-    def add(name: str, heading: str, cells: Sequence[str]) -> None:
-        columns.append([escaped(texts[name]) if name in texts else heading, *cells])
-
-    def add_column(name: str, cells: Sequence[str]) -> None:
-        add(name, _plain(column_name(name)), cells)
-
-    for key in varied:
-        cells = [_value(value, texts, escaped) for value in summary[key]]
-        add(key, _plain(key_name(key, price_unit)), cells)
+    """The varied keys and the policy, any caveats, and then these columns."""
+    texts, varied = checked_labels(labels), varied_keys(summary)
+    escaped = _with_math if with_math else _plain
+    reference = reference_name(summary, labels)
     names = policy_names(summary, labels)
-    add_column("policy", [escaped(names[policy]) for policy in summary["policy"]])
-
-    for name in summary.filter(_SHOWN_UNLESS_ALL_ZERO):
-        if summary[name].any():
-            add_column(name, list(map(_percent if name == "left_out" else str, summary[name])))
-    if "served_share" in summary:
-        add_column("served_share", list(map(_percent, summary["served_share"])))
-    if "stored_wh" in summary:
-        add_column("stored_wh", _cells(_estimates(summary, "stored_wh")))
+    if policies is not None:
+        summary = summary[summary["policy"].isin(list(policy_styles(summary, policies)))]
+    is_reference = is_own_reference(summary)
+    summary = summary.assign(**summary.filter(regex="^saving").where(~is_reference))
+    if columns is None:
+        columns = _usual_columns(summary[~is_reference], "net_cost" in summary)
+    columns = _with_caveats(_checked_columns(columns, summary), summary)
 
     # A user's own heading has its own unit, so the numbers under it must stay as they are.
     power = 0 if texts.keys() & _MONEY else _power_of_ten(summary["cost"])
     unit = f"$10^{{{power}}}$ {_plain(currency)}".strip() if power else _plain(currency)
-    costs = _estimates(summary, "cost") / 10.0**power
-    add("cost", in_unit(_MONEY["cost"], unit), _cells(costs))
-    if "net_cost" in summary:
-        net_costs = _estimates(summary, "net_cost") / 10.0**power
-        add("net_cost", in_unit(_MONEY["net_cost"], unit), _cells(net_costs, like=costs))
+    over = f" over {escaped(reference)}" if reference else ""
 
-    if not is_own_reference(summary).all():
-        others = summary.filter(regex="^saving").where(~is_own_reference(summary))
-        savings = _estimates(others, "saving") / 10.0**power
-        add("saving", in_unit(_MONEY["saving"], unit), _cells(savings))
-        add_column("saving_share", _cells(100 * _estimates(others, "saving_share")))
-    return _tabular(columns, text_columns=len(varied) + 1)
+    table = {}  # for each column, its heading and then its cells
+    for key in varied:
+        cells = [_value(value, texts, escaped) for value in summary[key]]
+        table[key] = [_plain(key_name(key, price_unit)), *cells]
+    table["policy"] = ["Policy", *(escaped(names[policy]) for policy in summary["policy"])]
+    for name in columns:
+        estimates = _estimates(summary, name)
+        if name in _MONEY:
+            heading = in_unit(_MONEY[name] + (over if name == "saving" else ""), unit)
+            table[name] = [heading, *_cells(estimates / 10.0**power)]
+        elif name == "saving_share":
+            table[name] = [rf"Saving{over} (\%)", *_cells(100 * estimates)]
+        elif name in SHARES:
+            table[name] = [_plain(column_name(name)), *map(_percent, summary[name])]
+        elif pd.api.types.is_integer_dtype(summary[name]):
+            table[name] = [_plain(column_name(name)), *map(str, summary[name])]
+        else:
+            table[name] = [_plain(column_name(name)), *_cells(estimates)]
+    for name in table.keys() & texts.keys():
+        table[name][0] = escaped(texts[name])
+    return _tabular(list(table.values()), text_columns=len(varied) + 1)
+
+
+def _usual_columns(others: pd.DataFrame, has_batteries: bool) -> list[str]:
+    """The cost, and the saving of the rows other than the reference's: in percent if it can be."""
+    columns = ["net_cost" if has_batteries else "cost"]
+    shares = _estimates(others.dropna(subset="saving"), "saving_share")
+    if not len(shares):
+        return columns
+    has_shares = not np.isnan(shares[:, 0]).any() and not np.isinf(shares).any()
+    return [*columns, "saving_share" if has_shares else "saving"]
+
+
+def _checked_columns(columns: Sequence[str], summary: pd.DataFrame) -> list[str]:
+    numbers = summary.drop(columns=varied_keys(summary)).select_dtypes("number")
+    known = [name for name in numbers if not name.endswith(("_low", "_high"))]
+    chosen = [columns] if isinstance(columns, str) else list(columns)
+    for name in chosen:
+        if name not in known:
+            raise InputError(f"There is no column {name!r:.60}. {suggest(str(name), known)}")
+    return chosen
+
+
+def _with_caveats(columns: list[str], summary: pd.DataFrame) -> list[str]:
+    caveats = [name for name in summary.filter(_CAVEATS) if summary[name].any()]
+    caveats += list(summary.filter(["served_share"]))
+    return [*(name for name in caveats if name not in columns), *columns]
 
 
 def _tabular(columns: list[list[str]], text_columns: int) -> str:
@@ -110,9 +146,9 @@ def _power_of_ten(costs: pd.Series) -> int:
     return 3 * math.floor(math.log10(largest) / 3)
 
 
-def _cells(estimates: Floats, like: Floats | None = None) -> list[str]:
-    """One column. Its cells have the same decimals, which may be those of another column."""
-    decimals = _decimals(estimates if like is None else like)
+def _cells(estimates: Floats) -> list[str]:
+    """One column. All its cells have the same decimals, so that their points line up."""
+    decimals = _decimals(estimates)
     return [_cell(mean, low, high, decimals) for mean, low, high in estimates]
 
 

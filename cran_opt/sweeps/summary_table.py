@@ -20,7 +20,8 @@ from formulations.errors import InputError
 
 _COLUMNS = [
     *("policy", "seeds", "failed", "frames", "left_out", "outages", "failures", "stored_wh"),
-    *("served_share", "solves", "cost", "cost_low", "cost_high", "net_cost"),
+    *("served_share", "solves", "cost", "cost_low", "cost_high"),
+    *("net_cost", "net_cost_low", "net_cost_high"),
     *("reference", "saving", "saving_low", "saving_high"),
     *("saving_share", "saving_share_low", "saving_share_high"),
 ]
@@ -124,7 +125,7 @@ def summarise(
     if "failures" not in runs:  # the sweep does not skip failed frames
         absent |= {"failures"}
     if "stored_wh" not in runs:  # no run has batteries
-        absent |= {"stored_wh", "net_cost"}
+        absent |= {"stored_wh", "net_cost", "net_cost_low", "net_cost_high"}
     if "served_share" not in runs:  # no scenario sets `terminals.overload`
         absent |= {"served_share"}
     columns = [name for name in _COLUMNS if name not in absent]
@@ -200,10 +201,10 @@ def _costs_and_savings(
         "seeds": len(costs),
         "frames": frames_compared,
         "left_out": 1 - frames_compared / (len(runs) * scenario.slots * scenario.frames),
-        "net_cost": net_cost.mean(),
     }
     estimates = {
         "cost": stats.mean_of(costs["cost"]),
+        "net_cost": stats.mean_of(net_cost),
         "saving": stats.difference_of(reference_net_cost, net_cost),
     }
     if reference_net_cost.sum() > 0:  # a share of any other cost means nothing
@@ -280,6 +281,7 @@ def summary_legend(
             lines.append(
                 "        So it has the same batteries. summary(values=...) pins it to one."
             )
+        lines.append(f"share: the saving over that {cost}. With few seeds its interval is wide.")
     if summary.filter(["cost_high", "saving_high"]).notna().any(axis=None):
         lines.append("± and brackets: 95% intervals over seeds.")
     if any(scenario.recorded_channels for scenario in facts):

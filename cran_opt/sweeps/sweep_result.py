@@ -2,7 +2,7 @@
 
 import html
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -162,20 +162,31 @@ class Sweep:
         reference: str | None = None,
         values: Mapping[str, Any] | None = None,
         *,
+        policies: Sequence[str] | None = None,
+        columns: Sequence[str] | None = None,
         labels: Mapping[Any, str] | None = None,
         math: bool = False,
     ) -> str:
         """The `summary` as a table for the LaTeX package booktabs, with its 95% intervals.
 
         Args:
+            policies: Those whose rows are shown. The frames are still those that all served.
+            columns: Of the summary. By default the cost, or with batteries the net cost, and the
+                saving. Outages, failures and frames left out are shown wherever there are any.
             labels: Texts of your own, by the name of a policy, a varied key, one of its named
                 values, or a column of the summary.
             math: Leave `$...$` in those texts and names as mathematics. All else is escaped.
         """
         from cran_opt.sweeps.latex import summary_latex  # it loads matplotlib
 
-        summary = self.summary(reference, values)
-        return summary_latex(summary, self.varied, *money_units(self), labels, math)
+        return summary_latex(
+            self.summary(reference, values),
+            *money_units(self),
+            policies=policies,
+            columns=columns,
+            labels=labels,
+            with_math=math,
+        )
 
     def result(self, policy: str, seed: int = 0, values: Mapping[str, Any] | None = None) -> Result:
         """One run, as `run` gives it. `values` has a value, or its name, for each varied key."""

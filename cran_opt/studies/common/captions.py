@@ -105,10 +105,10 @@ def tenths(value: float) -> str:
 
 
 def clear_sign(row: pd.Series) -> int:
-    """The sign of a row's mean, or 0 if its interval contains zero."""
-    if row["low"] <= 0 <= row["high"] or np.isnan(row["mean"]):
-        return 0
-    return int(np.sign(row["mean"]))
+    """The sign of all of a row's interval. It is 0 if that contains zero, or if there is none."""
+    if row["low"] > 0:
+        return 1
+    return -1 if row["high"] < 0 else 0
 
 
 def costs_beside(row: pd.Series, other: str) -> str:

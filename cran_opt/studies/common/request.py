@@ -74,8 +74,9 @@ def all_policies(request: Request) -> Experiment:
 
 def papers_policies(request: Request) -> Experiment:
     """The paper's algorithm and its baselines. These runs are among those of `all_policies`."""
-    require_no_batteries(request.scenario)
     policies = request.named("none", "cmab", "ascending", "descending", "best-fixed")
+    if request.scenario.battery:
+        del policies["best-fixed"]  # it cannot run them
     return side_by_side(request.scenario, policies, request.size(PAPER_SIZES), "exact")
 
 

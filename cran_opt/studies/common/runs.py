@@ -77,6 +77,17 @@ class Runs:
         """The names of the user's policies among those compared."""
         return [name for name in self.comparison["policy"].unique() if name not in BUILT_IN]
 
+    def with_own(self, *built_in: str) -> list[str]:
+        """The curves of a figure: those of these policies that ran, and the user's.
+
+        A panel takes five. So the user's stand right after `cmab`, with which they are to be
+        compared, and the flat line of `none` makes room for them.
+        """
+        ran = [name for name in built_in if (self.comparison["policy"] == name).any()]
+        if not self.own_policies:
+            return ran
+        return ["cmab", *self.own_policies, *(name for name in ran if name not in ("cmab", "none"))]
+
     def trials(self, policies: Collection[str], *columns: str) -> pd.DataFrame:
         """These policies' trials, with each variant's values, as a sweep gives them."""
         wanted = ["policy", "seed", *COLUMNS, *columns]

@@ -53,7 +53,7 @@ def test_an_interval_with_no_bound_is_printed_and_drawn_as_such():
     assert row["saving_share_high"] == np.inf
     low = f"{100 * row['saving_share_low']:.1f}"
     assert f"% ({low} to inf)" in str(study)
-    assert r"^{+\infty}_{-" in study.to_latex()
+    assert r"^{+\infty}_{-" in study.to_latex(columns=["saving_share"])
 
     axes = figures.ranking(co.compare_policies(study), policies=["fixed"]).axes[0]
     [[(left, _), (right, _)]] = axes.collections[0].get_segments()

@@ -182,10 +182,29 @@ def test_the_papers_set_is_four_figures_and_goes_on_after_ctrl_c(tmp_path, made,
 
 @pytest.mark.parametrize(
     ("estimate", "words"),
-    [([-2, -3, -1], "less than"), ([-1, -3, 1], "cannot be told"), ([2, 1, np.inf], "more than")],
+    [
+        ([-2, -3, -1], "less than"),
+        ([-1, -3, 1], "cannot be told"),
+        ([2, 1, np.inf], "more than"),
+        ([2, np.nan, np.nan], "cannot be told"),
+    ],
 )
 def test_a_caption_names_a_winner_only_if_the_interval_does(estimate, words):
     assert words in costs_beside(pd.Series(estimate, ["mean", "low", "high"]), "x")
+
+
+def test_the_papers_set_takes_batteries_and_draws_a_users_policy_beside_cmab(
+    tmp_path, inputs, monkeypatch
+):
+    drawn, files = {}, page.files
+    monkeypatch.setattr(page, "files", lambda e, s: drawn.setdefault(e.name, s) and files(e, s))
+    battery = "battery={capacity_wh = 1, charge_w = 1}"
+    done = command(tmp_path, "paper", "--set", battery, "--policy", f"{inputs}/mine.py:Mine")
+    assert done.exit_code == 0 and "Skipped" not in done.stderr
+    [axes] = drawn["normalised"].figure.axes
+    assert [line.get_label() for line in axes.lines[:2]] == ["Online CMAB", r"=mine|\$x"]
+    assert "Over the whole run, `=mine $x` " in drawn["normalised"].caption
+    assert drawn["targets"].caption.endswith("No frame can be served at 25 dB.")
 
 
 def test_a_policy_is_tuned_on_other_seeds_and_scored_on_the_usual_ones(made):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 
 import cran_opt as co
 from cran_opt import figures
@@ -40,7 +41,10 @@ def test_a_share_is_in_percent_and_a_summary_may_have_another_reference(study):
     costs = study.runs[study.runs[SLOTS] == 3].pivot_table("cost", SINR, "policy")
     expected = 100 * (1 - costs["none"] / costs["fixed"])
     assert list(lines(axes)["Nothing ahead"].get_ydata()) == pytest.approx(list(expected))
-    assert axes.get_xlabel().startswith("Target") and axes.get_ylabel() == "Saving (%)"
+    assert (
+        axes.get_xlabel().startswith("Target")
+        and axes.get_ylabel() == "Saving over Fixed purchase (%)"
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,7 +70,8 @@ def test_any_kind_of_value_finds_its_place_on_the_axis(values, ticks, scale):
         (figures.against, "one of the varied keys"),
         (lambda study: figures.against(study, SINR, "savng"), "Did you mean 'saving'"),
         (lambda study: figures.against(study, SINR, ax=Figure().subplots()), "need 2 panels"),
-        (lambda study: figures.against(study.slots, SINR), "several rows"),
+        (lambda study: figures.against(study.slots, SINR), "rows of single runs"),
+        (lambda study: figures.cost_over_slots(co.compare_policies(study)), f"value of {SINR}"),
         (lambda study: figures.against(study.summary().drop(columns=[SINR, SLOTS])), "no key"),
         (lambda study: figures.against("folder"), "not a str"),
     ],
@@ -74,6 +79,35 @@ def test_any_kind_of_value_finds_its_place_on_the_axis(values, ticks, scale):
 def test_a_wrong_call_is_explained(study, call, words):
     with pytest.raises(co.InputError, match=words):
         call(study)
+
+
+def test_names_stand_in_the_order_of_their_labels():
+    summary = pd.DataFrame(
+        {"market.spot": ["high", "low", "mid"], "policy": "a", "cost": [3, 1, 2]}
+    )
+    axes = figures.against(summary, labels={"low": "L", "mid": "M"}).axes[0]
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["L", "M", "high"]
+    assert list(axes.lines[0].get_ydata()) == [1, 2, 3]
+
+
+def test_a_value_that_nothing_serves_is_noted_and_is_no_share_of_the_others():
+    study = co.sweep(co.scenario("small", {SLOTS: 1}), "none", 1, {SINR: [0, 90]}, workers=1)
+    label = figures.against(study).axes[0].get_xlabel()
+    assert label == "SINR target (dB)\n(no point where no frame was served)"
+    assert figures.against(study, y="outages").axes[0].get_xlabel() == "SINR target (dB)"
+
+
+def test_with_batteries_the_default_is_the_net_cost_with_its_interval():
+    battery = {"capacity_wh": 4, "charge_w": 1, "initial_wh": 4, "controller": "self-use"}
+    scenario = co.scenario("small", {SLOTS: 2, "battery": battery})
+    study = co.sweep(scenario, "none", 3, {SINR: [0]}, links="all", workers=1)
+    net_costs = co.compare_policies(study).groupby("seed")["net_cost"].mean()
+    axes = figures.against(study).axes[0]
+    assert list(axes.lines[0].get_ydata()) == pytest.approx([net_costs.mean()])
+    assert net_costs.mean() > 1.2 * study.runs["cost"].mean()  # the bill is low, as they empty
+    heights = axes.collections[0].get_paths()[0].vertices[:, 1]
+    interval = stats.t.interval(0.95, 2, net_costs.mean(), stats.sem(net_costs))
+    assert (heights.min(), heights.max()) == pytest.approx(interval)
 
 
 def test_the_final_purchase_is_that_of_each_runs_own_last_slot(study):
