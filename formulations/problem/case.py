@@ -128,8 +128,8 @@ class Flow:
 class Case:
     """Problem (16) for given purchases, in watts and linear ratios. Arrays are read-only.
 
-    N RRHs with L antennas in all serve I information and K energy terminals. A row of `channel`
-    (I × L) or `energy_channel` (K × L) is `h`, and the terminal receives `hᴴw`. Wherever a value
+    N RRHs with L antennas in all serve I information and G energy terminals. A row of `channel`
+    (I × L) or `energy_channel` (G × L) is `h`, and the terminal receives `hᴴw`. Wherever a value
     is needed for each RRH or terminal, one number stands for all. `None` for the fronthaul or
     the grid cap means no limit, and is stored as infinity.
 
