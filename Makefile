@@ -41,7 +41,7 @@ test-slow: compile
 	$(PYTEST) -m slow $(ARGS)
 
 test-wheel: python
-	PYTHON="$(PYTHON)" sh tests/release/check_wheel.sh
+	PYTHON="$(PYTHON)" ARGS="$(ARGS)" sh tests/release/check_wheel.sh
 
 test-lowest: python
 	$(PYTHON) -m venv --clear build/lowest

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.helpers import ROOT
 
 FAULTS = {
@@ -15,6 +17,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 def test_a_broken_link_or_equation_fails_the_build(tmp_path):
     unneeded = shutil.ignore_patterns(".*", "__pycache__", "build", "data", "*.parquet")
     copy = shutil.copytree(ROOT, tmp_path / "copy", ignore=unneeded)
