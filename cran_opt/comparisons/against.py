@@ -13,6 +13,7 @@ from cran_opt.plots.names import SHARES, Labels, checked_labels, column_name, ke
 from cran_opt.plots.styles import LineStyles, Names, policy_styles, reference_name
 from cran_opt.plots.sweep_panels import panels_for_values
 from cran_opt.scenarios.layers import normalised_key
+from cran_opt.stats import ESTIMATE
 from cran_opt.sweeps.sweep_result import Sweep, money_units
 from formulations.errors import InputError, suggest
 
@@ -86,7 +87,7 @@ def draw_column(
     """The curves of one panel. `values` are those of the varied key, whose name it has."""
     factor = 100 if y in SHARES else 1
     estimates = summary.reindex(columns=[y, f"{y}_low", f"{y}_high"]).astype(float) * factor
-    rows = estimates.set_axis(["mean", "low", "high"], axis=1).assign(policy=summary["policy"])
+    rows = estimates.set_axis(ESTIMATE, axis=1).assign(policy=summary["policy"])
     if values.dtype.kind in "iuf" and np.isfinite(values).all():
         rows["x"] = summary[values.name]
         drawing.curves(axes, rows, "policy", "x", line_styles, bands)

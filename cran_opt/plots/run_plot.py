@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from cran_opt.plots.drawing import ShownFigure, integer_ticks
 from cran_opt.plots.label_text import label_text
-from cran_opt.plots.names import in_unit
+from cran_opt.plots.names import column_name
 from cran_opt.plots.styles import COLOURS, RED
 
 _MOST_POINTS = 500
@@ -24,7 +24,7 @@ def plot_run(tables: Mapping[str, pd.DataFrame], title: str, policy: str, curren
     above, below = panels[:2]
     block = max(1, math.ceil(len(tables["slots"]) / _MOST_POINTS))
     _draw_costs(above, tables, policy, block)
-    above.set_ylabel(label_text(in_unit("Cost of a slot", currency)))
+    above.set_ylabel(label_text(column_name("cost", currency)))
     _draw_purchases(below, tables["trials"], block)
     if "served_share" in tables["slots"]:
         title += f"\n{tables['slots']['served_share'].mean():.1%} of the rate asked for is served"

@@ -9,7 +9,7 @@ from cran_opt.pairing import GAIN, on_common_frames
 from cran_opt.plots import drawing
 from cran_opt.plots.drawing import AxesLike
 from cran_opt.plots.inputs import is_summary, require, with_served_share
-from cran_opt.plots.names import Labels, in_unit
+from cran_opt.plots.names import Labels, column_name, key_name
 from cran_opt.plots.styles import LineStyles, series_styles
 from cran_opt.stats import RECORDED, estimated, mean_of, percent_of
 
@@ -71,7 +71,6 @@ def by_measure(parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
 def cost_curves(
     trials: pd.DataFrame,
     x: str,
-    x_label: str,
     series: str,
     mosaic: str,
     ax: AxesLike,
@@ -88,7 +87,7 @@ def cost_curves(
     axes = drawing.panels(ax, mosaic, 3)
     line_styles = series_styles(summary[series].unique(), labels)
     measures = cost_measures(line_styles, "Outages", currency)
-    draw_measures(axes, summary, (x, series), x_label, measures, line_styles, bands)
+    draw_measures(axes, summary, (x, series), measures, line_styles, bands)
     drawing.legend_for(axes, ax)
     return drawing.finished(axes)
 
@@ -99,7 +98,7 @@ def cost_measures(
     """Each measure's title and axis label."""
     first = drawing.in_a_sentence(next(iter(line_styles.values()))["label"])
     return {
-        "cost": ("Cost", in_unit("Cost of a slot", currency)),
+        "cost": ("Cost", column_name("cost", currency)),
         "extra": (f"Against {first}", "Extra cost (%)"),
         "unserved": (unserved, "Share of frames (%)"),
     }
@@ -109,7 +108,6 @@ def draw_measures(
     axes: list[Axes],
     summary: pd.DataFrame,
     keys: tuple[str, str],
-    x_label: str,
     measures: dict[str, tuple[str, str]],
     line_styles: LineStyles,
     bands: bool,
@@ -121,7 +119,7 @@ def draw_measures(
     values = np.unique(summary[x][np.isfinite(summary[x])])
     for each, (measure, (title, y_label)) in zip(axes, measures.items(), strict=False):
         own = summary[summary["measure"] == measure]
-        drawing.describe(each, "", x_label, y_label)
+        drawing.describe(each, "", key_name(x), y_label)
         each.set_title(title, loc="left")  # it may hold a line's label, which is already escaped
         drawing.curves(each, own, series, x, line_styles, bands)
         drawing.note_left_out(each, own)

@@ -150,7 +150,7 @@ def index_section(runs: Runs) -> PageSection:
     data = indexes(run.arms)
     last = data[data["chosen"] & (data["slot"] == data["slot"].max())]["package"].tolist()
     conclusion = f"In this run, the RRHs end at the packages {last}."
-    if "best-fixed" in runs.with_own("best-fixed"):
+    if runs.has_policy("best-fixed"):
         best = runs.first("best-fixed").info["hindsight"]["note"]["packages"]
         furthest = counted(np.abs(np.subtract(last, best)).max(), "package")
         conclusion += f" Each is within {furthest} of the best fixed purchase, {best}."

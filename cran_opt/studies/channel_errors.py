@@ -78,9 +78,7 @@ def channel_error(
     if _MISSED_IN_A_SLOT in summary["measure"].to_numpy():
         summary = summary.replace({"measure": {_MISSED_IN_A_SLOT: "missed"}})
         measures["missed"] = ("Missed targets", "Share in a mean slot (%)")
-    draw_measures(
-        axes, summary, (ERROR, ROBUSTNESS), "Channel error (dB)", measures, line_styles, bands
-    )
+    draw_measures(axes, summary, (ERROR, ROBUSTNESS), measures, line_styles, bands)
     drawing.legend_for(axes, ax)
     return drawing.finished(axes)
 

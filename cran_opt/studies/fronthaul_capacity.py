@@ -99,15 +99,7 @@ def fronthaul(
         ["abc"[: len(measures)]] if rounds is None else ["ab", "cd" if len(measures) > 2 else "cc"]
     )
     axes = drawing.panels(ax, mosaic, 2.7 * len(mosaic))
-    draw_measures(
-        axes,
-        summary,
-        (CAPACITY, LINKS),
-        "Fronthaul capacity (bit/s/Hz)",
-        measures,
-        line_styles,
-        bands,
-    )
+    draw_measures(axes, summary, (CAPACITY, LINKS), measures, line_styles, bands)
     if rounds is not None and len(axes) > len(measures):
         drawing.legend(axes[:1], "above")  # below, it would seem to name the last panel's lines
         _link_powers(axes[-1], rounds)

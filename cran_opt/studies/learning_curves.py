@@ -76,6 +76,7 @@ def normalised_section(runs: Runs) -> PageSection:
     data = costs_over_time(runs.comparison, "slot", "normalised")
     shown = runs.with_own("none", "best-fixed", "cmab", "ascending", "descending")
     late = 1 + _above("none", runs).loc[LAST, "mean"] / 100
+    searches = _beside_searches(runs)
     best = ""
     if "best-fixed" in shown:
         best = f", where the best fixed purchase pays {late['best-fixed']:.2f}"
@@ -92,8 +93,8 @@ def normalised_section(runs: Runs) -> PageSection:
         caption="Each curve is the total cost of all RRHs in a slot, divided by that of buying "
         "nothing ahead. The two searches are our own, and try every package in turn. The bands "
         "overlap because the seeds differ, so we compare the policies seed by seed. Over the "
-        f"whole run, which includes its learning, Online CMAB {_beside_searches(ENTIRE, runs)}. In "
-        f"the last quarter it {_beside_searches(LAST, runs)}.{own}",
+        f"whole run, which includes its learning, Online CMAB {searches[ENTIRE]}. In "
+        f"the last quarter it {searches[LAST]}.{own}",
         setting=compared_on(runs, data),
     )
 
@@ -127,13 +128,14 @@ def savings_section(runs: Runs) -> PageSection:
             "" if policy == "cmab" else percent(above_cmab.loc[each, policy]) for each in periods
         ]
         lines.append([code(policy), *savings, *extra])
+    searches = _beside_searches(runs)
     data = pd.concat([above_none, above_cmab]).reset_index()
     return PageSection(
         figure=None,
         data=data,
         table=markdown_table(lines),
-        conclusion=f"Over the whole run, Online CMAB {_beside_searches(ENTIRE, runs)}. In the last "
-        f"quarter it {_beside_searches(LAST, runs)}.",
+        conclusion=f"Over the whole run, Online CMAB {searches[ENTIRE]}. In the last "
+        f"quarter it {searches[LAST]}.",
         caption="A saving is against buying nothing ahead. The last two columns pair each policy "
         "with `cmab` on the same seeds, so a difference is clear only where their interval leaves "
         "out zero. The CSV has each policy's cost above that of its `reference`, in percent.",
@@ -141,15 +143,20 @@ def savings_section(runs: Runs) -> PageSection:
     )
 
 
-def _beside_searches(period: str, runs: Runs) -> str:
-    """The end of a sentence about `cmab`."""
-    up, down = (_above(name, runs).loc[period, "cmab"] for name in ("ascending", "descending"))
-    if clear_sign(up) == clear_sign(down):
-        return costs_beside(up, "either search")
-    return (
-        f"{costs_beside(up, 'the ascending search')}, and "
-        f"{costs_beside(down, 'the descending one')}"
-    )
+def _beside_searches(runs: Runs) -> dict[str, str]:
+    """For each period, the end of a sentence about `cmab`."""
+    ascending, descending = _above("ascending", runs), _above("descending", runs)
+    words = {}
+    for period in (ENTIRE, LAST):
+        up, down = ascending.loc[period, "cmab"], descending.loc[period, "cmab"]
+        if clear_sign(up) == clear_sign(down):
+            words[period] = costs_beside(up, "either search")
+        else:
+            words[period] = (
+                f"{costs_beside(up, 'the ascending search')}, and "
+                f"{costs_beside(down, 'the descending one')}"
+            )
+    return words
 
 
 def _above(reference: str, runs: Runs) -> pd.DataFrame:

@@ -97,9 +97,8 @@ def build(
                 report.written.append(entry)
             except NotApplicableError as reason:
                 report.skipped[entry.name] = str(reason)
-                if not (
-                    out / entry.files[0]
-                ).exists():  # an earlier one stays, with its own caption
+                # An earlier one stays, with its own caption.
+                if not (out / entry.files[0]).exists():
                     folder.sections[entry.name] = page.skipped(entry, str(reason))
             folder.write({**files, PAGE: page.readme(folder.sections)})
             count_one()

@@ -61,7 +61,7 @@ def sinr_target(
 
     The panels are the cost, each design's cost above that of the first, and the outages.
     """
-    return cost_curves(trials, SINR, "SINR target (dB)", DESIGN, "abc", ax, currency, labels, bands)
+    return cost_curves(trials, SINR, DESIGN, "abc", ax, currency, labels, bands)
 
 
 def section(runs: Runs) -> PageSection:

@@ -66,7 +66,7 @@ def sleep_savings(
     `trials` are one policy's, from sweeps over `terminals.sinr_db`. Their column `sleep` names the
     method. The panels are the cost, and each method's cost above that of the first.
     """
-    return cost_curves(trials, SINR, "SINR target (dB)", SLEEP, "ab", ax, currency, labels, bands)
+    return cost_curves(trials, SINR, SLEEP, "ab", ax, currency, labels, bands)
 
 
 def section(runs: Runs) -> PageSection:

@@ -77,13 +77,16 @@ class Runs:
         """The names of the user's policies among those compared."""
         return [name for name in self.comparison["policy"].unique() if name not in BUILT_IN]
 
+    def has_policy(self, name: str) -> bool:
+        return any(job.policy.name == name for job in self.experiment.jobs)
+
     def with_own(self, *built_in: str) -> list[str]:
         """The curves of a figure: those of these policies that ran, and the user's.
 
         A panel takes five. So the user's stand right after `cmab`, with which they are to be
         compared, and the flat line of `none` makes room for them.
         """
-        ran = [name for name in built_in if (self.comparison["policy"] == name).any()]
+        ran = [name for name in built_in if self.has_policy(name)]
         if not self.own_policies:
             return ran
         return ["cmab", *self.own_policies, *(name for name in ran if name not in ("cmab", "none"))]
