@@ -61,19 +61,22 @@ def counting(
     number of those that have. Where the units differ in size, `work_left` is the size of all that
     remain, and each call gives the size of its own as `work`.
     """
+    if not shown:
+        yield lambda units=1, work=None: None
+        return
+
     from tqdm import tqdm
 
     work_left = total - done if work_left is None else work_left
     tally = _Tally(unit, total, done, work_left)
 
-    if not shown or _can_show_a_bar():
+    if _can_show_a_bar():
         layout = "{percentage:3.0f}%|{bar}| {desc}"
         bar = tqdm(
             desc=str(tally),
             total=work_left,
             bar_format=layout,
             miniters=0,  # or else it would skip small units that follow large ones
-            disable=not shown,
             leave=False,
         )
 
